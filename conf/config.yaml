@@ -1,0 +1,49 @@
+defaults:
+  - _self_
+  - dataset: demo_a
+  - features: sbert
+  - head: mlp
+  - cv: stratified
+  - override hydra/job_logging: none
+  - override hydra/hydra_logging: none
+
+normalise: true
+seed: 0
+split_seed: 0
+force: false
+results_dir: results
+cache_dir: null  # TASKLAB_CACHE, or else the user's cache folder
+
+dataset:
+  limit: null
+  train_limit: null
+
+trainer:
+  accelerator: auto
+  devices: 1
+  precision: auto  # mixed on a GPU, float32 elsewhere
+  max_epochs: null  # the head's own: 100 for mlp, 3 for transformer
+  checkpoint_minutes: 10
+
+wandb:
+  mode: auto  # online if logged in, else offline
+  project: tasklab
+  entity: null
+  group: null
+  name: null
+  notes: null
+  tags: []
+  timeout: 15
+
+hydra:
+  job:
+    name: tasklab
+    chdir: false
+  output_subdir: null
+  run:
+    dir: .
+  sweep:
+    dir: ${results_dir}/sweeps/${now:%Y%m%d-%H%M%S-%f}
+  callbacks:
+    sweep_start:
+      _target_: tasklab.sweeps.outcomes.SweepStart

@@ -1,0 +1,3 @@
+# Hold out one generator in each fold
+_target_: tasklab.evaluation.folds.HeldOut
+column: model

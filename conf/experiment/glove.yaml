@@ -1,0 +1,6 @@
+# @package _global_
+# Wei (2024): GloVe with SIF, and an MLP
+defaults:
+  - override /features: glove
+  - override /head: mlp
+normalise: false

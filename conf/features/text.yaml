@@ -1,0 +1,3 @@
+# @package text
+# The text itself, for head=transformer
+_target_: tasklab.features.text.Text

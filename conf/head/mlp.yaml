@@ -1,0 +1,10 @@
+# A fully connected network with 1 to 4 hidden layers (the default)
+_target_: tasklab.heads.mlp.Mlp
+hidden_layers: 1
+hidden_size: 256
+dropout: 0.2
+learning_rate: 1e-3
+weight_decay: 0.01
+batch_size: 64
+validation_share: 0.1
+patience: 5

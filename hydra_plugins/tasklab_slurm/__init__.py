@@ -1,0 +1,17 @@
+"""Hydra accepts a launcher only from this namespace. The work is in tasklab.sweeps.slurm."""
+
+from collections.abc import Sequence
+
+from hydra.core.utils import JobReturn
+from hydra_plugins.hydra_submitit_launcher.submitit_launcher import SlurmLauncher
+
+
+class PatientSlurmLauncher(SlurmLauncher):
+    """Waits for every job, where submitit's launcher gives up at the first that is killed."""
+
+    def launch(
+        self, job_overrides: Sequence[Sequence[str]], initial_job_idx: int
+    ) -> Sequence[JobReturn]:
+        from tasklab.sweeps.slurm import submit_and_wait
+
+        return submit_and_wait(self, job_overrides, initial_job_idx)

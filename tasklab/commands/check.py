@@ -1,0 +1,30 @@
+"""tasklab check"""
+
+from argparse import ArgumentParser, Namespace
+
+from tasklab.commands.options import add_column_option
+from tasklab.data.labels import discover_task
+from tasklab.data.reader import read_rows
+from tasklab.evaluation.inspection import describe_file, describe_overlap
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("files", nargs="+", metavar="FILE", help="such as train, dev and test")
+    add_column_option(parser)
+    parser.add_argument("--human", metavar="LABEL", help='if it is not 0 or "human"')
+    parser.add_argument("--binary", action="store_true", help="count other labels as machine")
+
+
+def main(arguments: Namespace) -> None:
+    files = {
+        name: read_rows(name, dict(arguments.column), strict=name == arguments.files[0])
+        for name in arguments.files
+    }
+    labelled = [row for rows in files.values() for row in rows if row.label is not None]
+    task = (
+        discover_task(labelled, [], arguments.human, binary=arguments.binary) if labelled else None
+    )
+    for name, rows in files.items():
+        print(*describe_file(name, rows, None if rows[0].label is None else task), "", sep="\n")
+    for line in describe_overlap(files):
+        print(line)

@@ -1,0 +1,21 @@
+"""tasklab export"""
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from tasklab.commands.options import check_output
+from tasklab.runs.record import Run
+from tasklab.runs.submission import export
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("runs", nargs="+", metavar="RUN", help="a run's folder, one for each track")
+    parser.add_argument(
+        "-o", "--output", type=Path, default=Path("submission.zip"), help="default: %(default)s"
+    )
+
+
+def main(arguments: Namespace) -> None:
+    check_output(arguments.output)
+    lines = export([Run(path) for path in arguments.runs], arguments.output)
+    print(*lines, f"Wrote {arguments.output}", sep="\n")

@@ -1,0 +1,34 @@
+"""tasklab score"""
+
+import json
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from tasklab.evaluation.scoring import SUBTASKS, score_files
+
+_TITLES = {"accuracy": "accuracy", "macro_f1": "macro-F1", "micro_f1": "micro-F1", "mae": "MAE"}
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "predictions", type=Path, metavar="PREDICTIONS", help="rows of id and label, or a zip"
+    )
+    parser.add_argument("--gold", type=Path, required=True, help="a file, or the gold folder")
+    parser.add_argument(
+        "--subtask",
+        choices=SUBTASKS,
+        type=str.lower,
+        help="default: from the file names, or else from the gold labels",
+    )
+    parser.add_argument("--json", action="store_true", help="print the scores as JSON")
+
+
+def main(arguments: Namespace) -> None:
+    scores = score_files(arguments.predictions, arguments.gold, arguments.subtask)
+    if arguments.json:
+        print(json.dumps(scores if len(scores) > 1 else next(iter(scores.values()))))
+        return
+    for name, metrics in scores.items():
+        print(
+            f"{name}:", ", ".join(f"{_TITLES[key]} {value:.5f}" for key, value in metrics.items())
+        )

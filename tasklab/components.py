@@ -1,0 +1,175 @@
+"""Copying, describing, saving and loading any extractor or head."""
+
+import copy
+import importlib
+import inspect
+import json
+import os
+import sys
+from collections.abc import Collection
+from functools import reduce
+from pathlib import Path
+from typing import Any, TypeVar
+
+from tasklab.contracts import Component, Prepared
+from tasklab.errors import UserError, first_line, require
+from tasklab.support import code
+from tasklab.support.files import file_digest, read_json, write_json
+
+AnyComponent = TypeVar("AnyComponent", bound=Component)
+Trust = Collection[str | type]
+"""The modules, by name, and the classes that a saved detector may use beyond our own."""
+
+# Saved detectors hold these names, so that our classes are free to move. Never rename one.
+KINDS = {
+    "glove": "tasklab.features.glove:Glove",
+    "ngram": "tasklab.features.ngram:Ngram",
+    "sbert": "tasklab.features.sbert:Sbert",
+    "text": "tasklab.features.text:Text",
+    "mlp": "tasklab.heads.mlp:Mlp",
+    "transformer": "tasklab.heads.transformer:Transformer",
+}
+_KIND_OF = {path: kind for kind, path in KINDS.items()}
+_MANIFEST = "component.json"
+
+
+def _class_path(cls: type) -> str:
+    return f"{cls.__module__}:{cls.__qualname__}"
+
+
+def is_built_in(component: object) -> bool:
+    return _class_path(type(component)) in _KIND_OF
+
+
+def name_of(component: object) -> str:
+    return _KIND_OF.get(_class_path(type(component)), type(component).__name__)
+
+
+def settings_of(component: object) -> dict[str, Any]:
+    cls = type(component)
+    settings = {}
+    for name in inspect.signature(cls).parameters:
+        require(
+            hasattr(component, name),
+            f"{cls.__name__} must store its argument `{name}` as `self.{name}`, so that it can be "
+            "copied and saved.",
+        )
+        settings[name] = getattr(component, name)
+    return settings
+
+
+def _json_settings(component: object) -> dict[str, Any]:
+    try:
+        return dict(json.loads(json.dumps(settings_of(component), default=os.fspath)))
+    except TypeError as error:
+        raise UserError(
+            f"The arguments of {type(component).__name__} must be numbers, strings, lists or "
+            "mappings, so that they can be saved. Build other objects from those in `fit`."
+        ) from error
+
+
+def as_config(component: object) -> dict[str, Any]:
+    return {"_target_": _class_path(type(component)).replace(":", "."), **_json_settings(component)}
+
+
+def allow_imports_from_here() -> None:
+    """`python -m tasklab` finds a user's module in the current folder. So should `tasklab`."""
+    if os.getcwd() not in sys.path:
+        sys.path.append(os.getcwd())
+
+
+def fresh(component: AnyComponent) -> AnyComponent:
+    """An unfitted copy."""
+    return type(component)(**copy.deepcopy(settings_of(component)))
+
+
+def describe(component: Component) -> dict[str, Any]:
+    """Prepare a component, and say what it really is: its settings, resources and code."""
+    resolved = component.prepare() if isinstance(component, Prepared) else {}
+    settings = _json_settings(component)
+    cls = type(component)
+    versions = [code.package_digest(cls.__module__)]
+    if not is_built_in(component):
+        versions.append(code.running_code_digest(cls))
+        files = {
+            name: f"sha256:{file_digest(Path(value))}"
+            for name, value in settings.items()
+            if isinstance(value, str) and os.path.isfile(value)
+        }
+        resolved = files | resolved
+    return {
+        "name": name_of(component),
+        "settings": settings,
+        "resolved": resolved,
+        "code": "-".join(versions),
+    }
+
+
+def state_folder(folder: Path) -> Path:
+    return folder / "state"
+
+
+def save(component: Component, folder: Path) -> None:
+    """Write a component with what is needed to rebuild it."""
+    state_folder(folder).mkdir(parents=True)
+    component.save(state_folder(folder))
+    cls = type(component)
+    manifest: dict[str, Any] = {"kind": name_of(component)}
+    if not is_built_in(component):
+        manifest = {"kind": "user", "class": _class_path(cls), "source": _user_source(cls)}
+    write_json(folder / _MANIFEST, manifest | {"settings": _json_settings(component)})
+
+
+def load(folder: Path, trust: Trust) -> Any:
+    manifest = read_json(folder / _MANIFEST)
+    kind = manifest["kind"]
+    if kind == "user":
+        cls = _trusted_class(manifest["class"], trust)
+        require(
+            manifest["source"] in (None, _user_source(cls)),
+            f"The code of {cls.__name__} has changed since this detector was trained, so its "
+            "predictions would be wrong. Restore that version, or run the experiment again.",
+        )
+    else:
+        require(kind in KINDS, f"{folder} holds a component of kind {kind!r}: upgrade tasklab.")
+        cls = _import_class(KINDS[kind])
+    component = cls(**manifest["settings"])
+    component.load(state_folder(folder))
+    return component
+
+
+def _user_source(cls: type) -> str | None:
+    """None for a script or notebook, whose text changes for reasons other than the class."""
+    scripted = cls.__module__ == "__main__" or code.is_interactive(cls)
+    return None if scripted else code.package_digest(cls.__module__)
+
+
+def _trusted_class(path: str, trust: Trust) -> type:
+    for cls in trust:
+        if isinstance(cls, type) and _class_path(cls) == path:
+            return cls
+    module = path.partition(":")[0]
+    require(
+        module in trust,
+        f"This detector needs code from the module {module!r}. If you trust it, add "
+        f"`--trust {module}` (from Python, trust=[{module!r}]).",
+    )
+    allow_imports_from_here()
+    try:
+        cls = _import_class(path)
+    except (ImportError, AttributeError) as error:
+        raise UserError(
+            f"Cannot import {path} ({first_line(error)}). Run from the folder that holds "
+            "the module, or put that folder on PYTHONPATH."
+        ) from error
+    # The record may name anything that the trusted module has imported, such as `os.system`.
+    require(
+        isinstance(cls, type) and _class_path(cls) == path,
+        f"{path} is not a class defined in {module}, so this detector cannot be opened.",
+    )
+    return cls
+
+
+def _import_class(path: str) -> Any:
+    module, _, name = path.partition(":")
+    return reduce(getattr, name.split("."), importlib.import_module(module))

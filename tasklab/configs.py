@@ -1,0 +1,118 @@
+"""Finding and composing Hydra configs, and putting Hydra's complaints in a line or two."""
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from importlib.resources import files
+from pathlib import Path
+
+from hydra import compose, initialize_config_module
+from hydra.core.global_hydra import GlobalHydra
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.core.override_parser.types import Quote, QuotedString
+from hydra.errors import HydraException, MissingConfigException, OverrideParseException
+from omegaconf import DictConfig
+from omegaconf.errors import OmegaConfBaseException
+from yaml import YAMLError
+
+from tasklab.errors import UserError, first_line, require, suggestion
+
+MODULE = "tasklab.conf"
+GROUPS = ("experiment", "dataset", "features", "head", "cv", "search", "hydra/launcher")
+_PATH_KEYS = re.compile(r"\+*(\w+_dir|dataset\.(dir|train|dev|test)|glove\.source|\w+\.model)")
+
+
+def shipped_dir() -> Path:
+    return Path(str(files(MODULE)))
+
+
+def options(group: str, folder: Path) -> dict[str, str]:
+    """The configs of a group, each with the first comment of its file."""
+    found = {}
+    for path in sorted((folder / group).glob("*.yaml")):
+        comment = re.search(r"^# (?!@package)(.*)", path.read_text("utf-8-sig"), re.MULTILINE)
+        found[path.stem] = comment.group(1) if comment else ""
+    return found
+
+
+def check_config_dir(folder: Path) -> None:
+    require(folder.is_dir(), f"--config-dir: {folder} is not a folder.")
+    if folder.samefile(shipped_dir()):
+        return
+    for group in GROUPS:
+        for name in options(group, folder).keys() & options(group, shipped_dir()).keys():
+            raise UserError(
+                f"{folder / group / name}.yaml has the name of a config that comes with tasklab, "
+                "so Hydra would ignore it. Rename it."
+            )
+
+
+def quoted(text: object) -> str:
+    """A string as Hydra's override grammar reads it back."""
+    return QuotedString(str(text).replace("${", r"\${"), Quote.single).with_quotes()
+
+
+def quote_paths(override: str) -> str:
+    """Let a path be typed as it is, with commas, brackets or accents, where that is unambiguous."""
+    key, _, value = override.partition("=")
+    if not _PATH_KEYS.fullmatch(key) or value[:1] in ("'", '"', ""):
+        return override
+    try:
+        parsed = OverridesParser.create().parse_override(override)
+    except HydraException:
+        return f"{key}={quoted(value)}"
+    is_misread = parsed.is_sweep_override() or not isinstance(parsed.value(), str)
+    exists = os.path.exists(os.path.expanduser(value))
+    return f"{key}={quoted(value)}" if is_misread and exists else override
+
+
+def compose_config(overrides: Sequence[str], config_dir: str | Path | None = None) -> DictConfig:
+    overrides = [quote_paths(override) for override in overrides]
+    if config_dir is not None:
+        check_config_dir(Path(config_dir))
+        overrides.append(f"hydra.searchpath=[{quoted(f'file://{Path(config_dir).absolute()}')}]")
+    # The caller may be a Hydra application itself.
+    outer = GlobalHydra.instance().hydra
+    GlobalHydra.instance().clear()
+    try:
+        with explained(), initialize_config_module(MODULE, version_base="1.3"):
+            return compose("config", overrides)
+    finally:
+        GlobalHydra.instance().hydra = outer
+
+
+@contextmanager
+def explained() -> Iterator[None]:
+    try:
+        yield
+    except (HydraException, OmegaConfBaseException, YAMLError) as error:
+        raise UserError(_explain(error)) from error
+
+
+def _explain(error: Exception) -> str:
+    message = str(error)
+    if isinstance(error, MissingConfigException) and error.options:
+        group, _, name = (error.missing_cfg_file or "").rpartition("/")
+        choices = list(error.options)
+        return f"There is no {group} {name!r}.{suggestion(name, choices)} Choose from: {', '.join(choices)}."
+    if isinstance(error, OverrideParseException):
+        return (
+            f"Cannot read {error.override!r}. Write key=value, and quote a value with unusual "
+            "characters: \"key='a (b)'\"."
+        )
+    if ambiguous := re.match(r"Ambiguous value for argument '(.*?)=(.*)'", message):
+        key, value = ambiguous.groups()
+        return f"{key}={value} has several values. Add -m to sweep them, or write a list: {key}=[{value}]."
+    if unknown := re.match(r"Could not override '(.*?)'", message):
+        key = unknown.group(1)
+        if key in GROUPS:
+            return f"Write +{key}=NAME, with a plus sign."
+        hint = f" To pass another of Lightning's arguments, write +{key}=VALUE."
+        return (
+            f"There is no key {key!r} in this experiment; `--cfg job` shows its keys."
+            + hint * key.startswith("trainer.")
+        )
+    if isinstance(error, YAMLError):
+        return "A config is not valid YAML: " + " ".join(message.split())
+    return first_line(error) + "."

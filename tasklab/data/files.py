@@ -1,0 +1,71 @@
+"""A dataset made of the user's own files."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from tasklab.context import current
+from tasklab.data.corpus import Corpus
+from tasklab.data.labels import discover_task
+from tasklab.data.reader import read_rows, require_labels
+from tasklab.data.rows import Row, duplicate_key, units_of
+from tasklab.data.splitting import hold_out
+from tasklab.errors import require, require_choice, require_number
+
+
+@dataclass
+class Files:
+    train: str | Path | None = None
+    dev: str | Path | None = None
+    test: str | Path | None = None
+    columns: dict[str, str | None] = field(default_factory=dict)
+    human: str | int | None = None
+    binary: bool = False
+    test_share: float = 0.0
+    name: str = "files"
+
+    def load(self) -> Corpus:
+        require(self.train, "dataset=files needs a training file: add dataset.train=FILE.")
+        require_choice("dataset.binary", self.binary, True, False)
+        require_number("dataset.test_share", self.test_share, 0, below=1)
+        require(
+            not (self.test and self.test_share),
+            "dataset.test and dataset.test_share are both set. Keep one.",
+        )
+        locations = {"train": self.train, "dev": self.dev, "test": self.test}
+        # Only the training file must have every mapped column: a test file may lack its labels.
+        splits = {
+            split: read_rows(str(location), self.columns, strict=split == "train")
+            for split, location in locations.items()
+            if location
+        }
+        require_labels(splits["train"], str(self.train))
+        others = [*splits.get("dev", ()), *splits.get("test", ())]
+        written = [str(row.label).strip() for row in splits["train"]]
+        task = discover_task(splits["train"], others, self.human, binary=self.binary)
+        notes = _how_labels_were_read(written, splits["train"], task.classes)
+        if self.test_share:
+            splits["train"], splits["test"] = self._split_off_test(splits["train"])
+            notes.append(f"The test split is {self.test_share:.0%} of the training file.")
+        return Corpus.from_rows(str(self.name), task, splits, origin=str(self.train), notes=notes)
+
+    def _split_off_test(self, rows: list[Row]) -> tuple[list[Row], list[Row]]:
+        units = units_of([duplicate_key(row.text) for row in rows], [row.group for row in rows])
+        labels = np.array([row.label for row in rows])
+        seed = current().split_seed
+        kept, held = hold_out(labels, units, self.test_share, seed, "dataset.test_share")
+        return [rows[position] for position in kept], [rows[position] for position in held]
+
+
+def _how_labels_were_read(
+    written: list[str], rows: list[Row], classes: tuple[str, ...]
+) -> list[str]:
+    positions = {label.casefold(): row.label for label, row in zip(written, rows, strict=True)}
+    if all(
+        label in (str(position), f"{position}.0", classes[position].casefold())
+        for label, position in positions.items()
+    ):
+        return []
+    pairs = (f"{label} as {n} ({classes[n]})" for label, n in sorted(positions.items()))
+    return [f"Labels were read thus: {', '.join(pairs)}."]

@@ -1,0 +1,134 @@
+"""CSV, TSV and xlsx: rows of cells under a header, which may have a title above it."""
+
+import csv
+import io
+import zipfile
+from collections.abc import Collection, Iterator, Sequence
+from itertools import chain, islice
+from typing import Any
+
+from tasklab.data.formats.decoding import MAX_LINE_CHARACTERS, decode, lines_of
+from tasklab.data.formats.records import BrokenCell, Record, column_name, named_record, suffix_of
+from tasklab.errors import UserError, require
+
+Cells = tuple[int, Sequence[Any]]
+
+_HEADER_SEARCH_ROWS = 50
+_EXCEL_CELL_CHARACTERS = 32_767
+
+
+def read_delimited(content: bytes, name: str, headers: Collection[str]) -> Iterator[Record]:
+    text = decode(content, name)
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_CHARACTERS))
+    opening = list(islice(lines_of(text, name), _HEADER_SEARCH_ROWS))
+
+    # The header decides the delimiter. Statistics on the body would be misled by prose.
+    def header_fit(delimiter: str) -> tuple[int, int]:
+        rows = (next(csv.reader([line[:10_000]], delimiter=delimiter), []) for line in opening)
+        return max(
+            ((_known(cells, headers), len(cells)) for cells in rows if _known(cells, headers)),
+            default=(0, 0),
+        )
+
+    delimiter = max("\t,;|" if suffix_of(name) == ".tsv" else ",;\t|", key=header_fit)
+    reader = csv.reader(lines_of(text, name), delimiter=delimiter, strict=True)
+
+    def numbered() -> Iterator[Cells]:
+        line = 1
+        try:
+            for cells in reader:
+                yield line, cells
+                line = reader.line_num + 1
+        except csv.Error as error:
+            raise UserError(
+                f"{name}, line {line}: the quotes do not pair up ({error}). Put the whole text in "
+                'double quotes, and double each " inside it.'
+            ) from error
+
+    yield from _table(numbered(), f"{name}, line", name, headers)
+
+
+def _is_blank(cell: object) -> bool:
+    return cell is None or (isinstance(cell, str) and not cell.strip())
+
+
+def _known(cells: Sequence[Any], headers: Collection[str]) -> int:
+    return len({column_name(cell) for cell in cells}.intersection(headers))
+
+
+def _table(
+    rows: Iterator[Cells], place: str, name: str, headers: Collection[str]
+) -> Iterator[Record]:
+    filled = ((number, cells) for number, cells in rows if not all(map(_is_blank, cells)))
+    opening = list(islice(filled, _HEADER_SEARCH_ROWS))
+    if not opening:
+        return
+    top = max(range(len(opening)), key=lambda row: _known(opening[row][1], headers))
+    header = opening[top][1]
+    require(
+        _known(header, headers),
+        f"{name} has no header row with any of the columns {', '.join(sorted(headers))}. Add one, "
+        "or name your own columns (dataset.columns.text=NAME, or --column text=NAME).",
+    )
+    names = ["" if _is_blank(cell) else column_name(cell) for cell in header]
+    width = max(position for position, column in enumerate(names) if column) + 1
+    for number, cells in chain(opening[top + 1 :], filled):
+        where = f"{place} {number}"
+        require(
+            all(map(_is_blank, cells[width:])),
+            f"{where}: there are more values than the header's {width} columns. Put a text that "
+            "holds the delimiter in double quotes, or name the extra column.",
+        )
+        if [column_name(cell) for cell in cells[:width]] != names[:width]:
+            values = chain(cells, [None] * width)
+            yield named_record(zip(names[:width], values, strict=False), where, headers)
+
+
+def read_workbook(content: bytes, name: str, headers: Collection[str]) -> Iterator[Record]:
+    import openpyxl
+
+    try:
+        values, formulas = (
+            openpyxl.load_workbook(io.BytesIO(content), read_only=True, data_only=computed)
+            for computed in (True, False)
+        )
+    except (zipfile.BadZipFile, KeyError, OSError) as error:
+        raise UserError(f"{name} is not an xlsx workbook. Save it again from Excel.") from error
+
+    def header_fit(sheet: Any) -> int:
+        # Some programs store a wrong size, which would cut the sheet short.
+        sheet.reset_dimensions()
+        opening = islice(sheet.iter_rows(values_only=True), _HEADER_SEARCH_ROWS)
+        return max((_known(cells, headers) for cells in opening), default=0)
+
+    fits = {sheet.title: header_fit(sheet) for sheet in values.worksheets}
+    titles = [title for title, fit in fits.items() if fit == max(fits.values())]
+    require(
+        len(titles) == 1 or not fits[titles[0]],
+        f"{name} has rows on several sheets ({', '.join(titles)}). Save each as its own file.",
+    )
+    formulas[titles[0]].reset_dimensions()
+    paired = zip(values[titles[0]].iter_rows(), formulas[titles[0]].iter_rows(), strict=True)
+    rows = (
+        (number, [_cell_value(cell, typed, name) for cell, typed in zip(*row, strict=True)])
+        for number, row in enumerate(paired, 1)
+    )
+    yield from _table(rows, f"{name}, row", name, headers)
+
+
+def _cell_value(cell: Any, typed: Any, name: str) -> Any:
+    from openpyxl.utils.escape import unescape
+
+    if typed.data_type == "f" and (cell.value is None or cell.data_type == "e"):
+        return BrokenCell(
+            f"{name}, cell {typed.coordinate}: a formula with no value. If it is text, type an "
+            "apostrophe before it; otherwise open the workbook and save it."
+        )
+    if not isinstance(cell.value, str):
+        return "" if cell.value is None else cell.value
+    if len(cell.value) == _EXCEL_CELL_CHARACTERS:
+        return BrokenCell(
+            f"{name}, cell {cell.coordinate}: the text was cut at Excel's limit of "
+            f"{_EXCEL_CELL_CHARACTERS:,} characters. Use CSV or JSON Lines."
+        )
+    return unescape(cell.value)

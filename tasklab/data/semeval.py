@@ -1,0 +1,63 @@
+"""A track of SemEval-2024 Task 8, from a folder laid out as the organisers publish it."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from tasklab.data.corpus import Corpus
+from tasklab.data.download import download_track
+from tasklab.data.labels import encode_labels
+from tasklab.data.reader import read_rows, require_labels
+from tasklab.data.rows import Row
+from tasklab.data.tracks import TRACKS, Track
+from tasklab.errors import UserError, require, require_choice
+
+
+@dataclass
+class SemEval:
+    track: str
+    dir: str | Path | None = None
+    """None means the cache, to which missing files are downloaded."""
+
+    def load(self) -> Corpus:
+        require_choice("dataset.track", self.track, *(t.name for t in TRACKS.values() if t.task))
+        track = TRACKS[self.track]
+        assert track.task
+        folder = download_track(track) if self.dir is None else Path(str(self.dir)).expanduser()
+        train = folder / track.path("train")
+        require(
+            train.exists(),
+            f"{train} does not exist. Set dataset.dir to the folder that holds "
+            f"Subtask{track.subtask}/, test/ and gold/.",
+        )
+        found = {
+            split: read_rows(path)
+            for split in ("train", "dev", "test", "gold")
+            if (path := folder / track.path(split)).exists()
+        }
+        for split in found.keys() - {"test"}:
+            require_labels(found[split], folder / track.path(split))
+        if gold := found.pop("gold", None):
+            _check_same_rows(found.get("test", gold), gold, folder, track)
+            found["test"] = gold
+        for rows in found.values():
+            encode_labels(rows, track.task)
+        notes = [
+            f"There is no {split} split: {folder / track.path(split)} does not exist."
+            for split in ("dev", "test")
+            if split not in found
+        ]
+        return Corpus.from_rows(
+            track.name, track.task, found, origin=str(folder), track=track.name, notes=notes
+        )
+
+
+def _check_same_rows(test: list[Row], gold: list[Row], folder: Path, track: Track) -> None:
+    """A submission answers the test file, so gold may stand in for it only if they agree."""
+    gold_texts = {str(row.id): row.text for row in gold}
+    differing = (row for row in test if gold_texts.get(str(row.id), "").split() != row.text.split())
+    if (row := next(differing, None)) or len(test) != len(gold):
+        detail = f"id {row.id!r}" if row else f"{len(test):,} rows against {len(gold):,}"
+        raise UserError(
+            f"{folder / track.path('test')} and {folder / track.path('gold')} hold different "
+            f"rows ({detail}). Fetch both again, or remove the one that is out of date."
+        )

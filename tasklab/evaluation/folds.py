@@ -1,0 +1,172 @@
+"""Cross-validation schemes. Each scores every row once, and trains on none of a scored unit."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Protocol
+
+import numpy as np
+
+from tasklab.context import current
+from tasklab.data.rows import column, numbers
+from tasklab.data.splitting import partition
+from tasklab.data.task import HUMAN, Task
+from tasklab.errors import require, require_choice, require_whole
+
+if TYPE_CHECKING:
+    from datasets import Dataset
+
+MAX_HELD_OUT = 50
+
+
+@dataclass(frozen=True)
+class Fold:
+    name: str
+    train: np.ndarray
+    scored: np.ndarray
+
+
+class Scheme(Protocol):
+    @property
+    def name(self) -> str: ...
+
+    def split(self, rows: Dataset, task: Task) -> list[Fold]: ...
+
+
+@dataclass
+class NoFolds:
+    name = "none"
+
+    def split(self, rows: Dataset, task: Task) -> list[Fold]:
+        return []
+
+
+@dataclass
+class Stratified:
+    folds: int = 5
+
+    name = "stratified"
+
+    def split(self, rows: Dataset, task: Task) -> list[Fold]:
+        require_whole("cv.folds", self.folds, 2)
+        labels, units = numbers(rows, "label"), numbers(rows, "unit")
+        for label in np.unique(labels):
+            count = len(np.unique(units[labels == label]))
+            require(
+                count >= self.folds,
+                f"The class {task.classes[label]!r} has {count} independent training rows "
+                f"(duplicates and groups count once), too few for cv.folds={self.folds}. Add "
+                "rows, lower cv.folds or use cv=none.",
+            )
+        parts = partition(labels, units, [1] * self.folds, current().split_seed)
+        return [
+            Fold(str(part + 1), np.flatnonzero(parts != part), np.flatnonzero(parts == part))
+            for part in np.unique(parts)
+        ]
+
+
+@dataclass
+class HeldOut:
+    """A fold for each source or generator, which its detector has never seen."""
+
+    column: str
+
+    @property
+    def name(self) -> str:
+        return f"by_{self.column}"
+
+    def split(self, rows: Dataset, task: Task) -> list[Fold]:
+        require_choice("cv.column", self.column, "source", "model")
+        require(
+            task.is_binary or self.column != "model",
+            "cv=by_model cannot work where the generator is the label: the class that is held "
+            "out could never be predicted. Use cv=by_source.",
+        )
+        labels, units = numbers(rows, "label"), numbers(rows, "unit")
+        is_human = labels == HUMAN
+        values = np.array([(value or "").casefold() for value in column(rows, self.column)], object)
+        names = self._held_out_names(values[~is_human])
+        position = {name: number for number, name in enumerate(names)}
+        origins = np.array([position.get(value, -1) for value in values])
+        if self.column == "model":
+            origins[is_human] = -1
+
+        parts = _spread_humans(origins, is_human, units, len(names))
+        if len(np.unique(parts[is_human])) < len(names) and self.column == "source":
+            current().note(
+                "A source has no human rows, so all human rows are spread over the folds: some "
+                "are scored by a detector that has seen their source."
+            )
+            parts = _spread_humans(np.where(is_human, -1, origins), is_human, units, len(names))
+        folds = [
+            fold
+            for number, name in enumerate(names)
+            for fold in _folds_for(name, parts == number, origins != number, labels, units)
+        ]
+        for fold in folds:
+            require(
+                is_human[fold.train].any() and not is_human[fold.train].all(),
+                f"cv={self.name}: without {fold.name!r}, the training rows are not both human "
+                "and machine. Use cv=stratified.",
+            )
+        return folds
+
+    def _held_out_names(self, machine_values: np.ndarray) -> list[str]:
+        names = sorted(set(machine_values))
+        require(
+            "" not in names,
+            f"cv={self.name} needs a `{self.column}` for every machine row of the training "
+            "split. Add that column, or use cv=stratified.",
+        )
+        require(
+            2 <= len(names) <= MAX_HELD_OUT,
+            f"cv={self.name} needs machine rows with 2 to {MAX_HELD_OUT} different values of "
+            f"`{self.column}`, and there are {len(names)}. Use cv=stratified.",
+        )
+        return names
+
+
+def _spread_humans(
+    origins: np.ndarray, is_human: np.ndarray, units: np.ndarray, count: int
+) -> np.ndarray:
+    """Give a fold to each human row that has none, where human rows are scarcest."""
+    parts = origins.copy()
+    placed = parts >= 0
+    machines = np.bincount(parts[placed & ~is_human], minlength=count)
+    humans = np.bincount(parts[placed & is_human], minlength=count)
+    # A human row prefers a fold that scores its group, which is kept out of training there anyway.
+    folds_of: dict[int, set[int]] = {}
+    for unit, part in zip(units[placed].tolist(), parts[placed].tolist(), strict=True):
+        folds_of.setdefault(unit, set()).add(part)
+    shuffled = np.random.default_rng(current().split_seed).permutation(np.flatnonzero(~placed))
+    for row in sorted(shuffled, key=lambda row: len(folds_of.get(units[row], range(count)))):
+        choices = sorted(folds_of.get(units[row], range(count)))
+        parts[row] = min(choices, key=lambda part: humans[part] / machines[part])
+        humans[parts[row]] += 1
+        folds_of.setdefault(units[row], {parts[row]})
+    for empty in np.flatnonzero(humans == 0):
+        spare = np.flatnonzero(~placed & (parts == humans.argmax()))
+        if len(spare) > 1:
+            humans[parts[spare[0]]] -= len(spare) // 2
+            humans[empty] += len(spare) // 2
+            parts[spare[: len(spare) // 2]] = empty
+    return parts
+
+
+def _folds_for(
+    name: str, scored: np.ndarray, unseen: np.ndarray, labels: np.ndarray, units: np.ndarray
+) -> Iterator[Fold]:
+    """One fold; or two, where its groups reach into most other rows, as in a parallel corpus."""
+
+    def fold(title: str, rows: np.ndarray) -> Fold:
+        return Fold(title, np.flatnonzero(unseen & ~np.isin(units, units[rows])), rows)
+
+    whole = fold(name, np.flatnonzero(scored))
+    other_machines = (unseen & (labels != HUMAN)).sum()
+    if 2 * (labels[whole.train] != HUMAN).sum() >= other_machines:
+        yield whole
+        return
+    halves = partition(labels[scored], units[scored], (1, 1), current().split_seed)
+    for half in np.unique(halves):
+        yield fold(f"{name} {half + 1}/2", whole.scored[halves == half])

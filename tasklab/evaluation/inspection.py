@@ -1,0 +1,134 @@
+"""What `tasklab check` finds in data files: counts, lengths, duplicates and shortcuts."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import combinations
+
+import numpy as np
+from sklearn.metrics import roc_auc_score
+from tabulate import tabulate
+
+from tasklab.data.rows import Row, column, duplicate_key, numbers, to_dataset
+from tasklab.data.task import HUMAN, Task
+from tasklab.errors import UserError
+from tasklab.evaluation import shortcuts
+from tasklab.evaluation.folds import Fold, HeldOut, Stratified
+from tasklab.support.console import printable
+
+_LISTED = 12
+_EXAMPLES = 3
+_TELLING_AUROC = 0.6
+
+
+def describe_file(name: str, rows: Sequence[Row], task: Task | None) -> Iterator[str]:
+    """`task` is None if the rows have no labels."""
+    yield f"{printable(name)}: {len(rows):,} rows"
+    fields = {
+        "labels": [task.classes[row.label] if task else None for row in rows],
+        "sources": [row.source for row in rows],
+        "generators": [row.model for row in rows],
+    }
+    for title, values in fields.items():
+        yield f"  {title:<11} {_tally(values)}"
+    words = np.array([len(row.text.split()) for row in rows])
+    yield f"  {'words':<11} {_spread(words)}; {(words == 0).sum():,} empty texts"
+    if task:
+        labels = np.array([row.label for row in rows])
+        for label in np.unique(labels):
+            yield f"    {printable(task.classes[label]):<9} {_spread(words[labels == label])}"
+    copies = defaultdict(list)
+    for row in rows:
+        copies[duplicate_key(row.text)].append(row)
+    repeated = [same for same in copies.values() if len(same) > 1]
+    extra = sum(len(same) - 1 for same in repeated)
+    yield f"  {'duplicates':<11} {extra:,} rows repeat an earlier text{_examples(repeated)}"
+    if task:
+        conflicts = [same for same in repeated if len({row.label for row in same}) > 1]
+        yield f"  {'conflicts':<11} {len(conflicts):,} texts have two labels{_examples(conflicts)}"
+        yield from _shortcuts(rows, task)
+
+
+def describe_overlap(files: Mapping[str, Sequence[Row]]) -> Iterator[str]:
+    labels: dict[str, dict[bytes, set[int | None]]] = {name: defaultdict(set) for name in files}
+    for name, rows in files.items():
+        for row in rows:
+            labels[name][duplicate_key(row.text)].add(row.label)
+    for first, second in combinations(files, 2):
+        shared = labels[first].keys() & labels[second].keys()
+        conflicts = sum(len((labels[first][k] | labels[second][k]) - {None}) > 1 for k in shared)
+        yield (
+            f"{printable(first)} and {printable(second)} share {len(shared):,} texts"
+            + (f", {conflicts:,} of them under two labels." if conflicts else ".")
+        )
+
+
+def _tally(values: Sequence[str | None]) -> str:
+    if not any(values):
+        return "none"
+    counts = Counter(value or "(none)" for value in values).most_common()
+    more = f", and {len(counts) - _LISTED:,} more" if len(counts) > _LISTED else ""
+    return ", ".join(f"{printable(value)} {n:,}" for value, n in counts[:_LISTED]) + more
+
+
+def _spread(words: np.ndarray) -> str:
+    return f"median {np.median(words):,.0f}, from {words.min():,} to {words.max():,}"
+
+
+def _examples(sets: Sequence[Sequence[Row]]) -> str:
+    pairs = [" = ".join(printable(row.id) for row in same[:_EXAMPLES]) for same in sets[:_EXAMPLES]]
+    return f" (ids {'; '.join(pairs)})" if pairs else ""
+
+
+def _shortcuts(rows: Sequence[Row], task: Task) -> Iterator[str]:
+    dataset = to_dataset(rows)
+    labels = numbers(dataset, "label")
+    schemes: dict[str, list[Fold]] = {}
+    for title, scheme in (("random folds", Stratified()), ("source held out", HeldOut("source"))):
+        try:
+            schemes[title] = scheme.split(dataset, task)
+        except UserError:
+            continue
+    if "random folds" not in schemes or len(set(labels)) < 2:
+        yield f"  {'shortcuts':<11} not measured: that needs two classes, each with five rows"
+        return
+    marks = shortcuts.measure(column(dataset, "text"))
+    count = len(shortcuts.FORMATTING)
+    cues = {"formatting": marks[:, :count], "length": marks[:, count:], "both": marks}
+    accuracy = {
+        cue: [shortcuts.cross_validated_accuracy(values, labels, f) for f in schemes.values()]
+        for cue, values in cues.items()
+    }
+    majority = np.bincount(labels).max() / len(labels)
+    table = [[cue, *(f"{100 * a:.1f}" for a in scores)] for cue, scores in accuracy.items()]
+    yield f"\n  Accuracy in % without reading a word (the majority class gets {100 * majority:.1f}):"
+    yield from _indented(table, ["from", *schemes])
+
+    telling = _telling_marks(marks, labels != HUMAN)
+    if telling:
+        yield "\n  Marks that tell human from machine:"
+        yield from _indented(telling, ["mark", "AUROC", "human mean", "machine mean"])
+    if accuracy["both"][0] < majority + shortcuts.MARGIN:
+        yield "\n  No strong shortcut in formatting or length."
+        return
+    culprit = f", above all {telling[0][0]}" if telling else ""
+    yield (
+        f"\n  Shortcut: formatting or length gives the label away{culprit}. A score from random "
+        "folds will overstate. Use cv=by_source, and normalise=true against formatting."
+    )
+
+
+def _telling_marks(marks: np.ndarray, is_machine: np.ndarray) -> list[list[str]]:
+    if is_machine.all():
+        return []
+    aurocs = [roc_auc_score(is_machine, values) for values in marks.T]
+    strengths = [max(auroc, 1 - auroc) for auroc in aurocs]
+    ranked = sorted(zip(strengths, shortcuts.MARKS, marks.T, strict=True), key=lambda m: -m[0])
+    return [
+        [name, f"{strength:.2f}", *(f"{values[s].mean():.4g}" for s in (~is_machine, is_machine))]
+        for strength, name, values in ranked
+        if strength >= _TELLING_AUROC
+    ]
+
+
+def _indented(rows: list[list[str]], headers: list[str]) -> list[str]:
+    return [f"    {line}" for line in tabulate(rows, headers, disable_numparse=True).splitlines()]

@@ -1,0 +1,123 @@
+"""The organisers' scorer, except that it refuses predictions that do not match the gold rows."""
+
+import zipfile
+from pathlib import Path
+
+import numpy as np
+
+from tasklab.data.formats import parse_records
+from tasklab.data.formats.decoding import MAX_FILE_BYTES
+from tasklab.data.labels import MAX_CLASSES, encode_labels
+from tasklab.data.reader import COLUMNS, as_integer, read_rows, require_labels, rows_from
+from tasklab.data.rows import Row
+from tasklab.data.task import BINARY
+from tasklab.data.tracks import GENERATORS, TRACKS, Track
+from tasklab.errors import UserError, require
+from tasklab.evaluation.metrics import boundary_scores, official_scores
+
+SUBTASKS = ("a", "b", "c", "classes")
+_BY_SUBMISSION_FILE = {track.submission_file: track for track in TRACKS.values()}
+_BY_GOLD_FILE = {
+    Path(track.path(split)).name: track for track in TRACKS.values() for split in ("dev", "gold")
+}
+
+
+def score_files(predictions: Path, gold: Path, subtask: str | None) -> dict[str, dict[str, float]]:
+    """The scores of each file of predictions: a submission may hold several."""
+    scores = {}
+    for name, rows in _read_predictions(predictions, gold).items():
+        track = _BY_SUBMISSION_FILE.get(name) or _BY_GOLD_FILE.get(gold.name)
+        gold_file = _gold_file(gold, track)
+        truth = read_rows(gold_file, needs_text=False)
+        require_labels(rows, name)
+        require_labels(truth, gold_file)
+        rows = _in_gold_order(rows, truth, name)
+        scores[name] = _score(rows, truth, subtask or (track and track.subtask.lower()))
+    return scores
+
+
+def _read_predictions(path: Path, gold: Path) -> dict[str, list[Row]]:
+    if path.suffix.casefold() != ".zip":
+        return {path.name: read_rows(path, needs_text=False)}
+    require(path.exists(), f"{path} does not exist. Check the path.")
+    require(zipfile.is_zipfile(path), f"{path} is not a whole zip file. Export it again.")
+    found = {}
+    with zipfile.ZipFile(path) as archive:
+        names = [name for name in archive.namelist() if not name.startswith("__MACOSX")]
+        require(
+            names and _BY_SUBMISSION_FILE.keys() >= set(names),
+            f"{path} holds {', '.join(names[:5]) or 'nothing'}, but CodaBench reads only these "
+            f"names, outside any folder: {', '.join(_BY_SUBMISSION_FILE)}.",
+        )
+        if track := _BY_GOLD_FILE.get(gold.name):
+            require(track.submission_file in names, f"{path} has no file for {track.name}.")
+            names = [track.submission_file]
+        require(
+            len(names) == 1 or gold.is_dir(),
+            f"{path} holds several tracks. Give --gold the folder with their gold files.",
+        )
+        for name in names:
+            require(archive.getinfo(name).file_size <= MAX_FILE_BYTES, f"{name} is too large.")
+            records = parse_records(archive.read(name), name, COLUMNS)
+            found[name] = rows_from(records, name, {}, needs_text=False)
+    return found
+
+
+def _gold_file(gold: Path, track: Track | None) -> Path:
+    if not gold.is_dir():
+        return gold
+    if track is None:
+        raise UserError(f"The predictions' name shows no track, so name the gold file in {gold}.")
+    nested = gold / track.path("gold")
+    return nested if nested.exists() else gold / nested.name
+
+
+def _in_gold_order(rows: list[Row], truth: list[Row], name: str) -> list[Row]:
+    by_id, gold_ids = {str(row.id): row for row in rows}, {str(row.id) for row in truth}
+    faults = {
+        "missing": [row.id for row in truth if str(row.id) not in by_id],
+        "unknown": [row.id for row in rows if str(row.id) not in gold_ids],
+    }
+    found = [
+        f"{len(ids):,} {fault} (such as {', '.join(map(repr, ids[:3]))})"
+        for fault, ids in faults.items()
+        if ids
+    ]
+    require(
+        not found,
+        f"The ids of {name} do not match the gold file's: {' and '.join(found)}. Predict each "
+        "row of that split exactly once.",
+    )
+    return [by_id[str(row.id)] for row in truth]
+
+
+def _score(rows: list[Row], truth: list[Row], subtask: str | None) -> dict[str, float]:
+    subtask = subtask or _subtask_of(truth)
+    both = [*truth, *rows]
+    if subtask in ("a", "b"):
+        encode_labels(both, BINARY if subtask == "a" else GENERATORS)
+    for row in both:
+        label = as_integer(row.label)
+        if label is None or not 0 <= label < 2**31:
+            raise UserError(f"{row.where}: the label {row.label!r} is not a whole number from 0.")
+        row.label = label
+    labels = (np.array([row.label for row in part]) for part in (truth, rows))
+    return (boundary_scores if subtask == "c" else official_scores)(*labels)
+
+
+def _subtask_of(truth: list[Row]) -> str:
+    labels = {as_integer(row.label) for row in truth}
+    if None in labels:
+        names = {str(row.label).strip().casefold() for row in truth} - {"human"}
+        return "b" if names & {name.casefold() for name in GENERATORS.classes} else "a"
+    highest = max(label or 0 for label in labels)
+    if highest < len(GENERATORS.classes):
+        return "a" if highest < 2 else "b"
+    # Classes are numbered without gaps. Positions of words are scattered.
+    is_scattered = highest >= MAX_CLASSES or 2 * len(labels) <= highest
+    require(
+        is_scattered,
+        f"The gold labels run to {highest}, so they may be classes or word positions. Add "
+        "--subtask classes or --subtask c.",
+    )
+    return "c"

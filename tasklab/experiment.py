@@ -1,0 +1,105 @@
+"""One experiment: load, cross-validate, refit, predict, record."""
+
+from __future__ import annotations
+
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from tasklab import components
+from tasklab.context import using
+from tasklab.data.corpus import Corpus
+from tasklab.errors import require
+from tasklab.evaluation.baselines import baselines, data_notes, overlap
+from tasklab.fitting import Fitter, Journal
+from tasklab.plan import Plan
+from tasklab.runs import identity, summary
+from tasklab.runs.record import FORMAT, Run
+from tasklab.runs.tracking import Tracker
+from tasklab.runs.workspace import Workspace
+from tasklab.runs.writing import measure, write_record
+from tasklab.support.code import package_digest
+from tasklab.support.console import printable, say
+
+# The code that decides a result besides the components'. Editing it makes every run a new one.
+_PROTOCOL_MODULES = (
+    "tasklab.detector",
+    "tasklab.evaluation.assessment",
+    "tasklab.evaluation.baselines",
+)
+
+
+def run_experiment(plan: Plan) -> Run:
+    journal = Journal()
+    with using(**plan.context(), note=journal.note):
+        with journal.timing("load"):
+            corpus = plan.load_corpus()
+            _require_two_classes(corpus)
+            folds = plan.cv.split(corpus.train, corpus.task)
+            result = _describe(plan, corpus)
+        say(summary.setup_text(result))
+        workspace = Workspace(plan.results_dir, result["name"])
+        with workspace.claimed():
+            if workspace.is_finished and not plan.force:
+                say("Already done: showing the stored result. Add force=true to run it again.")
+                return _show(workspace.record, plan)
+            tracker = Tracker(plan.tracking, plan.results_dir)
+            config = identity.flat_settings(result) | {"dataset": corpus.name}
+            with tracker.started(result["name"], workspace.attempt_id(), config):
+                fitter = Fitter(plan.detector, corpus, workspace, tracker, journal)
+                predicted = {"cv": fitter.cross_validate(folds)} if folds else {}
+                draft = workspace.draft()
+                predicted |= fitter.refit_and_predict(draft / "detector")
+                with journal.timing("evaluate"):
+                    shared = overlap(corpus)
+                    result |= measure(corpus, folds, predicted)
+                    result |= {"baselines": baselines(corpus, folds), "overlap": shared}
+                result |= {
+                    "notes": [*data_notes(corpus, shared), *journal.notes],
+                    "curves": journal.curves,
+                    "seconds": journal.seconds | {"total": sum(journal.seconds.values())},
+                    "finished": datetime.now(UTC).isoformat(timespec="seconds"),
+                }
+                write_record(draft, result, plan.config, corpus, folds, predicted)
+                workspace.publish(draft)
+                tracker.log_result(result)
+    return _show(workspace.record, plan)
+
+
+def _require_two_classes(corpus: Corpus) -> None:
+    present = [name for name, count in (corpus.class_counts("train") or {}).items() if count]
+    require(
+        len(present) > 1,
+        f"Every training row is {present[0]!r}, and a detector needs two classes to learn from. "
+        "Files are often ordered by label: sample with dataset.limit, not from the top.",
+    )
+
+
+def _describe(plan: Plan, corpus: Corpus) -> dict[str, Any]:
+    """The part of the result that is known before training."""
+    dataset, detector = corpus.describe(), plan.detector.describe()
+    protocol = {
+        "cv": {"name": plan.cv.name, "settings": components.settings_of(plan.cv)},
+        "seed": plan.seed,
+        "split_seed": plan.split_seed,
+        "trainer": identity.deciding_trainer_keys(plan.trainer),
+        "code": package_digest(*_PROTOCOL_MODULES, type(plan.cv).__module__),
+    }
+    method, hashed = identity.method_name(detector), identity.run_hash(dataset, detector, protocol)
+    return {
+        "format": FORMAT,
+        "name": identity.folder_name(corpus.name, method, hashed),
+        "hash": hashed,
+        "method": method,
+        "dataset": dataset,
+        "detector": detector,
+        "protocol": protocol,
+        **identity.environment(),
+    }
+
+
+def _show(record: Path, plan: Plan) -> Run:
+    own_classes = [type(part) for part in (*plan.detector.features.parts, plan.detector.head)]
+    run = Run(record, trust=own_classes)
+    print(f"{summary.scores_text(run.result)}\nRun: {printable(record)}", flush=True)
+    return run

@@ -1,0 +1,67 @@
+"""GloVe vectors (Pennington et al., 2014), pooled over a text."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from tasklab.errors import require, require_choice, require_number, require_whole
+from tasklab.features.glove_training import train_glove
+from tasklab.features.vectors import STANFORD_DIM, WordVectors, read_vectors
+from tasklab.features.word_extractor import WordExtractor
+from tasklab.features.words import Tokenised
+from tasklab.support.hub import fetch_file
+
+TRAINED_DIM = 100
+
+
+@dataclass(kw_only=True)
+class Glove(WordExtractor):
+    source: str = "stanford"
+    dim: int | None = None
+    window: int = 5
+    x_max: float = 10.0
+    steps: int = 50
+    learning_rate: float = 0.05
+
+    def prepare(self) -> dict[str, Any]:
+        self._check("glove", "window", "steps")
+        require_number("glove.x_max", self.x_max, 1e-12)
+        if self.dim is not None:
+            require_whole("glove.dim", self.dim)
+        if self.source == "trained":
+            return {"dim": self.dim or TRAINED_DIM}
+        vectors, content = self._pretrained()
+        return {"source": f"sha256:{content}", "dim": vectors.table.shape[1]}
+
+    def word_vectors(self, texts: list[str], words: Tokenised) -> WordVectors:
+        if self.source != "trained":
+            return self._pretrained()[0]
+        return self._trained(
+            texts,
+            words,
+            train_glove,
+            dim=self.dim or TRAINED_DIM,
+            window=self.window,
+            x_max=self.x_max,
+            steps=self.steps,
+            learning_rate=self.learning_rate,
+        )
+
+    def _pretrained(self) -> tuple[WordVectors, str]:
+        if self.source == "stanford":
+            require_choice("glove.dim", self.dim or STANFORD_DIM, 50, 100, 200, 300)
+            path = fetch_file(
+                "stanfordnlp/glove",
+                "glove.6B.zip",
+                "glove.source: cannot get Stanford's vectors",
+                "Get glove.6B.zip from https://huggingface.co/stanfordnlp/glove and set "
+                "glove.source to its path, or use glove.source=trained.",
+            )
+        else:
+            path = Path(str(self.source)).expanduser()
+            require(
+                path.is_file(),
+                f"glove.source: {self.source} is not a file. Use stanford, trained, or the path "
+                "of a .txt, .gz or .zip file.",
+            )
+        return read_vectors(path, self.dim)

@@ -1,0 +1,113 @@
+"""A table of word vectors, and reading one from a GloVe file."""
+
+import gzip
+import io
+import json
+import re
+import zipfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import chain
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import IO, Any
+
+import numpy as np
+from safetensors.numpy import load_file, save_file
+
+from tasklab.cache import cached_file
+from tasklab.context import remember
+from tasklab.errors import UserError, first_line, require
+from tasklab.support.code import module_digest
+from tasklab.support.console import say
+from tasklab.support.files import file_digest
+
+STANFORD_DIM = 300
+
+
+@dataclass(frozen=True)
+class WordVectors:
+    vocabulary: dict[str, int]
+    table: np.ndarray
+    file: Path
+    """An immutable file that holds both."""
+
+    @classmethod
+    def open(cls, file: Path) -> "WordVectors":
+        stored = load_file(file)
+        words = json.loads(stored["words"].tobytes())
+        return cls({word: row for row, word in enumerate(words)}, stored["table"], file)
+
+
+def cached_vectors(identity: Any, make: Callable[[], tuple[list[str], np.ndarray]]) -> WordVectors:
+    def write(file: Path) -> None:
+        words, table = make()
+        encoded = np.frombuffer(json.dumps(words).encode(), dtype=np.uint8)
+        save_file({"words": encoded, "table": np.ascontiguousarray(table, np.float32)}, file)
+
+    return WordVectors.open(cached_file("vectors", identity, write))
+
+
+def read_vectors(path: Path, dim: int | None) -> tuple[WordVectors, str]:
+    """The vectors of a .txt, .gz or .zip file and its digest. The text is parsed only once."""
+
+    def read() -> tuple[WordVectors, str]:
+        content = file_digest(path)
+        member = _choose_member(path, dim) if path.suffix.casefold() == ".zip" else None
+        identity = [content, member, module_digest(__name__)]
+        return cached_vectors(identity, lambda: _parse(path, member)), content
+
+    vectors, content = remember(("vectors", path, dim), read)
+    found = vectors.table.shape[1]
+    require(
+        dim in (None, found),
+        f"glove.dim is {dim}, but {path} holds vectors of {found} dimensions. Leave glove.dim "
+        "out, or choose another file.",
+    )
+    return vectors, content
+
+
+def _choose_member(path: Path, dim: int | None) -> str:
+    require(zipfile.is_zipfile(path), f"glove.source: {path} is not a whole zip file.")
+    with zipfile.ZipFile(path) as archive:
+        names = [n for n in archive.namelist() if n.endswith(".txt") and "__MACOSX" not in n]
+    wanted = dim or STANFORD_DIM
+    matching = names if len(names) == 1 else [n for n in names if re.search(rf"\b{wanted}d\b", n)]
+    require(
+        len(matching) == 1,
+        f"{path} does not hold one file of {wanted} dimensions: it has "
+        f"{', '.join(names) or 'no .txt file'}. Set glove.dim to match one.",
+    )
+    return matching[0]
+
+
+@contextmanager
+def _open(path: Path, member: str | None) -> Iterator[IO[str]]:
+    opener: Any = gzip.open if path.suffix.casefold() == ".gz" else open
+    with zipfile.Path(path, member).open("rb") if member else opener(path, "rb") as file:
+        yield io.TextIOWrapper(file, encoding="utf-8-sig")
+
+
+def _parse(path: Path, member: str | None) -> tuple[list[str], np.ndarray]:
+    from gensim.models import KeyedVectors
+
+    say(f"Reading {member or path.name} into the cache")
+    problem = f"glove.source: {path} is not a file of word vectors"
+    try:
+        with TemporaryDirectory() as scratch:
+            plain = Path(scratch, "vectors.txt")
+            # gensim opens neither a zip nor a file with a byte-order mark or blank lines.
+            with _open(path, member) as source, plain.open("w", encoding="utf-8") as target:
+                first = source.readline()
+                target.writelines(line for line in chain([first], source) if line.strip())
+            has_header = re.fullmatch(r"\d+ \d+", first.strip())
+            loaded = KeyedVectors.load_word2vec_format(plain, no_header=not has_header)
+    except (ValueError, OSError, EOFError, TypeError, zipfile.BadZipFile) as error:
+        raise UserError(
+            f"{problem} ({first_line(error)}). Each line is a word and its numbers."
+        ) from error
+    # A repeated word leaves an empty row at the end.
+    words = [word for word in loaded.index_to_key if word is not None]
+    require(loaded.vector_size and np.isfinite(loaded.vectors).all(), f"{problem}.")
+    return words, loaded.vectors[: len(words)]

@@ -1,0 +1,103 @@
+"""Splitting texts into words once, so that every fold works on arrays of numbers."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain, repeat
+
+import numpy as np
+
+from tasklab.context import remember
+from tasklab.support.console import progress
+from tasklab.support.hashing import text_key
+
+# Chinese and Japanese put no spaces between words, so each character counts as one.
+_UNSPACED = "\u3040-\u30ff\u3400-\u9fff"
+_LETTER = rf"[^\W{_UNSPACED}]"
+# Lower case, with punctuation and clitics apart, as in the vocabulary of GloVe 6B.
+_WORD = re.compile(rf"{_LETTER}+(?=n't\b)|n't\b|(?<=\w)'(?:s|re|ve|ll|d|m)\b|{_LETTER}+|\S")
+_BLOCK_TEXTS = 2048
+UNKNOWN = -1
+
+
+def split_words(text: str) -> list[str]:
+    return _WORD.findall(text.lower().replace("\u2019", "'"))
+
+
+class _Lexicon(dict[str, tuple[int, ...]]):
+    """Maps what stands between two spaces to the numbers of its words.
+
+    The numbers follow the order in which words were first met, so no result may depend on them.
+    """
+
+    def __init__(self) -> None:
+        self.numbers: dict[str, int] = {}
+        self._texts: dict[bytes, np.ndarray] = {}
+
+    def __missing__(self, chunk: str) -> tuple[int, ...]:
+        numbers = self.numbers
+        self[chunk] = tuple(numbers.setdefault(w, len(numbers)) for w in split_words(chunk))
+        return self[chunk]
+
+    def encode(self, text: str) -> np.ndarray:
+        key = text_key(text)
+        if key not in self._texts:
+            numbers = chain.from_iterable(map(self.__getitem__, text.split()))
+            self._texts[key] = np.fromiter(numbers, dtype=np.int32)
+        return self._texts[key]
+
+
+@dataclass(frozen=True)
+class Tokenised:
+    """Texts as arrays of word numbers."""
+
+    texts: list[np.ndarray]
+    words: list[str]
+    """The word for each number. It may hold words that these texts do not."""
+
+    def blocks(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Runs of texts end to end, with their lengths, so that no copy of them all is made."""
+        for start in range(0, len(self.texts), _BLOCK_TEXTS):
+            block = self.texts[start : start + _BLOCK_TEXTS]
+            yield np.concatenate(block), np.fromiter(map(len, block), dtype=np.int64)
+
+    def counts(self) -> np.ndarray:
+        counts = np.zeros(len(self.words), dtype=np.int64)
+        for numbers, _ in self.blocks():
+            counts += np.bincount(numbers, minlength=len(counts))
+        return counts
+
+    def rows_in(self, vocabulary: dict[str, int]) -> np.ndarray:
+        """For each word number, its row in `vocabulary`, or UNKNOWN."""
+        return np.fromiter(map(vocabulary.get, self.words, repeat(UNKNOWN)), dtype=np.int32)
+
+    def commonest(self, size: int, min_count: int) -> dict[str, int]:
+        """A vocabulary with the commonest word at row 0."""
+        counts = self.counts()
+        frequent = np.flatnonzero(counts >= min_count)
+        ranked = sorted(
+            zip((-counts[frequent]).tolist(), map(self.words.__getitem__, frequent), strict=True)
+        )
+        return {word: row for row, (_, word) in enumerate(ranked[:size])}
+
+    def sample(self, max_tokens: int | None, seed: int) -> "Tokenised":
+        """Random texts with at most `max_tokens` in all: files are often ordered by label."""
+        if max_tokens is None or self.size <= max_tokens:
+            return self
+        chosen = []
+        for position in np.random.default_rng(seed).permutation(len(self.texts)):
+            chosen.append(self.texts[position][:max_tokens])
+            max_tokens -= len(chosen[-1])
+            if not max_tokens:
+                break
+        return Tokenised(chosen, self.words)
+
+    @property
+    def size(self) -> int:
+        return sum(map(len, self.texts))
+
+
+def tokenise(texts: Sequence[str]) -> Tokenised:
+    lexicon = remember("lexicon", _Lexicon)
+    encoded = [lexicon.encode(text) for text in progress(texts, desc="Splitting", unit=" texts")]
+    return Tokenised(encoded, list(lexicon.numbers))

@@ -1,0 +1,196 @@
+"""A fully connected network over dense features."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+import pytorch_lightning as pl
+import torch
+from safetensors.torch import load_file, save_file
+from torch import Tensor, nn
+from torch.nn import functional
+
+from tasklab.context import current
+from tasklab.contracts import Form
+from tasklab.data.rows import numbers
+from tasklab.data.splitting import hold_out
+from tasklab.errors import require, require_number, require_whole
+from tasklab.heads.training import check_trainer, fit_module
+
+if TYPE_CHECKING:
+    from datasets import Dataset
+
+MAX_EPOCHS = 100
+# Lightning's bookkeeping for a step costs more than a small network's update, so a step makes many.
+_BATCHES_A_STEP = 256
+_PREDICTION_ROWS = 8192
+_UNSUPPORTED = ("accumulate_grad_batches", "gradient_clip_val", "gradient_clip_algorithm")
+
+
+class Network(nn.Module):
+    """Standardises its input, so that concatenated features of any scale count alike."""
+
+    mean: Tensor
+    scale: Tensor
+
+    def __init__(self, inputs: int, classes: int, settings: Mlp) -> None:
+        super().__init__()
+        self.register_buffer("mean", torch.zeros(inputs))
+        self.register_buffer("scale", torch.ones(inputs))
+        widths = [inputs] + [settings.hidden_size] * settings.hidden_layers
+        self.hidden = nn.ModuleList(map(nn.Linear, widths, widths[1:]))
+        self.output = nn.Linear(widths[-1], classes)
+        self.dropout = settings.dropout
+
+    def standardise(self, features: Tensor) -> Tensor:
+        return (features - self.mean).div_(self.scale)
+
+    def forward(self, standardised: Tensor) -> Tensor:
+        state = standardised
+        for layer in self.hidden:
+            state = functional.dropout(layer(state).relu(), self.dropout, self.training)
+        return self.output(state)  # type: ignore[no-any-return]
+
+
+class MlpModule(pl.LightningModule):
+    """Holds the rows as two tensors on the device. Its loaders hand out only positions."""
+
+    inputs: Tensor
+    labels: Tensor
+
+    def __init__(
+        self,
+        network: Network,
+        features: Tensor,
+        labels: Tensor,
+        split: tuple[Tensor, Tensor],
+        settings: Mlp,
+    ) -> None:
+        super().__init__()
+        self.automatic_optimization = False
+        self.network, self.settings = network, settings
+        self.training_rows, self.validation_rows = split
+        self.register_buffer("inputs", network.standardise(features), persistent=False)
+        self.register_buffer("labels", labels, persistent=False)
+
+    def configure_optimizers(self) -> torch.optim.Optimizer:
+        return torch.optim.AdamW(
+            self.parameters(),
+            lr=self.settings.learning_rate,
+            weight_decay=self.settings.weight_decay,
+            fused=True,
+        )
+
+    def train_dataloader(self) -> Any:
+        return _Shuffled(self.training_rows, self.settings.batch_size * _BATCHES_A_STEP)
+
+    def val_dataloader(self) -> Any:
+        return _Shuffled(self.validation_rows, _PREDICTION_ROWS)
+
+    def on_train_epoch_start(self) -> None:
+        self._losses: list[Tensor] = []
+
+    def training_step(self, positions: Tensor, _: int) -> None:
+        optimiser = self.trainer.optimizers[0]
+        # Only float16 needs Lightning between the loss and the update, to scale the gradients.
+        scaler = getattr(self.trainer.precision_plugin, "scaler", None)
+        size = self.settings.batch_size
+        batches = zip(
+            self.inputs[positions].split(size), self.labels[positions].split(size), strict=True
+        )
+        for inputs, labels in batches:
+            loss = functional.cross_entropy(self.network(inputs), labels)
+            optimiser.zero_grad()
+            if scaler is None:
+                loss.backward()
+                optimiser.step()
+            else:
+                scaler.scale(loss).backward()
+                scaler.step(optimiser)
+                scaler.update()
+            # Autocast would otherwise go on using its copy of the weights from before the update.
+            torch.clear_autocast_cache()
+            self._losses.append(loss.detach())
+        self.log("train_loss", torch.stack(self._losses).mean())
+
+    def validation_step(self, positions: Tensor, _: int) -> None:
+        logits, labels = self.network(self.inputs[positions]), self.labels[positions]
+        scores = {
+            "val_loss": functional.cross_entropy(logits, labels),
+            "val_accuracy": (logits.argmax(dim=1) == labels).float().mean(),
+        }
+        self.log_dict(scores, batch_size=len(labels))
+
+
+@dataclass
+class _Shuffled:
+    positions: Tensor
+    size: int
+
+    def __len__(self) -> int:
+        return -(-len(self.positions) // self.size)
+
+    def __iter__(self) -> Any:
+        return iter(self.positions[torch.randperm(len(self.positions))].split(self.size))
+
+
+@dataclass
+class Mlp:
+    hidden_layers: int = 1
+    hidden_size: int = 256
+    dropout: float = 0.2
+    learning_rate: float = 1e-3
+    weight_decay: float = 0.01
+    batch_size: int = 64
+    validation_share: float = 0.1
+    patience: int = 5
+
+    accepts: ClassVar[tuple[Form, ...]] = ("dense",)
+
+    def prepare(self) -> dict[str, Any]:
+        require_whole("head.hidden_layers", self.hidden_layers, 1, 4)
+        for key in ("hidden_size", "batch_size", "patience"):
+            require_whole(f"head.{key}", getattr(self, key))
+        require_number("head.dropout", self.dropout, 0, below=1)
+        require_number("head.learning_rate", self.learning_rate, 1e-12)
+        require_number("head.weight_decay", self.weight_decay, 0)
+        require_number("head.validation_share", self.validation_share, 0.001, below=1)
+        for key in (*_UNSUPPORTED, "max_steps", "min_steps"):
+            require(key not in current().trainer, f"trainer.{key} does not apply to head=mlp.")
+        check_trainer()
+        return {}
+
+    def fit(self, features: np.ndarray, rows: Dataset) -> None:
+        labels, units = numbers(rows, "label"), numbers(rows, "unit")
+        seed = current().seed
+        kept, held = hold_out(labels, units, self.validation_share, seed, "head.validation_share")
+        torch.manual_seed(seed)
+        inputs = torch.as_tensor(features, dtype=torch.float32)
+        self._network = Network(inputs.shape[1], labels.max() + 1, self)
+        spread, self._network.mean = torch.std_mean(inputs, dim=0)
+        # Dividing a constant column by its rounding error would blow up any other value later.
+        is_constant = spread <= 1e-6 * self._network.mean.abs()
+        self._network.scale = torch.where(is_constant, 1, spread)
+        split = torch.from_numpy(kept), torch.from_numpy(held)
+        module = MlpModule(self._network, inputs, torch.from_numpy(labels), split, self)
+        fit_module(module, {"max_epochs": MAX_EPOCHS}, patience=self.patience)
+        self._network.cpu().float()
+
+    @torch.no_grad()
+    def predict_proba(self, features: np.ndarray) -> np.ndarray:
+        network = self._network.eval()
+        blocks = torch.as_tensor(features, dtype=torch.float32).split(_PREDICTION_ROWS)
+        logits = torch.cat([network(network.standardise(block)) for block in blocks])
+        # In float32, confident texts would all tie at exactly 1.
+        return logits.double().softmax(dim=1).numpy()
+
+    def save(self, folder: Path) -> None:
+        save_file(self._network.state_dict(), folder / "network.safetensors")
+
+    def load(self, folder: Path) -> None:
+        weights = load_file(folder / "network.safetensors")
+        self._network = Network(len(weights["mean"]), len(weights["output.bias"]), self)
+        self._network.load_state_dict(weights)

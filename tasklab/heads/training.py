@@ -1,0 +1,126 @@
+"""Fitting a LightningModule: early stopping, best weights, curves, checkpoints and devices."""
+
+import inspect
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import pytorch_lightning as pl
+import torch
+from pytorch_lightning.plugins.environments import LightningEnvironment
+from pytorch_lightning.strategies import DDPStrategy
+from pytorch_lightning.utilities.exceptions import MisconfigurationException
+
+from tasklab.context import current
+from tasklab.errors import UserError, first_line, require, require_number, require_whole
+from tasklab.heads.callbacks import Checkpoints, Curves, KeepBest, Progress
+from tasklab.support.compute import device, precision
+from tasklab.support.console import quiet_lightning, say
+
+_OURS_TO_SET = {
+    *("callbacks", "logger", "plugins", "strategy", "num_nodes", "default_root_dir"),
+    *("enable_checkpointing", "enable_progress_bar", "use_distributed_sampler"),
+}
+
+
+def check_trainer() -> None:
+    """Refuse wrong `trainer.*` keys before features are computed for them."""
+    options = current().trainer
+    allowed = {*inspect.signature(pl.Trainer).parameters, "checkpoint_minutes"} - _OURS_TO_SET
+    for key in options:
+        require(key in allowed, f"trainer.{key} is not a Trainer argument that can be set here.")
+    if options.get("max_epochs") is not None:
+        require_whole("trainer.max_epochs", options["max_epochs"])
+    require_number("trainer.checkpoint_minutes", options.get("checkpoint_minutes", 0), 0)
+    try:
+        _trainer({}, [], Path(tempfile.gettempdir()), process_count())
+    except (MisconfigurationException, ValueError, TypeError) as error:
+        raise UserError(f"Lightning refuses the trainer settings: {first_line(error)}.") from error
+
+
+def process_count() -> int:
+    devices = current().trainer.get("devices", 1)
+    if devices in ("auto", -1):
+        return torch.cuda.device_count() if device().type == "cuda" else 1
+    if not isinstance(devices, list):
+        require_whole("trainer.devices", devices)
+    return len(devices) if isinstance(devices, list) else int(devices)
+
+
+def fit_module(
+    module: pl.LightningModule,
+    defaults: Mapping[str, Any],
+    *,
+    patience: int,
+    is_long: bool = False,
+) -> None:
+    """Train until `val_loss` stops falling, and leave `module` with its best weights.
+
+    `defaults` are Trainer arguments, which the user's `trainer.*` overrides. Only a fit that
+    `is_long` is worth checkpoints and several devices.
+    """
+    context = current()
+    with _work_folder(is_long) as folder:
+        processes = process_count() if is_long else 1
+        curves = Curves(folder / "curves.json", context.log if processes == 1 else None)
+        callbacks: list[pl.Callback] = [KeepBest(patience), curves, Progress(context.stage)]
+        checkpoint = folder / "last.ckpt"
+        if is_long and context.checkpoint_dir:
+            minutes = context.trainer.get("checkpoint_minutes", 10)
+            callbacks.append(Checkpoints(checkpoint, 60 * minutes))
+        resumes = checkpoint.exists()
+        if resumes:
+            say(f"{context.stage}: continuing from the last checkpoint")
+        trainer = _trainer(defaults, callbacks, folder, processes)
+        try:
+            trainer.fit(module, ckpt_path=checkpoint if resumes else None, weights_only=True)
+        except SystemExit as stop:
+            # Lightning turns Ctrl-C into an exit, which would take a notebook's kernel with it.
+            if trainer.interrupted and isinstance(stop.__context__, KeyboardInterrupt):
+                raise KeyboardInterrupt from None
+            raise
+        if processes > 1:
+            for point in curves.read():
+                context.log(point)
+    module.eval()
+
+
+@contextmanager
+def _work_folder(is_long: bool) -> Iterator[Path]:
+    lasting = current().checkpoint_dir
+    if is_long and lasting:
+        lasting.mkdir(parents=True, exist_ok=True)
+        yield lasting
+    else:
+        with tempfile.TemporaryDirectory(prefix="tasklab-") as folder:
+            yield Path(folder)
+
+
+def _trainer(
+    defaults: Mapping[str, Any], callbacks: list[pl.Callback], root: Path, processes: int
+) -> pl.Trainer:
+    quiet_lightning()
+    chosen = {key: value for key, value in current().trainer.items() if value is not None}
+    chosen.pop("checkpoint_minutes", None)
+    devices = chosen.get("devices")
+    options = {"num_sanity_val_steps": 0, "enable_model_summary": False, **defaults, **chosen} | {
+        "accelerator": device().type,
+        "devices": devices[:processes] if isinstance(devices, list) else processes,
+        "precision": precision(),
+    }
+    # Lightning's default launcher reruns the whole command line, and with it a whole sweep.
+    spawned = DDPStrategy(start_method="spawn", find_unused_parameters=True)
+    return pl.Trainer(
+        **options,
+        strategy=spawned if processes > 1 else "auto",
+        # Left to detect Slurm, Lightning would requeue jobs and resume stray checkpoints itself.
+        plugins=[LightningEnvironment()],
+        default_root_dir=root,
+        callbacks=callbacks,
+        logger=False,
+        enable_checkpointing=False,
+        enable_progress_bar=False,
+        use_distributed_sampler=False,
+    )

@@ -1,0 +1,37 @@
+"""Evening out how a text was typed and stored, so that a detector judges how it was written."""
+
+import unicodedata
+
+import regex
+
+# Saved detectors name the rules that they were trained with. New rules get a new version.
+VERSION = 1
+
+_PLAIN_MARKS = {
+    **dict.fromkeys("\u2018\u2019\u201a\u201b\u2032\u2039\u203a\u02bc", "'"),
+    **dict.fromkeys("\u201c\u201d\u201e\u201f\u2033\u00ab\u00bb", '"'),
+    **dict.fromkeys("\u2010\u2011\u2012\u2013\u2014\u2015\u2212", "-"),
+}
+_FANCY_MARK = regex.compile(f"[{''.join(_PLAIN_MARKS)}]")
+# Joiners spell Persian and Indic words and build emoji, so there they stay.
+_INVISIBLE = regex.compile(
+    r"(?V1)[[\p{Default_Ignorable_Code_Point}\p{Cc}]--[\s\u200c\u200d]]+"
+    r"|(?<![\p{Arabic}\p{Mark}\p{Extended_Pictographic}\p{Emoji_Modifier}])[\u200c\u200d]"
+)
+# Unicode's stream-safe limit. Sorting a longer run of combining marks takes quadratic time.
+_EXCESS_MARKS = regex.compile(r"([\p{Mark}\uff9e\uff9f]{30})[\p{Mark}\uff9e\uff9f]+")
+
+
+def normalise(text: str) -> str:
+    """NFKC, straight quotes, plain hyphens, nothing invisible, and single spaces."""
+    text = " ".join(text.split())
+    if text.isascii() and text.isprintable():
+        return text
+    text = _EXCESS_MARKS.sub(r"\1", _INVISIBLE.sub("", text))
+    # Before NFKC, which splits a double prime, and after, which yields new dashes.
+    text = _plain_marks(unicodedata.normalize("NFKC", _plain_marks(text)))
+    return " ".join(text.split())
+
+
+def _plain_marks(text: str) -> str:
+    return str(_FANCY_MARK.sub(lambda mark: _PLAIN_MARKS[mark.group()], text))

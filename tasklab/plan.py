@@ -1,0 +1,149 @@
+"""From a composed config to the objects of one experiment. Mistakes in it are refused here."""
+
+import inspect
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from hydra.errors import InstantiationException
+from hydra.utils import get_object, instantiate
+from omegaconf import DictConfig, OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+
+from tasklab import components
+from tasklab.context import default_cache_dir
+from tasklab.contracts import Extractor, Head
+from tasklab.data.corpus import Corpus, Source
+from tasklab.detector import Detector
+from tasklab.errors import UserError, first_line, require, require_choice, require_whole, suggestion
+from tasklab.evaluation.folds import Scheme
+from tasklab.runs.tracking import Tracking
+
+# Every other top-level key is an extractor, which is what makes `glove.dim=100` work.
+_KEYS = (
+    *("dataset", "head", "cv", "normalise", "seed", "split_seed"),
+    *("trainer", "wandb", "results_dir", "cache_dir", "force"),
+)
+_SHARED_DATASET_KEYS = ("limit", "train_limit", "suggests")
+
+
+@dataclass(frozen=True)
+class Plan:
+    config: dict[str, Any]
+    source: Source
+    detector: Detector
+    cv: Scheme
+    seed: int
+    split_seed: int
+    trainer: dict[str, Any]
+    tracking: Tracking
+    results_dir: Path
+    cache_dir: Path
+    force: bool
+
+    def context(self) -> dict[str, Any]:
+        """What `context.using` needs for this experiment."""
+        fields = ("seed", "split_seed", "trainer", "cache_dir")
+        return {name: getattr(self, name) for name in fields} | {"memo": {}}
+
+    def load_corpus(self) -> Corpus:
+        dataset = self.config["dataset"]
+        corpus = self.source.load()
+        return corpus.limit(dataset.get("limit"), dataset.get("train_limit"), self.split_seed)
+
+
+def make_plan(
+    composed: DictConfig, extractors: Sequence[Extractor] = (), head: Head | None = None
+) -> Plan:
+    """`extractors` join those of the config, and `head` replaces its head."""
+    try:
+        config: Any = OmegaConf.to_container(composed, resolve=True, throw_on_missing=True)
+    except OmegaConfBaseException as error:
+        raise UserError(f"{error.full_key}: {first_line(error)}.") from error
+    components.allow_imports_from_here()
+    for key in ("seed", "split_seed"):
+        require_whole(key, config[key], 0, 2**32 - 1)
+    for key in ("normalise", "force"):
+        require_choice(key, config[key], True, False)
+    for key in ("dataset", "head", "cv"):
+        require(
+            isinstance(config[key], dict) and "_target_" in config[key],
+            f"{key} must be a config with a `_target_`. `tasklab list` shows the choices.",
+        )
+
+    dataset = {k: v for k, v in config["dataset"].items() if k not in _SHARED_DATASET_KEYS}
+    source = _build("dataset", dataset)
+    require(isinstance(source, Source), f"dataset: {dataset['_target_']} has no `load` method.")
+    configured = [_build(key, node) for key, node in _extractor_nodes(config).items()]
+    detector = Detector.of(
+        [*configured, *extractors],
+        _build("head", config["head"]) if head is None else head,
+        normalise=bool(config["normalise"]),
+    )
+    given = {components.name_of(part): part for part in extractors}
+    given |= {} if head is None else {"head": head}
+    return Plan(
+        config=config | {key: components.as_config(part) for key, part in given.items()},
+        source=source,
+        detector=detector,
+        cv=_build("cv", config["cv"]),
+        seed=config["seed"],
+        split_seed=config["split_seed"],
+        trainer=config["trainer"],
+        tracking=_build("wandb", {"_target_": f"{Tracking.__module__}.Tracking"} | config["wandb"]),
+        results_dir=_folder("results_dir", config["results_dir"]),
+        cache_dir=_folder("cache_dir", config["cache_dir"] or default_cache_dir()),
+        force=bool(config["force"]),
+    )
+
+
+def _extractor_nodes(config: Mapping[str, Any]) -> dict[str, Any]:
+    # Two files without the line would be merged into one extractor, without a word from Hydra.
+    require(
+        "features" not in config,
+        "A features config must begin with the line `# @package NAME`, NAME being the file's "
+        "name. Its keys are then set as NAME.key=value.",
+    )
+    nodes = {key: node for key, node in config.items() if key not in _KEYS}
+    for key, node in nodes.items():
+        require(
+            isinstance(node, dict) and "_target_" in node,
+            f"`{key}` is neither a key of tasklab nor one of the chosen features."
+            + suggestion(key, _KEYS),
+        )
+    return nodes
+
+
+def _build(key: str, node: Mapping[str, Any]) -> Any:
+    target = node["_target_"]
+    try:
+        signature = inspect.signature(get_object(target))
+    except ImportError as error:
+        raise UserError(
+            f"{key}: cannot import {target} ({first_line(error.__cause__ or error)}). Run from "
+            "the folder that holds its module, or put that folder on PYTHONPATH."
+        ) from error
+    try:
+        signature.bind(**{name: None for name in node if not name.startswith("_")})
+        return instantiate(_literal(node), _convert_="all")
+    except TypeError as error:
+        raise UserError(f"{key}: {error}. Its keys: {', '.join(signature.parameters)}.") from error
+    except InstantiationException as error:
+        raise (error.__cause__ or error) from None
+
+
+def _literal(value: Any) -> Any:
+    """Values are already resolved, so what still looks like an interpolation is only text."""
+    if isinstance(value, Mapping):
+        return {key: _literal(item) for key, item in value.items()}
+    return value.replace("${", r"\${") if isinstance(value, str) else value
+
+
+def _folder(key: str, value: object) -> Path:
+    folder = Path(str(value)).expanduser()
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise UserError(f"{key}: cannot use {folder} as a folder ({error.strerror}).") from error
+    return folder

@@ -1,0 +1,164 @@
+"""Runs side by side: seeds pooled, the settings that differ, and tests against the best."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from math import comb
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from tasklab.errors import require
+from tasklab.evaluation.significance import holm, paired_p_value
+from tasklab.runs import leaderboard
+from tasklab.runs.identity import flat_settings, run_hash
+from tasklab.runs.paper import paper_method, published
+from tasklab.runs.record import RESULT, SCORED_SPLITS, Run
+from tasklab.support.hashing import digest
+
+_IN_METHOD_NAME = ("features", "head", "seed")
+
+
+def find_runs(folder: Path) -> list[Run]:
+    """The runs in a results folder, in its runs/, or the one run that `folder` is."""
+    folder = folder.expanduser()
+    require(folder.is_dir(), f"{folder} is not a folder. Name the results_dir of your runs.")
+    files = [file for at in ("", "*/", "runs/*/") for file in sorted(folder.glob(at + RESULT))]
+    require(files, f"There is no finished run in {folder}. Name the results_dir of your runs.")
+    # A copied run is no second seed.
+    return list({run.result["hash"]: run for run in (Run(f.parent) for f in files)}.values())
+
+
+@dataclass
+class Entry:
+    """Runs that differ only in `seed`."""
+
+    runs: list[Run]
+    p_values: dict[str, float] = field(default_factory=dict)
+
+    @property
+    def result(self) -> dict[str, Any]:
+        return self.runs[0].result
+
+    def values(self, split: str, metric: str = "accuracy") -> list[float]:
+        found = (run.metrics.get(split, {}).get(metric) for run in self.runs)
+        return [value for value in found if value is not None]
+
+    def accuracy(self, split: str) -> float:
+        return float(np.mean(self.values(split)))
+
+    def correctness(self, split: str) -> np.ndarray:
+        """For each row, the share of seeds that got it right."""
+        labels = [[row["label"] for row in run.predictions(split)] for run in self.runs]
+        truth = [row["label"] for row in self.runs[0].truth(split)]
+        return np.asarray((np.array(labels) == truth).mean(axis=0))
+
+    def scores(self, split: str) -> dict[str, float]:
+        accuracies = self.values(split)
+        if not accuracies:
+            return {}
+        bounds = [run.result["intervals"][split]["accuracy"] for run in self.runs]
+        low, high = np.mean(bounds, axis=0).tolist()
+        scores = {"accuracy": self.accuracy(split), "low": low, "high": high}
+        if len(accuracies) > 1:
+            scores["sd"] = float(np.std(accuracies, ddof=1))
+        for metric in ("macro_f1", "auroc", "fpr"):
+            if values := self.values(split, metric):
+                scores[metric] = float(np.mean(values))
+        if split in self.p_values:
+            scores["p"] = self.p_values[split]
+        return {f"{split}_{name}": value for name, value in scores.items()}
+
+    def references(self) -> dict[str, Any]:
+        dataset = self.result["dataset"]
+        if not dataset["official"]:
+            return {}
+        found: dict[str, Any] = {}
+        if figures := published(dataset["track"], paper_method(flat_settings(self.result))):
+            found = {"paper_cv": figures[0] / 100, "paper_test": figures[1] / 100}
+        if self.values("test"):
+            found["rank"] = leaderboard.rank(dataset["track"], self.accuracy("test"))
+        return found
+
+
+@dataclass
+class Comparison:
+    """The entries on one dataset, best first."""
+
+    entries: list[Entry]
+    chosen_on: str | None
+    """The split that decided the order: never test."""
+
+    @property
+    def dataset(self) -> dict[str, Any]:
+        return dict(self.entries[0].result["dataset"])
+
+    def differing_settings(self) -> list[str]:
+        values = defaultdict(set)
+        for entry in self.entries:
+            settings = flat_settings(entry.result)
+            for key in self._trainer_keys() | settings.keys():
+                # Two kinds of head differ in everything, which their names already say.
+                scope = settings["head"] if key.startswith(("head.", "trainer.")) else None
+                values[key, scope].add(repr(settings.get(key)))
+        differing = {key for (key, _), seen in values.items() if len(seen) > 1}
+        return sorted(differing.difference(_IN_METHOD_NAME))
+
+    def _trainer_keys(self) -> set[str]:
+        return {f"trainer.{k}" for e in self.entries for k in e.result["protocol"]["trainer"]}
+
+    def records(self) -> list[dict[str, Any]]:
+        keys = self.differing_settings()
+        return [
+            {
+                "dataset": self.dataset["name"],
+                "data_hash": _data_hash(entry.runs[0])[:8],
+                "official": self.dataset["official"],
+                "method": entry.result["method"],
+                **{key: flat_settings(entry.result).get(key) for key in keys},
+                "seeds": len(entry.runs),
+                "best": self.chosen_on is not None and entry is self.entries[0],
+                **{k: v for split in SCORED_SPLITS for k, v in entry.scores(split).items()},
+                **entry.references(),
+                "seconds": float(np.mean([run.result["seconds"]["total"] for run in entry.runs])),
+                "run": str(entry.runs[0].path),
+            }
+            for entry in self.entries
+        ]
+
+
+def compare(runs: Sequence[Run]) -> list[Comparison]:
+    """A comparison for each dataset. Datasets are the same only if all their rows are."""
+    grouped: dict[tuple[str, str], dict[str, list[Run]]] = defaultdict(lambda: defaultdict(list))
+    for run in sorted(runs, key=lambda run: run.result["protocol"]["seed"]):
+        result = run.result
+        unseeded = run_hash({}, result["detector"], result["protocol"] | {"seed": None})
+        grouped[result["dataset"]["name"], _data_hash(run)][unseeded].append(run)
+    return [_ranked([Entry(seeds) for seeds in grouped[key].values()]) for key in sorted(grouped)]
+
+
+def _data_hash(run: Run) -> str:
+    return digest({name: split["hash"] for name, split in run.result["dataset"]["splits"].items()})
+
+
+def _ranked(entries: list[Entry]) -> Comparison:
+    scored = [split for split in SCORED_SPLITS if all(entry.values(split) for entry in entries)]
+    if len({entry.result["protocol"]["cv"]["name"] for entry in entries}) > 1:
+        # A random split flatters, so its score cannot compete with a held-out one.
+        scored = [split for split in scored if split != "cv"]
+    chosen_on = next((split for split in scored if split != "test"), None)
+    entries.sort(key=lambda entry: entry.result["name"])
+    if chosen_on is None:
+        return Comparison(entries, None)
+    entries.sort(key=lambda entry: -entry.accuracy(chosen_on))
+    best, *others = entries
+    for split in scored if others else ():
+        units = np.array([row["unit"] for row in best.runs[0].truth(split)])
+        right = best.correctness(split)
+        raw = [paired_p_value(right, other.correctness(split), units) for other in others]
+        # Where these same rows chose the best, any pair of entries might have been tested.
+        family = comb(len(entries), 2) if split == chosen_on else len(others)
+        for other, corrected in zip(others, holm(raw, family), strict=True):
+            other.p_values[split] = corrected
+    return Comparison(entries, chosen_on)

@@ -1,0 +1,91 @@
+"""A run's name and hash, its settings as one flat map, and the machine that made it."""
+
+import json
+import platform
+import re
+import subprocess
+from collections.abc import Mapping
+from importlib.metadata import distribution, version
+from pathlib import Path
+from typing import Any
+
+from tasklab.support.hashing import digest
+
+_RUN_TIME_TRAINER_KEYS = ("accelerator", "devices", "checkpoint_minutes")
+_LIBRARIES = (
+    *("tasklab", "torch", "pytorch-lightning", "transformers", "sentence-transformers"),
+    *("datasets", "gensim", "scikit-learn", "numpy", "hydra-core"),
+)
+
+
+def deciding_trainer_keys(trainer: Mapping[str, Any]) -> dict[str, Any]:
+    return {k: v for k, v in trainer.items() if k not in _RUN_TIME_TRAINER_KEYS and v is not None}
+
+
+def run_hash(dataset: Mapping[str, Any], detector: Mapping[str, Any], protocol: Any) -> str:
+    """Covers what decides the result, and no path, device or worker count."""
+    parts = [
+        [part["name"], part["code"], part["settings"] | part["resolved"]]
+        for part in (*detector["features"], detector["head"])
+    ]
+    data = {key: value for key, value in dataset.items() if key != "origin"}
+    return digest([data, detector["normalise"], parts, protocol])[:12]
+
+
+def method_name(detector: Mapping[str, Any]) -> str:
+    """Such as `sbert_glove-mlp`, or for a fine-tune `roberta-base`."""
+    head = detector["head"]
+    if head["name"] == "transformer":
+        return Path(head["settings"]["model"]).name
+    return "_".join(part["name"] for part in detector["features"]) + f"-{head['name']}"
+
+
+def folder_name(dataset: str, method: str, hashed: str) -> str:
+    readable = re.sub(r"[^a-z0-9_.-]+", "_", f"{dataset}-{method}".lower()).lstrip(".-")
+    return f"{readable[:80]}-{hashed}"
+
+
+def flat_settings(result: Mapping[str, Any]) -> dict[str, Any]:
+    """The settings under the keys that override them, with those left open filled in."""
+    detector, protocol = result["detector"], result["protocol"]
+    flat = {
+        "features": "+".join(part["name"] for part in detector["features"]),
+        "head": detector["head"]["name"],
+        "normalise": detector["normalise"],
+        "cv": protocol["cv"]["name"],
+        "seed": protocol["seed"],
+        "split_seed": protocol["split_seed"],
+    }
+    groups = [("cv", protocol["cv"]["settings"]), ("trainer", protocol["trainer"])]
+    named = [*((part["name"], part) for part in detector["features"]), ("head", detector["head"])]
+    for name, part in named:
+        settings, resolved = part["settings"], part["resolved"]
+        groups.append((name, {k: resolved.get(k) if v is None else v for k, v in settings.items()}))
+    return flat | {f"{name}.{key}": value for name, group in groups for key, value in group.items()}
+
+
+def environment() -> dict[str, Any]:
+    from tasklab.support.compute import device_name, precision
+
+    return {
+        "versions": {"python": platform.python_version()} | {n: version(n) for n in _LIBRARIES},
+        "commit": _commit(),
+        "device": device_name(),
+        "precision": precision(),
+    }
+
+
+def _commit() -> str | None:
+    """tasklab's own commit, for a checkout or an install from git."""
+    checkout = Path(__file__).parents[2]
+    if not (checkout / ".git").exists():
+        source = json.loads(distribution("tasklab").read_text("direct_url.json") or "{}")
+        return source.get("vcs_info", {}).get("commit_id")  # type: ignore[no-any-return]
+    command = ["git", "describe", "--always", "--dirty", "--abbrev=40", "--exclude=*"]
+    try:
+        described = subprocess.run(
+            command, cwd=checkout, capture_output=True, text=True, check=True
+        )
+    except (OSError, subprocess.CalledProcessError):
+        return None
+    return described.stdout.strip()

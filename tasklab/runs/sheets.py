@@ -1,0 +1,84 @@
+"""Tables as text in several formats. Names and settings stay text in all of them."""
+
+import csv
+import io
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from tabulate import tabulate
+
+from tasklab.runs.pages import render_page
+from tasklab.support.console import printable
+
+_MARKDOWN_SPECIAL = re.compile(r"[\\`*<>|&~$]|(?<![^\W_])_|_(?![^\W_])|(?<=\])[(\[]")
+_LATEX_ESCAPES = str.maketrans(
+    {character: "\\" + character for character in "&%$#_{}"}
+    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
+    | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "\u00b1": r"$\pm$"}
+    # After a row's closing backslashes, LaTeX would read these two as arguments.
+    | {"[": "{[}", "*": "{*}"}
+)
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
+
+
+@dataclass(frozen=True)
+class Sheet:
+    title: str
+    headers: list[str]
+    rows: list[list[str]]
+    legend: list[str]
+
+    def escaped(self, escape: Callable[[str], str] = str) -> "Sheet":
+        def clean(texts: Sequence[str]) -> list[str]:
+            return [escape(printable(text)) for text in texts]
+
+        rows = [clean(row) for row in self.rows]
+        return Sheet(clean([self.title])[0], clean(self.headers), rows, clean(self.legend))
+
+    def body(self, style: str) -> str:
+        return tabulate(self.rows, self.headers, tablefmt=style, disable_numparse=True)
+
+
+def as_terminal(sheets: Sequence[Sheet]) -> str:
+    plain = (sheet.escaped() for sheet in sheets)
+    return "\n".join("\n".join([s.title, "", s.body("simple"), "", *s.legend, ""]) for s in plain)
+
+
+def as_markdown(sheets: Sequence[Sheet]) -> str:
+    safe = (sheet.escaped(lambda text: _MARKDOWN_SPECIAL.sub(r"\\\g<0>", text)) for sheet in sheets)
+    return "\n".join(
+        "\n".join([f"### {s.title}", "", s.body("github"), "", *s.legend, ""]) for s in safe
+    )
+
+
+def as_latex(sheets: Sequence[Sheet]) -> str:
+    safe = (sheet.escaped(lambda text: text.translate(_LATEX_ESCAPES)) for sheet in sheets)
+    return "\n".join(
+        f"\\begin{{table}}\n\\centering\n{s.body('latex_raw')}\n"
+        f"\\caption{{{s.title}. {' '.join(s.legend)}}}\n\\end{{table}}\n"
+        for s in safe
+    )
+
+
+def as_html(sheets: Sequence[Sheet]) -> str:
+    return render_page("table.html", sections=sheets)
+
+
+def as_csv(records: Sequence[Mapping[str, Any]]) -> str:
+    def inert(value: Any) -> Any:
+        """A spreadsheet would run a text that starts like a formula."""
+        runs = isinstance(value, str) and value.lstrip(" ").startswith(_FORMULA_STARTS)
+        return f"'{value}" if runs else value
+
+    columns = list(dict.fromkeys(key for record in records for key in record))
+    text = io.StringIO()
+    # Quoted, so that a semicolon inside a text starts no new cell where that is the delimiter.
+    writer = csv.writer(text, lineterminator="\n", quoting=csv.QUOTE_NONNUMERIC)
+    writer.writerow(map(inert, columns))
+    writer.writerows([inert(record.get(key)) for key in columns] for record in records)
+    return text.getvalue()
+
+
+RENDERERS = {"terminal": as_terminal, "markdown": as_markdown, "latex": as_latex, "html": as_html}

@@ -1,0 +1,106 @@
+"""A run in words and a short table, for the terminal and the report."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from tabulate import tabulate
+
+from tasklab.evaluation import shortcuts
+from tasklab.runs import leaderboard
+from tasklab.runs.identity import flat_settings
+from tasklab.runs.paper import paper_method, published
+from tasklab.support.console import printable
+
+_SHOWN_SETTINGS = ("model", "revision", "source", "n", "dim", "pooling", "hidden_layers")
+_METRIC_TITLES = {"macro_f1": "macro-F1", "auroc": "AUROC", "recall": "recall", "fpr": "FPR"}
+DEMO_NOTICE = (
+    "This run used the built-in demo, so these are not SemEval scores. For the official data, "
+    "add dataset=subtask_a (and dataset.dir=FOLDER if you have the files)."
+)
+
+
+def percent(value: float | None) -> str:
+    return "undefined" if value is None else f"{100 * value:.1f}"
+
+
+def with_interval(value: float, interval: Sequence[float]) -> str:
+    return f"{percent(value)} [{percent(interval[0])}, {percent(interval[1])}]"
+
+
+def setup_lines(result: Mapping[str, Any]) -> dict[str, str]:
+    """What was really used. It needs only the part of a result that is known before training."""
+    dataset, detector, settings = result["dataset"], result["detector"], flat_settings(result)
+    sizes = ", ".join(
+        f"{split['rows']:,} {name}" + (" (sample)" if split["limited"] else "")
+        for name, split in dataset["splits"].items()
+    )
+
+    def described(name: str, prefix: str) -> str:
+        shown = {key: settings.get(f"{prefix}.{key}") for key in _SHOWN_SETTINGS}
+        shown["revision"] = str(shown["revision"] or "")[:8]
+        details = ", ".join(f"{key}={value}" for key, value in shown.items() if value)
+        return f"{name} ({details})" if details else name
+
+    origin = f" rows from {dataset['origin']}" if dataset["origin"] else " rows"
+    return {
+        "Data": f"{dataset['name']}: {sizes}{origin}",
+        "Features": " + ".join(described(p["name"], p["name"]) for p in detector["features"]),
+        "Head": described(detector["head"]["name"], "head"),
+        "Protocol": f"cv={settings['cv']}, normalise={str(settings['normalise']).lower()}, "
+        f"seed={settings['seed']}, on {result['device']}",
+    }
+
+
+def score_table(result: Mapping[str, Any]) -> tuple[list[str], list[list[str]]]:
+    shown = list(_METRIC_TITLES) if len(result["dataset"]["classes"]) == 2 else ["macro_f1"]
+    headers = ["%", "accuracy [95%]", *(_METRIC_TITLES[name] for name in shown)]
+    rows = [
+        [
+            split,
+            with_interval(metrics["accuracy"], result["intervals"][split]["accuracy"]),
+            *(percent(metrics.get(name)) for name in shown),
+            *(percent(result["baselines"][split][name]) for name in ("majority", "formatting")),
+        ]
+        for split, metrics in result["metrics"].items()
+    ]
+    return [*headers, "majority class", "formatting only"], rows
+
+
+def remarks(result: Mapping[str, Any]) -> list[str]:
+    dataset = result["dataset"]
+    lines = list(result["notes"])
+    for split, baseline in result["baselines"].items():
+        low = result["intervals"][split]["accuracy"][0]
+        if baseline["formatting"] >= max(low, baseline["majority"] + shortcuts.MARGIN):
+            lines.append(
+                f"Formatting and length alone score {percent(baseline['formatting'])} on {split}, "
+                "so that score may not be about the writing. See `tasklab check`."
+            )
+    if dataset["demo"]:
+        lines.append(DEMO_NOTICE)
+    elif dataset["official"]:
+        lines.append(_references(result))
+    elif dataset["track"]:
+        lines.append("These are not the complete official files, so not SemEval scores.")
+    return lines
+
+
+def _references(result: Mapping[str, Any]) -> str:
+    track = result["dataset"]["track"]
+    parts = [f"the organisers' baseline scored {leaderboard.BASELINES[track]} on test"]
+    if figures := published(track, paper_method(flat_settings(result))):
+        parts.append(f"Wei (2024) reports {figures[0]} in CV and {figures[1]} on test")
+    if "test" in result["metrics"]:
+        place = leaderboard.rank(track, result["metrics"]["test"]["accuracy"])
+        parts.append(f"this run would have ranked {place}")
+    return f"Official files: {'; '.join(parts)}."
+
+
+def setup_text(result: Mapping[str, Any]) -> str:
+    return "\n".join(f"{key:<9} {printable(line)}" for key, line in setup_lines(result).items())
+
+
+def scores_text(result: Mapping[str, Any]) -> str:
+    headers, rows = score_table(result)
+    table = tabulate(rows, headers, disable_numparse=True) if rows else "No split was scored."
+    return "\n".join(["", table, "", *map(printable, remarks(result))])

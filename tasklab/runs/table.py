@@ -1,0 +1,115 @@
+"""A comparison of runs, worded and laid out for people."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from tasklab.runs import leaderboard
+from tasklab.runs.comparison import Comparison
+from tasklab.runs.record import SCORED_SPLITS
+from tasklab.runs.sheets import RENDERERS, Sheet, as_csv
+from tasklab.runs.summary import percent, with_interval
+
+FORMATS = (*RENDERERS, "csv")
+_SIGNIFICANT = 0.05
+_BASELINES = {"majority": "(majority class)", "formatting": "(formatting only)"}
+
+
+def render(comparisons: Sequence[Comparison], style: str) -> str:
+    if style == "csv":
+        return as_csv([record for comparison in comparisons for record in comparison.records()])
+    return RENDERERS[style]([_sheet(comparison) for comparison in comparisons])
+
+
+def _sheet(comparison: Comparison) -> Sheet:
+    records, settings = comparison.records(), comparison.differing_settings()
+    rows = [_cells(record, settings, comparison.chosen_on) for record in records]
+    rows += _baseline_rows(comparison)
+    order = ["method", *settings, "seeds", "CV", "dev", "test", "p CV", "p dev", "p test"]
+    order += ["paper CV", "paper test", "rank", "time", "run"]
+    headers = [header for header in order if any(row.get(header) for row in rows)]
+    cells = [[row.get(header, "") for header in headers] for row in rows]
+    return Sheet(_title(comparison.dataset), headers, cells, _legend(comparison, headers))
+
+
+def _title(dataset: Mapping[str, Any]) -> str:
+    sizes = ", ".join(f"{split['rows']:,} {name}" for name, split in dataset["splits"].items())
+    if dataset["official"]:
+        return f"{dataset['name']}, official files ({sizes})"
+    caveat = "; not SemEval scores" if dataset["demo"] or dataset["track"] else ""
+    return f"{dataset['name']} ({sizes}{caveat})"
+
+
+def _split_title(split: str) -> str:
+    return "CV" if split == "cv" else split
+
+
+def _cells(
+    record: Mapping[str, Any], settings: Sequence[str], chosen_on: str | None
+) -> dict[str, str]:
+    cells = {key: _setting(record[key]) for key in settings} | {
+        "method": record["method"],
+        "seeds": str(record["seeds"]) if record["seeds"] > 1 else "",
+        "rank": record.get("rank", ""),
+        "time": _duration(record["seconds"]),
+        "run": Path(record["run"]).name.rpartition("-")[2],
+    }
+    for split in SCORED_SPLITS:
+        title = _split_title(split)
+        if (accuracy := record.get(f"{split}_accuracy")) is not None:
+            cells[title] = with_interval(
+                accuracy, [record[f"{split}_low"], record[f"{split}_high"]]
+            )
+        if f"{split}_sd" in record:
+            cells[title] += f" \u00b1{percent(record[f'{split}_sd'])}"
+        if (p := record.get(f"{split}_p")) is not None and split in (chosen_on, "test"):
+            shown = "<0.001" if p < 0.001 else f"{p:.3f}"
+            cells[f"p {title}"] = shown + " worse" * (p < _SIGNIFICANT and split == chosen_on)
+            cells[f"p {title}"] += " differs" * (p < _SIGNIFICANT and split != chosen_on)
+        if f"paper_{split}" in record:
+            cells[f"paper {title}"] = percent(record[f"paper_{split}"])
+    if record["best"] and chosen_on:
+        cells[f"p {_split_title(chosen_on)}"] = "best"
+    return cells
+
+
+def _baseline_rows(comparison: Comparison) -> list[dict[str, str]]:
+    """A row for each baseline; for formatting, one for each kind of CV, on which it depends."""
+    rows: dict[tuple[str, str], dict[str, str]] = {}
+    results = [entry.result for entry in comparison.entries]
+    shows_cv = "cv" in comparison.differing_settings()
+    for result in [r for r in results if r["folds"]] or results:
+        for name, title in _BASELINES.items():
+            scheme = result["protocol"]["cv"]["name"] if name == "formatting" and shows_cv else ""
+            scores = {_split_title(s): percent(b[name]) for s, b in result["baselines"].items()}
+            rows.setdefault((name, scheme), {"method": title, "cv": scheme, **scores})
+    return list(rows.values())
+
+
+def _setting(value: Any) -> str:
+    if isinstance(value, float):
+        return f"{value:.3g}"
+    if isinstance(value, str) and Path(value).is_absolute():
+        return Path(value).name
+    return "" if value is None else str(value).lower() if isinstance(value, bool) else str(value)
+
+
+def _duration(seconds: float) -> str:
+    return f"{seconds:.0f} s" if seconds < 120 else f"{seconds / 60:.0f} min"
+
+
+def _legend(comparison: Comparison, headers: Sequence[str]) -> list[str]:
+    lines = ["Accuracy in % with its 95% interval."]
+    if "seeds" in headers:
+        lines[0] += " With several seeds: their mean, and \u00b1 their standard deviation."
+    if comparison.chosen_on is None:
+        lines.append("No best is chosen: these runs share neither one kind of CV nor a dev split.")
+    elif len(comparison.entries) > 1:
+        lines.append(
+            f"The best is chosen on {_split_title(comparison.chosen_on)}. p is a paired test "
+            f"against it, Holm-corrected, and marked below {_SIGNIFICANT}."
+        )
+    if comparison.dataset["official"]:
+        baseline = leaderboard.BASELINES[comparison.dataset["track"]]
+        lines.append(f"Paper: Wei (2024). The organisers' baseline scored {baseline} on test.")
+    return lines

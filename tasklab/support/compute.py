@@ -1,0 +1,86 @@
+"""Where torch work runs, and how it runs fastest there."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from tasklab.context import current
+from tasklab.errors import UserError, require_choice
+
+# Below this many input values, preparing a oneDNN kernel costs more than it saves.
+_ONEDNN_MIN_VALUES = 32_768
+
+
+def device() -> torch.device:
+    """The device that `trainer.accelerator` and `trainer.devices` ask for."""
+    trainer = current().trainer
+    accelerator = trainer.get("accelerator", "auto")
+    require_choice("trainer.accelerator", accelerator, "auto", "cpu", "gpu", "cuda", "mps")
+    if accelerator in ("auto", "gpu", "cuda") and torch.cuda.is_available():
+        chosen = trainer.get("devices")
+        return torch.device("cuda", chosen[0] if isinstance(chosen, list) else 0)
+    if accelerator in ("gpu", "mps") and torch.backends.mps.is_available():
+        return torch.device("mps")
+    if accelerator in ("auto", "cpu"):
+        return torch.device("cpu")
+    raise UserError(f"trainer.accelerator is {accelerator}, but torch sees no such device.")
+
+
+def device_name() -> str:
+    chosen = device()
+    return torch.cuda.get_device_name(chosen) if chosen.type == "cuda" else chosen.type
+
+
+def precision() -> str:
+    """`trainer.precision`, where `auto` means mixed precision on a GPU and float32 elsewhere."""
+    asked = str(current().trainer.get("precision", "auto"))
+    if asked != "auto":
+        return asked
+    if device().type != "cuda":
+        return "32-true"
+    native_bf16 = torch.cuda.is_bf16_supported(including_emulation=False)
+    return "bf16-mixed" if native_bf16 else "16-mixed"
+
+
+def linear(values: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    """`functional.linear`, through oneDNN on a CPU.
+
+    torch sends float32 matrix products to MKL, which leaves half the vector width of AMD
+    processors unused. It sends convolutions to oneDNN, and a 1x1 convolution is the same product.
+    """
+    suits_onednn = (
+        values.is_cpu
+        and values.dtype == torch.float32
+        and values.numel() >= _ONEDNN_MIN_VALUES
+        and torch.backends.mkl.is_available()
+        and not torch.is_autocast_enabled("cpu")
+    )
+    if not suits_onednn:
+        return functional.linear(values, weight, bias)
+    image = values.reshape(1, -1, 1, values.shape[-1]).permute(0, 3, 1, 2)
+    product = functional.conv2d(image, weight[:, :, None, None], bias)
+    return product.permute(0, 2, 3, 1).reshape(*values.shape[:-1], -1)
+
+
+def use_fast_linear(model: nn.Module) -> None:
+    for layer in model.modules():
+        if type(layer) is nn.Linear:
+            layer.__class__ = _FastLinear
+
+
+class _FastLinear(nn.Linear):
+    def forward(self, input: Tensor) -> Tensor:
+        return linear(input, self.weight, self.bias)
+
+
+def token_batches(lengths: Sequence[int], budget: int) -> list[list[int]]:
+    """Positions, longest first, in batches of at most `budget` tokens with their padding."""
+    batches: list[list[int]] = []
+    for position in sorted(range(len(lengths)), key=lambda p: -lengths[p]):
+        if batches and (len(batches[-1]) + 1) * lengths[batches[-1][0]] <= budget:
+            batches[-1].append(position)
+        else:
+            batches.append([position])
+    return batches

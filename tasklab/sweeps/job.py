@@ -1,0 +1,53 @@
+"""What Hydra calls for each configuration, here or on another node."""
+
+import math
+import traceback
+from pathlib import Path
+
+from hydra.core.hydra_config import HydraConfig
+from hydra.types import RunMode
+from omegaconf import DictConfig
+
+from tasklab.errors import UserError, first_line, require
+from tasklab.runs.record import Run
+from tasklab.support.console import say
+from tasklab.sweeps.outcomes import Outcome
+
+
+def run_job(config: DictConfig) -> float:
+    """The CV accuracy, for a search to maximise. NaN tells it that the trial failed."""
+    hydra = HydraConfig.get()
+    if hydra.mode != RunMode.MULTIRUN:
+        launcher = hydra.runtime.choices["hydra/launcher"]
+        require(launcher == "basic", f"hydra/launcher={launcher} works only with -m. Add -m.")
+        return _cv_accuracy(_run(config))
+
+    folder = Path(hydra.runtime.output_dir)
+    outcome = Outcome(list(hydra.overrides.task), error="it was stopped before it finished")
+    outcome.write(folder)
+    config.wandb.group = config.wandb.group or f"sweep-{folder.parent.name}"
+    say(f"\nJob {hydra.job.num}: {outcome.command()}")
+    try:
+        run = _run(config)
+    except Exception as error:
+        is_bug = not isinstance(error, UserError)
+        say(traceback.format_exc() if is_bug else f"Error: {error}")
+        outcome.error = f"{type(error).__name__}: {first_line(error)}" if is_bug else str(error)
+        outcome.write(folder)
+        return math.nan
+    outcome.error, outcome.run = None, str(run.path)
+    outcome.cv_accuracy = run.metrics.get("cv", {}).get("accuracy")
+    outcome.write(folder)
+    return _cv_accuracy(run)
+
+
+def _run(config: DictConfig) -> Run:
+    # Imported here, because the process that only submits jobs needs none of it.
+    from tasklab.experiment import run_experiment
+    from tasklab.plan import make_plan
+
+    return run_experiment(make_plan(config))
+
+
+def _cv_accuracy(run: Run) -> float:
+    return run.metrics.get("cv", {}).get("accuracy", math.nan)
