@@ -55,7 +55,9 @@ def continue_articles(
         texts = tokenizer.batch_decode(tokens[:, -length:], skip_special_tokens=True)
         for article, text in zip(batch, texts, strict=True):
             plain = text.translate(PLAIN_PUNCTUATION).encode("ascii", "ignore").decode()
-            continuations[article.index] = " ".join(plain.split()[: len(article.words)])
+            # A model sometimes repeats its prompt, which is the article's text and not its own.
+            words = " ".join(plain.split()).replace(article.opening, " ").split()
+            continuations[article.index] = " ".join(words[: len(article.words)])
     return continuations
 
 

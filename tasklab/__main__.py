@@ -5,14 +5,14 @@ import sys
 
 from tasklab.commands import dispatch
 from tasklab.errors import UserError
-from tasklab.support.console import printable
+from tasklab.support.console import error_message, printable
 
 
 def main() -> None:
     try:
         dispatch(sys.argv[1:])
     except UserError as error:
-        sys.exit("Error: " + "\n".join(map(printable, str(error).split("\n"))))
+        sys.exit(error_message(error))
     except BrokenPipeError:
         # The reader, such as `head`, has left. Python would complain again while exiting.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from tasklab.errors import require
 from tasklab.runs.record import Run
@@ -34,7 +34,7 @@ def run(
     require(not isinstance(overrides, str), 'Pass a list of overrides: ["+experiment=sbert"].')
     objects: list[Extractor] = []
     if features is not None:
-        listed = features if isinstance(features, list | tuple) else [features]
+        listed: Sequence[Any] = features if isinstance(features, list | tuple) else [features]
         names = [part for part in listed if isinstance(part, str)]
         objects = [part for part in listed if not isinstance(part, str)]
         overrides = [*overrides, f"features=[{','.join(names)}]"]

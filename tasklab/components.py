@@ -144,7 +144,7 @@ def _user_source(cls: type) -> str | None:
     return None if scripted else code.package_digest(cls.__module__)
 
 
-def _trusted_class(path: str, trust: Trust) -> type:
+def _trusted_class(path: str, trust: Trust) -> Any:
     for cls in trust:
         if isinstance(cls, type) and _class_path(cls) == path:
             return cls

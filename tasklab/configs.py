@@ -95,7 +95,8 @@ def _explain(error: Exception) -> str:
     if isinstance(error, MissingConfigException) and error.options:
         group, _, name = (error.missing_cfg_file or "").rpartition("/")
         choices = list(error.options)
-        return f"There is no {group} {name!r}.{suggestion(name, choices)} Choose from: {', '.join(choices)}."
+        hint = suggestion(name, choices)
+        return f"There is no {group} {name!r}.{hint} Choose from: {', '.join(choices)}."
     if isinstance(error, OverrideParseException):
         return (
             f"Cannot read {error.override!r}. Write key=value, and quote a value with unusual "
@@ -103,7 +104,7 @@ def _explain(error: Exception) -> str:
         )
     if ambiguous := re.match(r"Ambiguous value for argument '(.*?)=(.*)'", message):
         key, value = ambiguous.groups()
-        return f"{key}={value} has several values. Add -m to sweep them, or write a list: {key}=[{value}]."
+        return f"{key} has several values. Add -m to sweep them, or write a list: {key}=[{value}]."
     if unknown := re.match(r"Could not override '(.*?)'", message):
         key = unknown.group(1)
         if key in GROUPS:

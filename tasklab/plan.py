@@ -81,7 +81,7 @@ def make_plan(
         _build("head", config["head"]) if head is None else head,
         normalise=bool(config["normalise"]),
     )
-    given = {components.name_of(part): part for part in extractors}
+    given: dict[str, object] = {components.name_of(part): part for part in extractors}
     given |= {} if head is None else {"head": head}
     return Plan(
         config=config | {key: components.as_config(part) for key, part in given.items()},

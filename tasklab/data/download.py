@@ -81,7 +81,7 @@ def _reason(error: Exception) -> str:
 
     if isinstance(error, requests.ConnectionError | requests.Timeout):
         return "Google Drive did not answer"
-    if isinstance(error, requests.exceptions.ChunkedEncodingError):
+    if isinstance(error, requests.exceptions.ChunkedEncodingError) or "incomplete" in str(error):
         return "the transfer was cut off"
     if "many accesses" in str(error) or "Too many users" in str(error):
         return "Google Drive refused it, because its quota is spent or the link is withdrawn"

@@ -62,6 +62,11 @@ def discover_task(
                 f"{row.where}: the label {row.label!r} does not fit the others: numbers and "
                 "names are mixed. Use one or the other throughout."
             )
+        if human is None and isinstance(key := _key(row.label), int) and key < 0:
+            raise UserError(
+                f"{row.where}: the label {key} may mean a class or no label. Remove unlabelled "
+                f"rows. Is it a class? {_NAME_THE_HUMAN}"
+            )
     machines = [key for key in trained if key not in humans]
     unseen = [key for key in sorted(spelled, key=_in_order) if key not in {*trained, *humans}]
     positions: dict[Key, int] = dict.fromkeys(humans, HUMAN)

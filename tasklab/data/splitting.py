@@ -22,7 +22,7 @@ def partition(
     sizes = [0] * len(shares)
     part_of = {}
     # Large units go first, so that the small ones can even out what is left.
-    for unit in sorted(shuffled, key=lambda unit: -members[unit].total()):
+    for unit in sorted(shuffled, key=lambda unit: (-members[unit].total(), min(members[unit]))):
         counts = members[unit]
         _, _, part = min(
             (

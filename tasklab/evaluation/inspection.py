@@ -100,7 +100,7 @@ def _shortcuts(rows: Sequence[Row], task: Task) -> Iterator[str]:
     }
     majority = np.bincount(labels).max() / len(labels)
     table = [[cue, *(f"{100 * a:.1f}" for a in scores)] for cue, scores in accuracy.items()]
-    yield f"\n  Accuracy in % without reading a word (the majority class gets {100 * majority:.1f}):"
+    yield f"\n  Accuracy in % without reading a word (majority class: {100 * majority:.1f}):"
     yield from _indented(table, ["from", *schemes])
 
     telling = _telling_marks(marks, labels != HUMAN)

@@ -32,7 +32,7 @@ def score_files(predictions: Path, gold: Path, subtask: str | None) -> dict[str,
         require_labels(rows, name)
         require_labels(truth, gold_file)
         rows = _in_gold_order(rows, truth, name)
-        scores[name] = _score(rows, truth, subtask or (track and track.subtask.lower()))
+        scores[name] = _score(rows, truth, subtask or (track.subtask.lower() if track else None))
     return scores
 
 

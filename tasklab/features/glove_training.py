@@ -96,4 +96,4 @@ def train_glove(
         _, words.grad, contexts.grad = objective(words, contexts)
         optimiser.step()
         schedule.step()
-    return (words + contexts)[:, :-1].numpy()
+    return np.asarray((words + contexts)[:, :-1].numpy())

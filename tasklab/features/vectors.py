@@ -5,7 +5,7 @@ import io
 import json
 import re
 import zipfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import chain
@@ -89,6 +89,14 @@ def _open(path: Path, member: str | None) -> Iterator[IO[str]]:
         yield io.TextIOWrapper(file, encoding="utf-8-sig")
 
 
+def _whole_lines(lines: Iterable[str], dim: int) -> Iterator[str]:
+    for line in filter(str.strip, lines):
+        # gensim would repeat a lone number across the whole vector.
+        if line.rstrip().count(" ") != dim:
+            raise ValueError(f"the line of {line.split()[0][:20]!r} does not have {dim} numbers")
+        yield line
+
+
 def _parse(path: Path, member: str | None) -> tuple[list[str], np.ndarray]:
     from gensim.models import KeyedVectors
 
@@ -100,8 +108,10 @@ def _parse(path: Path, member: str | None) -> tuple[list[str], np.ndarray]:
             # gensim opens neither a zip nor a file with a byte-order mark or blank lines.
             with _open(path, member) as source, plain.open("w", encoding="utf-8") as target:
                 first = source.readline()
-                target.writelines(line for line in chain([first], source) if line.strip())
-            has_header = re.fullmatch(r"\d+ \d+", first.strip())
+                has_header = re.fullmatch(r"\d+ \d+", first.strip())
+                dim = int(first.split()[1]) if has_header else first.rstrip().count(" ")
+                lines = _whole_lines(source if has_header else chain([first], source), dim)
+                target.writelines(chain([first] if has_header else [], lines))
             loaded = KeyedVectors.load_word2vec_format(plain, no_header=not has_header)
     except (ValueError, OSError, EOFError, TypeError, zipfile.BadZipFile) as error:
         raise UserError(

@@ -9,6 +9,7 @@ import pytorch_lightning as pl
 import torch
 from torch import Tensor
 from torch.nn import functional
+from torch.nn.utils import clip_grad_norm_, clip_grad_value_
 from torch.nn.utils.rnn import pad_sequence
 from torch.utils.data import DataLoader
 
@@ -71,16 +72,29 @@ class FineTuning(pl.LightningModule):
     def configure_optimizers(self) -> Any:
         matrices = [weights for weights in self.parameters() if weights.ndim > 1]
         biases_and_norms = [weights for weights in self.parameters() if weights.ndim <= 1]
+        groups: Any = [{"params": matrices}, {"params": biases_and_norms, "weight_decay": 0.0}]
         optimiser = torch.optim.AdamW(
-            [{"params": matrices}, {"params": biases_and_norms, "weight_decay": 0.0}],
+            groups,
             lr=self.learning_rate,
             weight_decay=self.weight_decay,
-            # Lightning cannot clip float16 gradients for an optimiser that unscales them itself.
+            # A fused optimiser unscales float16 gradients itself, too late for clipping them.
             fused=self.trainer.precision != "16-mixed",
         )
         steps = int(self.trainer.estimated_stepping_batches)
         decay = torch.optim.lr_scheduler.LinearLR(optimiser, 1.0, 0.0, steps)
         return {"optimizer": optimiser, "lr_scheduler": {"scheduler": decay, "interval": "step"}}
+
+    def configure_gradient_clipping(
+        self,
+        optimizer: torch.optim.Optimizer,
+        gradient_clip_val: float | None = None,
+        gradient_clip_algorithm: str | None = None,
+    ) -> None:
+        # Lightning refuses to clip for a fused optimiser even in bfloat16, where nothing is scaled.
+        by_value = gradient_clip_algorithm == "value"
+        if gradient_clip_val:
+            clip = clip_grad_value_ if by_value else clip_grad_norm_
+            clip(self.parameters(), gradient_clip_val)
 
     def train_dataloader(self) -> Any:
         return _steps(-(-len(self.train_examples.labels) // self.batch_size))

@@ -1,6 +1,7 @@
 """Fitting a LightningModule: early stopping, best weights, curves, checkpoints and devices."""
 
 import inspect
+import signal
 import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -74,11 +75,13 @@ def fit_module(
         if resumes:
             say(f"{context.stage}: continuing from the last checkpoint")
         trainer = _trainer(defaults, callbacks, folder, processes)
+        on_interrupt = signal.getsignal(signal.SIGINT)
         try:
             trainer.fit(module, ckpt_path=checkpoint if resumes else None, weights_only=True)
         except SystemExit as stop:
-            # Lightning turns Ctrl-C into an exit, which would take a notebook's kernel with it.
+            # Lightning turns Ctrl-C into an exit and ignores the next, which suits no notebook.
             if trainer.interrupted and isinstance(stop.__context__, KeyboardInterrupt):
+                signal.signal(signal.SIGINT, on_interrupt)
                 raise KeyboardInterrupt from None
             raise
         if processes > 1:
@@ -105,7 +108,12 @@ def _trainer(
     chosen = {key: value for key, value in current().trainer.items() if value is not None}
     chosen.pop("checkpoint_minutes", None)
     devices = chosen.get("devices")
-    options = {"num_sanity_val_steps": 0, "enable_model_summary": False, **defaults, **chosen} | {
+    options: dict[str, Any] = {
+        "num_sanity_val_steps": 0,
+        "enable_model_summary": False,
+        **defaults,
+        **chosen,
+    } | {
         "accelerator": device().type,
         "devices": devices[:processes] if isinstance(devices, list) else processes,
         "precision": precision(),

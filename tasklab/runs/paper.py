@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 # Subtask A in 5-fold CV and on test, then subtask B in 5-fold CV and on test.
-PUBLISHED = {
+PUBLISHED: dict[str, tuple[float, ...]] = {
     "GloVe 100d": (75.6, 59.6, 46.5, 31.3),
     "GloVe 200d": (78.2, 61.4, 47.9, 32.9),
     "GloVe 300d": (79.7, 62.1, 49.3, 34.6),
@@ -20,12 +20,12 @@ PUBLISHED = {
     "SBERT+5-gram": (86.7, 67.3, 54.1, 38.3),
     "RoBERTa": (93.8, 73.6, 63.1, 48.6),
 }
-_COLUMNS = {"subtask_a": slice(0, 2), "subtask_b": slice(2, 4)}
+_COLUMNS: dict[str, slice] = {"subtask_a": slice(0, 2), "subtask_b": slice(2, 4)}
 
 
 def published(track: str, method: str | None) -> tuple[float, ...] | None:
     """The CV and the test accuracy, if the paper has them."""
-    if method not in PUBLISHED or track not in _COLUMNS:
+    if method is None or method not in PUBLISHED or track not in _COLUMNS:
         return None
     return PUBLISHED[method][_COLUMNS[track]]
 

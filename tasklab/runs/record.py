@@ -65,7 +65,7 @@ class Run:
         present = [s for s in SCORED_SPLITS if (self.path / kind / f"{s}.jsonl").exists()]
         require(
             split in present,
-            f"{self.path.name} has no {kind} for {split!r}. It has: {', '.join(present) or 'none'}.",
+            f"{self.path.name} has no {kind} for {split!r}, only: {', '.join(present) or 'none'}.",
         )
         name = f"{kind}/{split}.jsonl"
         try:

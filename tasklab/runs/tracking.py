@@ -1,9 +1,10 @@
 """Mirroring a run to Weights & Biases. It gets settings and numbers, and never a text."""
 
+import io
 import os
 import shlex
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stderr
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -37,6 +38,7 @@ class Tracker:
         self._options, self._folder = options, folder
         self._run: Any = None
         self._stages: set[str] = set()
+        self._has_failed = False
 
     @contextmanager
     def started(self, name: str, run_id: str, config: Mapping[str, Any]) -> Iterator[None]:
@@ -84,7 +86,9 @@ class Tracker:
         try:
             yield
         except Exception as error:
-            say(f"W&B failed ({first_line(error)}). The run's own record is not affected.")
+            if not self._has_failed:
+                say(f"W&B failed ({first_line(error)}). The run's own record is not affected.")
+            self._has_failed = True
 
     def _start(self, name: str, run_id: str, config: Mapping[str, Any]) -> None:
         options = self._options
@@ -95,7 +99,7 @@ class Tracker:
         os.environ.setdefault("WANDB_ERROR_REPORTING", "false")
         import wandb
 
-        def start(mode: Any) -> Any:
+        def start(mode: Any, run_id: str) -> Any:
             settings = wandb.Settings(
                 silent=True,
                 # Terminal output and uncommitted changes may both hold users' texts.
@@ -123,13 +127,16 @@ class Tracker:
 
         if mode in ("auto", "online") and _is_logged_in():
             try:
-                self._run = start("online")
+                # W&B announces the login on standard error before it reads `silent`.
+                with redirect_stderr(io.StringIO()):
+                    self._run = start("online", run_id)
                 return
             except wandb.Error as error:
                 say(f"W&B cannot be reached ({first_line(error)}): logging offline.")
+                run_id += "-offline"  # W&B holds on to the id of the failed start.
         elif mode == "online":
             say("wandb.mode is online, but you have not run `wandb login`: logging offline.")
-        self._run = start("offline")
+        self._run = start("offline", run_id)
 
     def _finish(self, exit_code: int) -> None:
         run, self._run = self._run, None

@@ -24,6 +24,10 @@ def printable(text: object) -> str:
     return "".join(c if c.isprintable() else repr(c)[1:-1] for c in str(text))
 
 
+def error_message(error: Exception) -> str:
+    return "Error: " + "\n".join(map(printable, str(error).split("\n")))
+
+
 def quiet_transformers() -> None:
     from transformers.utils import logging as transformers_logging
 

@@ -10,7 +10,7 @@ from omegaconf import DictConfig
 
 from tasklab.errors import UserError, first_line, require
 from tasklab.runs.record import Run
-from tasklab.support.console import say
+from tasklab.support.console import error_message, say
 from tasklab.sweeps.outcomes import Outcome
 
 
@@ -19,8 +19,12 @@ def run_job(config: DictConfig) -> float:
     hydra = HydraConfig.get()
     if hydra.mode != RunMode.MULTIRUN:
         launcher = hydra.runtime.choices["hydra/launcher"]
-        require(launcher == "basic", f"hydra/launcher={launcher} works only with -m. Add -m.")
-        return _cv_accuracy(_run(config))
+        try:
+            require(launcher == "basic", f"hydra/launcher={launcher} works only with -m. Add -m.")
+            return _cv_accuracy(_run(config))
+        except UserError as error:
+            # Hydra would put a line of its own above any other exception.
+            raise SystemExit(error_message(error)) from error
 
     folder = Path(hydra.runtime.output_dir)
     outcome = Outcome(list(hydra.overrides.task), error="it was stopped before it finished")
@@ -31,7 +35,7 @@ def run_job(config: DictConfig) -> float:
         run = _run(config)
     except Exception as error:
         is_bug = not isinstance(error, UserError)
-        say(traceback.format_exc() if is_bug else f"Error: {error}")
+        say(traceback.format_exc() if is_bug else error_message(error))
         outcome.error = f"{type(error).__name__}: {first_line(error)}" if is_bug else str(error)
         outcome.write(folder)
         return math.nan

@@ -63,20 +63,21 @@ def reporting_sweeps(flags: Sequence[str]) -> Iterator[None]:
         yield
     except ValueError:
         # Optuna has no best trial to give when every one has failed.
-        outcomes = _outcomes(_started[0]) if _started else {}
+        outcomes = read_outcomes(_started[0].folder) if _started else {}
         if not outcomes or not all(outcome.error for outcome in outcomes.values()):
             raise
     if _started:
         _report(_started[0], flags)
 
 
-def _outcomes(sweep: _Sweep) -> dict[int, Outcome]:
-    found = {int(f.parent.name): Outcome(**read_json(f)) for f in sweep.folder.glob(f"*/{_FILE}")}
+def read_outcomes(folder: Path) -> dict[int, Outcome]:
+    """Those of the sweep in `folder`, by job number."""
+    found = {int(f.parent.name): Outcome(**read_json(f)) for f in folder.glob(f"*/{_FILE}")}
     return dict(sorted(found.items()))
 
 
 def _report(sweep: _Sweep, flags: Sequence[str]) -> None:
-    outcomes = _outcomes(sweep)
+    outcomes = read_outcomes(sweep.folder)
     finished = [outcome for outcome in outcomes.values() if not outcome.error]
     print(f"\n{len(finished)} of {len(outcomes)} jobs finished.")
     if finished:

@@ -1,0 +1,1 @@
+"""One file for each stage: the usual way of writing it, and how both ways are measured."""

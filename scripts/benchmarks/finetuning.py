@@ -1,0 +1,79 @@
+"""An epoch of fine-tuning, beside the organisers' random batches padded to the longest text."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from transformers import AutoModelForSequenceClassification, AutoTokenizer, get_scheduler
+
+from benchmarks.common import Inputs, Timing, timed
+from tasklab.context import using
+from tasklab.data.rows import column, numbers
+from tasklab.heads.finetuning import Examples, FineTuning
+from tasklab.heads.training import fit_module
+from tasklab.heads.transformer import Transformer
+from tasklab.support.compute import device, use_fast_linear
+from tasklab.support.console import quiet_transformers
+from tasklab.support.hub import fetch_model
+
+TARGET = 1.4
+MODEL = "distilbert/distilroberta-base"
+ROWS = 96
+RECIPE = Transformer()
+
+
+def usual(model: Any, tokenizer: Any, examples: Examples) -> None:
+    """What transformers' Trainer does with the organisers' arguments."""
+    model.to(device()).train()
+    groups = [
+        {"params": [p for p in model.parameters() if (p.ndim > 1) == decays], "weight_decay": rate}
+        for decays, rate in ((True, RECIPE.weight_decay), (False, 0.0))
+    ]
+    optimiser = torch.optim.AdamW(groups, lr=RECIPE.learning_rate, fused=True)
+    order = np.random.default_rng([0, 0]).permutation(len(examples.labels))
+    batches = order.reshape(-1, RECIPE.batch_size)
+    schedule = get_scheduler("linear", optimiser, 0, len(batches))
+    for rows in batches:
+        ids = [examples.tokens[row].tolist() for row in rows]
+        batch = tokenizer.pad({"input_ids": ids}, return_tensors="pt").to(device())
+        model(**batch, labels=torch.tensor(examples.labels[rows]).to(device())).loss.backward()
+        torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0)
+        optimiser.step()
+        schedule.step()
+        optimiser.zero_grad()
+
+
+def ours(model: Any, _: Any, examples: Examples) -> None:
+    use_fast_linear(model)
+    settings = {k: getattr(RECIPE, k) for k in ("batch_size", "learning_rate", "weight_decay")}
+    module = FineTuning(model, examples, examples, seed=0, **settings)
+    with using(trainer={"limit_val_batches": 0, "precision": "32-true"}):
+        fit_module(module, {"max_epochs": 1, "gradient_clip_val": 1.0}, patience=1)
+
+
+def measure(inputs: Inputs) -> Timing:
+    quiet_transformers()
+    folder = fetch_model(MODEL, None, "head.model").folder
+    tokenizer = AutoTokenizer.from_pretrained(folder)
+
+    def examples(count: int, length: int) -> Examples:
+        rows = inputs.corpus.limit(count, None, seed=0).train
+        ids = tokenizer(column(rows, "text"), truncation=True, max_length=length)["input_ids"]
+        return Examples([np.array(text) for text in ids], numbers(rows, "label"))
+
+    def train(way: Any, data: Examples, **config: float) -> tuple[float, torch.Tensor]:
+        """The seconds it takes, and how it moves the classifier's weights."""
+        torch.manual_seed(0)
+        model = AutoModelForSequenceClassification.from_pretrained(folder, **config)
+        before = model.classifier.dense.weight.detach().clone()
+        seconds, _ = timed(lambda: way(model, tokenizer, data))
+        return seconds, (model.classifier.dense.weight.detach().cpu() - before).flatten()
+
+    # Dropout makes any two runs differ, so agreement is checked in a short run without it.
+    steady = {"hidden_dropout_prob": 0.0, "attention_probs_dropout_prob": 0.0}
+    moves = [train(way, examples(32, 128), **steady)[1] for way in (usual, ours)]
+    cosine = float(torch.cosine_similarity(*moves, dim=0))
+    data = examples(ROWS, RECIPE.max_length)
+    seconds = [train(way, data)[0] for way in (usual, ours)]
+    work = f"distilroberta-base, {ROWS} texts, {RECIPE.max_length} tokens, float32"
+    return Timing(work, *seconds, f"cosine of weight updates {cosine:.4f}", cosine > 0.999)

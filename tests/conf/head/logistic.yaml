@@ -1,0 +1,3 @@
+# Logistic regression
+_target_: parts.Logistic
+strength: 100.0

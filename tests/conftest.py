@@ -1,0 +1,122 @@
+import os
+import sys
+from pathlib import Path
+
+import pytest
+from helpers import make_rows, write_jsonl
+from hypothesis import HealthCheck, settings
+
+import tasklab
+
+settings.register_profile(
+    "quick",
+    max_examples=40,
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow],
+)
+settings.load_profile("quick")
+
+
+@pytest.fixture(autouse=True)
+def isolated(tmp_path, monkeypatch):
+    """An empty folder and cache for each test, and no way out to W&B or the hub."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    for name in [name for name in os.environ if name.startswith("WANDB_")]:
+        monkeypatch.delenv(name)
+    variables = {
+        "TASKLAB_CACHE": tmp_path / "cache",
+        "PYTHONPATH": os.pathsep.join(
+            filter(None, [str(Path(__file__).parent), os.getenv("PYTHONPATH")])
+        ),
+        "HF_HUB_OFFLINE": 1,
+        "NETRC": tmp_path / "no-netrc",
+        "WANDB_MODE": "disabled",
+        "WANDB_ERROR_REPORTING": "false",
+        "WANDB_X_DISABLE_STATS": "true",
+        "WANDB_X_DISABLE_META": "true",
+        **{f"WANDB_{kind}_DIR": tmp_path / "wandb-home" for kind in ("CONFIG", "CACHE", "DATA")},
+    }
+    for name, value in variables.items():
+        monkeypatch.setenv(name, str(value))
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    folder = os.environ.get("TASKLAB_TEST_DATA")
+    if not folder:
+        pytest.skip("TASKLAB_TEST_DATA does not name a folder of real data")
+    return Path(folder)
+
+
+@pytest.fixture(scope="session")
+def tiny_model(tmp_path_factory):
+    """A real RoBERTa, small and untrained, over the words of `make_rows`."""
+    import torch
+    from helpers import WORDS
+    from tokenizers import Tokenizer, models, pre_tokenizers, processors
+    from transformers import PreTrainedTokenizerFast, RobertaConfig, RobertaModel
+
+    folder = tmp_path_factory.mktemp("models") / "tiny-roberta"
+    vocabulary = {word: row for row, word in enumerate(["<s>", "<pad>", "</s>", "<unk>", *WORDS])}
+    words = Tokenizer(models.WordLevel(vocabulary, unk_token="<unk>"))
+    words.pre_tokenizer = pre_tokenizers.Whitespace()
+    words.post_processor = processors.RobertaProcessing(("</s>", 2), ("<s>", 0))
+    PreTrainedTokenizerFast(
+        tokenizer_object=words, pad_token="<pad>", unk_token="<unk>", model_max_length=512
+    ).save_pretrained(folder)
+    torch.manual_seed(0)
+    config = RobertaConfig(
+        vocab_size=len(vocabulary),
+        hidden_size=32,
+        num_hidden_layers=1,
+        num_attention_heads=2,
+        intermediate_size=32,
+        max_position_embeddings=514,
+        initializer_range=0.1,
+    )
+    RobertaModel(config).save_pretrained(folder)
+    return folder
+
+
+@pytest.fixture
+def files():
+    """Overrides for a small dataset that can be learnt, in the current folder."""
+    for seed, (split, count) in enumerate({"train": 80, "dev": 20, "test": 30}.items()):
+        write_jsonl(f"{split}.jsonl", make_rows(count, seed))
+    return ["dataset=files", *(f"dataset.{s}={s}.jsonl" for s in ("train", "dev", "test"))]
+
+
+@pytest.fixture
+def quick_run(files):
+    """Run an experiment with real but instant components."""
+    from parts import Logistic, WordShares
+
+    def run(*overrides, features=None, head=None):
+        dataset = [] if any(word.startswith("dataset=") for word in overrides) else files
+        return tasklab.run(
+            [*dataset, *overrides], features=features or WordShares(), head=head or Logistic()
+        )
+
+    return run
+
+
+@pytest.fixture
+def cli(monkeypatch, capsys):
+    """The command line in this process. Returns what it printed, or its error message."""
+    from tasklab.__main__ import main
+
+    def call(*arguments, fails=False):
+        capsys.readouterr()
+        monkeypatch.setattr(sys, "argv", ["tasklab", *map(str, arguments)])
+        if fails:
+            with pytest.raises(SystemExit) as stop:
+                main()
+            assert stop.value.code
+            return str(stop.value.code)
+        main()
+        return capsys.readouterr().out
+
+    return call

@@ -1,0 +1,111 @@
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from helpers import wait_until
+
+from tasklab import cache
+from tasklab.cache import TextCache, cached_file
+
+JOB = """
+import sys, time
+from pathlib import Path
+import numpy as np
+from tasklab import cache
+
+name, seconds = sys.argv[1], float(sys.argv[2])
+cache.SHARD_TEXTS = 5
+
+def encode(texts):
+    with open(f"{name}.encoded", "a") as log:
+        log.write("".join(text + "\\n" for text in texts))
+    time.sleep(seconds)
+    return [np.array([int(text)]) for text in texts]
+
+Path(f"{name}.ready").touch()
+while not Path("go").exists():
+    time.sleep(0.01)
+found = cache.TextCache("test", 1).get([str(n) for n in range(60)], encode)
+assert np.concatenate(found).tolist() == list(range(60))
+"""
+
+
+def start_job(name, seconds):
+    job = subprocess.Popen([sys.executable, "-c", JOB, name, str(seconds)])
+    wait_until(Path(f"{name}.ready").exists)
+    return job
+
+
+class Lengths:
+    def __init__(self):
+        self.encoded = []
+
+    def __call__(self, texts):
+        self.encoded += texts
+        return [np.ones((len(text), 2)) for text in texts]
+
+
+def test_each_text_is_encoded_once_for_each_identity():
+    encoder = Lengths()
+    assert [len(a) for a in TextCache("t", 1).get(["a", "bb", "a", ""], encoder)] == [1, 2, 1, 0]
+    assert [len(a) for a in TextCache("t", 1).get(["ccc", "bb"], encoder)] == [3, 2]
+    TextCache("t", 2).get(["a"], encoder)
+    assert encoder.encoded == ["bb", "a", "", "ccc", "a"]
+
+
+def test_jobs_that_start_together_share_the_encoding():
+    jobs = [start_job(name, 0.2) for name in "abc"]
+    Path("go").touch()
+    assert [job.wait(60) for job in jobs] == [0, 0, 0]
+    shares = [log.read_text().split() for log in Path().glob("*.encoded")]
+    assert sorted(int(text) for share in shares for text in share) == list(range(60))
+    assert len(shares) > 1
+
+
+def test_a_job_killed_while_encoding_blocks_no_one():
+    Path("go").touch()
+    stuck = start_job("stuck", 600)
+    try:
+        wait_until(Path("stuck.encoded").exists)
+        other = start_job("other", 0)
+        wait_until(lambda: len(list(Path("cache").rglob("*.safetensors"))) == 11)
+        assert other.poll() is None
+    finally:
+        stuck.kill()
+        stuck.wait()
+    assert other.wait(60) == 0
+    assert not list(Path("cache").rglob("*.claim"))
+
+
+def test_an_interruption_keeps_whole_shards_and_no_part_of_one(monkeypatch):
+    monkeypatch.setattr(cache, "SHARD_TEXTS", 2)
+    encoder, save = Lengths(), cache.save_file
+
+    def save_only_once(arrays, path):
+        if len(encoder.encoded) > 2:
+            path.write_bytes(b"half")
+            raise KeyboardInterrupt
+        save(arrays, path)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(cache, "save_file", save_only_once)
+        with pytest.raises(KeyboardInterrupt):
+            TextCache("t", 1).get(list("abcd"), encoder)
+    assert [p.suffix for p in Path("cache").rglob("*.*") if p.suffix != ".lock"] == [".safetensors"]
+    TextCache("t", 1).get(list("abcd"), encoder)
+    assert encoder.encoded == list("abcdcd")
+
+
+def test_damaged_entries_are_made_again():
+    def write(path):
+        cache.save_file({"values": np.arange(9)}, path)
+
+    encoder = Lengths()
+    TextCache("t", 1).get(["abc"], encoder)
+    whole = cached_file("f", 1, write).read_bytes()
+    for entry in Path("cache").rglob("*.safetensors"):
+        entry.write_bytes(entry.read_bytes()[:-8])
+    assert len(TextCache("t", 1).get(["abc"], encoder)[0]) == 3
+    assert cached_file("f", 1, write).read_bytes() == whole

@@ -1,0 +1,97 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.stats import permutation_test
+
+from tasklab.data.task import BINARY, Task
+from tasklab.evaluation.intervals import WeightedScores, intervals
+from tasklab.evaluation.metrics import score
+from tasklab.evaluation.significance import holm, paired_p_value
+
+
+def binary(scores):
+    return np.c_[1 - np.array(scores), scores]
+
+
+def test_binary_scores_equal_a_hand_computation():
+    truth = np.array([0, 0, 0, 1, 1])
+    values = score(BINARY, truth, binary([0.1, 0.4, 0.7, 0.7, 0.9])).values
+    assert values == pytest.approx(
+        {
+            "accuracy": 4 / 5,
+            "macro_f1": 4 / 5,
+            "micro_f1": 4 / 5,
+            "recall": 1,
+            "fpr": 1 / 3,
+            "auroc": 5.5 / 6,
+            # The machine text at 0.7 cannot be flagged without the human one.
+            "recall_at_1pct_fpr": 1 / 2,
+            "recall_at_5pct_fpr": 1 / 2,
+        }
+    )
+
+
+def test_recall_at_a_target_allows_exactly_that_many_accusations():
+    humans = np.linspace(0.001, 0.1, 100)
+    truth = np.r_[np.zeros(100, int), 1, 1, 1, 1]
+    values = score(BINARY, truth, binary([*humans, 0.2, 0.0995, 0.0955, 0.0945])).values
+    assert (values["recall_at_1pct_fpr"], values["recall_at_5pct_fpr"]) == (0.5, 0.75)
+
+
+def test_what_one_class_cannot_give_is_named():
+    scores = score(BINARY, np.zeros(3, int), binary([0.1, 0.2, 0.9]))
+    assert scores.values["fpr"] == pytest.approx(1 / 3)
+    assert set(scores.undefined) == {"recall", "auroc", "recall_at_1pct_fpr", "recall_at_5pct_fpr"}
+    assert not scores.undefined.keys() & scores.values.keys()
+
+
+@given(st.integers(0, 9999), st.integers(2, 4), st.integers(1, 200))
+def test_a_resample_scores_as_its_repeated_rows_do(seed, classes, count):
+    generator = np.random.default_rng(seed)
+    task = Task(tuple("abcd"[:classes]))
+    truth, weights = generator.integers(classes, size=count), generator.integers(3, size=count)
+    weights[0] = 1
+    tied = generator.integers(1, 6, size=(count, classes))
+    probabilities = tied / tied.sum(axis=1, keepdims=True)
+    repeated = score(task, truth.repeat(weights), probabilities.repeat(weights, axis=0))
+    assert WeightedScores(task, truth, probabilities)(weights) == pytest.approx(repeated.values)
+
+
+def test_intervals_have_the_textbook_width_and_widen_for_copies():
+    truth = np.arange(400) % 2
+    probabilities = binary(np.where(np.arange(400) % 5 == 0, 1 - truth, truth))
+    low, high = intervals(BINARY, truth, probabilities, np.arange(400))["accuracy"]
+    margin = 1.96 * (0.8 * 0.2 / 400) ** 0.5
+    assert (low, high) == pytest.approx((0.8 - margin, 0.8 + margin), abs=0.006)
+    copies = intervals(
+        BINARY, truth.repeat(9), probabilities.repeat(9, 0), np.arange(400).repeat(9)
+    )
+    assert copies["accuracy"] == pytest.approx([low, high], abs=0.006)
+
+
+def test_no_accusation_seen_is_not_certainty():
+    truth = np.arange(100) % 2
+    assert intervals(BINARY, truth, binary(truth), np.arange(100))["fpr"] == pytest.approx(
+        [0, 0.0713], abs=1e-4
+    )
+
+
+def test_the_paired_test_is_mcnemars_for_independent_rows():
+    first, second = np.array([1.0] * 9 + [0] + [1] * 20), np.array([0.0] * 9 + [1] + [1] * 20)
+    assert paired_p_value(first, second, np.arange(30)) == pytest.approx(2 * 11 / 2**10)
+    assert paired_p_value(first, first, np.arange(30)) == 1
+    assert paired_p_value(
+        first.repeat(5), second.repeat(5), np.arange(30).repeat(5)
+    ) == pytest.approx(22 / 1024)
+
+
+def test_the_paired_test_on_seed_means_agrees_with_an_exact_permutation_test():
+    first, second = np.random.default_rng(3).integers(4, size=(2, 12)) / 3
+    exact = permutation_test((first - second,), np.sum, permutation_type="samples").pvalue
+    assert paired_p_value(first, second, np.arange(12)) == pytest.approx(exact, abs=0.01)
+
+
+def test_holm():
+    assert holm([0.04, 0.01, 0.03], 3) == pytest.approx([0.06, 0.03, 0.06])
+    assert holm([0.5, 0.01], 6) == pytest.approx([1, 0.06])

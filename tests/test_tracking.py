@@ -1,0 +1,90 @@
+import json
+import struct
+from pathlib import Path
+
+import pytest
+import wandb
+from helpers import OWN_PARTS, finish, read_jsonl, records, serve, start
+from wandb.proto.wandb_internal_pb2 import Record
+
+from tasklab.heads.mlp import Mlp
+
+BLOCK, HEADER = 32 * 1024, 7
+
+
+def read_offline_run(file):
+    """W&B's private format: a 7-byte header, then records in pieces that never cross a block."""
+    data, position, pieces = file.read_bytes(), HEADER, b""
+    while position + HEADER <= len(data):
+        if BLOCK - position % BLOCK < HEADER:
+            position += BLOCK - position % BLOCK
+            continue
+        _, size, kind = struct.unpack_from("<IHB", data, position)
+        pieces += data[position + HEADER : position + HEADER + size]
+        position += HEADER + size
+        if kind in (1, 4):  # A whole record, or the last piece of one.
+            yield Record.FromString(pieces)
+            pieces = b""
+
+
+def values(items):
+    return {item.key or "/".join(item.nested_key): json.loads(item.value_json) for item in items}
+
+
+@pytest.fixture(autouse=True)
+def own_wandb_service(monkeypatch):
+    monkeypatch.delenv("WANDB_MODE")
+    yield
+    wandb.teardown()
+
+
+def test_a_sweep_is_one_group_whose_offline_runs_hold_the_metrics(files, cli, capsys):
+    cli("-m", *files, *OWN_PARTS[:-1], "trainer.max_epochs=2", "cv.folds=2", "seed=0,1")
+    wandb.teardown()
+    groups = []
+    for file in Path("results/wandb").glob("offline-run-*/*.wandb"):
+        found = list(read_offline_run(file))
+        (run,) = [record.run for record in found if record.HasField("run")]
+        groups.append(run.run_group)
+        result = json.loads(Path("results/runs", run.display_name, "result.json").read_text())
+        summary = {k: v for record in found for k, v in values(record.summary.update).items()}
+        history = [values(record.history.item) for record in found if record.HasField("history")]
+
+        assert values(run.config.update)["seed"] == result["protocol"]["seed"]
+        for split in ("cv", "dev", "test"):
+            assert summary[f"{split}/auroc"] == result["metrics"][split]["auroc"]
+        for stage in ("fold1", "fold2", "refit"):
+            curve = [row[f"{stage}/val_loss"] for row in history if f"{stage}/val_loss" in row]
+            assert curve == [point["val_loss"] for point in result["curves"][stage]]
+        (table,) = file.parent.glob("files/media/table/test/confusion_matrix*")
+        counts = [cell[-1] for cell in json.loads(table.read_text())["data"]]
+        assert counts == [count for row in result["confusion"]["test"] for count in row]
+        uploaded = b"".join(p.read_bytes() for p in file.parent.rglob("*") if p.is_file())
+        assert not any(row["text"][:30].encode() in uploaded for row in read_jsonl("test.jsonl"))
+    assert len(groups) == 2
+    assert groups[0] == groups[1] != ""
+
+
+def test_without_a_login_one_line_says_how_to_sync(quick_run, capsys):
+    quick_run("cv=none")
+    (line,) = [line for line in capsys.readouterr().err.splitlines() if "wandb" in line.lower()]
+    assert Path(line.partition("wandb sync ")[2]).is_dir()
+
+
+@pytest.mark.parametrize("broken", ["wandb.init", "wandb.Run.log", "wandb.Run.finish"])
+def test_a_failure_of_wandb_never_costs_a_result(broken, quick_run, monkeypatch, capsys):
+    monkeypatch.setattr(broken, lambda *_, **__: 1 / 0)
+    assert quick_run("cv=none", "trainer.max_epochs=3", head=Mlp()).metrics["test"]
+    assert capsys.readouterr().err.count("W&B failed") == 1
+
+
+def test_with_a_login_it_goes_online_and_falls_back_if_the_server_fails(files, monkeypatch):
+    requested = []
+    with serve(lambda path: (requested.append(path) or 503, {}, b"")) as address:
+        monkeypatch.setenv("WANDB_BASE_URL", address)
+        monkeypatch.setenv("WANDB_API_KEY", "0" * 40)
+        code, output = finish(start(*files, *OWN_PARTS, "cv=none", "wandb.timeout=2"))
+    assert code == 0, output
+    assert "/graphql" in requested
+    assert "logged offline" in output
+    assert len(records()) == 1
