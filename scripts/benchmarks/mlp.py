@@ -10,12 +10,13 @@ from torch.utils.data import DataLoader, TensorDataset
 from benchmarks.common import Inputs, Timing, timed
 from tasklab.context import using
 from tasklab.data.rows import Row, to_dataset
-from tasklab.heads.mlp import Mlp
+from tasklab.heads.mlp import Mlp, default_batch_size
 from tasklab.support.compute import device, precision
 from tasklab.support.console import quiet_lightning
 
 TARGET = 3
 ROWS, UNSEEN = 100_000, 10_000
+EPOCHS = 5  # Early stopping cannot end a fit sooner.
 WIDTH = 384  # That of all-MiniLM-L6-v2.
 
 
@@ -48,20 +49,20 @@ def measure(_: Inputs) -> Timing:
     features = torch.randn(ROWS + UNSEEN, WIDTH)
     labels = (features[:, :20].sum(dim=1) + 2 * torch.randn(len(features)) > 0).long()
     rows = to_dataset([Row(n, str(n), label) for n, label in enumerate(labels[:ROWS].tolist())])
-    head = Mlp()
+    head, batch_size = Mlp(), default_batch_size(ROWS)
     quiet_lightning()
 
     def usual() -> np.ndarray:
         module, kept = UsualModule(head), round(ROWS * (1 - head.validation_share))
         train, validation = (
-            DataLoader(TensorDataset(features[part], labels[part]), head.batch_size, shuffle=True)
+            DataLoader(TensorDataset(features[part], labels[part]), batch_size, shuffle=True)
             for part in (slice(kept), slice(kept, ROWS))
         )
         pl.Trainer(
             accelerator=device().type,
             devices=1,
             precision=precision(),
-            max_epochs=1,
+            max_epochs=EPOCHS,
             num_sanity_val_steps=0,
             logger=False,
             enable_checkpointing=False,
@@ -71,12 +72,12 @@ def measure(_: Inputs) -> Timing:
         return module.network.eval()(features[ROWS:]).argmax(dim=1).numpy()
 
     def ours() -> np.ndarray:
-        with using(trainer={"max_epochs": 1}):
+        with using(trainer={"max_epochs": EPOCHS}):
             head.fit(features[:ROWS].numpy(), rows)
         return head.predict_proba(features[ROWS:].numpy()).argmax(axis=1)
 
     (usual_seconds, expected), (our_seconds, found) = timed(usual, 3), timed(ours, 3)
     theirs, own = (100 * (p == labels[ROWS:].numpy()).mean() for p in (expected, found))
-    work = f"{ROWS:,} random rows of {WIDTH}, set-up included"
+    work = f"{EPOCHS} epochs of {ROWS:,} random rows, batch {batch_size}"
     check = f"accuracy {own:.1f} against {theirs:.1f}"
     return Timing(work, usual_seconds, our_seconds, check, abs(own - theirs) < 1)

@@ -1,6 +1,5 @@
 """Stratified samples and partitions of rows."""
 
-from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 import numpy as np
@@ -13,30 +12,34 @@ def partition(
 ) -> np.ndarray:
     """Give each row a part, keeping units whole and each class close to `shares`."""
     # scikit-learn's StratifiedGroupKFold has no unequal shares, and is slow with 100,000 groups.
-    members: dict[int, Counter[int]] = defaultdict(Counter)
-    for unit, label in zip(units.tolist(), labels.tolist(), strict=True):
-        members[unit][label] += 1
-    totals = Counter(labels.tolist())
-    shuffled = np.random.default_rng(seed).permutation(list(members)).tolist()
-    filled: list[Counter[int]] = [Counter() for _ in shares]
-    sizes = [0] * len(shares)
-    part_of = {}
+    _, first_rows, unit_of_row, unit_sizes = np.unique(
+        units, return_index=True, return_inverse=True, return_counts=True
+    )
+    _, classes, totals = np.unique(labels, return_inverse=True, return_counts=True)
+    counts = np.zeros((len(unit_sizes), len(totals)), dtype=np.int64)
+    np.add.at(counts, (unit_of_row, classes), 1)
+    main_class = (counts > 0).argmax(axis=1)
+    shuffled = np.random.default_rng(seed).permutation(np.argsort(first_rows))
     # Large units go first, so that the small ones can even out what is left.
-    for unit in sorted(shuffled, key=lambda unit: (-members[unit].total(), min(members[unit]))):
-        counts = members[unit]
-        _, _, part = min(
-            (
-                sum(n * filled[part][label] / totals[label] ** 2 for label, n in counts.items())
-                / share,
-                sizes[part] / share,
-                part,
-            )
-            for part, share in enumerate(shares)
-        )
-        part_of[unit] = part
-        filled[part].update(counts)
-        sizes[part] += counts.total()
-    return np.array([part_of[unit] for unit in units.tolist()], dtype=np.int64)
+    order = shuffled[np.lexsort((main_class[shuffled], -unit_sizes[shuffled]))]
+
+    wanted = np.array(shares)
+    filled = np.zeros((len(shares), len(totals)), dtype=np.int64)
+    part_of = np.empty(len(unit_sizes), dtype=np.int64)
+    for unit in order[unit_sizes[order] > 1]:
+        # The part that is emptiest in this unit's classes, or among equals the smallest.
+        fullness = (counts[unit] * filled / totals**2).sum(axis=1) / wanted
+        part_of[unit] = np.lexsort((filled.sum(axis=1) / wanted, fullness))[0]
+        filled[part_of[unit]] += counts[unit]
+    for label, total in enumerate(totals):
+        # The same rule for all lone rows of a class at once: rank every place that one could take.
+        lone = order[(unit_sizes[order] == 1) & (main_class[order] == label)]
+        ahead = np.arange(len(lone))
+        fullness = (filled[:, [label]] + ahead) / total**2 / wanted[:, None]
+        sizes = (filled.sum(axis=1, keepdims=True) + ahead) / wanted[:, None]
+        part_of[lone] = np.lexsort((sizes.ravel(), fullness.ravel()))[: len(lone)] // len(lone)
+        filled[:, label] += np.bincount(part_of[lone], minlength=len(shares))
+    return np.asarray(part_of[unit_of_row])
 
 
 def hold_out(

@@ -19,6 +19,7 @@ from tasklab.data.rows import numbers
 from tasklab.data.splitting import hold_out
 from tasklab.errors import require, require_number, require_whole
 from tasklab.heads.training import check_trainer, fit_module
+from tasklab.support.compute import linear
 
 if TYPE_CHECKING:
     from datasets import Dataset
@@ -28,6 +29,11 @@ MAX_EPOCHS = 100
 _BATCHES_A_STEP = 256
 _PREDICTION_ROWS = 8192
 _UNSUPPORTED = ("accumulate_grad_batches", "gradient_clip_val", "gradient_clip_algorithm")
+
+
+def default_batch_size(rows: int) -> int:
+    """Small datasets need many updates in an epoch, and large ones have enough at any size."""
+    return next((size for size in (512, 256, 128) if rows >= 128 * size), 64)
 
 
 class Network(nn.Module):
@@ -51,8 +57,17 @@ class Network(nn.Module):
     def forward(self, standardised: Tensor) -> Tensor:
         state = standardised
         for layer in self.hidden:
-            state = functional.dropout(layer(state).relu(), self.dropout, self.training)
+            state = linear(state, layer.weight, layer.bias).relu()
+            if self.training and self.dropout:
+                state = state * _dropout_mask(state, self.dropout)
         return self.output(state)  # type: ignore[no-any-return]
+
+
+def _dropout_mask(like: Tensor, rate: float) -> Tensor:
+    """From 16 random bits for each value. On a CPU, torch's own costs as much as the layer."""
+    words = torch.empty(-(-like.numel() // 4), dtype=torch.int64, device=like.device)
+    draws = words.random_(-(2**63), None).view(torch.int16)[: like.numel()].view(like.shape)
+    return (draws >= int(rate * 2**16) - 2**15).to(like.dtype).div_(1 - rate)
 
 
 class MlpModule(pl.LightningModule):
@@ -73,6 +88,7 @@ class MlpModule(pl.LightningModule):
         self.automatic_optimization = False
         self.network, self.settings = network, settings
         self.training_rows, self.validation_rows = split
+        self.batch_size = settings.batch_size or default_batch_size(len(labels))
         self.register_buffer("inputs", network.standardise(features), persistent=False)
         self.register_buffer("labels", labels, persistent=False)
 
@@ -85,7 +101,7 @@ class MlpModule(pl.LightningModule):
         )
 
     def train_dataloader(self) -> Any:
-        return _Shuffled(self.training_rows, self.settings.batch_size * _BATCHES_A_STEP)
+        return _Shuffled(self.training_rows, self.batch_size * _BATCHES_A_STEP)
 
     def val_dataloader(self) -> Any:
         return _Shuffled(self.validation_rows, _PREDICTION_ROWS)
@@ -97,7 +113,7 @@ class MlpModule(pl.LightningModule):
         optimiser = self.trainer.optimizers[0]
         # Only float16 needs Lightning between the loss and the update, to scale the gradients.
         scaler = getattr(self.trainer.precision_plugin, "scaler", None)
-        size = self.settings.batch_size
+        size = self.batch_size
         batches = zip(
             self.inputs[positions].split(size), self.labels[positions].split(size), strict=True
         )
@@ -144,7 +160,7 @@ class Mlp:
     dropout: float = 0.2
     learning_rate: float = 1e-3
     weight_decay: float = 0.01
-    batch_size: int = 64
+    batch_size: int | None = None
     validation_share: float = 0.1
     patience: int = 5
 
@@ -152,8 +168,10 @@ class Mlp:
 
     def prepare(self) -> dict[str, Any]:
         require_whole("head.hidden_layers", self.hidden_layers, 1, 4)
-        for key in ("hidden_size", "batch_size", "patience"):
+        for key in ("hidden_size", "patience"):
             require_whole(f"head.{key}", getattr(self, key))
+        if self.batch_size is not None:
+            require_whole("head.batch_size", self.batch_size)
         require_number("head.dropout", self.dropout, 0, below=1)
         require_number("head.learning_rate", self.learning_rate, 1e-12)
         require_number("head.weight_decay", self.weight_decay, 0)
@@ -170,9 +188,10 @@ class Mlp:
         torch.manual_seed(seed)
         inputs = torch.as_tensor(features, dtype=torch.float32)
         self._network = Network(inputs.shape[1], labels.max() + 1, self)
-        spread, self._network.mean = torch.std_mean(inputs, dim=0)
+        self._network.mean = inputs.mean(dim=0)
+        spread = (inputs - self._network.mean).square_().mean(dim=0).sqrt()
         # Dividing a constant column by its rounding error would blow up any other value later.
-        is_constant = spread <= 1e-6 * self._network.mean.abs()
+        is_constant = spread <= 1e-5 * self._network.mean.abs()
         self._network.scale = torch.where(is_constant, 1, spread)
         split = torch.from_numpy(kept), torch.from_numpy(held)
         module = MlpModule(self._network, inputs, torch.from_numpy(labels), split, self)

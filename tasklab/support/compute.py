@@ -48,19 +48,21 @@ def linear(values: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor
     """`functional.linear`, through oneDNN on a CPU.
 
     torch sends float32 matrix products to MKL, which leaves half the vector width of AMD
-    processors unused. It sends convolutions to oneDNN, and a 1x1 convolution is the same product.
+    processors unused. oneDNN does not, and its 1x1 convolution is the same product.
     """
     suits_onednn = (
         values.is_cpu
         and values.dtype == torch.float32
         and values.numel() >= _ONEDNN_MIN_VALUES
         and torch.backends.mkl.is_available()
+        and torch.backends.mkldnn.is_available()
         and not torch.is_autocast_enabled("cpu")
     )
     if not suits_onednn:
         return functional.linear(values, weight, bias)
     image = values.reshape(1, -1, 1, values.shape[-1]).permute(0, 3, 1, 2)
-    product = functional.conv2d(image, weight[:, :, None, None], bias)
+    kernel = weight[:, :, None, None]
+    product = torch.mkldnn_convolution(image, kernel, bias, (0, 0), (1, 1), (1, 1), 1)
     return product.permute(0, 2, 3, 1).reshape(*values.shape[:-1], -1)
 
 
