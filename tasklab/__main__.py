@@ -20,7 +20,7 @@ def main() -> None:
     except (PermissionError, IsADirectoryError, NotADirectoryError, FileExistsError) as error:
         sys.exit(f"Error: {printable(error.filename2 or error.filename)}: {error.strerror}.")
     except KeyboardInterrupt:
-        print("\nInterrupted. The same command continues where this one stopped.", file=sys.stderr)
+        print("\nInterrupted. Finished work is kept for the next time.", file=sys.stderr)
         sys.exit(130)
 
 

@@ -18,7 +18,7 @@ from tasklab.runs.record import FORMAT, Run
 from tasklab.runs.tracking import Tracker
 from tasklab.runs.workspace import Workspace
 from tasklab.runs.writing import measure, write_record
-from tasklab.support.code import package_digest
+from tasklab.support.code import module_digest, package_digest
 from tasklab.support.console import printable, say
 
 # The code that decides a result besides the components'. Editing it makes every run a new one.
@@ -83,7 +83,8 @@ def _describe(plan: Plan, corpus: Corpus) -> dict[str, Any]:
         "seed": plan.seed,
         "split_seed": plan.split_seed,
         "trainer": identity.deciding_trainer_keys(plan.trainer),
-        "code": package_digest(*_PROTOCOL_MODULES, type(plan.cv).__module__),
+        "code": package_digest(*_PROTOCOL_MODULES, type(plan.cv).__module__)
+        + module_digest(Fitter.__module__),
     }
     method, hashed = identity.method_name(detector), identity.run_hash(dataset, detector, protocol)
     return {

@@ -23,7 +23,7 @@ BOTH = ("human", "machine")
 @pytest.mark.parametrize(
     ("train", "test", "options", "classes", "labels"),
     [
-        ([1, "0", "1.0", 0.0], [], {}, BOTH, [1, 0, 1, 0]),
+        ([1, "0", "1e+00", 0.0], [], {}, BOTH, [1, 0, 1, 0]),
         (["AI", " Human", "human-written"], ["Machine"], {}, BOTH, [1, 0, 0, 1]),
         (
             ["gpt4", "human", "Claude", "GPT4"],
@@ -52,6 +52,7 @@ def test_labels(train, test, options, classes, labels):
         ([0, 1], [2], "line 3: unknown label 2"),
         ([0, 1, -1], [], "line 3: .*-1"),
         ([0, 1, "human"], [], "line 3.*numbers and names are mixed"),
+        (["N/A", "0", "1"], [], "line 1: the label 'N/A'"),
         ([0, 0.5], [], "line 2: 0.5 is not a label"),
         (["0", "1", "0.5"], [], "line 3"),
         (["human", "machine"], ["humna"], "line 3: unknown label 'humna'"),

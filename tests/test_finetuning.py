@@ -1,14 +1,19 @@
+import json
+import shutil
+import signal
 from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
 from helpers import finish, records, start
+from parts import WordShares
 from transformers import AutoModelForSequenceClassification
 
 import tasklab
 from tasklab.heads import callbacks, finetuning
 from tasklab.heads.finetuning import Examples, FineTuning
+from tasklab.heads.mlp import Mlp
 from tasklab.support.compute import linear, token_batches
 
 
@@ -90,8 +95,6 @@ def test_a_fine_tune_resumes_with_the_same_predictions(
 
 
 def test_ctrl_c_during_training_can_be_pressed_again(finetune, monkeypatch):
-    import signal
-
     def interrupt(*_):
         raise KeyboardInterrupt
 
@@ -102,12 +105,20 @@ def test_ctrl_c_during_training_can_be_pressed_again(finetune, monkeypatch):
     assert signal.getsignal(signal.SIGINT) == before
 
 
+def test_a_terminated_fit_does_not_report_success(finetune, monkeypatch):
+    step = FineTuning.training_step
+
+    def terminate(*arguments):
+        signal.raise_signal(signal.SIGTERM)
+        return step(*arguments)
+
+    monkeypatch.setattr(FineTuning, "training_step", terminate)
+    with pytest.raises(SystemExit, match="143"):
+        tasklab.run(finetune)
+
+
 def test_early_stopping_keeps_the_best_epoch(files, quick_run):
-    from tasklab.heads.mlp import Mlp
-
     def run(epochs):
-        from parts import WordShares
-
         head = Mlp(learning_rate=0.03, patience=3, validation_share=0.3)
         return quick_run(
             "cv=none", f"trainer.max_epochs={epochs}", features=WordShares(4), head=head
@@ -131,9 +142,6 @@ def test_mixed_precision_learns(head, finetune, files):
 
 def test_two_processes_fine_tune_as_one_does(finetune, tiny_model, monkeypatch):
     # Without dropout, sharing each batch between processes must change nothing but rounding.
-    import json
-    import shutil
-
     config = shutil.copytree(tiny_model, Path("steady")) / "config.json"
     no_dropout = {"hidden_dropout_prob": 0.0, "attention_probs_dropout_prob": 0.0}
     config.write_text(json.dumps(json.loads(config.read_text()) | no_dropout))

@@ -122,6 +122,10 @@ SAVED_AS = {
     "untidy.xlsx": workbook(UNTIDY),
     "floats.csv": delimited([TABLE[0], *([float(i), t, float(n)] for i, t, n in TABLE[1:])]),
     "indexed.csv": delimited([["", *TABLE[0]], *([n, *r] for n, r in enumerate(TABLE[1:]))]),
+    "spaced.csv": "".join(
+        ", ".join(delimited([[c]])[:-2] if isinstance(c, str) else f"{c}" for c in row) + "\n"
+        for row in TABLE
+    ),
     "joined.csv": delimited([*TABLE[:3], TABLE[0], *TABLE[3:]]),
     "windows.jsonl": JSONL.replace("\n", "\r\n\r\n").encode("utf-8-sig"),
     "unicode.jsonl": JSONL.encode("utf-16"),
@@ -202,6 +206,7 @@ GOOD = '{"id": 1, "text": "a", "label": 0}\n'
         ("f.jsonl", "", "holds no rows"),
         ("f.csv", "text,label\nHello, world,0\n", "line 2: there are more values"),
         ("f.csv", 'text,label\na,0\n"open,1\nb,0\n', "line 3: the quotes do not pair up"),
+        ("f.csv", "id,text,label\n1,a,0\n2,b,1\nTotal,,1\n", "line 4: this looks like a total"),
         ("f.csv", "essay,author\na,b\n", "no header row"),
         (
             "f.csv",

@@ -86,6 +86,12 @@ def test_score_refuses_what_the_official_scorer_hides(ids, labels, message, cli)
     assert message in cli("score", labelled("p.jsonl", labels, ids), "--gold", gold, fails=True)
 
 
+def test_score_does_not_guess_the_numbers_of_generators(cli):
+    pair = labelled("p.jsonl", [0, 1]), "--gold", labelled("gold.jsonl", ["human", "cohere"])
+    assert "--subtask b" in cli("score", *pair, fails=True)
+    assert "accuracy 0.50000" in cli("score", *pair, "--subtask", "B")
+
+
 def test_score_refuses_a_zip_with_a_name_that_the_leaderboard_ignores(cli):
     with zipfile.ZipFile("s.zip", "w") as archive:
         archive.write(labelled("subtask_a.jsonl", [0, 1]))

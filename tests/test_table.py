@@ -10,6 +10,7 @@ from helpers import make_rows, write_jsonl, write_track
 from parts import WordShares
 
 import tasklab
+from tasklab.configs import quoted
 from tasklab.data.tracks import TRACKS
 from tasklab.heads.mlp import Mlp
 from tasklab.runs import leaderboard
@@ -44,6 +45,15 @@ def test_seeds_are_pooled_and_differing_settings_get_a_column(quick_run, cli):
         "(formatting only)",
     ):
         assert expected in output
+
+
+def test_runs_of_different_code_are_not_pooled(quick_run, monkeypatch):
+    quick_run()
+    monkeypatch.setattr("tasklab.support.code.running_code_digest", lambda _: "edited")
+    quick_run("seed=1")
+    table = tasklab.table()
+    assert list(table["seeds"]) == [1, 1]
+    assert table["version"].nunique() == 2
 
 
 def test_the_best_is_never_chosen_on_test(quick_run):
@@ -109,8 +119,6 @@ def hostile_run(quick_run):
             for r in rows
         ]
         write_jsonl(f"{split}.jsonl", changed)
-    from tasklab.configs import quoted
-
     return quick_run(f"dataset.name={quoted(HOSTILE)}")
 
 

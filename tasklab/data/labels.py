@@ -1,5 +1,6 @@
 """From labels as people write them to positions in a task's classes, with human at 0."""
 
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 
@@ -14,12 +15,15 @@ _HUMAN_NAMES = {"human", "humans", "human written", "human text"}
 _MACHINE_NAMES = {"machine", "machine generated", "machine text", "ai", "ai generated", "generated"}
 _NAME_THE_HUMAN = "Name the human one (dataset.human=LABEL, or --human LABEL)."
 
+_DECIMAL = re.compile(r"[+-]?\d+(\.\d*)?([eE][+-]?\d+)?")
+
 Key = int | str
 
 
 def _key(label: object) -> Key:
     """What two spellings of one label share."""
-    number = as_integer(label)
+    is_decimal = isinstance(label, str) and _DECIMAL.fullmatch(label.strip())
+    number = as_integer(float(str(label)) if is_decimal else label)
     if number is not None:
         return number
     return " ".join(str(label).casefold().replace("_", " ").replace("-", " ").split())
@@ -54,8 +58,7 @@ def discover_task(
         "Is the right column read as the label?",
     )
     trained = sorted({_key(row.label) for row in train}, key=_in_order)
-    humans = _human_keys(trained, human, train[0].where)
-    numbered = isinstance(_key(train[0].label), int)
+    numbered = 2 * sum(isinstance(_key(row.label), int) for row in train) > len(train)
     for row in (*train, *labelled):
         if isinstance(_key(row.label), int) != numbered:
             raise UserError(
@@ -67,6 +70,7 @@ def discover_task(
                 f"{row.where}: the label {key} may mean a class or no label. Remove unlabelled "
                 f"rows. Is it a class? {_NAME_THE_HUMAN}"
             )
+    humans = _human_keys(trained, human, train[0].where)
     machines = [key for key in trained if key not in humans]
     unseen = [key for key in sorted(spelled, key=_in_order) if key not in {*trained, *humans}]
     positions: dict[Key, int] = dict.fromkeys(humans, HUMAN)

@@ -109,7 +109,13 @@ def _subtask_of(truth: list[Row]) -> str:
     labels = {as_integer(row.label) for row in truth}
     if None in labels:
         names = {str(row.label).strip().casefold() for row in truth} - {"human"}
-        return "b" if names & {name.casefold() for name in GENERATORS.classes} else "a"
+        # Read as subtask B's, a binary detector's right answers would count as wrong.
+        require(
+            not names & {name.casefold() for name in GENERATORS.classes},
+            "The gold labels name generators. Add --subtask b if the predictions are subtask B's; "
+            "otherwise label the gold rows with the numbers that the detector predicts.",
+        )
+        return "a"
     highest = max(label or 0 for label in labels)
     if highest < len(GENERATORS.classes):
         return "a" if highest < 2 else "b"

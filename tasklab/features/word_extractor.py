@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 
 @dataclass(kw_only=True)
 class WordExtractor(ABC):
+    learning_rate: float
     pooling: str = "sif"
     sif_a: float = 1e-3
     vocabulary_size: int = 20_000
@@ -57,7 +58,7 @@ class WordExtractor(ABC):
             require_whole(f"{name}.{key}", getattr(self, key))
         if self.max_tokens is not None:
             require_whole(f"{name}.max_tokens", self.max_tokens)
-        require_number(f"{name}.learning_rate", vars(self)["learning_rate"], 1e-12)
+        require_number(f"{name}.learning_rate", self.learning_rate, 1e-12)
 
     def _trained(
         self,

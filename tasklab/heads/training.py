@@ -12,7 +12,7 @@ import pytorch_lightning as pl
 import torch
 from pytorch_lightning.plugins.environments import LightningEnvironment
 from pytorch_lightning.strategies import DDPStrategy
-from pytorch_lightning.utilities.exceptions import MisconfigurationException
+from pytorch_lightning.utilities.exceptions import MisconfigurationException, SIGTERMException
 
 from tasklab.context import current
 from tasklab.errors import UserError, first_line, require, require_number, require_whole
@@ -35,6 +35,10 @@ def check_trainer() -> None:
     if options.get("max_epochs") is not None:
         require_whole("trainer.max_epochs", options["max_epochs"])
     require_number("trainer.checkpoint_minutes", options.get("checkpoint_minutes", 0), 0)
+    require(
+        precision() not in ("16", "16-mixed") or device().type != "cpu",
+        "A CPU has no float16 training. Use trainer.precision=bf16-mixed.",
+    )
     try:
         _trainer({}, [], Path(tempfile.gettempdir()), process_count())
     except (MisconfigurationException, ValueError, TypeError) as error:
@@ -78,6 +82,8 @@ def fit_module(
         on_interrupt = signal.getsignal(signal.SIGINT)
         try:
             trainer.fit(module, ckpt_path=checkpoint if resumes else None, weights_only=True)
+        except SIGTERMException:
+            raise SystemExit(128 + signal.SIGTERM) from None  # Lightning's own status is success.
         except SystemExit as stop:
             # Lightning turns Ctrl-C into an exit and ignores the next, which suits no notebook.
             if trainer.interrupted and isinstance(stop.__context__, KeyboardInterrupt):

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from math import comb
 from pathlib import Path
 from typing import Any
@@ -16,8 +17,6 @@ from tasklab.runs.identity import flat_settings, run_hash
 from tasklab.runs.paper import paper_method, published
 from tasklab.runs.record import RESULT, SCORED_SPLITS, Run
 from tasklab.support.hashing import digest
-
-_IN_METHOD_NAME = ("features", "head", "seed")
 
 
 def find_runs(folder: Path) -> list[Run]:
@@ -40,6 +39,14 @@ class Entry:
     @property
     def result(self) -> dict[str, Any]:
         return self.runs[0].result
+
+    @cached_property
+    def settings(self) -> dict[str, Any]:
+        """With `version`, which stands for the code, model revisions and vector files."""
+        detector = self.result["detector"]
+        parts = [(p["code"], p["resolved"]) for p in (*detector["features"], detector["head"])]
+        version = digest([parts, self.result["protocol"]["code"]])[:6]
+        return flat_settings(self.result) | {"seed": None, "version": version}
 
     def values(self, split: str, metric: str = "accuracy") -> list[float]:
         found = (run.metrics.get(split, {}).get(metric) for run in self.runs)
@@ -75,7 +82,7 @@ class Entry:
         if not dataset["official"]:
             return {}
         found: dict[str, Any] = {}
-        if figures := published(dataset["track"], paper_method(flat_settings(self.result))):
+        if figures := published(dataset["track"], paper_method(self.settings)):
             found = {"paper_cv": figures[0] / 100, "paper_test": figures[1] / 100}
         if self.values("test"):
             found["rank"] = leaderboard.rank(dataset["track"], self.accuracy("test"))
@@ -97,13 +104,16 @@ class Comparison:
     def differing_settings(self) -> list[str]:
         values = defaultdict(set)
         for entry in self.entries:
-            settings = flat_settings(entry.result)
+            settings = entry.settings
             for key in self._trainer_keys() | settings.keys():
                 # Two kinds of head differ in everything, which their names already say.
                 scope = settings["head"] if key.startswith(("head.", "trainer.")) else None
                 values[key, scope].add(repr(settings.get(key)))
         differing = {key for (key, _), seen in values.items() if len(seen) > 1}
-        return sorted(differing.difference(_IN_METHOD_NAME))
+        # The version is worth a column only where nothing else tells two rows apart.
+        distinct = {digest(entry.settings | {"version": None}) for entry in self.entries}
+        needs_version = len(distinct) < len(self.entries)
+        return sorted(differing - {"features", "head", "version"}) + ["version"] * needs_version
 
     def _trainer_keys(self) -> set[str]:
         return {f"trainer.{k}" for e in self.entries for k in e.result["protocol"]["trainer"]}
@@ -116,7 +126,7 @@ class Comparison:
                 "data_hash": _data_hash(entry.runs[0])[:8],
                 "official": self.dataset["official"],
                 "method": entry.result["method"],
-                **{key: flat_settings(entry.result).get(key) for key in keys},
+                **{key: entry.settings.get(key) for key in keys},
                 "seeds": len(entry.runs),
                 "best": self.chosen_on is not None and entry is self.entries[0],
                 **{k: v for split in SCORED_SPLITS for k, v in entry.scores(split).items()},

@@ -18,7 +18,7 @@ class BrokenCell:
 
 def column_name(name: object) -> str:
     """A header as it is matched: `Human Text ` is `human_text`."""
-    return "_".join(str(name).casefold().split())
+    return "_".join(str(name).casefold().strip(' "').split())
 
 
 def suffix_of(name: str) -> str:

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 import zipfile
 from collections.abc import Collection, Iterator, Sequence
 from itertools import chain, islice
@@ -14,6 +15,7 @@ from tasklab.errors import UserError, require
 Cells = tuple[int, Sequence[Any]]
 
 _HEADER_SEARCH_ROWS = 50
+_TOTAL = re.compile(r"((grand_|sub)?totals?|sum|average|count):?")
 _EXCEL_CELL_CHARACTERS = 32_767
 
 
@@ -23,15 +25,17 @@ def read_delimited(content: bytes, name: str, headers: Collection[str]) -> Itera
     opening = list(islice(lines_of(text, name), _HEADER_SEARCH_ROWS))
 
     # The header decides the delimiter. Statistics on the body would be misled by prose.
-    def header_fit(delimiter: str) -> tuple[int, int]:
-        rows = (next(csv.reader([line[:10_000]], delimiter=delimiter), []) for line in opening)
-        return max(
-            ((_known(cells, headers), len(cells)) for cells in rows if _known(cells, headers)),
-            default=(0, 0),
-        )
-
-    delimiter = max("\t,;|" if suffix_of(name) == ".tsv" else ",;\t|", key=header_fit)
-    reader = csv.reader(lines_of(text, name), delimiter=delimiter, strict=True)
+    candidates = [
+        (delimiter, next(csv.reader([line[:10_000]], delimiter=delimiter), []))
+        for delimiter in ("\t,;|" if suffix_of(name) == ".tsv" else ",;\t|")
+        for line in opening or [""]
+    ]
+    delimiter, header = max(candidates, key=lambda pair: (_known(pair[1], headers), len(pair[1])))
+    # Where the header is typed as `id, text`, that space belongs to the delimiter, not to a text.
+    is_spaced = len(header) > 1 and all(cell.startswith(" ") for cell in header[1:])
+    reader = csv.reader(
+        lines_of(text, name), delimiter=delimiter, skipinitialspace=is_spaced, strict=True
+    )
 
     def numbered() -> Iterator[Cells]:
         line = 1
@@ -72,7 +76,9 @@ def _table(
     )
     names = ["" if _is_blank(cell) else column_name(cell) for cell in header]
     width = max(position for position, column in enumerate(names) if column) + 1
-    for number, cells in chain(opening[top + 1 :], filled):
+    last: Cells | None = None
+    for last in chain(opening[top + 1 :], filled):
+        number, cells = last
         where = f"{place} {number}"
         require(
             all(map(_is_blank, cells[width:])),
@@ -82,6 +88,8 @@ def _table(
         if [column_name(cell) for cell in cells[:width]] != names[:width]:
             values = chain(cells, [None] * width)
             yield named_record(zip(names[:width], values, strict=False), where, headers)
+    if last and _TOTAL.fullmatch(column_name(next(c for c in last[1] if not _is_blank(c)))):
+        raise UserError(f"{place} {last[0]}: this looks like a total and not a row. Remove it.")
 
 
 def read_workbook(content: bytes, name: str, headers: Collection[str]) -> Iterator[Record]:
