@@ -3,7 +3,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from helpers import OWN_PARTS, finish, records, start
+from helpers import OWN_PARTS, finish, records, start, write_track
 
 import tasklab
 
@@ -28,6 +28,15 @@ def test_a_failed_job_stops_no_other_and_a_rerun_skips_the_finished(files, cli):
     assert written() == before
     cli(*sweep, "force=true", fails=True)
     assert not set(written()) & set(before)
+
+
+def test_swept_groups_can_share_a_key(cli):
+    for track in ("subtask_a", "subtask_b"):
+        write_track(track)
+    groups = ["dataset=subtask_a,subtask_b", "features=ngram,[ngram,shares]"]
+    keys = ["dataset.dir=semeval", "ngram.dim=4", "cv=none"]
+    assert "4 of 4 jobs finished" in cli("-m", *OWN_PARTS[:2], "head=logistic", *groups, *keys)
+    assert len(records()) == 4
 
 
 def test_a_parallel_sweep_runs_a_users_extractor_and_shares_identical_jobs(files):
