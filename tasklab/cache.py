@@ -123,7 +123,8 @@ class TextCache:
         shard = {
             "keys": np.frombuffer(b"".join(keys), dtype=np.uint8),
             "bounds": np.cumsum([0, *map(len, arrays)]),
-            "values": np.concatenate(list(arrays)),
+            # safetensors writes the raw buffer, which would scramble a transposed array.
+            "values": np.ascontiguousarray(np.concatenate(list(arrays))),
         }
         with atomic(self.folder / f"{uuid.uuid4().hex}.safetensors") as partial:
             save_file(shard, partial)

@@ -11,6 +11,7 @@ from functools import reduce
 from pathlib import Path
 from typing import Any, TypeVar
 
+from tasklab.context import remember
 from tasklab.contracts import Component, Prepared
 from tasklab.errors import UserError, first_line, require
 from tasklab.support import code
@@ -48,7 +49,12 @@ def name_of(component: object) -> str:
 def settings_of(component: object) -> dict[str, Any]:
     cls = type(component)
     settings = {}
-    for name in inspect.signature(cls).parameters:
+    for name, parameter in inspect.signature(cls).parameters.items():
+        require(
+            parameter.kind in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY),
+            f"{cls.__name__} must name each of its arguments, so that it can be copied and saved: "
+            f"replace `{parameter}`.",
+        )
         require(
             hasattr(component, name),
             f"{cls.__name__} must store its argument `{name}` as `self.{name}`, so that it can be "
@@ -91,18 +97,26 @@ def describe(component: Component) -> dict[str, Any]:
     versions = [code.package_digest(cls.__module__)]
     if not is_built_in(component):
         versions.append(code.running_code_digest(cls))
-        files = {
-            name: f"sha256:{file_digest(Path(value))}"
-            for name, value in settings.items()
-            if isinstance(value, str) and os.path.isfile(value)
-        }
-        resolved = files | resolved
+        _user_source(cls)  # Now, because the files may be edited while the run trains.
+        digests = {name: _with_file_digests(value) for name, value in settings.items()}
+        resolved = {name: v for name, v in digests.items() if v != settings[name]} | resolved
     return {
         "name": name_of(component),
         "settings": settings,
         "resolved": resolved,
         "code": "-".join(versions),
     }
+
+
+def _with_file_digests(value: Any) -> Any:
+    """A setting with each file's path replaced by the digest of its content."""
+    if isinstance(value, list):
+        return [_with_file_digests(item) for item in value]
+    if isinstance(value, dict):
+        return {key: _with_file_digests(item) for key, item in value.items()}
+    if isinstance(value, str) and os.path.isfile(path := os.path.expanduser(value)):
+        return f"sha256:{file_digest(Path(path))}"
+    return value
 
 
 def state_folder(folder: Path) -> Path:
@@ -140,8 +154,9 @@ def load(folder: Path, trust: Trust) -> Any:
 
 def _user_source(cls: type) -> str | None:
     """None for a script or notebook, whose text changes for reasons other than the class."""
-    scripted = cls.__module__ == "__main__" or code.is_interactive(cls)
-    return None if scripted else code.package_digest(cls.__module__)
+    if cls.__module__ == "__main__" or code.is_interactive(cls):
+        return None
+    return remember(("source", cls), lambda: code.imported_source_digest(cls))
 
 
 def _trusted_class(path: str, trust: Trust) -> Any:

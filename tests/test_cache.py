@@ -55,6 +55,12 @@ def test_each_text_is_encoded_once_for_each_identity():
     assert encoder.encoded == ["bb", "a", "", "ccc", "a"]
 
 
+def test_transposed_arrays_come_back_as_they_were():
+    array = np.arange(6.0).reshape(2, 3).T
+    for found in TextCache("t", 1).get(["a", "b"], lambda texts: [array] * len(texts)):
+        assert found.tolist() == array.tolist()
+
+
 def test_jobs_that_start_together_share_the_encoding():
     jobs = [start_job(name, 0.2) for name in "abc"]
     Path("go").touch()

@@ -42,6 +42,8 @@ GLOVE = ["+experiment=glove", "glove.source=trained"]
         (["dataset=demo_b", "cv=by_model"], "generator is the label"),
         ([*GLOVE, "head.hidden_layers=5"], "head.hidden_layers must be a whole number from 1 to 4"),
         ([*GLOVE, "+trainer.max_epoch=1"], "trainer.max_epoch is not a Trainer argument"),
+        ([*GLOVE, "+trainer.max_steps=9"], "trainer.max_steps is not a Trainer argument"),
+        ([*GLOVE, "+trainer.limit_train_batches=0.5"], "does not apply to head=mlp"),
         ([*GLOVE, "trainer.precision=7"], "Lightning refuses the trainer settings"),
         ([*GLOVE, "trainer.accelerator=abacus"], "trainer.accelerator must be one of"),
         (["+experiment=glove", "glove.source=absent.txt"], "absent.txt is not a file"),
@@ -100,6 +102,11 @@ class Forgetful(Stateless):
         pass
 
 
+class Vague(WordShares):
+    def __init__(self, **options):
+        self.options = options
+
+
 class Overconfident(Logistic):
     def predict_proba(self, features):
         return 2 * super().predict_proba(features)
@@ -111,6 +118,7 @@ class Overconfident(Logistic):
         ({"features": Holey()}, "Holey returned NaN"),
         ({"features": Forgetful(3)}, "must store its argument `words`"),
         ({"features": WordShares(object())}, "must be numbers, strings"),
+        ({"features": Vague(size=1)}, "must name each of its arguments"),
         ({"features": WordShares}, "not its class"),
         ({"features": SparseShares(), "head": Mlp()}, "yields sparse"),
         ({"head": Overconfident()}, "probabilities that sum to 1"),

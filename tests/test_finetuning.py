@@ -117,6 +117,11 @@ def test_a_terminated_fit_does_not_report_success(finetune, monkeypatch):
         tasklab.run(finetune)
 
 
+def test_a_diverged_fit_gives_no_result(quick_run):
+    with pytest.raises(tasklab.UserError, match="Training diverged"):
+        quick_run(head=Mlp(learning_rate=1e30, batch_size=8))
+
+
 def test_early_stopping_keeps_the_best_epoch(files, quick_run):
     def run(epochs):
         head = Mlp(learning_rate=0.03, patience=3, validation_share=0.3)
@@ -131,12 +136,13 @@ def test_early_stopping_keeps_the_best_epoch(files, quick_run):
     assert scores(run(best)) == scores(stopped)
 
 
+@pytest.mark.parametrize("precision", ["bf16-mixed", "bf16-true"])
 @pytest.mark.parametrize("head", ["mlp", "transformer"])
-def test_mixed_precision_learns(head, finetune, files):
+def test_lower_precision_learns(head, precision, finetune, files):
     mlp = [*files, "+experiment=glove", "glove.source=trained", "head.batch_size=8", "cv=none"]
     overrides = mlp if head == "mlp" else [*finetune, "head.batch_size=4"]
-    run = tasklab.run([*overrides, "trainer.precision=bf16-mixed"])
-    assert run.result["precision"] == "bf16-mixed"
+    run = tasklab.run([*overrides, f"trainer.precision={precision}"])
+    assert run.result["precision"] == precision
     assert run.metrics["test"]["auroc"] > 0.9
 
 

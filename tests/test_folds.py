@@ -79,6 +79,13 @@ def test_independent_rows_are_dealt_evenly(sizes):
     assert np.ptp(counts.sum(axis=1)) <= 1
 
 
+def test_texts_that_normalise_alike_and_numbered_groups_stay_together():
+    texts = ["it's so", "It\u2019s\u200b so", "a", "b", "c"]
+    groups = [None, None, 3, 3, 4]
+    rows = [{"id": n, "text": texts[n], "label": 0, "group": groups[n]} for n in range(5)]
+    assert list(as_dataset(rows)["unit"]) == [0, 0, 1, 1, 2]
+
+
 def test_a_parallel_corpus_can_hold_out_generators():
     rows = [
         {

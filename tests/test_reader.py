@@ -152,12 +152,19 @@ def test_ids_keep_their_type_and_may_be_absent():
     assert [r["id"] for r in read("f.csv", "text\na\n\nb\n")] == [0, 1]
 
 
+def test_one_column_loses_no_row():
+    content = 'text\nfirst\n""\n\nText\nlast\n'
+    assert [row["text"] for row in read("f.csv", content)] == ["first", "", "Text", "last"]
+
+
 def test_columns_can_be_mapped():
     content = "Essay Text,text,Author\nreal,decoy,human\nmore,decoy,ai\n"
     rows = read("f.csv", content, columns={"text": "essay text", "label": "Author"})
     assert [(row["text"], row["label"]) for row in rows] == [("real", 0), ("more", 1)]
     with pytest.raises(UserError, match="no column 'prompt' to read as group"):
         read_rows("f.csv", {"group": "prompt"})
+    with pytest.raises(UserError, match="no column 'uid' to read as id"):
+        read("f.csv", "id,text\n17,a\n", columns={"id": "uid"}, strict=False)
 
 
 def test_a_paired_row_is_two_rows_of_one_group():
@@ -207,6 +214,7 @@ GOOD = '{"id": 1, "text": "a", "label": 0}\n'
         ("f.csv", "text,label\nHello, world,0\n", "line 2: there are more values"),
         ("f.csv", 'text,label\na,0\n"open,1\nb,0\n', "line 3: the quotes do not pair up"),
         ("f.csv", "id,text,label\n1,a,0\n2,b,1\nTotal,,1\n", "line 4: this looks like a total"),
+        ("f.tsv", 'text\tlabel\n"a\t0\nb"\t1\n', "line 2: the quotes do not pair up"),
         ("f.csv", "essay,author\na,b\n", "no header row"),
         (
             "f.csv",

@@ -122,6 +122,24 @@ def test_editing_a_helper_of_an_extractor_gives_a_new_result(own_module, files, 
     assert tasklab.load_run(new).predictions("test") != tasklab.load_run(old).predictions("test")
     refusal = cli("predict", old, "test.jsonl", "--trust", "punctuation", fails=True)
     assert "has changed since" in refusal
+    (trained_on_old_code,) = stale - {old}
+    refusal = cli(
+        "predict", trained_on_old_code, "test.jsonl", "--trust", "punctuation", fails=True
+    )
+    assert "has changed since" in refusal
+
+
+class WithFiles(WordShares):
+    def __init__(self, lists):
+        self.lists = lists
+
+
+def test_the_hash_follows_the_files_that_arguments_name(quick_run):
+    paths = set()
+    for content in ("one", "two"):
+        Path("words.txt").write_text(content)
+        paths.add(quick_run("cv=none", features=WithFiles({"stop": ["words.txt"]})).path)
+    assert len(paths) == 2
 
 
 def test_a_users_class_is_imported_only_when_trusted(own_module, files, cli):

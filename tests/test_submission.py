@@ -3,7 +3,7 @@ import zipfile
 from pathlib import Path
 
 import pytest
-from helpers import read_jsonl, write_jsonl, write_track
+from helpers import make_rows, read_jsonl, write_jsonl, write_track
 
 
 def test_an_exported_zip_scores_as_its_runs_did(quick_run, cli):
@@ -65,7 +65,14 @@ def labelled(name, labels, ids=None):
 
 def test_score_joins_on_id(cli):
     gold = labelled("gold.jsonl", [0, 0, 1, 2])
-    output = cli("score", labelled("p.jsonl", [1, 1, 0, 0], ids=[3, 2, 1, 0]), "--gold", gold)
+    output = cli(
+        "score",
+        labelled("p.jsonl", [1, 1, 0, 0], ids=[3, 2, 1, 0]),
+        "--gold",
+        gold,
+        "--subtask",
+        "b",
+    )
     assert "accuracy 0.75000, macro-F1 0.55556, micro-F1 0.75000" in output
     positions = labelled("p.jsonl", [10, 50]), "--gold", labelled("gold.jsonl", [0, 47])
     assert json.loads(cli("score", *positions, "--json")) == {"mae": 6.5}
@@ -84,6 +91,32 @@ def test_score_joins_on_id(cli):
 def test_score_refuses_what_the_official_scorer_hides(ids, labels, message, cli):
     gold = labelled("gold.jsonl", [0, 1, 1])
     assert message in cli("score", labelled("p.jsonl", labels, ids), "--gold", gold, fails=True)
+
+
+@pytest.mark.parametrize(
+    ("written", "key", "options"),
+    [
+        ((1, 0, 0), "dataset.human=1", ["--human", "1"]),
+        ((1, 2, 2), "dataset.human=1", ["--human", "1"]),
+        ((0, 1, 2), "dataset.binary=true", ["--binary"]),
+        (("Human", "gpt4", "cohere"), "dataset.binary=true", ["--binary"]),
+    ],
+)
+def test_score_follows_a_run_that_renumbered_its_labels(written, key, options, quick_run, cli):
+    for seed, split in enumerate(("train", "test")):
+        rows = make_rows(60, seed, classes=3)
+        write_jsonl(
+            f"{split}.jsonl",
+            [{"id": r["id"], "text": r["text"], "label": written[r["label"]]} for r in rows],
+        )
+    run = quick_run(key, "dataset.dev=null", "cv=none")
+    inside = run.path / "predictions/test.jsonl"
+    copy = write_jsonl("copy.jsonl", read_jsonl(inside))
+    for arguments in ([inside], [copy, *options]):
+        scores = json.loads(cli("score", *arguments, "--gold", "test.jsonl", "--json"))
+        assert scores["accuracy"] == run.metrics["test"]["accuracy"] > 0.9
+    if written != (1, 0, 0):
+        assert "--binary" in cli("score", copy, "--gold", "test.jsonl", fails=True)
 
 
 def test_score_does_not_guess_the_numbers_of_generators(cli):

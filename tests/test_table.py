@@ -88,7 +88,7 @@ def test_published_scores_stand_only_beside_the_complete_official_files(files, c
     monkeypatch.setitem(
         TRACKS, "subtask_a", replace(TRACKS["subtask_a"], official_rows=(60, 18, 24))
     )
-    assert "Wei (2024) reports 82.1 in CV and 61.4 on test" in cli(*overrides)
+    assert "Wei (2024) reports 82.1 in random CV and 61.4 on test" in cli(*overrides)
     (row,) = tasklab.table().to_dict("records")
     assert (row["paper_cv"], row["paper_test"]) == pytest.approx((0.821, 0.614))
     assert row["rank"] == leaderboard.rank("subtask_a", row["test_accuracy"])

@@ -2,7 +2,7 @@
 
 from argparse import ArgumentParser, Namespace
 
-from tasklab.commands.options import add_column_option
+from tasklab.commands.options import add_column_option, add_label_options
 from tasklab.data.labels import discover_task
 from tasklab.data.reader import read_rows
 from tasklab.evaluation.inspection import describe_file, describe_overlap
@@ -11,8 +11,7 @@ from tasklab.evaluation.inspection import describe_file, describe_overlap
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("files", nargs="+", metavar="FILE", help="such as train, dev and test")
     add_column_option(parser)
-    parser.add_argument("--human", metavar="LABEL", help='if it is not 0 or "human"')
-    parser.add_argument("--binary", action="store_true", help="count other labels as machine")
+    add_label_options(parser)
 
 
 def main(arguments: Namespace) -> None:

@@ -24,6 +24,13 @@ def add_column_option(parser: ArgumentParser) -> None:
     )
 
 
+def add_label_options(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--human", metavar="LABEL", help='the human label, if it is not 0 or "human"'
+    )
+    parser.add_argument("--binary", action="store_true", help="count other labels as machine")
+
+
 def check_output(output: Path, *inputs: str | Path) -> None:
     """Refuse, before any work, an output that cannot be written or would replace an input."""
     require(not output.is_dir(), f"-o: {output} is a folder. Name a file.")

@@ -2,9 +2,14 @@
 
 import json
 from argparse import ArgumentParser, Namespace
+from collections.abc import Callable
 from pathlib import Path
 
+from tasklab.commands.options import add_label_options
+from tasklab.data.labels import apply_label_map, discover_task
+from tasklab.data.rows import Row
 from tasklab.evaluation.scoring import SUBTASKS, score_files
+from tasklab.runs.record import RESULT, Run
 
 _TITLES = {"accuracy": "accuracy", "macro_f1": "macro-F1", "micro_f1": "micro-F1", "mae": "MAE"}
 
@@ -20,11 +25,23 @@ def add_arguments(parser: ArgumentParser) -> None:
         type=str.lower,
         help="default: from the file names, or else from the gold labels",
     )
+    add_label_options(parser)
     parser.add_argument("--json", action="store_true", help="print the scores as JSON")
 
 
+def _renumbering(arguments: Namespace) -> Callable[[list[Row]], object] | None:
+    if arguments.binary or arguments.human is not None:
+        return lambda gold: discover_task(gold, [], arguments.human, binary=True)
+    run = arguments.predictions.absolute().parent.parent
+    if (run / RESULT).is_file() and (label_map := Run(run).result["dataset"]["label_map"]):
+        return lambda gold: apply_label_map(gold, label_map)
+    return None
+
+
 def main(arguments: Namespace) -> None:
-    scores = score_files(arguments.predictions, arguments.gold, arguments.subtask)
+    scores = score_files(
+        arguments.predictions, arguments.gold, arguments.subtask, _renumbering(arguments)
+    )
     if arguments.json:
         print(json.dumps(scores if len(scores) > 1 else next(iter(scores.values()))))
         return

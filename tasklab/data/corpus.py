@@ -39,6 +39,8 @@ class Corpus:
     is_demo: bool = False
     limited: tuple[str, ...] = ()
     """The splits that are samples."""
+    label_map: dict[str, int] = field(default_factory=dict)
+    """What each label of the files was read as, if that is not simply its number or name."""
     notes: list[str] = field(default_factory=list)
 
     @classmethod
@@ -98,6 +100,7 @@ class Corpus:
             "demo": self.is_demo,
             "official": self.is_official(),
             "classes": list(self.task.classes),
+            "label_map": self.label_map,
             "splits": {name: self._describe_split(name) for name in self.splits},
         }
 

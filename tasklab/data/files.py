@@ -7,7 +7,7 @@ import numpy as np
 
 from tasklab.context import current
 from tasklab.data.corpus import Corpus
-from tasklab.data.labels import discover_task
+from tasklab.data.labels import discover_task, label_key
 from tasklab.data.reader import read_rows, require_labels
 from tasklab.data.rows import Row, duplicate_key, units_of
 from tasklab.data.splitting import hold_out
@@ -42,13 +42,20 @@ class Files:
         }
         require_labels(splits["train"], str(self.train))
         others = [*splits.get("dev", ()), *splits.get("test", ())]
-        written = [str(row.label).strip() for row in splits["train"]]
+        labelled = [row for row in (*splits["train"], *others) if row.label is not None]
+        written = [str(label_key(row.label)) for row in labelled]
         task = discover_task(splits["train"], others, self.human, binary=self.binary)
-        notes = _how_labels_were_read(written, splits["train"], task.classes)
+        label_map = _label_map(written, labelled)
+        notes = []
+        if any(label != str(label_key(task.classes[n])) for label, n in label_map.items()):
+            pairs = (f"{label} as {n} ({task.classes[n]})" for label, n in label_map.items())
+            notes.append(f"Labels were read thus: {', '.join(pairs)}.")
         if self.test_share:
             splits["train"], splits["test"] = self._split_off_test(splits["train"])
             notes.append(f"The test split is {self.test_share:.0%} of the training file.")
-        return Corpus.from_rows(str(self.name), task, splits, origin=str(self.train), notes=notes)
+        return Corpus.from_rows(
+            str(self.name), task, splits, origin=str(self.train), notes=notes, label_map=label_map
+        )
 
     def _split_off_test(self, rows: list[Row]) -> tuple[list[Row], list[Row]]:
         units = units_of([duplicate_key(row.text) for row in rows], [row.group for row in rows])
@@ -58,14 +65,8 @@ class Files:
         return [rows[position] for position in kept], [rows[position] for position in held]
 
 
-def _how_labels_were_read(
-    written: list[str], rows: list[Row], classes: tuple[str, ...]
-) -> list[str]:
-    positions = {label.casefold(): row.label for label, row in zip(written, rows, strict=True)}
-    if all(
-        label in (str(position), f"{position}.0", classes[position].casefold())
-        for label, position in positions.items()
-    ):
-        return []
-    pairs = (f"{label} as {n} ({classes[n]})" for label, n in sorted(positions.items()))
-    return [f"Labels were read thus: {', '.join(pairs)}."]
+def _label_map(written: list[str], rows: list[Row]) -> dict[str, int]:
+    """Empty if every label is just its class's number."""
+    found = {label: row.label for label, row in zip(written, rows, strict=True)}
+    is_plain = all(label == str(position) for label, position in found.items())
+    return {} if is_plain else dict(sorted(found.items()))

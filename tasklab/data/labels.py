@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from tasklab.data.reader import as_integer
 from tasklab.data.rows import Row
@@ -20,7 +20,7 @@ _DECIMAL = re.compile(r"[+-]?\d+(\.\d*)?([eE][+-]?\d+)?")
 Key = int | str
 
 
-def _key(label: object) -> Key:
+def label_key(label: object) -> Key:
     """What two spellings of one label share."""
     is_decimal = isinstance(label, str) and _DECIMAL.fullmatch(label.strip())
     number = as_integer(float(str(label)) if is_decimal else label)
@@ -34,9 +34,15 @@ def encode_labels(rows: Sequence[Row], task: Task) -> None:
     positions: dict[Key, int] = dict.fromkeys(_HUMAN_NAMES, HUMAN)
     positions |= dict.fromkeys(_MACHINE_NAMES if task.is_binary else (), 1)
     for position, name in enumerate(task.classes):
-        positions |= {_key(name): position, position: position}
+        positions |= {label_key(name): position, position: position}
     known = ", ".join(f"{position} ({name})" for position, name in enumerate(task.classes))
     _apply(rows, positions, f"The labels are {known}.")
+
+
+def apply_label_map(rows: Sequence[Row], label_map: Mapping[str, int]) -> None:
+    """Encode labels as a run did."""
+    positions = {label_key(label): position for label, position in label_map.items()}
+    _apply(rows, positions, f"The run's labels are {', '.join(label_map)}.")
 
 
 def discover_task(
@@ -51,21 +57,21 @@ def discover_task(
     for row in (*train, *labelled):
         if isinstance(row.label, float | list) and as_integer(row.label) is None:
             raise UserError(f"{row.where}: {row.label!r} is not a label: use a name or an integer.")
-        spelled.setdefault(_key(row.label), str(row.label).strip())
+        spelled.setdefault(label_key(row.label), str(row.label).strip())
     require(
         len(spelled) <= MAX_CLASSES,
         f"There are {len(spelled):,} different labels, and the limit is {MAX_CLASSES} classes. "
         "Is the right column read as the label?",
     )
-    trained = sorted({_key(row.label) for row in train}, key=_in_order)
-    numbered = 2 * sum(isinstance(_key(row.label), int) for row in train) > len(train)
+    trained = sorted({label_key(row.label) for row in train}, key=_in_order)
+    numbered = 2 * sum(isinstance(label_key(row.label), int) for row in train) > len(train)
     for row in (*train, *labelled):
-        if isinstance(_key(row.label), int) != numbered:
+        if isinstance(label_key(row.label), int) != numbered:
             raise UserError(
                 f"{row.where}: the label {row.label!r} does not fit the others: numbers and "
                 "names are mixed. Use one or the other throughout."
             )
-        if human is None and isinstance(key := _key(row.label), int) and key < 0:
+        if human is None and isinstance(key := label_key(row.label), int) and key < 0:
             raise UserError(
                 f"{row.where}: the label {key} may mean a class or no label. Remove unlabelled "
                 f"rows. Is it a class? {_NAME_THE_HUMAN}"
@@ -105,10 +111,10 @@ def _human_keys(trained: list[Key], human: object, where: str) -> set[Key]:
     listed = ", ".join(map(str, trained[:10]))
     if human is not None:
         require(
-            _key(human) in trained,
+            label_key(human) in trained,
             f"No training row has the human label {human!r}. The labels are {listed}.",
         )
-        return {_key(human)}
+        return {label_key(human)}
     if HUMAN in trained:
         return {HUMAN}
     require(
@@ -123,7 +129,7 @@ def _class_names(train: Sequence[Row], count: int) -> tuple[str, ...]:
     """Name numbered classes after their generator, where each has exactly one of its own."""
     writers: dict[Key, set[str | None]] = defaultdict(set)
     for row in train:
-        writers[_key(row.label)].add(row.model)
+        writers[label_key(row.label)].add(row.model)
     names = ["human"]
     for number in range(1, count):
         writer = next(iter(writers[number])) if len(writers[number]) == 1 else None
@@ -135,10 +141,10 @@ def _apply(rows: Sequence[Row], positions: dict[Key, int], advice: str) -> None:
     for row in rows:
         if row.label is None:
             continue
-        if _key(row.label) not in positions:
+        if label_key(row.label) not in positions:
             raise UserError(f"{row.where}: unknown label {row.label!r}. {advice}")
-        position = positions[_key(row.label)]
-        if position != HUMAN and row.model and _key(row.model) in _HUMAN_NAMES:
+        position = positions[label_key(row.label)]
+        if position != HUMAN and row.model and label_key(row.model) in _HUMAN_NAMES:
             raise UserError(
                 f"{row.where}: the model is {row.model!r}, but the label {row.label!r} is read as "
                 f"a machine's. Correct the row. Are the labels numbered another way? "

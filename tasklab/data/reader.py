@@ -81,7 +81,7 @@ def rows_from(
     require(rows, f"{name} holds no rows.")
     for ours, theirs in mapped.items():
         require(
-            theirs in found or not strict,
+            theirs in found or not (strict or ours in found),
             f"{name} has no column {theirs!r} to read as {ours}. It has: {_listed(found)}.",
         )
     _settle_ids(rows, pair_sides, typed=has_typed_values(name))
@@ -150,7 +150,7 @@ def _text(fields: Mapping[str, Any], name: str, where: str) -> str:
         found = "missing" if text is None else "not a string"
         raise UserError(f"{where}: the text is {found}. Give the row a text, or remove it.")
     check_text(text, where)
-    return text
+    return str(text)
 
 
 def check_text(text: str, where: str) -> None:

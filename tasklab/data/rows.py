@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import uuid
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from tasklab.normalise import normalise
 from tasklab.support.hashing import text_key
 
 if TYPE_CHECKING:
@@ -30,8 +31,8 @@ class Row:
 
 
 def duplicate_key(text: str) -> bytes:
-    """Equal for texts that differ only in whitespace or letter case."""
-    return text_key(" ".join(text.split()).casefold())
+    """Equal for texts that differ only in letter case, or in what normalisation evens out."""
+    return text_key(normalise(text).casefold())
 
 
 def units_of(keys: Sequence[bytes], groups: Sequence[str | None]) -> np.ndarray:
@@ -54,20 +55,24 @@ def to_dataset(rows: Sequence[Row]) -> Dataset:
     import pyarrow as pa
 
     keys = [duplicate_key(row.text) for row in rows]
-    groups = [row.group for row in rows]
+    groups = _names(row.group for row in rows)
     columns = {
         # A column has one type, and one file's ids may have two.
         "id": pa.array([str(row.id) for row in rows], pa.string()),
         "id_is_number": pa.array([isinstance(row.id, int) for row in rows]),
         "text": pa.array([row.text for row in rows], pa.large_string()),
         "label": pa.array([row.label for row in rows], pa.int64()),
-        "model": pa.array([row.model for row in rows], pa.string()),
-        "source": pa.array([row.source for row in rows], pa.string()),
+        "model": pa.array(_names(row.model for row in rows), pa.string()),
+        "source": pa.array(_names(row.source for row in rows), pa.string()),
         "group": pa.array(groups, pa.string()),
         "duplicate_key": pa.array(keys, pa.binary()),
         "unit": pa.array(units_of(keys, groups)),
     }
     return _wrap(pa.table(columns))
+
+
+def _names(values: Iterable[object]) -> list[str | None]:
+    return [None if value is None else str(value) for value in values]
 
 
 def _wrap(table: pa.Table) -> Dataset:

@@ -1,6 +1,7 @@
 """The organisers' scorer, except that it refuses predictions that do not match the gold rows."""
 
 import zipfile
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -22,8 +23,16 @@ _BY_GOLD_FILE = {
 }
 
 
-def score_files(predictions: Path, gold: Path, subtask: str | None) -> dict[str, dict[str, float]]:
-    """The scores of each file of predictions: a submission may hold several."""
+def score_files(
+    predictions: Path,
+    gold: Path,
+    subtask: str | None = None,
+    renumber: Callable[[list[Row]], object] | None = None,
+) -> dict[str, dict[str, float]]:
+    """The scores of each file of predictions: a submission may hold several.
+
+    `renumber` gives the gold labels the numbers that the detector predicts.
+    """
     scores = {}
     for name, rows in _read_predictions(predictions, gold).items():
         track = _BY_SUBMISSION_FILE.get(name) or _BY_GOLD_FILE.get(gold.name)
@@ -32,7 +41,10 @@ def score_files(predictions: Path, gold: Path, subtask: str | None) -> dict[str,
         require_labels(rows, name)
         require_labels(truth, gold_file)
         rows = _in_gold_order(rows, truth, name)
-        scores[name] = _score(rows, truth, subtask or (track.subtask.lower() if track else None))
+        if renumber:
+            renumber(truth)
+        known = subtask or ("classes" if renumber else track.subtask.lower() if track else None)
+        scores[name] = _score(rows, truth, known or _subtask_of(truth, rows))
     return scores
 
 
@@ -91,8 +103,7 @@ def _in_gold_order(rows: list[Row], truth: list[Row], name: str) -> list[Row]:
     return [by_id[str(row.id)] for row in truth]
 
 
-def _score(rows: list[Row], truth: list[Row], subtask: str | None) -> dict[str, float]:
-    subtask = subtask or _subtask_of(truth)
+def _score(rows: list[Row], truth: list[Row], subtask: str) -> dict[str, float]:
     both = [*truth, *rows]
     if subtask in ("a", "b"):
         encode_labels(both, BINARY if subtask == "a" else GENERATORS)
@@ -105,19 +116,24 @@ def _score(rows: list[Row], truth: list[Row], subtask: str | None) -> dict[str, 
     return (boundary_scores if subtask == "c" else official_scores)(*labels)
 
 
-def _subtask_of(truth: list[Row]) -> str:
+def _subtask_of(truth: list[Row], predicted: list[Row]) -> str:
     labels = {as_integer(row.label) for row in truth}
     if None in labels:
         names = {str(row.label).strip().casefold() for row in truth} - {"human"}
         # Read as subtask B's, a binary detector's right answers would count as wrong.
         require(
             not names & {name.casefold() for name in GENERATORS.classes},
-            "The gold labels name generators. Add --subtask b if the predictions are subtask B's; "
-            "otherwise label the gold rows with the numbers that the detector predicts.",
+            "The gold labels name generators. Add --subtask b if the predictions are subtask B's, "
+            "or --binary if they are a binary detector's.",
         )
         return "a"
     highest = max(label or 0 for label in labels)
     if highest < len(GENERATORS.classes):
+        require(
+            highest < 2 or any((as_integer(row.label) or 0) > 1 for row in predicted),
+            f"The gold labels run to {highest}, but the predictions are all 0 or 1. Add --binary "
+            "(and --human LABEL if that is not 0), or --subtask b to score them as they are.",
+        )
         return "a" if highest < 2 else "b"
     # Classes are numbered without gaps. Positions of words are scattered.
     is_scattered = highest >= MAX_CLASSES or 2 * len(labels) <= highest

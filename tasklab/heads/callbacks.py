@@ -10,7 +10,6 @@ import pytorch_lightning as pl
 from torch import Tensor
 from tqdm import tqdm
 
-from tasklab.errors import require
 from tasklab.support.console import progress, quiet_lightning
 from tasklab.support.files import atomic, read_json, write_json
 
@@ -39,10 +38,6 @@ class KeepBest(pl.Callback):
             trainer.should_stop = True
 
     def on_train_end(self, trainer: pl.Trainer, module: pl.LightningModule) -> None:
-        require(
-            self.weights or not self.waited,
-            "Training diverged: the validation loss was never a number. Lower head.learning_rate.",
-        )
         if self.weights:
             module.load_state_dict(self.weights)
 
@@ -71,8 +66,8 @@ class Curves(pl.Callback):
         if self.log_point is None and trainer.is_global_zero:
             write_json(self.file, self.points)
 
-    def read(self) -> list[dict[str, float]]:
-        return list(read_json(self.file))
+    def read(self) -> None:
+        self.points = read_json(self.file)
 
     def state_dict(self) -> dict[str, Any]:
         return {"points": self.points}

@@ -118,7 +118,8 @@ class FineTuning(pl.LightningModule):
         # Devices average their gradients, and one without rows must still take part.
         loss = total * (world / len(rows) if len(own) else 0)
         # Lightning's own epoch mean is ready only after validation, when the curves are read.
-        smoothed = self.recent_loss.lerp_(loss.detach(), max(_LOSS_SMOOTHING, 1 / (index + 1)))
+        weight = max(_LOSS_SMOOTHING, 1 / (index + 1))
+        smoothed = self.recent_loss.lerp_(loss.detach().to(self.recent_loss.dtype), weight)
         self.log("train_loss", smoothed.clone())
         return loss
 

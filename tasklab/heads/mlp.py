@@ -28,7 +28,10 @@ MAX_EPOCHS = 100
 # Lightning's bookkeeping for a step costs more than a small network's update, so a step makes many.
 _BATCHES_A_STEP = 256
 _PREDICTION_ROWS = 8192
-_UNSUPPORTED = ("accumulate_grad_batches", "gradient_clip_val", "gradient_clip_algorithm")
+_UNSUPPORTED = (
+    *("accumulate_grad_batches", "gradient_clip_val", "gradient_clip_algorithm"),
+    *("limit_train_batches", "limit_val_batches", "val_check_interval", "overfit_batches"),
+)
 
 
 def default_batch_size(rows: int) -> int:
@@ -176,7 +179,7 @@ class Mlp:
         require_number("head.learning_rate", self.learning_rate, 1e-12)
         require_number("head.weight_decay", self.weight_decay, 0)
         require_number("head.validation_share", self.validation_share, 0.001, below=1)
-        for key in (*_UNSUPPORTED, "max_steps", "min_steps"):
+        for key in _UNSUPPORTED:
             require(key not in current().trainer, f"trainer.{key} does not apply to head=mlp.")
         check_trainer()
         return {}

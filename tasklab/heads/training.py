@@ -1,6 +1,7 @@
 """Fitting a LightningModule: early stopping, best weights, curves, checkpoints and devices."""
 
 import inspect
+import multiprocessing
 import signal
 import tempfile
 from collections.abc import Iterator, Mapping
@@ -23,6 +24,8 @@ from tasklab.support.console import quiet_lightning, say
 _OURS_TO_SET = {
     *("callbacks", "logger", "plugins", "strategy", "num_nodes", "default_root_dir"),
     *("enable_checkpointing", "enable_progress_bar", "use_distributed_sampler"),
+    # They end a fit between two validations, and what it learnt after the last would be dropped.
+    *("max_steps", "min_steps", "max_time"),
 }
 
 
@@ -79,9 +82,17 @@ def fit_module(
         if resumes:
             say(f"{context.stage}: continuing from the last checkpoint")
         trainer = _trainer(defaults, callbacks, folder, processes)
+        if processes > 1 and multiprocessing.get_start_method(allow_none=True) == "loky":
+            # In a joblib worker. New processes would inherit a start method that they do not have.
+            multiprocessing.set_start_method("spawn", force=True)
         on_interrupt = signal.getsignal(signal.SIGINT)
         try:
             trainer.fit(module, ckpt_path=checkpoint if resumes else None, weights_only=True)
+        except torch.OutOfMemoryError as error:
+            raise UserError(
+                "The GPU ran out of memory. Lower head.batch_size (+trainer.accumulate_grad_batches"
+                " makes up for it) or head.max_length."
+            ) from error
         except SIGTERMException:
             raise SystemExit(128 + signal.SIGTERM) from None  # Lightning's own status is success.
         except SystemExit as stop:
@@ -91,8 +102,13 @@ def fit_module(
                 raise KeyboardInterrupt from None
             raise
         if processes > 1:
-            for point in curves.read():
+            curves.read()
+            for point in curves.points:
                 context.log(point)
+    require(
+        not curves.points or any("val_loss" in point for point in curves.points),
+        "Training diverged: the validation loss was never a number. Lower head.learning_rate.",
+    )
     module.eval()
 
 

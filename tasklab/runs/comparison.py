@@ -83,7 +83,9 @@ class Entry:
             return {}
         found: dict[str, Any] = {}
         if figures := published(dataset["track"], paper_method(self.settings)):
-            found = {"paper_cv": figures[0] / 100, "paper_test": figures[1] / 100}
+            if self.settings["cv"] == "stratified":
+                found["paper_cv"] = figures[0] / 100
+            found["paper_test"] = figures[1] / 100
         if self.values("test"):
             found["rank"] = leaderboard.rank(dataset["track"], self.accuracy("test"))
         return found

@@ -28,7 +28,7 @@ def run_hash(dataset: Mapping[str, Any], detector: Mapping[str, Any], protocol: 
         [part["name"], part["code"], part["settings"] | part["resolved"]]
         for part in (*detector["features"], detector["head"])
     ]
-    data = {key: value for key, value in dataset.items() if key != "origin"}
+    data = {key: value for key, value in dataset.items() if key not in ("origin", "label_map")}
     return digest([data, detector["normalise"], parts, protocol])[:12]
 
 

@@ -34,7 +34,8 @@ def paper_method(settings: Mapping[str, Any]) -> str | None:
     """The paper's name for a run's method."""
     if settings["head"] == "transformer":
         return "RoBERTa" if settings["head.model"].split("/")[-1] == "roberta-base" else None
-    if settings["head"] != "mlp" or settings.get("glove.source") == "trained":
+    departs = settings.get("glove.source") == "trained" or settings.get("glove.pooling") == "mean"
+    if settings["head"] != "mlp" or departs:
         return None
     return {
         "glove": f"GloVe {settings.get('glove.dim')}d",

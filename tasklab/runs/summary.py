@@ -69,13 +69,16 @@ def score_table(result: Mapping[str, Any]) -> tuple[list[str], list[list[str]]]:
 def remarks(result: Mapping[str, Any]) -> list[str]:
     dataset = result["dataset"]
     lines = list(result["notes"])
-    for split, baseline in result["baselines"].items():
-        low = result["intervals"][split]["accuracy"][0]
-        if baseline["formatting"] >= max(low, baseline["majority"] + shortcuts.MARGIN):
-            lines.append(
-                f"Formatting and length alone score {percent(baseline['formatting'])} on {split}, "
-                "so that score may not be about the writing. See `tasklab check`."
-            )
+    explained = [
+        f"{percent(baseline['formatting'])} on {split}"
+        for split, baseline in result["baselines"].items()
+        if baseline["formatting"] >= baseline["majority"] + shortcuts.MARGIN
+    ]
+    if explained:
+        lines.append(
+            f"Formatting and length alone score {' and '.join(explained)}, so a high score there "
+            "need not be about the writing. See `tasklab check`."
+        )
     if dataset["demo"]:
         lines.append(DEMO_NOTICE)
     elif dataset["official"]:
@@ -89,7 +92,7 @@ def _references(result: Mapping[str, Any]) -> str:
     track = result["dataset"]["track"]
     parts = [f"the organisers' baseline scored {leaderboard.BASELINES[track]} on test"]
     if figures := published(track, paper_method(flat_settings(result))):
-        parts.append(f"Wei (2024) reports {figures[0]} in CV and {figures[1]} on test")
+        parts.append(f"Wei (2024) reports {figures[0]} in random CV and {figures[1]} on test")
     if "test" in result["metrics"]:
         place = leaderboard.rank(track, result["metrics"]["test"]["accuracy"])
         parts.append(f"this run would have ranked {place}")

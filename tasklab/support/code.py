@@ -11,10 +11,12 @@ from importlib.util import decode_source, resolve_name
 from pathlib import Path
 from types import CodeType
 from typing import Any
+from weakref import WeakKeyDictionary
 
 from tasklab.support.hashing import digest
 
 _LIBRARY_FOLDERS = [Path(sysconfig.get_path(name)) for name in ("stdlib", "platstdlib")]
+_first_seen: WeakKeyDictionary[type, dict[str, str]] = WeakKeyDictionary()
 
 
 def module_digest(*modules: str) -> str:
@@ -42,6 +44,12 @@ def running_code_digest(cls: type) -> str:
     # A script's own globals change from call to call: loop counters, earlier results.
     loaded = [sys.modules[name] for name in modules if name in sys.modules and name != "__main__"]
     return digest([_describe(cls, cls.__module__), *(_members(m, m.__name__) for m in loaded)])
+
+
+def imported_source_digest(cls: type) -> str:
+    """`package_digest` as it was when this code was first met: an edit is not yet a reload."""
+    seen = _first_seen.setdefault(cls, {})
+    return seen.setdefault(running_code_digest(cls), package_digest(cls.__module__))
 
 
 def _members(owner: object, module: str) -> list[Any]:

@@ -90,18 +90,20 @@ def _fetch(
     def receipt(of_revision: str | None) -> Path:
         return current().cache_dir / "hub" / f"{digest([repository, of_revision])}.json"
 
+    pinned = revision
     if receipt(revision).exists():
         known = read_json(receipt(revision))
         folder = Path(known["folder"])
         if all((folder / file).exists() for file in known["files"]):
             return Snapshot(folder, folder.name)
+        pinned = folder.name
     try:
-        info = model_info(repository, revision=revision, timeout=_TIMEOUT_SECONDS)
+        info = model_info(repository, revision=pinned, timeout=_TIMEOUT_SECONDS)
     except Exception as error:  # The HTTP client's errors share no base class with the hub's.
         try:
             folder = Path(
                 snapshot_download(
-                    repository, revision=revision, local_files_only=True, allow_patterns="*.json"
+                    repository, revision=pinned, local_files_only=True, allow_patterns="*.json"
                 )
             )
         except (OSError, ValueError):

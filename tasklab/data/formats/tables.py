@@ -41,7 +41,10 @@ def read_delimited(content: bytes, name: str, headers: Collection[str]) -> Itera
         line = 1
         try:
             for cells in reader:
-                yield line, cells
+                if delimiter == "\t" and _swallows_rows(cells, len(header)):
+                    raise csv.Error("one quoted text spans what look like several rows")
+                # With one column, a quoted empty text is all that tells a row from a blank line.
+                yield line, [_EmptyText()] if cells == [""] and len(header) == 1 else cells
                 line = reader.line_num + 1
         except csv.Error as error:
             raise UserError(
@@ -52,8 +55,18 @@ def read_delimited(content: bytes, name: str, headers: Collection[str]) -> Itera
     yield from _table(numbered(), f"{name}, line", name, headers)
 
 
+def _swallows_rows(cells: list[str], width: int) -> bool:
+    """TSV is often written without quoting, so that a text's own quote opens a quoted cell."""
+    lines = "\t".join(cells).split("\n")
+    return width > 1 and len(lines) > 1 and all(line.count("\t") == width - 1 for line in lines)
+
+
+class _EmptyText(str):
+    """An empty cell that was written on purpose."""
+
+
 def _is_blank(cell: object) -> bool:
-    return cell is None or (isinstance(cell, str) and not cell.strip())
+    return cell is None or (type(cell) is str and not cell.strip())
 
 
 def _known(cells: Sequence[Any], headers: Collection[str]) -> int:
@@ -85,7 +98,8 @@ def _table(
             f"{where}: there are more values than the header's {width} columns. Put a text that "
             "holds the delimiter in double quotes, or name the extra column.",
         )
-        if [column_name(cell) for cell in cells[:width]] != names[:width]:
+        repeats_header = width > 1 and [column_name(c) for c in cells[:width]] == names[:width]
+        if not repeats_header:
             values = chain(cells, [None] * width)
             yield named_record(zip(names[:width], values, strict=False), where, headers)
     if last and _TOTAL.fullmatch(column_name(next(c for c in last[1] if not _is_blank(c)))):
