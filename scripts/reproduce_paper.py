@@ -73,25 +73,36 @@ def sheet(track: str, runs: list[Run], glove: str) -> Sheet:
     dataset, baselines = runs[0].result["dataset"], runs[0].result["baselines"]
     rows = []
     for method in PUBLISHED:
-        run, figures = by_method.get(method), published(track, method) or ()
+        run = by_method.get(method)
+        figures = (published(track, method) or ()) if dataset["official"] else ()
         name = method + (" (trained)" if "GloVe" in method and glove == "trained" else "")
         rows.append([name, *(ours(run, s) for s in ("cv", "dev", "test")), *map(str, figures)])
     for name, title in (("majority", "(majority class)"), ("formatting", "(formatting only)")):
         scores = [
             percent(baselines[s][name]) if s in baselines else "" for s in ("cv", "dev", "test")
         ]
-        rows.append([title, *scores, "", ""])
+        rows.append([title, *scores])
 
     sizes = ", ".join(f"{split['rows']:,} {name}" for name, split in dataset["splits"].items())
     legend = ["Accuracy in % with its 95% interval."]
-    data, paper = "the official files", "paper"
-    if not dataset["official"]:
-        data, paper = "stand-in data", "paper (other data)"
-        legend.append("Ours are not SemEval scores, and cannot be compared with the paper's.")
+    headers = ["method", "CV", "dev", "test"]
+    if dataset["official"]:
+        headers += ["paper CV", "paper test"]
+    else:
+        legend.append("These are not SemEval scores, and cannot be compared with the paper's.")
     if glove == "trained":
         legend.append("GloVe vectors were trained on each training fold; they are not Stanford's.")
-    headers = ["method", "CV", "dev", "test", f"{paper} CV", f"{paper} test"]
+    data = "the official files" if dataset["official"] else "stand-in data"
     return Sheet(f"{track} on {data} ({sizes})", headers, rows, legend)
+
+
+def published_sheet() -> Sheet:
+    """Kept apart from ours where the data differ."""
+    rows = [[method, *map(str, figures)] for method, figures in PUBLISHED.items()]
+    headers = ["method", "A CV", "A test", "B CV", "B test"]
+    return Sheet(
+        "Published by Wei (2024), on the official files", headers, rows, ["Accuracy in %."]
+    )
 
 
 def main() -> None:
@@ -108,6 +119,8 @@ def main() -> None:
 
     by_track = {t: [run for run in runs if run.result["dataset"]["track"] == t] for t in TRACKS}
     sheets = [sheet(track, found, arguments.glove) for track, found in by_track.items() if found]
+    if not all(run.result["dataset"]["official"] for run in runs):
+        sheets.append(published_sheet())
     print(as_terminal(sheets))
     if arguments.output and sheets:
         write_text(arguments.output, as_markdown(sheets))

@@ -1,6 +1,7 @@
 import json
 import shutil
 import signal
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -154,7 +155,7 @@ def test_two_processes_fine_tune_as_one_does(finetune, tiny_model, monkeypatch):
     # 64 rows in batches of 21 leave a last batch with no row for the second process.
     finetune += ["head.model=steady", "head.batch_size=21", "head.learning_rate=0.001"]
     single = tasklab.run([*finetune, "results_dir=single"])
-    monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo0" if Path("/System").exists() else "lo")
+    monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo0" if sys.platform == "darwin" else "lo")
     options = ["trainer.devices=2", "trainer.accelerator=cpu", "trainer.checkpoint_minutes=0"]
     code, output = finish(start(*finetune, *options, "wandb.mode=offline"))
     assert code == 0, output

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, cast
 
 import numpy as np
 import pytorch_lightning as pl
@@ -59,7 +60,7 @@ class Network(nn.Module):
 
     def forward(self, standardised: Tensor) -> Tensor:
         state = standardised
-        for layer in self.hidden:
+        for layer in cast(Iterable[nn.Linear], self.hidden):
             state = linear(state, layer.weight, layer.bias).relu()
             if self.training and self.dropout:
                 state = state * _dropout_mask(state, self.dropout)

@@ -115,7 +115,10 @@ class Comparison:
         # The version is worth a column only where nothing else tells two rows apart.
         distinct = {digest(entry.settings | {"version": None}) for entry in self.entries}
         needs_version = len(distinct) < len(self.entries)
-        return sorted(differing - {"features", "head", "version"}) + ["version"] * needs_version
+        return (
+            sorted(differing - {"features", "head", "cv.column", "version"})
+            + ["version"] * needs_version
+        )
 
     def _trainer_keys(self) -> set[str]:
         return {f"trainer.{k}" for e in self.entries for k in e.result["protocol"]["trainer"]}
