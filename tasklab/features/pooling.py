@@ -8,6 +8,7 @@ import torch
 from safetensors.numpy import load_file, save_file
 from torch.nn import functional
 
+from tasklab.context import current
 from tasklab.errors import require, require_choice, require_number
 from tasklab.features.vectors import WordVectors
 from tasklab.features.words import UNKNOWN, Tokenised
@@ -17,6 +18,14 @@ from tasklab.support.files import link_or_copy
 def check_pooling(name: str, pooling: str, sif_a: float) -> None:
     require_choice(f"{name}.pooling", pooling, "sif", "mean")
     require_number(f"{name}.sif_a", sif_a, 1e-12)
+
+
+def _rows_of_words(texts: Tokenised, vectors: WordVectors) -> np.ndarray:
+    """`texts.rows_in`, looking up only the words that the run has met since the last call."""
+    memo, key = current().memo, ("rows", vectors.file)
+    known = memo.get(key, np.empty(0, np.int32))
+    memo[key] = rows = np.concatenate([known, texts.rows_in(vectors.vocabulary, len(known))])
+    return rows[: len(texts.words)]
 
 
 @dataclass(frozen=True)
@@ -30,7 +39,7 @@ class Pooler:
     @classmethod
     def fit(cls, vectors: WordVectors, train: Tokenised, pooling: str, sif_a: float) -> "Pooler":
         size, dim = vectors.table.shape
-        counts, rows = train.counts(), train.rows_in(vectors.vocabulary)
+        counts, rows = train.counts(), _rows_of_words(train, vectors)
         known = rows != UNKNOWN
         require(
             counts[known].any(),
@@ -57,7 +66,7 @@ class Pooler:
 
     def _means(self, texts: Tokenised) -> np.ndarray:
         """The weighted mean over each text's known words, or zeros if it has none."""
-        row_of = texts.rows_in(self.vectors.vocabulary)
+        row_of = _rows_of_words(texts, self.vectors)
         table = torch.from_numpy(self.vectors.table)
         means = [np.zeros((0, table.shape[1]), np.float32)]
         for numbers, lengths in texts.blocks():

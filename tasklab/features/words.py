@@ -1,9 +1,10 @@
 """Splitting texts into words once, so that every fold works on arrays of numbers."""
 
 import re
+import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain, repeat
+from itertools import repeat
 
 import numpy as np
 
@@ -24,26 +25,31 @@ def split_words(text: str) -> list[str]:
     return _WORD.findall(text.lower().replace("\u2019", "'"))
 
 
-class _Lexicon(dict[str, tuple[int, ...]]):
-    """Maps what stands between two spaces to the numbers of its words.
+class _Numbers(dict[str, bytes]):
+    def __missing__(self, word: str) -> bytes:
+        packed = self[word] = len(self).to_bytes(4, sys.byteorder)
+        return packed
+
+
+class _Lexicon(dict[str, bytes]):
+    """Maps what stands between two spaces to the numbers of its words, packed to be joined.
 
     The numbers follow the order in which words were first met, so no result may depend on them.
     """
 
     def __init__(self) -> None:
-        self.numbers: dict[str, int] = {}
+        self.numbers = _Numbers()
         self._texts: dict[bytes, np.ndarray] = {}
 
-    def __missing__(self, chunk: str) -> tuple[int, ...]:
-        numbers = self.numbers
-        self[chunk] = tuple(numbers.setdefault(w, len(numbers)) for w in split_words(chunk))
-        return self[chunk]
+    def __missing__(self, chunk: str) -> bytes:
+        packed = self[chunk] = b"".join(map(self.numbers.__getitem__, split_words(chunk)))
+        return packed
 
     def encode(self, text: str) -> np.ndarray:
         key = text_key(text)
         if key not in self._texts:
-            numbers = chain.from_iterable(map(self.__getitem__, text.split()))
-            self._texts[key] = np.fromiter(numbers, dtype=np.int32)
+            packed = b"".join(map(self.__getitem__, text.split()))
+            self._texts[key] = np.frombuffer(packed, dtype=np.int32)
         return self._texts[key]
 
 
@@ -67,9 +73,10 @@ class Tokenised:
             counts += np.bincount(numbers, minlength=len(counts))
         return counts
 
-    def rows_in(self, vocabulary: dict[str, int]) -> np.ndarray:
-        """For each word number, its row in `vocabulary`, or UNKNOWN."""
-        return np.fromiter(map(vocabulary.get, self.words, repeat(UNKNOWN)), dtype=np.int32)
+    def rows_in(self, vocabulary: dict[str, int], start: int = 0) -> np.ndarray:
+        """For each word number from `start`, its row in `vocabulary`, or UNKNOWN."""
+        rows = map(vocabulary.get, self.words[start:], repeat(UNKNOWN))
+        return np.fromiter(rows, dtype=np.int32)
 
     def commonest(self, size: int, min_count: int) -> dict[str, int]:
         """A vocabulary with the commonest word at row 0."""

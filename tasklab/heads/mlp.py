@@ -117,11 +117,8 @@ class MlpModule(pl.LightningModule):
         optimiser = self.trainer.optimizers[0]
         # Only float16 needs Lightning between the loss and the update, to scale the gradients.
         scaler = getattr(self.trainer.precision_plugin, "scaler", None)
-        size = self.batch_size
-        batches = zip(
-            self.inputs[positions].split(size), self.labels[positions].split(size), strict=True
-        )
-        for inputs, labels in batches:
+        for batch in positions.split(self.batch_size):
+            inputs, labels = self.inputs.index_select(0, batch), self.labels[batch]
             loss = functional.cross_entropy(self.network(inputs), labels)
             optimiser.zero_grad()
             if scaler is None:
@@ -137,7 +134,10 @@ class MlpModule(pl.LightningModule):
         self.log("train_loss", torch.stack(self._losses).mean())
 
     def validation_step(self, positions: Tensor, _: int) -> None:
-        logits, labels = self.network(self.inputs[positions]), self.labels[positions]
+        logits, labels = (
+            self.network(self.inputs.index_select(0, positions)),
+            self.labels[positions],
+        )
         scores = {
             "val_loss": functional.cross_entropy(logits, labels),
             "val_accuracy": (logits.argmax(dim=1) == labels).float().mean(),
