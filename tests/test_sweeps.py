@@ -1,9 +1,11 @@
 import shlex
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
-from helpers import OWN_PARTS, finish, records, start, write_track
+from helpers import OWN_PARTS, ROOT, finish, records, start, write_track
 
 import tasklab
 
@@ -70,6 +72,23 @@ def test_a_search_prints_the_command_of_its_best_cv_score(search, files, cli, ti
 def test_a_search_whose_trials_all_fail_lists_them(files, cli):
     arguments = [*files, *OWN_PARTS[:-1], "shares.words=-1", "hydra.sweeper.n_trials=2"]
     assert "2 of 2 jobs failed" in cli("+search=mlp", *arguments, fails=True)
+
+
+def test_the_paper_script_keeps_published_figures_apart_from_other_data():
+    for track in ("subtask_a", "subtask_b"):
+        write_track(track)
+    skipped = ["--skip", "glove", "sbert", "sbert_glove", "sbert_ngram", "roberta", "-o", "t.md"]
+    overrides = ["dataset.dir=semeval", "ngram.dim=4", "cv.folds=2", "trainer.max_epochs=1"]
+    script = [sys.executable, ROOT / "scripts/reproduce_paper.py"]
+    subprocess.run([*script, *skipped, *overrides], check=True, capture_output=True)
+    assert len(records()) == 8
+    _, ours_a, _, published = Path("t.md").read_text().split("### ")
+    table = tasklab.table().set_index(["dataset", "ngram.n"])
+    (row,) = (line for line in ours_a.splitlines() if line.startswith("| 3-gram"))
+    assert row.split("|")[2].split()[0] == f"{100 * table.cv_accuracy['subtask_a', 3]:.1f}"
+    assert "stand-in data" in ours_a
+    assert "paper CV" not in ours_a
+    assert "81.4" in published
 
 
 def test_slurm_is_refused_where_there_is_none(cli, monkeypatch):

@@ -39,6 +39,6 @@ def main(arguments: Namespace) -> None:
         print(json_lines(predictions), end="")
     counts = Counter(row["label_name"] for row in predictions)
     tally = ", ".join(f"{count:,} {printable(name)}" for name, count in counts.most_common())
-    say(f"{len(rows):,} rows: {tally}")
+    say(f"{len(rows):,} predicted: {tally}")
     if run.result["dataset"]["demo"]:
         say("This detector was trained on the demo, so its verdicts on other text mean little.")

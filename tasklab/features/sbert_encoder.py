@@ -1,5 +1,7 @@
 """Running a Sentence-BERT checkpoint."""
 
+import io
+from contextlib import redirect_stdout
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -18,7 +20,10 @@ _CPU_BATCH, _GPU_BATCH = 8, 128
 def load_encoder(folder: Path, revision: str, device_name: str) -> Any:
     """`revision` keeps apart what one folder has held at different times."""
     import torch
-    from sentence_transformers import SentenceTransformer
+
+    # With WANDB_MODE=offline, this import prints a line where `predict` writes its rows.
+    with redirect_stdout(io.StringIO()):
+        from sentence_transformers import SentenceTransformer
 
     quiet_transformers()
     try:
