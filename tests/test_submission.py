@@ -119,6 +119,11 @@ def test_score_follows_a_run_that_renumbered_its_labels(written, key, options, q
         assert "--binary" in cli("score", copy, "--gold", "test.jsonl", fails=True)
 
 
+def test_binary_scoring_refuses_predicted_generators(cli):
+    pair = labelled("p.jsonl", [0, 1, 2]), "--gold", labelled("gold.jsonl", [0, 1, 2])
+    assert "line 3: unknown label 2" in cli("score", *pair, "--binary", fails=True)
+
+
 def test_score_does_not_guess_the_numbers_of_generators(cli):
     pair = labelled("p.jsonl", [0, 1]), "--gold", labelled("gold.jsonl", ["human", "cohere"])
     assert "--subtask b" in cli("score", *pair, fails=True)

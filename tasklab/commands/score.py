@@ -29,8 +29,12 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print the scores as JSON")
 
 
+def _is_binary(arguments: Namespace) -> bool:
+    return bool(arguments.binary) or arguments.human is not None
+
+
 def _renumbering(arguments: Namespace) -> Callable[[list[Row]], object] | None:
-    if arguments.binary or arguments.human is not None:
+    if _is_binary(arguments):
         return lambda gold: discover_task(gold, [], arguments.human, binary=True)
     run = arguments.predictions.absolute().parent.parent
     if (run / RESULT).is_file() and (label_map := Run(run).result["dataset"]["label_map"]):
@@ -39,9 +43,9 @@ def _renumbering(arguments: Namespace) -> Callable[[list[Row]], object] | None:
 
 
 def main(arguments: Namespace) -> None:
-    scores = score_files(
-        arguments.predictions, arguments.gold, arguments.subtask, _renumbering(arguments)
-    )
+    # Against gold with two classes, a predicted generator would silently count as wrong.
+    subtask = "a" if _is_binary(arguments) else arguments.subtask
+    scores = score_files(arguments.predictions, arguments.gold, subtask, _renumbering(arguments))
     if arguments.json:
         print(json.dumps(scores if len(scores) > 1 else next(iter(scores.values()))))
         return
