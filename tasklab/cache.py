@@ -48,8 +48,9 @@ def _is_whole(path: Path) -> bool:
 class TextCache:
     """One array for each text. `identity` must cover all that decides the array but the text."""
 
-    def __init__(self, kind: str, identity: Any) -> None:
+    def __init__(self, kind: str, identity: Any, shard_texts: int | None = None) -> None:
         self.kind = kind
+        self._shard_texts = shard_texts or SHARD_TEXTS
         self.folder = current().cache_dir / kind / digest(identity)
         self._shards: set[Path] = set()
         self._places: dict[bytes, tuple[Path, int]] = {}
@@ -63,6 +64,11 @@ class TextCache:
             # Texts of like length share a shard, so that the encoder's batches need little padding.
             self._fill(dict(sorted(missing.items(), key=lambda item: -len(item[1]))), encode)
         return self._read(keys)
+
+    def put(self, texts: Sequence[str], arrays: Sequence[np.ndarray]) -> None:
+        """Store arrays that came as a by-product. What is stored already stays as it is."""
+        known = dict(zip(texts, arrays, strict=True))
+        self.get(texts, lambda new: [known[text] for text in new])
 
     def _absent(self, texts: Mapping[bytes, str]) -> dict[bytes, str]:
         return {key: text for key, text in texts.items() if key not in self._places}
@@ -90,7 +96,7 @@ class TextCache:
             self._find_new_shards()
             absent = self._absent(missing)
             taken = set().union(*others.values())
-            keys = [key for key in absent if key not in taken][:SHARD_TEXTS]
+            keys = [key for key in absent if key not in taken][: self._shard_texts]
             if keys:
                 held.acquire()
                 claim.write_bytes(b"".join(keys))

@@ -23,12 +23,24 @@ Trust = Collection[str | type]
 
 # Saved detectors hold these names, so that our classes are free to move. Never rename one.
 KINDS = {
+    "classifier": "tasklab.features.classifier:Classifier",
+    "detectgpt": "tasklab.features.detectgpt:DetectGpt",
+    "encoder": "tasklab.features.encoder:Encoder",
     "glove": "tasklab.features.glove:Glove",
+    "lm": "tasklab.features.lm:Lm",
     "ngram": "tasklab.features.ngram:Ngram",
     "sbert": "tasklab.features.sbert:Sbert",
+    "stylometry": "tasklab.features.stylometry:Stylometry",
     "text": "tasklab.features.text:Text",
+    "tfidf": "tasklab.features.tfidf:Tfidf",
+    "linear": "tasklab.heads.linear:Linear",
     "mlp": "tasklab.heads.mlp:Mlp",
+    "naive_bayes": "tasklab.heads.linear:NaiveBayes",
+    "svm": "tasklab.heads.linear:Svm",
+    "threshold": "tasklab.heads.threshold:Threshold",
     "transformer": "tasklab.heads.transformer:Transformer",
+    "untrained": "tasklab.heads.threshold:Untrained",
+    "xgboost": "tasklab.heads.boosting:Xgboost",
 }
 _KIND_OF = {path: kind for kind, path in KINDS.items()}
 _MANIFEST = "component.json"
@@ -64,7 +76,7 @@ def settings_of(component: object) -> dict[str, Any]:
     return settings
 
 
-def _json_settings(component: object) -> dict[str, Any]:
+def settings_json(component: object) -> dict[str, Any]:
     try:
         return dict(json.loads(json.dumps(settings_of(component), default=os.fspath)))
     except TypeError as error:
@@ -75,7 +87,7 @@ def _json_settings(component: object) -> dict[str, Any]:
 
 
 def as_config(component: object) -> dict[str, Any]:
-    return {"_target_": _class_path(type(component)).replace(":", "."), **_json_settings(component)}
+    return {"_target_": _class_path(type(component)).replace(":", "."), **settings_json(component)}
 
 
 def allow_imports_from_here() -> None:
@@ -92,7 +104,7 @@ def fresh(component: AnyComponent) -> AnyComponent:
 def describe(component: Component) -> dict[str, Any]:
     """Prepare a component, and say what it really is: its settings, resources and code."""
     resolved = component.prepare() if isinstance(component, Prepared) else {}
-    settings = _json_settings(component)
+    settings = settings_json(component)
     cls = type(component)
     versions = [code.package_digest(cls.__module__)]
     if not is_built_in(component):
@@ -131,7 +143,7 @@ def save(component: Component, folder: Path) -> None:
     manifest: dict[str, Any] = {"kind": name_of(component)}
     if not is_built_in(component):
         manifest = {"kind": "user", "class": _class_path(cls), "source": _user_source(cls)}
-    write_json(folder / _MANIFEST, manifest | {"settings": _json_settings(component)})
+    write_json(folder / _MANIFEST, manifest | {"settings": settings_json(component)})
 
 
 def load(folder: Path, trust: Trust) -> Any:

@@ -19,8 +19,10 @@ from yaml import YAMLError
 from tasklab.errors import UserError, first_line, require, suggestion
 
 MODULE = "tasklab.conf"
-GROUPS = ("experiment", "dataset", "features", "head", "cv", "search", "hydra/launcher")
-_PATH_KEYS = re.compile(r"\+*(\w+_dir|dataset\.(dir|train|dev|test)|glove\.source|\w+\.model)")
+GROUPS = ("experiment", "dataset", "features", "head", "cv", "lm", "search", "hydra/launcher")
+_PATH_KEYS = re.compile(
+    r"\+*(\w+_dir|dataset\.(dir|train|dev|test)|glove\.source|\w+\.(model|partner|filler))"
+)
 
 
 def shipped_dir() -> Path:

@@ -1,7 +1,7 @@
 """What a component may ask about the run that it is part of."""
 
 import os
-from collections.abc import Callable, Hashable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
@@ -17,7 +17,7 @@ def default_cache_dir() -> Path:
     return Path(os.environ.get("TASKLAB_CACHE") or user_cache_path("tasklab")).expanduser()
 
 
-def _discard(_: object) -> None:
+def _discard(*_: object) -> None:
     """Outside a run nobody collects curves or notes."""
 
 
@@ -36,6 +36,8 @@ class Context:
     """Adds one point to the current fit's training curves."""
     note: Callable[[str], None] = _discard
     """Tells the user, and the record, something that bears on the result."""
+    tally: Callable[[str, Iterable[str]], None] = _discard
+    """Counts the texts of which something is true, each once however many folds meet it."""
     memo: dict[Hashable, Any] = field(default_factory=dict)
     """Frozen values that the folds share, released when the run ends."""
 

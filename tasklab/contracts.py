@@ -62,3 +62,11 @@ class Prepared(Protocol):
         What it returns (a revision, a file's digest) enters the record, and the run's hash in
         place of any setting with the same name.
         """
+
+
+@runtime_checkable
+class Reporting(Protocol):
+    """Optional for any component."""
+
+    def report(self) -> dict[str, Any]:
+        """A few fitted numbers, such as a threshold, for the record's `fitted`."""

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, get_args
 import numpy as np
 
 from tasklab import components
-from tasklab.contracts import Extractor, Form, Head
+from tasklab.contracts import Extractor, Form, Head, Reporting
 from tasklab.data.reader import check_text
 from tasklab.data.rows import column, numbers, with_column
 from tasklab.data.task import Task
@@ -65,6 +65,18 @@ class Detector:
             "features": [components.describe(part) for part in self.features.parts],
             "head": components.describe(self.head),
         }
+
+    def check(self, task: Task) -> None:
+        require(
+            task.is_binary or not getattr(self.head, "is_binary", False),
+            f"head={components.name_of(self.head)} tells only human from machine, and this dataset "
+            f"has {len(task.classes)} classes. Add head=linear.",
+        )
+
+    def report(self) -> dict[str, Any]:
+        """What the fitted parts want the record to say about them."""
+        parts = (*self.features.parts, self.head)
+        return {components.name_of(p): p.report() for p in parts if isinstance(p, Reporting)}
 
     def fresh(self) -> Detector:
         features = Concat([components.fresh(part) for part in self.features.parts])

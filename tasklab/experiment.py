@@ -31,10 +31,11 @@ _PROTOCOL_MODULES = (
 
 def run_experiment(plan: Plan) -> Run:
     journal = Journal()
-    with using(**plan.context(), note=journal.note):
+    with using(**plan.context(), note=journal.note, tally=journal.tallies.add):
         with journal.timing("load"):
             corpus = plan.load_corpus()
             _require_two_classes(corpus)
+            plan.detector.check(corpus.task)
             folds = plan.cv.split(corpus.train, corpus.task)
             result = _describe(plan, corpus)
         say(summary.setup_text(result))
@@ -56,6 +57,8 @@ def run_experiment(plan: Plan) -> Run:
                     result |= {"baselines": baselines(corpus, folds), "overlap": shared}
                 result |= {
                     "notes": [*data_notes(corpus, shared), *journal.notes],
+                    "counts": journal.tallies.counts(),
+                    "fitted": journal.fitted,
                     "curves": journal.curves,
                     "seconds": journal.seconds | {"total": sum(journal.seconds.values())},
                     "finished": datetime.now(UTC).isoformat(timespec="seconds"),

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -20,6 +20,7 @@ from tasklab.evaluation.folds import Fold
 from tasklab.runs.tracking import Tracker
 from tasklab.runs.workspace import Workspace
 from tasklab.support.console import printable, say
+from tasklab.support.tallies import Tallies
 
 if TYPE_CHECKING:
     from datasets import Dataset
@@ -32,6 +33,8 @@ class Journal:
     notes: list[str] = field(default_factory=list)
     curves: dict[str, list[dict[str, float]]] = field(default_factory=dict)
     seconds: dict[str, float] = field(default_factory=dict)
+    tallies: Tallies = field(default_factory=Tallies)
+    fitted: dict[str, Any] = field(default_factory=dict)
 
     def note(self, message: str) -> None:
         if message not in self.notes:
@@ -73,6 +76,7 @@ class Fitter:
         with self.journal.timing("refit"):
             detector = self._fit("refit", self.corpus.train)
             detector.save(save_to)
+            self.journal.fitted = detector.report()
         with self.journal.timing("predict"):
             return {
                 split: detector.predict_proba(column(rows, "text"))

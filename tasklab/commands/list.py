@@ -5,7 +5,7 @@ from pathlib import Path
 
 from tasklab.configs import GROUPS, check_config_dir, options, shipped_dir
 
-_ADDED_GROUPS = ("experiment", "search")
+_ADDED_GROUPS = ("experiment", "lm", "search")
 
 
 def add_arguments(parser: ArgumentParser) -> None:

@@ -29,6 +29,7 @@ def assess(task: Task, rows: Dataset, probabilities: np.ndarray) -> dict[str, An
     return {
         "metrics": scores.values,
         "undefined": scores.undefined,
+        "thresholds": scores.thresholds,
         "intervals": intervals(task, truth, probabilities, numbers(rows, "unit")),
         "per_class": per_class(task, confusion),
         "confusion": confusion.tolist(),

@@ -7,6 +7,7 @@ import numpy as np
 from sklearn import metrics
 
 from tasklab.data.task import HUMAN, Task
+from tasklab.support.thresholds import threshold_at_fpr
 
 TARGET_FPRS = {"recall_at_1pct_fpr": 0.01, "recall_at_5pct_fpr": 0.05}
 
@@ -16,6 +17,7 @@ class Scores:
     values: dict[str, float]
     undefined: dict[str, str] = field(default_factory=dict)
     """The metrics that these rows cannot give, each with the reason."""
+    thresholds: dict[str, dict[str, float]] = field(default_factory=dict)
 
 
 def official_scores(truth: np.ndarray, predicted: np.ndarray) -> dict[str, float]:
@@ -46,10 +48,13 @@ def score(task: Task, truth: np.ndarray, probabilities: np.ndarray) -> Scores:
     if not scores.undefined:
         ranking = task.machine_scores(probabilities)
         scores.values["auroc"] = float(metrics.roc_auc_score(is_machine, ranking))
-        fpr, recall, _ = metrics.roc_curve(is_machine, ranking, drop_intermediate=False)
         for name, target in TARGET_FPRS.items():
-            # A threshold that exists: tied scores are not split, and nothing is interpolated.
-            scores.values[name] = float(recall[fpr <= target].max())
+            flagged = ranking > (threshold := threshold_at_fpr(ranking[~is_machine], target))
+            scores.values[name] = float(flagged[is_machine].mean())
+            scores.thresholds[name] = {
+                "score_above": threshold,
+                "fpr_reached": float(flagged[~is_machine].mean()),
+            }
     return scores
 
 

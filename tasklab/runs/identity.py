@@ -37,7 +37,17 @@ def method_name(detector: Mapping[str, Any]) -> str:
     head = detector["head"]
     if head["name"] == "transformer":
         return Path(head["settings"]["model"]).name
-    return "_".join(part["name"] for part in detector["features"]) + f"-{head['name']}"
+    features = "_".join(map(_feature_name, detector["features"]))
+    return features if head["name"] == "untrained" else f"{features}-{head['name']}"
+
+
+def _feature_name(part: Mapping[str, Any]) -> str:
+    settings = part["settings"]
+    if part["name"] in ("classifier", "encoder"):
+        return Path(settings["model"]).name
+    if part["name"] == "lm" and len(settings["statistics"]) == 1:
+        return str(settings["statistics"][0])
+    return str(part["name"])
 
 
 def folder_name(dataset: str, method: str, hashed: str) -> str:

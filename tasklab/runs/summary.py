@@ -10,8 +10,12 @@ from tasklab.runs import leaderboard
 from tasklab.runs.identity import flat_settings
 from tasklab.runs.paper import paper_method, published
 from tasklab.support.console import printable
+from tasklab.support.tallies import tally_lines
 
-_SHOWN_SETTINGS = ("model", "revision", "source", "n", "dim", "pooling", "hidden_layers")
+_SHOWN_SETTINGS = (
+    *("model", "revision", "partner", "filler", "precision"),
+    *("source", "n", "dim", "pooling", "analyzer", "hidden_layers"),
+)
 _METRIC_TITLES = {"macro_f1": "macro-F1", "auroc": "AUROC", "recall": "recall", "fpr": "FPR"}
 DEMO_NOTICE = (
     "This run used the built-in demo, so these are not SemEval scores. For the official data, "
@@ -38,6 +42,8 @@ def setup_lines(result: Mapping[str, Any]) -> dict[str, str]:
     def described(name: str, prefix: str) -> str:
         shown = {key: settings.get(f"{prefix}.{key}") for key in _SHOWN_SETTINGS}
         shown["revision"] = str(shown["revision"] or "")[:8]
+        if not settings.get(f"{prefix}.partner_revision"):
+            del shown["partner"]  # It was not needed, and so never fetched.
         details = ", ".join(f"{key}={value}" for key, value in shown.items() if value)
         return f"{name} ({details})" if details else name
 
@@ -68,7 +74,14 @@ def score_table(result: Mapping[str, Any]) -> tuple[list[str], list[list[str]]]:
 
 def remarks(result: Mapping[str, Any]) -> list[str]:
     dataset = result["dataset"]
-    lines = list(result["notes"])
+    lines = [*result["notes"], *tally_lines(result["counts"])]
+    if rule := result["fitted"].get("threshold"):
+        side = "above" if rule["machine_is"] == "higher" else "below"
+        lines.append(
+            f"A text is flagged if it scores {side} {rule['threshold']:.4g}. On the training "
+            f"split that is {percent(rule['training_fpr'])}% of the human texts and "
+            f"{percent(rule['training_recall'])}% of the machine texts."
+        )
     explained = [
         f"{percent(baseline['formatting'])} on {split}"
         for split, baseline in result["baselines"].items()

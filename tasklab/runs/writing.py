@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 Probabilities = Mapping[str, np.ndarray]
 """For `cv`, `dev` and `test`, where each was predicted."""
 
-_ASSESSED = ("metrics", "intervals", "undefined", "per_class", "confusion", "slices")
+_ASSESSED = ("metrics", "intervals", "undefined", "thresholds", "per_class", "confusion", "slices")
 
 
 def _rows_of(corpus: Corpus, split: str) -> Dataset:

@@ -1,5 +1,7 @@
 """Where torch work runs, and how it runs fastest there."""
 
+import ctypes
+import platform
 from collections.abc import Sequence
 
 import torch
@@ -42,6 +44,14 @@ def precision() -> str:
         return "32-true"
     native_bf16 = torch.cuda.is_bf16_supported(including_emulation=False)
     return "bf16-mixed" if native_bf16 else "16-mixed"
+
+
+def reuse_freed_memory() -> None:
+    """glibc hands large freed blocks back to the system, so each batch would fault them in anew."""
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_threshold = -1, -3
+        ctypes.CDLL(None).mallopt(trim_threshold, 256 * 2**20)
+        ctypes.CDLL(None).mallopt(mmap_threshold, 32 * 2**20)
 
 
 def linear(values: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:

@@ -38,14 +38,14 @@ def _fetch_model(name: str, revision: str | None, key: str) -> Snapshot:
     folder = Path(name).expanduser()
     if folder.is_dir():
         present = [p.relative_to(folder).as_posix() for p in folder.rglob("*") if p.is_file()]
-        files = _model_files(present)
+        files = model_files(present)
         require(_has_weights(files), f"{key}: the folder {name} holds no model weights.")
         return Snapshot(folder, digest({f: file_digest(folder / f) for f in files}), is_local=True)
     advice = (
         f"Check the name, set {key} to a local folder, or run `tasklab download` on a machine "
         "with internet that shares this cache."
     )
-    snapshot = _fetch(name, revision, _model_files, f"{key}: cannot get the model {name}", advice)
+    snapshot = _fetch(name, revision, model_files, f"{key}: cannot get the model {name}", advice)
     weights = _has_weights([path.name for path in snapshot.folder.rglob("*")])
     require(weights, f"{key}: {name} has no PyTorch weights. {advice}")
     return snapshot
@@ -65,7 +65,7 @@ def _has_weights(files: list[str]) -> bool:
     return any(file.endswith((".safetensors", ".bin")) for file in files)
 
 
-def _model_files(files: list[str]) -> list[str]:
+def model_files(files: list[str]) -> list[str]:
     """One copy of the weights: repositories often hold the same ones in five formats."""
     files = [file for file in files if not file.startswith((".", *_OTHER_RUNTIMES))]
     safe_folders = {Path(file).parent for file in files if file.endswith(".safetensors")}

@@ -1,0 +1,7 @@
+# @package _global_
+# Zero-shot: the mean log-rank of the tokens
+defaults:
+  - override /features: lm
+  - override /head: threshold
+lm:
+  statistics: [log_rank]

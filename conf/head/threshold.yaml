@@ -1,0 +1,3 @@
+# A direction and a threshold for one score
+_target_: tasklab.heads.threshold.Threshold
+target_fpr: null  # the best balanced accuracy; or a false-positive rate, such as 0.01

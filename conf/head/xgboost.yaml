@@ -1,0 +1,6 @@
+# Gradient-boosted trees
+_target_: tasklab.heads.boosting.Xgboost
+trees: 200
+depth: 4
+learning_rate: 0.1
+feature_share: 0.5

@@ -1,0 +1,74 @@
+"""Running a frozen encoder or classifier over texts, once for each text."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+from importlib.metadata import version
+from typing import Any, Literal
+
+import numpy as np
+import torch
+from torch.nn.utils.rnn import pad_sequence
+
+from tasklab.cache import TextCache
+from tasklab.context import current
+from tasklab.support import frozen
+from tasklab.support.checkpoints import tokenizer_of
+from tasklab.support.code import module_digest
+from tasklab.support.compute import device, token_batches
+from tasklab.support.hub import Snapshot
+
+Output = Literal["logits", "first", "mean"]
+_CPU_TOKENS, _GPU_TOKENS = 1024, 16_384
+
+
+def encode(
+    model: Snapshot, texts: Sequence[str], output: Output, max_length: int, precision: str, key: str
+) -> np.ndarray:
+    """A classifier's logits, or an encoder's last states: the first token's, or their mean."""
+    arithmetic = precision + device().type * (precision != "float32")
+    code = [module_digest(__name__, frozen.__name__), version("transformers")]
+    cache = TextCache(key, [model.revision, output, max_length, arithmetic, code])
+
+    def run(new: list[str]) -> list[np.ndarray]:
+        network = _load(model, output == "logits", precision, device(), key)
+        return _run(network, tokenizer_of(model, key), new, output, max_length)
+
+    stored = np.stack(cache.get(texts, run))
+    current().tally(
+        f"{key}: texts longer than {max_length} tokens, and so cut",
+        [text for text, is_cut in zip(texts, stored[:, -1], strict=True) if is_cut],
+    )
+    return stored[:, :-1]
+
+
+@torch.inference_mode()
+def _run(
+    network: Any, tokenizer: Any, texts: list[str], output: Output, max_length: int
+) -> list[np.ndarray]:
+    """The last value of each row says whether its text was cut."""
+    encoded = tokenizer(texts, truncation=True, max_length=max_length)["input_ids"]
+    longer = tokenizer(texts, truncation=True, max_length=max_length + 1)["input_ids"]
+    # A decoder's tokenizer adds no special tokens, so an empty text would have none.
+    tokens = [torch.tensor(ids or [tokenizer.eos_token_id]) for ids in encoded]
+    padding, on = getattr(network.config, "pad_token_id", None), device()
+    budget = 0 if padding is None else _CPU_TOKENS if on.type == "cpu" else _GPU_TOKENS
+    found = {}
+    for batch in token_batches([len(own) for own in tokens], budget):
+        padded = pad_sequence([tokens[p] for p in batch], True, padding or 0).to(on)
+        mask = pad_sequence([torch.ones_like(tokens[p]) for p in batch], True).to(on)
+        values = network(input_ids=padded, attention_mask=mask)[0].float()
+        if output == "first":
+            values = values[:, 0]
+        elif output == "mean":
+            values = (values * mask[..., None]).sum(dim=1) / mask.sum(dim=1, keepdim=True)
+        for position, row in zip(batch, values.cpu().numpy(), strict=True):
+            found[position] = np.append(row, np.float32(len(longer[position]) > max_length))
+    return [found[position] for position in range(len(texts))]
+
+
+@lru_cache(maxsize=2)
+def _load(model: Snapshot, classifies: bool, precision: str, on: torch.device, key: str) -> Any:
+    from transformers import AutoModel, AutoModelForSequenceClassification
+
+    auto_class = AutoModelForSequenceClassification if classifies else AutoModel
+    return frozen.load_frozen(auto_class, model.folder, precision, on, key)

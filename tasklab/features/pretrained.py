@@ -1,0 +1,46 @@
+"""What extractors that run frozen checkpoints share: fetching them, and finding them again."""
+
+from pathlib import Path
+from typing import Any
+
+from tasklab.support.checkpoints import keep, kept
+from tasklab.support.hub import Snapshot, fetch_model
+
+Wanted = dict[str, tuple[str, str | None]]
+"""For each setting that names a checkpoint, such as `lm.model`: the name and the revision."""
+
+
+class Pretrained:
+    _kept: dict[str, Snapshot] | None = None
+
+    def _wanted(self) -> Wanted:
+        raise NotImplementedError
+
+    def _snapshots(self) -> dict[str, Snapshot]:
+        if self._kept is not None:
+            return self._kept
+        return {key: fetch_model(*named, key) for key, named in self._wanted().items()}
+
+    @property
+    def _snapshot(self) -> Snapshot:
+        """The first checkpoint, which is often the only one."""
+        return next(iter(self._snapshots().values()))
+
+    def _identity(self) -> dict[str, Any]:
+        """For `prepare`: what stands in a run's hash for each name and its revision."""
+        identity = {}
+        for key, snapshot in self._snapshots().items():
+            setting = key.partition(".")[2]
+            revision = "revision" if setting == "model" else f"{setting}_revision"
+            identity[revision] = snapshot.revision
+            if snapshot.is_local:
+                identity[setting] = "local folder"
+        return identity
+
+    def save(self, folder: Path) -> None:
+        for key, snapshot in self._snapshots().items():
+            keep(snapshot, folder / key)
+
+    def load(self, folder: Path) -> None:
+        wanted = self._wanted().items()
+        self._kept = {key: kept(name, folder / key, key) for key, (name, _) in wanted}

@@ -1,0 +1,114 @@
+"""Measures of style, each as its quantile among the training texts."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
+
+from tasklab.context import remember
+from tasklab.contracts import Form
+from tasklab.data.rows import column
+from tasklab.errors import require, require_choice
+from tasklab.features import style
+from tasklab.features.terms import TermCounter
+from tasklab.support.console import progress
+from tasklab.support.files import read_json, write_json
+from tasklab.support.hashing import text_key
+
+if TYPE_CHECKING:
+    from datasets import Dataset
+
+GROUPS = (
+    *("burstiness", "diversity", "repetition", "punctuation", "readability"),
+    *("frequencies", "function_words"),
+)
+# Only the commonest terms: a rare one would look familiar in the very text that it came from.
+_BANDS = {1: (100, 1000), 2: (100, 1000)}
+_FUNCTION_WORDS = 60
+_QUANTILES = np.linspace(0, 1, 101)
+
+
+@dataclass
+class Stylometry:
+    """Quantiles lie between 0 and 1, so they can stand beside any features, under any head."""
+
+    groups: list[str] = field(default_factory=lambda: list(GROUPS))
+
+    yields: ClassVar[Form] = "dense"
+
+    def prepare(self) -> dict[str, Any]:
+        require(
+            isinstance(self.groups, list) and self.groups,
+            "stylometry.groups must be a list, such as stylometry.groups=[diversity].",
+        )
+        for group in self.groups:
+            require_choice("Each of stylometry.groups", group, *GROUPS)
+        return {}
+
+    def fit(self, rows: Dataset) -> None:
+        texts = column(rows, "text")
+        self._common = {}
+        if {"frequencies", "function_words"}.intersection(self.groups):
+            self._common = {
+                str(size): list(_counter(size).commonest(texts, bands[-1]))
+                for size, bands in _BANDS.items()
+            }
+        self._quantiles = np.quantile(self.measure(texts), _QUANTILES, axis=0).T
+
+    def transform(self, texts: Sequence[str]) -> np.ndarray:
+        pairs = zip(self.measure(texts).T, self._quantiles, strict=True)
+        return np.stack([_quantile_of(values, known) for values, known in pairs], axis=1)
+
+    def measure(self, texts: Sequence[str]) -> np.ndarray:
+        """The measures in their own units."""
+        known: dict[bytes, dict[str, np.ndarray]] = remember("style", dict)
+        keys = [text_key(text) for text in texts]
+        for key, text in zip(keys, progress(texts, desc="Measuring style"), strict=True):
+            if key not in known:
+                groups = style.measure(text).items()
+                known[key] = {group: np.array(list(own.values())) for group, own in groups}
+        counted = {"frequencies": self._frequencies, "function_words": self._function_words}
+        return np.hstack(
+            [
+                counted[group](texts) if group in counted else [known[key][group] for key in keys]
+                for group in self.groups
+            ]
+        )
+
+    def save(self, folder: Path) -> None:
+        state = {"common": self._common, "quantiles": self._quantiles.tolist()}
+        write_json(folder / "stylometry.json", state)
+
+    def load(self, folder: Path) -> None:
+        state = read_json(folder / "stylometry.json")
+        self._common, self._quantiles = state["common"], np.array(state["quantiles"])
+
+    def _frequencies(self, texts: Sequence[str]) -> np.ndarray:
+        """The shares of a text's words, and pairs of words, that are among the commonest."""
+        columns = []
+        for size, bands in _BANDS.items():
+            shares = _counter(size).shares(texts, self._common[str(size)])
+            columns += [shares[:, :band].sum(axis=1) for band in bands]
+        return np.stack(columns, axis=1)
+
+    def _function_words(self, texts: Sequence[str]) -> np.ndarray:
+        words = [word for word in self._common["1"] if word in ENGLISH_STOP_WORDS]
+        shares = _counter(1).shares(texts, words)
+        return np.column_stack([shares.sum(axis=1), shares[:, :_FUNCTION_WORDS].toarray()])
+
+
+def _counter(size: int) -> TermCounter:
+    return remember(
+        ("style", size), lambda: TermCounter(lambda text: style.ngrams(style.words_of(text), size))
+    )
+
+
+def _quantile_of(values: np.ndarray, known: np.ndarray) -> np.ndarray:
+    """A value that many training texts share gets the middle of its quantiles."""
+    levels, level_of = np.unique(known, return_inverse=True)
+    return np.interp(values, levels, np.bincount(level_of, _QUANTILES) / np.bincount(level_of))

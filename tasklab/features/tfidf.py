@@ -1,0 +1,97 @@
+"""Sparse TF-IDF of word or character n-grams. Each text is analysed once, for all folds."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+from scipy import sparse
+from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.preprocessing import normalize
+
+from tasklab.context import remember
+from tasklab.contracts import Form
+from tasklab.data.rows import column
+from tasklab.errors import require, require_choice, require_whole
+from tasklab.features.terms import TermCounter
+from tasklab.features.words import split_words
+from tasklab.support.files import read_json, write_json
+
+if TYPE_CHECKING:
+    from datasets import Dataset
+
+_DEFAULT_SIZES = {"word": (1, 2), "char": (2, 4)}
+_URL = re.compile(r"(?:https?://|www\.)\S+")
+
+
+@dataclass
+class Tfidf:
+    analyzer: str = "word"
+    min_n: int | None = None
+    max_n: int | None = None
+    content_words_only: bool = False
+    min_texts: int = 2
+    max_features: int = 200_000
+
+    yields: ClassVar[Form] = "sparse"
+
+    def prepare(self) -> dict[str, Any]:
+        require_choice("tfidf.analyzer", self.analyzer, *_DEFAULT_SIZES)
+        require_choice("tfidf.content_words_only", self.content_words_only, True, False)
+        require(
+            self.analyzer == "word" or not self.content_words_only,
+            "tfidf.content_words_only needs tfidf.analyzer=word.",
+        )
+        for key in ("min_n", "max_n"):
+            if getattr(self, key) is not None:
+                require_whole(f"tfidf.{key}", getattr(self, key), 1, 8)
+        low, high = self._sizes()
+        require(low <= high, f"tfidf.min_n ({low}) is above tfidf.max_n ({high}).")
+        require_whole("tfidf.min_texts", self.min_texts)
+        require_whole("tfidf.max_features", self.max_features)
+        return {"min_n": low, "max_n": high}
+
+    def fit(self, rows: Dataset) -> None:
+        texts = column(rows, "text")
+        texts_with = self._counter().commonest(texts, self.max_features, self.min_texts)
+        require(
+            texts_with,
+            f"tfidf: no term occurs in {self.min_texts} training texts. Lower tfidf.min_texts.",
+        )
+        self.terms = list(texts_with)
+        self._idf = np.log((1 + len(texts)) / (1 + np.array(list(texts_with.values())))) + 1
+
+    def transform(self, texts: Sequence[str]) -> sparse.csr_array:
+        weights = self._counter().counts(texts, self.terms).astype(np.float32)
+        weights.data = (1 + np.log(weights.data)) * self._idf[weights.indices].astype(np.float32)
+        return normalize(weights, copy=False)
+
+    def save(self, folder: Path) -> None:
+        write_json(folder / "idf.json", dict(zip(self.terms, self._idf.tolist(), strict=True)))
+
+    def load(self, folder: Path) -> None:
+        idf = read_json(folder / "idf.json")
+        self.terms, self._idf = list(idf), np.array(list(idf.values()))
+
+    def _sizes(self) -> tuple[int, int]:
+        low, high = _DEFAULT_SIZES[self.analyzer]
+        return self.min_n or min(low, self.max_n or low), self.max_n or max(high, self.min_n or 0)
+
+    def _counter(self) -> TermCounter:
+        key = ("tfidf", self.analyzer, self._sizes(), self.content_words_only)
+        return remember(key, lambda: TermCounter(self._vectoriser().build_analyzer()))
+
+    def _vectoriser(self) -> CountVectorizer:
+        if self.analyzer == "char":
+            return CountVectorizer(analyzer="char", ngram_range=self._sizes())
+        if self.content_words_only:
+            return CountVectorizer(
+                preprocessor=lambda text: _URL.sub(" ", text.lower()),
+                stop_words="english",
+                ngram_range=self._sizes(),
+            )
+        return CountVectorizer(tokenizer=split_words, token_pattern=None, ngram_range=self._sizes())

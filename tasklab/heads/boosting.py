@@ -1,0 +1,64 @@
+"""Gradient-boosted trees, by XGBoost."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+import xgboost
+from scipy import sparse
+from scipy.special import softmax
+
+from tasklab.context import current
+from tasklab.contracts import Features, Form
+from tasklab.data.rows import numbers
+from tasklab.errors import require_number, require_whole
+
+if TYPE_CHECKING:
+    from datasets import Dataset
+
+
+@dataclass
+class Xgboost:
+    trees: int = 200
+    depth: int = 4
+    learning_rate: float = 0.1
+    feature_share: float = 0.5
+
+    accepts: ClassVar[tuple[Form, ...]] = ("dense", "sparse")
+
+    def prepare(self) -> dict[str, Any]:
+        require_whole("head.trees", self.trees)
+        require_whole("head.depth", self.depth)
+        require_number("head.learning_rate", self.learning_rate, 1e-12)
+        require_number("head.feature_share", self.feature_share, 0.001, below=1 + 1e-9)
+        return {}
+
+    def fit(self, features: Features, rows: Dataset) -> None:
+        labels = numbers(rows, "label")
+        classes = int(labels.max()) + 1
+        objective: dict[str, Any] = {"objective": "multi:softprob", "num_class": classes}
+        options = {
+            "max_depth": self.depth,
+            "eta": self.learning_rate,
+            "colsample_bytree": self.feature_share,
+            "seed": current().seed,
+            # Every node keeps a histogram of every feature, and sparse features are many.
+            "max_bin": 16 if sparse.issparse(features) else 256,
+            **(objective if classes > 2 else {"objective": "binary:logistic"}),
+        }
+        self._booster = xgboost.train(options, xgboost.DMatrix(features, labels), self.trees)
+
+    def predict_proba(self, features: Features) -> np.ndarray:
+        margins = self._booster.predict(xgboost.DMatrix(features), output_margin=True)
+        if margins.ndim == 1:
+            margins = np.stack([np.zeros_like(margins), margins], axis=1)
+        return np.asarray(softmax(margins.astype(np.float64), axis=1))
+
+    def save(self, folder: Path) -> None:
+        self._booster.save_model(folder / "trees.json")
+
+    def load(self, folder: Path) -> None:
+        self._booster = xgboost.Booster(model_file=folder / "trees.json")

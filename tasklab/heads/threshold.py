@@ -1,0 +1,110 @@
+"""Heads for a single score: a threshold fitted on the training rows, or none at all."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+from scipy.special import expit
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import roc_auc_score
+
+from tasklab.contracts import Form
+from tasklab.data.rows import numbers
+from tasklab.data.task import HUMAN
+from tasklab.errors import require, require_number
+from tasklab.support.files import read_json, write_json
+from tasklab.support.thresholds import best_threshold, threshold_at_fpr
+
+if TYPE_CHECKING:
+    from datasets import Dataset
+
+# Beyond this, log-odds grow only by their logarithm, so that probabilities never tie at 1.
+_LINEAR_RANGE = 20.0
+_LEAST_SLOPE = 0.01
+
+
+def probabilities_of(log_odds: np.ndarray) -> np.ndarray:
+    """Human and machine, in the order of the scores."""
+    size = np.abs(log_odds)
+    excess = np.maximum(size - _LINEAR_RANGE, 0)
+    bounded = np.sign(log_odds) * (size - excess + np.log1p(excess))
+    return np.stack([expit(-bounded), expit(bounded)], axis=1)
+
+
+def _only_column(features: np.ndarray, head: str) -> np.ndarray:
+    require(
+        features.shape[1] == 1,
+        f"head={head} takes one score, and these features have {features.shape[1]}. Choose one, "
+        "as in lm.statistics=[lrr], or use head=linear.",
+    )
+    return features[:, 0].astype(np.float64)
+
+
+@dataclass
+class Threshold:
+    """Probabilities rise with the score on the machine side, so AUROC is the score's own."""
+
+    target_fpr: float | None = None
+
+    accepts: ClassVar[tuple[Form, ...]] = ("dense",)
+    is_binary: ClassVar[bool] = True
+
+    def prepare(self) -> dict[str, Any]:
+        if self.target_fpr is not None:
+            require_number("head.target_fpr", self.target_fpr, 0, below=1)
+        return {}
+
+    def fit(self, features: np.ndarray, rows: Dataset) -> None:
+        scores, is_machine = _only_column(features, "threshold"), numbers(rows, "label") != HUMAN
+        direction = 1 if roc_auc_score(is_machine, scores) >= 0.5 else -1
+        scores *= direction
+        human, machine = scores[~is_machine], scores[is_machine]
+        if self.target_fpr is None:
+            threshold = best_threshold(human, machine)
+        else:
+            threshold = threshold_at_fpr(human, self.target_fpr)
+        # The spread of the middle, and a clip, keep one wild score from flattening the curve.
+        spread = float(np.subtract(*np.percentile(scores, [90, 10])) or scores.std() or 1) / 2
+        scaled = ((scores - threshold) / spread).clip(-5, 5)[:, None]
+        slope = LogisticRegression().fit(scaled, is_machine).coef_.item()
+        self._fitted: dict[str, Any] = {
+            "machine_is": "higher" if direction > 0 else "lower",
+            "threshold": direction * threshold,
+            "slope": direction * max(slope, _LEAST_SLOPE) / spread,
+            "training_fpr": float((human > threshold).mean()),
+            "training_recall": float((machine > threshold).mean()),
+        }
+
+    def predict_proba(self, features: np.ndarray) -> np.ndarray:
+        distances = _only_column(features, "threshold") - self._fitted["threshold"]
+        return probabilities_of(self._fitted["slope"] * distances)
+
+    def report(self) -> dict[str, Any]:
+        return self._fitted
+
+    def save(self, folder: Path) -> None:
+        write_json(folder / "threshold.json", self._fitted)
+
+    def load(self, folder: Path) -> None:
+        self._fitted = read_json(folder / "threshold.json")
+
+
+@dataclass
+class Untrained:
+    """Takes its one feature for the log-odds of machine."""
+
+    accepts: ClassVar[tuple[Form, ...]] = ("dense",)
+    is_binary: ClassVar[bool] = True
+
+    def fit(self, features: np.ndarray, rows: Dataset) -> None:
+        """There is nothing to learn, and so nothing to save or load."""
+
+    def predict_proba(self, features: np.ndarray) -> np.ndarray:
+        return probabilities_of(_only_column(features, "untrained"))
+
+    def save(self, folder: Path) -> None: ...
+
+    def load(self, folder: Path) -> None: ...

@@ -1,0 +1,70 @@
+"""Opening a Hugging Face checkpoint, and finding the same one again from a saved detector."""
+
+import shutil
+from pathlib import Path
+from typing import Any
+
+from tasklab.context import remember
+from tasklab.errors import UserError, first_line, require, require_whole
+from tasklab.support.console import quiet_transformers
+from tasklab.support.files import read_json, write_json
+from tasklab.support.hub import Snapshot, fetch_model, model_files
+
+
+def open_pretrained(auto_class: Any, folder: Path, key: str, **options: Any) -> Any:
+    """`key` is the setting to name in a message."""
+    quiet_transformers()
+    try:
+        return auto_class.from_pretrained(
+            folder, local_files_only=True, trust_remote_code=False, **options
+        )
+    except (OSError, ValueError) as error:
+        raise UserError(f"{key}: cannot load the model ({first_line(error)}).") from error
+
+
+def config_of(snapshot: Snapshot, key: str) -> Any:
+    from transformers import AutoConfig
+
+    return remember(("config", snapshot), lambda: open_pretrained(AutoConfig, snapshot.folder, key))
+
+
+def tokenizer_of(snapshot: Snapshot, key: str) -> Any:
+    from transformers import AutoTokenizer
+
+    # A text that spells out `</s>` is still text.
+    return remember(
+        ("tokenizer", snapshot),
+        lambda: open_pretrained(AutoTokenizer, snapshot.folder, key, split_special_tokens=True),
+    )
+
+
+def check_length(snapshot: Snapshot, length: int, node: str) -> None:
+    """`node` is the config node whose `model` and `max_length` these are."""
+    require_whole(f"{node}.max_length", length, 4)
+    limit = min(
+        tokenizer_of(snapshot, f"{node}.model").model_max_length,
+        getattr(config_of(snapshot, f"{node}.model"), "max_position_embeddings", length),
+    )
+    require(
+        length <= limit,
+        f"{node}.max_length is {length}, but the model reads at most {limit} tokens. Set "
+        f"{node}.max_length={limit}.",
+    )
+
+
+def keep(snapshot: Snapshot, folder: Path) -> None:
+    """Note the revision. Another machine cannot fetch a local folder, so that is copied."""
+    if not snapshot.is_local:
+        write_json(folder / "hub.json", {"revision": snapshot.revision})
+        return
+    present = snapshot.folder.rglob("*")
+    for file in model_files([path.relative_to(snapshot.folder).as_posix() for path in present]):
+        (folder / "model" / file).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(snapshot.folder / file, folder / "model" / file)
+
+
+def kept(name: str, folder: Path, key: str) -> Snapshot:
+    """What `keep` wrote into `folder`."""
+    if (folder / "model").is_dir():
+        return fetch_model(str(folder / "model"), None, key)
+    return fetch_model(name, read_json(folder / "hub.json")["revision"], key)
