@@ -1,6 +1,9 @@
 import os
+import subprocess
 import sys
+from functools import cache
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from helpers import make_rows, write_jsonl
@@ -79,6 +82,39 @@ def tiny_model(tmp_path_factory):
     )
     RobertaModel(config).save_pretrained(folder)
     return folder
+
+
+@pytest.fixture(scope="session")
+def tiny(tmp_path_factory, tiny_model):
+    """The folders of a small model of each kind."""
+    import tiny_models
+
+    folder = tmp_path_factory.mktemp("models")
+    return SimpleNamespace(
+        encoder=str(tiny_model),
+        lm=tiny_models.causal(folder / "lm"),
+        partner=tiny_models.causal(folder / "partner", seed=1),
+        other_lm=tiny_models.causal(folder / "other", "gpt2", extra=["ban den"]),
+        filler=tiny_models.filler(folder / "filler"),
+        classifier=tiny_models.classifier(folder / "classifier", tiny_model),
+    )
+
+
+@pytest.fixture(scope="session")
+def hub_model():
+    """The folder of a real model. Another process fetches it, since this one is kept offline."""
+    code = (
+        "import sys; from tasklab.support.hub import fetch_model; "
+        "print(fetch_model(sys.argv[1], None, 'model').folder)"
+    )
+
+    @cache
+    def fetch(name):
+        online = os.environ | {"HF_HUB_OFFLINE": "0"}
+        command = [sys.executable, "-c", code, name]
+        return subprocess.check_output(command, env=online, text=True).strip()
+
+    return fetch
 
 
 @pytest.fixture

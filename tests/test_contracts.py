@@ -14,13 +14,23 @@ from tasklab import components
 from tasklab.configs import options, shipped_dir
 from tasklab.context import using
 from tasklab.contracts import Extractor, Head
+from tasklab.features.classifier import Classifier
 from tasklab.features.concat import Concat
+from tasklab.features.detectgpt import DetectGpt
+from tasklab.features.encoder import Encoder
 from tasklab.features.glove import Glove
+from tasklab.features.lm import Lm
 from tasklab.features.ngram import Ngram
 from tasklab.features.sbert import Sbert
+from tasklab.features.stylometry import Stylometry
 from tasklab.features.text import Text
+from tasklab.features.tfidf import Tfidf
+from tasklab.heads.boosting import Xgboost
+from tasklab.heads.linear import Linear, NaiveBayes, Svm
 from tasklab.heads.mlp import Mlp
+from tasklab.heads.threshold import Threshold, Untrained
 from tasklab.heads.transformer import Transformer
+from tasklab.lm.statistics import STATISTICS
 
 AWKWARD = ["", " \r\n", "qqqq zzzz", "\u4e2d\u6587 \U0001f600\ufffd", "ban den " * 20_000]
 
@@ -32,22 +42,52 @@ def glove_file():
     return "vectors.txt"
 
 
+def copied(folder):
+    return str(shutil.copytree(folder, Path("model", Path(folder).name)))
+
+
 EXTRACTORS = {
     "glove-trained": lambda _: Glove(source="trained", dim=8),
     "glove-file": lambda _: Glove(source=glove_file()),
     "glove-mean": lambda _: Glove(source=glove_file(), pooling="mean"),
     "ngram-2": lambda _: Ngram(n=2, dim=8),
     "ngram-5": lambda _: Ngram(n=5, dim=8),
-    "sbert": lambda model: Sbert(str(shutil.copytree(model, "model"))),
+    "sbert": lambda tiny: Sbert(copied(tiny.encoder)),
+    "encoder": lambda tiny: Encoder(copied(tiny.encoder)),
+    "classifier": lambda tiny: Classifier(copied(tiny.classifier), machine_class="Fake"),
+    "lm": lambda tiny: Lm(list(STATISTICS), copied(tiny.lm), partner=copied(tiny.partner)),
+    "lm-strided": lambda tiny: Lm(model=copied(tiny.lm), max_tokens=512, stride=500),
+    "detectgpt": lambda tiny: DetectGpt(
+        copied(tiny.lm), filler=copied(tiny.filler), perturbations=2, max_tokens=12
+    ),
+    "stylometry": lambda _: Stylometry(),
+    "tfidf-word": lambda _: Tfidf(),
+    "tfidf-char": lambda _: Tfidf("char"),
     "text": lambda _: Text(),
     "user": lambda _: WordShares(),
 }
 HEADS = {
     "mlp-1": lambda _: Mlp(learning_rate=0.01),
     "mlp-4": lambda _: Mlp(hidden_layers=4, hidden_size=32, learning_rate=0.01),
-    "transformer": lambda model: Transformer(str(model), learning_rate=0.01, batch_size=8),
+    "transformer": lambda tiny: Transformer(tiny.encoder, learning_rate=0.01, batch_size=8),
+    "linear": lambda _: Linear(),
+    "svm": lambda _: Svm(),
+    "naive_bayes": lambda _: NaiveBayes(),
+    "xgboost": lambda _: Xgboost(trees=30),
+    "threshold": lambda _: Threshold(),
+    "untrained": lambda _: Untrained(),
     "user": lambda _: Logistic(),
 }
+ONE_SCORE_HEADS = ("threshold", "untrained")
+SEEDED_HEADS = ("mlp", "transformer", "svm", "xgboost")
+
+
+class OddWords:
+    """One score, which is above 0 where the second class's words prevail."""
+
+    def transform(self, texts):
+        shares = WordShares().transform(texts)
+        return shares[:, 1::2].sum(axis=1, keepdims=True) - shares[:, ::2].sum(axis=1)[:, None]
 
 
 def test_every_kind_is_under_contract():
@@ -76,8 +116,8 @@ def reloaded(component, tmp_path):
 
 
 @pytest.mark.parametrize("name", EXTRACTORS)
-def test_extractor(name, tiny_model, tmp_path):
-    extractor = EXTRACTORS[name](tiny_model)
+def test_extractor(name, tiny, tmp_path):
+    extractor = EXTRACTORS[name](tiny)
     assert isinstance(extractor, Extractor)
     before = components.describe(extractor)
     rows = as_dataset(make_rows(40))
@@ -94,19 +134,26 @@ def test_extractor(name, tiny_model, tmp_path):
     if extractor.yields == "text":
         assert features == texts == one_by_one == restored
         return
+    if extractor.yields == "sparse":
+        features, restored = features.toarray(), restored.toarray()
+        one_by_one = [row.toarray() for row in one_by_one]
     assert features.shape[0] == len(texts)
     assert np.isfinite(features).all()
-    assert len(np.unique(features[:6], axis=0)) == 6
+    # An untrained filler fills nothing. test_detectgpt.py has a real one.
+    assert len(np.unique(features[:6], axis=0)) == 6 or name == "detectgpt"
     np.testing.assert_allclose(one_by_one, features, atol=1e-4)
     np.testing.assert_allclose(restored, features, atol=1e-6)
 
 
-@pytest.mark.parametrize("classes", [2, 3])
-@pytest.mark.parametrize("name", HEADS)
-def test_head(name, classes, tiny_model, tmp_path):
-    head = HEADS[name](tiny_model)
+@pytest.mark.parametrize(
+    ("name", "classes"),
+    [(name, 2) for name in HEADS] + [(name, 3) for name in HEADS if name not in ONE_SCORE_HEADS],
+)
+def test_head(name, classes, tiny, tmp_path):
+    head = HEADS[name](tiny)
     assert isinstance(head, Head)
     extractor = Text() if "text" in head.accepts else WordShares()
+    extractor = OddWords() if name in ONE_SCORE_HEADS else extractor
     train, test = (make_rows(count, seed, classes, tilt=8) for seed, count in ((0, 150), (1, 30)))
     seen = extractor.transform([row["text"] for row in train])
     unseen = extractor.transform([row["text"] for row in test] + AWKWARD)
@@ -126,7 +173,7 @@ def test_head(name, classes, tiny_model, tmp_path):
     np.testing.assert_allclose(first.predict_proba(unseen[3:4]), probabilities[3:4], atol=1e-4)
     np.testing.assert_array_equal(fitted(0).predict_proba(unseen), probabilities)
     np.testing.assert_array_equal(reloaded(first, tmp_path).predict_proba(unseen), probabilities)
-    if name != "user":
+    if name.startswith(SEEDED_HEADS):
         assert not np.array_equal(fitted(1).predict_proba(unseen), probabilities)
 
 

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from helpers import make_rows, read_jsonl, write_jsonl, write_track
 from parts import Logistic, WordShares
+from tiny_models import small
 
 import tasklab
 from tasklab.configs import options, shipped_dir
@@ -16,15 +17,8 @@ from tasklab.heads import mlp
 SPLITS = ("cv", "dev", "test")
 
 
-def tiny(experiment, model):
-    overrides = {
-        "glove": ["glove.source=trained", "glove.dim=8"],
-        "ngram": ["ngram.dim=8"],
-        "sbert": [f"sbert.model={model}"],
-        "roberta": [f"head.model={model}"],
-    }
-    parts = [word for name in experiment.split("_") for word in overrides[name]]
-    return [f"+experiment={experiment}", "trainer.max_epochs=2", "cv.folds=2", *parts]
+PAPER = ("glove", "ngram", "sbert", "sbert_glove", "sbert_ngram", "roberta")
+RELEASED = ("openai_detector", "radar")
 
 
 def all_predictions(run):
@@ -33,19 +27,16 @@ def all_predictions(run):
 
 @pytest.mark.parametrize("experiment", options("experiment", shipped_dir()))
 def test_every_experiment_runs_and_its_saved_detector_predicts_the_same(
-    experiment, files, tiny_model, monkeypatch
+    experiment, files, tiny, monkeypatch
 ):
-    run = tasklab.run([*files, *tiny(experiment, tiny_model)])
+    run = tasklab.run([*files, *small(experiment, tiny)])
     assert set(run.metrics) == set(SPLITS)
-    assert run.result["detector"]["normalise"] is False
+    assert run.result["detector"]["normalise"] == (experiment not in PAPER + RELEASED)
     assert [len(rows) for rows in all_predictions(run)] == [80, 20, 30]
-    assert set(run.result["curves"]) == {"fold1", "fold2", "refit"}
-    assert set(run.result["curves"]["refit"][0]) == {
-        "epoch",
-        "train_loss",
-        "val_loss",
-        "val_accuracy",
-    }
+    if experiment in PAPER:
+        curves = run.result["curves"]
+        assert set(curves) == {"fold1", "fold2", "refit"}
+        assert set(curves["refit"][0]) == {"epoch", "train_loss", "val_loss", "val_accuracy"}
 
     moved = shutil.move(run.path, "elsewhere")
     monkeypatch.setenv("TASKLAB_CACHE", "another-cache")
@@ -69,8 +60,8 @@ def test_shuffled_labels_give_chance_and_true_labels_do_not():
 
 
 @pytest.mark.parametrize("limit", ["null", "21"])
-def test_flipping_the_test_labels_changes_no_prediction(limit, files, tiny_model):
-    overrides = [*files, *tiny("sbert_glove", tiny_model), f"dataset.limit={limit}"]
+def test_flipping_the_test_labels_changes_no_prediction(limit, files, tiny):
+    overrides = [*files, *small("sbert_glove", tiny), f"dataset.limit={limit}"]
     first = tasklab.run(overrides)
     flipped = [r | {"label": 1 - r["label"], "model": None} for r in read_jsonl("test.jsonl")]
     write_jsonl("test.jsonl", flipped)
@@ -111,8 +102,8 @@ def test_nothing_fitted_sees_the_scored_fold(quick_run, files, monkeypatch):
     assert seen["refit"] == {row["text"] for row in rows}
 
 
-def test_a_fold_is_predicted_as_by_a_run_that_never_had_its_rows(files, tiny_model):
-    overrides = [*tiny("sbert_ngram", tiny_model), "dataset=files"]
+def test_a_fold_is_predicted_as_by_a_run_that_never_had_its_rows(files, tiny):
+    overrides = [*small("sbert_ngram", tiny), "dataset=files"]
     whole = tasklab.run([*overrides, "dataset.train=train.jsonl"])
     rows, in_first = read_jsonl("train.jsonl"), [r["fold"] == 1 for r in whole.truth("cv")]
     write_jsonl("rest.jsonl", [row for row, first in zip(rows, in_first, strict=True) if not first])
@@ -123,8 +114,8 @@ def test_a_fold_is_predicted_as_by_a_run_that_never_had_its_rows(files, tiny_mod
 
 
 @pytest.mark.parametrize("experiment", ["sbert_glove", "sbert_ngram"])
-def test_cold_and_warm_cache_give_the_same_predictions(experiment, files, tiny_model, monkeypatch):
-    overrides = [*files, *tiny(experiment, tiny_model)]
+def test_cold_and_warm_cache_give_the_same_predictions(experiment, files, tiny, monkeypatch):
+    overrides = [*files, *small(experiment, tiny)]
     cold = all_predictions(tasklab.run(overrides))
     stored = sorted(Path("cache").rglob("*.safetensors"))
     monkeypatch.delattr("tasklab.features.sbert_encoder.encode")

@@ -1,0 +1,60 @@
+import numpy as np
+import pytest
+from helpers import as_dataset, make_rows, write_track
+from hypothesis import given
+from hypothesis import strategies as st
+from sklearn.metrics import balanced_accuracy_score, roc_auc_score
+
+import tasklab
+from tasklab.heads.threshold import Threshold
+
+SCORES = st.lists(st.integers(-4, 4) | st.just(10**6), min_size=1, max_size=30)
+
+
+def fitted(human, machine, **settings):
+    labels = np.array([0] * len(human) + [1] * len(machine))
+    rows = [{"id": n, "text": str(n), "label": int(label)} for n, label in enumerate(labels)]
+    scores = np.array([*human, *machine], np.float32)[:, None]
+    head = Threshold(**settings)
+    head.fit(scores, as_dataset(rows))
+    return head, scores[:, 0], labels, head.predict_proba(scores)
+
+
+@given(SCORES, SCORES)
+def test_the_direction_is_learnt_the_order_kept_and_no_threshold_is_better(human, machine):
+    head, scores, labels, probabilities = fitted(human, machine)
+    auroc = roc_auc_score(labels, scores)
+    assert roc_auc_score(labels, probabilities[:, 1]) == pytest.approx(max(auroc, 1 - auroc))
+    scores *= 1 if head.report()["machine_is"] == "higher" else -1
+    best = max(balanced_accuracy_score(labels, scores > level) for level in set(scores))
+    assert balanced_accuracy_score(labels, probabilities.argmax(axis=1)) == pytest.approx(best)
+
+
+@given(SCORES, SCORES, st.sampled_from([0, 0.05, 0.1, 0.29, 0.5]))
+def test_a_target_fpr_is_kept_as_closely_as_ties_allow(human, machine, target):
+    head, scores, labels, probabilities = fitted(human, machine, target_fpr=target)
+    reached = probabilities.argmax(axis=1)[labels == 0].mean()
+    scores = scores[labels == 0] * (1 if head.report()["machine_is"] == "higher" else -1)
+    possible = [(scores > level).mean() for level in scores]
+    assert reached == head.report()["training_fpr"] == max(p for p in possible if p <= target)
+
+
+def test_constant_scores_accuse_no_one():
+    assert not fitted([2, 2], [2, 2, 2])[-1].argmax(axis=1).any()
+
+
+def test_the_record_has_the_threshold_and_the_rates_reached(files, tiny):
+    run = tasklab.run([*files, "+experiment=lrr", f"lm.model={tiny.lm}", "head.target_fpr=0.06"])
+    assert run.result["fitted"]["threshold"]["training_fpr"] == 2 / 40
+    point = run.result["thresholds"]["cv"]["recall_at_5pct_fpr"]
+    flagged = np.array([row["score"] > point["score_above"] for row in run.predictions("cv")])
+    is_machine = np.array([row["label"] == 1 for row in make_rows(80)])
+    assert flagged[~is_machine].mean() == point["fpr_reached"] == 0.05
+    assert flagged[is_machine].mean() == run.metrics["cv"]["recall_at_5pct_fpr"]
+
+
+def test_a_threshold_refuses_several_classes_and_names_the_fix(tiny):
+    overrides = [*write_track("subtask_b"), "+experiment=lrr", f"lm.model={tiny.lm}"]
+    with pytest.raises(tasklab.UserError, match="Add head=linear"):
+        tasklab.run(overrides)
+    assert tasklab.run([*overrides, "head=linear"]).metrics["test"]

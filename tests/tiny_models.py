@@ -1,0 +1,88 @@
+"""Real architectures, small and untrained, over a byte-level vocabulary."""
+
+import torch
+import transformers
+from helpers import make_rows
+from tokenizers import ByteLevelBPETokenizer, processors
+
+from tasklab.configs import compose_config
+
+SENTINELS = [f"<extra_id_{number}>" for number in range(100)]
+_SIZES = {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2}
+_DECODER = _SIZES | {"intermediate_size": 48, "num_key_value_heads": 1, "head_dim": 16}
+ARCHITECTURES = {
+    "gpt2": _SIZES,
+    "llama": _DECODER,
+    # These two rescale their logits after the output layer.
+    "gemma2": _DECODER | {"final_logit_softcapping": 2.0},
+    "granite": _DECODER | {"logits_scaling": 3.0},
+    "falcon": _SIZES,
+    "mamba": {"hidden_size": 32, "num_hidden_layers": 1},
+}
+
+
+def write_tokenizer(folder, extra=(), start_token=False):
+    pieces = ByteLevelBPETokenizer()
+    texts = [row["text"] for row in make_rows(40)]
+    special = ["<pad>", "</s>", "<s>", *extra]
+    pieces.train_from_iterator(texts, 500, special_tokens=special, show_progress=False)
+    if start_token:
+        pieces.post_processor = processors.TemplateProcessing("<s> $A", None, [("<s>", 2)])
+    tokenizer = transformers.PreTrainedTokenizerFast(
+        tokenizer_object=pieces._tokenizer, pad_token="<pad>", eos_token="</s>"
+    )
+    tokenizer.save_pretrained(folder)
+    return len(tokenizer)
+
+
+def causal(folder, architecture="llama", seed=0, **tokenizer):
+    config = transformers.AutoConfig.for_model(
+        architecture,
+        vocab_size=write_tokenizer(folder, **tokenizer),
+        max_position_embeddings=512,
+        initializer_range=0.3,
+        pad_token_id=0,
+        eos_token_id=1,
+        bos_token_id=2,
+        **ARCHITECTURES[architecture],
+    )
+    torch.manual_seed(seed)
+    transformers.AutoModelForCausalLM.from_config(config).save_pretrained(folder)
+    return str(folder)
+
+
+def filler(folder):
+    size = write_tokenizer(folder, extra=SENTINELS)
+    config = transformers.T5Config(
+        vocab_size=size, d_model=16, d_kv=8, d_ff=16, num_layers=1, num_heads=2
+    )
+    config.decoder_start_token_id = 0
+    torch.manual_seed(0)
+    transformers.T5ForConditionalGeneration(config).save_pretrained(folder)
+    return str(folder)
+
+
+def classifier(folder, encoder, labels=("Fake", "Real")):
+    torch.manual_seed(0)
+    transformers.AutoModelForSequenceClassification.from_pretrained(
+        encoder, id2label=dict(enumerate(labels))
+    ).save_pretrained(folder)
+    transformers.AutoTokenizer.from_pretrained(encoder).save_pretrained(folder)
+    return str(folder)
+
+
+def small(experiment, tiny):
+    """Overrides that run a shipped experiment in a moment."""
+    config = compose_config([f"+experiment={experiment}"])
+    nodes = {
+        "glove": ["source=trained", "dim=8"],
+        "ngram": ["dim=8"],
+        "sbert": [f"model={tiny.encoder}"],
+        "encoder": [f"model={tiny.encoder}"],
+        "classifier": [f"model={tiny.classifier}"],
+        "lm": [f"model={tiny.lm}", f"partner={tiny.partner}"],
+        "detectgpt": [f"model={tiny.lm}", f"filler={tiny.filler}", "max_tokens=6"],
+        "head": [f"model={tiny.encoder}"] * ("model" in config.head),
+    }
+    parts = [f"{node}.{word}" for node in nodes if node in config for word in nodes[node]]
+    return [f"+experiment={experiment}", "trainer.max_epochs=2", "cv.folds=2", *parts]
