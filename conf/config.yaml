@@ -18,6 +18,11 @@ dataset:
   limit: null
   train_limit: null
 
+calibration:
+  method: none  # or temperature, sigmoid
+  cv: stratified  # the inner folds; or by_source, by_model
+  folds: 3
+
 trainer:
   accelerator: auto
   devices: 1

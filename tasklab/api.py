@@ -38,7 +38,10 @@ def run(
         names = [part for part in listed if isinstance(part, str)]
         objects = [part for part in listed if not isinstance(part, str)]
         overrides = [*overrides, f"features=[{','.join(names)}]"]
-    return run_experiment(make_plan(compose_config(overrides, config_dir), objects, head))
+    folder = None if config_dir is None else Path(config_dir)
+    return run_experiment(
+        make_plan(compose_config(overrides, folder), objects, head, config_dir=folder)
+    )
 
 
 def load_run(path: str | Path, *, trust: Collection[str | type] | str = ()) -> Run:

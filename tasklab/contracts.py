@@ -8,16 +8,24 @@ from __future__ import annotations
 
 from collections.abc import Collection, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, Protocol, runtime_checkable
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol, runtime_checkable
 
 if TYPE_CHECKING:
     import numpy as np
     from datasets import Dataset
 
-Form = Literal["dense", "sparse", "text"]
+Form = Literal["dense", "sparse", "text", "tokens", "text+dense"]
 
 Features = Any
-"""One row for each text: a 2-D array (dense), a SciPy matrix (sparse) or a list of str (text)."""
+"""One row for each text: a 2-D array (dense), a SciPy matrix (sparse), or a list of str (text),
+of `Tokens` (tokens), or of pairs of a str and a 1-D array (text+dense)."""
+
+
+class Tokens(NamedTuple):
+    offsets: np.ndarray
+    """Where each token starts and ends in its text, in characters."""
+    values: np.ndarray
+    """A row for each token."""
 
 
 class Component(Protocol):
@@ -62,6 +70,16 @@ class Prepared(Protocol):
         What it returns (a revision, a file's digest) enters the record, and the run's hash in
         place of any setting with the same name.
         """
+
+
+@runtime_checkable
+class ReadsSpans(Protocol):
+    """Optional for an extractor that can share work between the overlapping spans of a text."""
+
+    def transform_spans(
+        self, texts: Sequence[str], spans: Sequence[Sequence[tuple[int, int]]]
+    ) -> Features:
+        """A row for each span of each text, in order."""
 
 
 @runtime_checkable

@@ -9,9 +9,10 @@ from typing import Any
 from tasklab import components
 from tasklab.context import using
 from tasklab.data.corpus import Corpus
+from tasklab.detectors.ensemble import Vote
 from tasklab.errors import require
 from tasklab.evaluation.baselines import baselines, data_notes, overlap
-from tasklab.fitting import Fitter, Journal
+from tasklab.fitting import Fitter, Journal, poll
 from tasklab.plan import Plan
 from tasklab.runs import identity, summary
 from tasklab.runs.record import FORMAT, Run
@@ -23,7 +24,7 @@ from tasklab.support.console import printable, say
 
 # The code that decides a result besides the components'. Editing it makes every run a new one.
 _PROTOCOL_MODULES = (
-    "tasklab.detector",
+    "tasklab.detectors.loading",
     "tasklab.evaluation.assessment",
     "tasklab.evaluation.baselines",
 )
@@ -44,20 +45,26 @@ def run_experiment(plan: Plan) -> Run:
             if workspace.is_finished and not plan.force:
                 say("Already done: showing the stored result. Add force=true to run it again.")
                 return _show(workspace.record, plan)
+            # A vote fits nothing of its own, so its members are ordinary runs, which may be done.
+            is_vote = isinstance(plan.detector, Vote)
+            voters = [run_experiment(member) for member in plan.members if is_vote]
             tracker = Tracker(plan.tracking, plan.results_dir)
             config = identity.flat_settings(result) | {"dataset": corpus.name}
             with tracker.started(result["name"], workspace.attempt_id(), config):
-                fitter = Fitter(plan.detector, corpus, workspace, tracker, journal)
-                predicted = {"cv": fitter.cross_validate(folds)} if folds else {}
                 draft = workspace.draft()
-                predicted |= fitter.refit_and_predict(draft / "detector")
+                if isinstance(plan.detector, Vote):
+                    predicted = poll(plan.detector, voters, corpus.task, draft, journal)
+                else:
+                    fitter = Fitter(plan.detector, corpus, workspace, tracker, journal)
+                    predicted = {"cv": fitter.cross_validate(folds)} if folds else {}
+                    predicted |= fitter.refit_and_predict(draft / "detector")
                 with journal.timing("evaluate"):
                     shared = overlap(corpus)
                     result |= measure(corpus, folds, predicted)
                     result |= {"baselines": baselines(corpus, folds), "overlap": shared}
                 result |= {
-                    "notes": [*data_notes(corpus, shared), *journal.notes],
-                    "counts": journal.tallies.counts(),
+                    "notes": list(dict.fromkeys([*data_notes(corpus, shared), *journal.notes])),
+                    "counts": journal.counts(),
                     "fitted": journal.fitted,
                     "curves": journal.curves,
                     "seconds": journal.seconds | {"total": sum(journal.seconds.values())},
@@ -103,7 +110,7 @@ def _describe(plan: Plan, corpus: Corpus) -> dict[str, Any]:
 
 
 def _show(record: Path, plan: Plan) -> Run:
-    own_classes = [type(part) for part in (*plan.detector.features.parts, plan.detector.head)]
+    own_classes = [type(part) for part in plan.detector.parts()]
     run = Run(record, trust=own_classes)
     print(f"{summary.scores_text(run.result)}\nRun: {printable(record)}", flush=True)
     return run

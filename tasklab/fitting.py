@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import random
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -15,11 +14,15 @@ import numpy as np
 from tasklab.context import current, using
 from tasklab.data.corpus import Corpus
 from tasklab.data.rows import column, numbers, take
-from tasklab.detector import Detector
+from tasklab.data.task import Task
+from tasklab.detectors.base import Detector
+from tasklab.detectors.ensemble import Vote
 from tasklab.evaluation.folds import Fold
+from tasklab.runs.record import Run
 from tasklab.runs.tracking import Tracker
 from tasklab.runs.workspace import Workspace
 from tasklab.support.console import printable, say
+from tasklab.support.seeds import seed_libraries
 from tasklab.support.tallies import Tallies
 
 if TYPE_CHECKING:
@@ -34,7 +37,12 @@ class Journal:
     curves: dict[str, list[dict[str, float]]] = field(default_factory=dict)
     seconds: dict[str, float] = field(default_factory=dict)
     tallies: Tallies = field(default_factory=Tallies)
+    earlier_counts: dict[str, int] = field(default_factory=dict)
+    """Those of the runs that this one builds on."""
     fitted: dict[str, Any] = field(default_factory=dict)
+
+    def counts(self) -> dict[str, int]:
+        return self.earlier_counts | self.tallies.counts()
 
     def note(self, message: str) -> None:
         if message not in self.notes:
@@ -59,7 +67,7 @@ class Fitter:
         """Each training row's probabilities, from the one detector that never saw it."""
         rows, task = self.corpus.train, self.corpus.task
         labels = numbers(rows, "label")
-        probabilities = np.zeros((len(rows), len(task.classes)))
+        probabilities = task.blank(len(rows))
         for number, fold in enumerate(folds, 1):
             stage = f"fold{number}"
             recalled = self._recall(stage)
@@ -89,7 +97,7 @@ class Fitter:
             detector = self._fit(stage, take(self.corpus.train, fold.train))
             found = detector.predict_proba(column(take(self.corpus.train, fold.scored), "text"))
         outcome = {
-            "probabilities": found.tolist(),
+            "predictions": self.corpus.task.prediction_rows(range(len(found)), found),
             "curve": self.journal.curves.get(stage, []),
             "seconds": self.journal.seconds[stage],
             "notes": self.journal.notes,
@@ -105,10 +113,10 @@ class Fitter:
         for message in outcome["notes"]:
             self.journal.note(message)
         self.journal.seconds[stage] = outcome["seconds"]
-        return np.array(outcome["probabilities"])
+        return self.corpus.task.probabilities_in(outcome["predictions"])
 
     def _fit(self, stage: str, rows: Dataset) -> Detector:
-        _seed_libraries(current().seed)
+        seed_libraries(current().seed)
         detector = self.template.fresh()
         with using(
             stage=stage,
@@ -123,10 +131,18 @@ class Fitter:
         self.tracker.log_point(stage, point)
 
 
-def _seed_libraries(seed: int) -> None:
-    """For users' components, and so that a fit does not depend on which folds ran before it."""
-    import torch
-
-    random.seed(seed)
-    np.random.seed(seed)  # noqa: NPY002
-    torch.manual_seed(seed)
+def poll(
+    vote: Vote, members: Sequence[Run], task: Task, draft: Path, journal: Journal
+) -> dict[str, np.ndarray]:
+    """A vote's predictions and saved detector, from the records of its members."""
+    vote.save_from([run.path / "detector" for run in members], task, draft / "detector")
+    for number, run in enumerate(members, 1):
+        journal.seconds[f"member{number}"] = run.result["seconds"]["total"]
+        journal.earlier_counts |= run.result["counts"]
+        for message in run.result["notes"]:
+            journal.note(message)
+    journal.fitted = {"member_runs": [run.path.name for run in members]}
+    return {
+        split: vote.combine([task.probabilities_in(run.predictions(split)) for run in members])
+        for split in members[0].splits("predictions")
+    }

@@ -1,6 +1,9 @@
 """Evening out how a text was typed and stored, so that a detector judges how it was written."""
 
+import re
 import unicodedata
+from bisect import bisect_right
+from collections.abc import Sequence
 
 import regex
 
@@ -35,3 +38,23 @@ def normalise(text: str) -> str:
 
 def _plain_marks(text: str) -> str:
     return str(_FANCY_MARK.sub(lambda mark: _PLAIN_MARKS[mark.group()], text))
+
+
+def normalised_positions(text: str, positions: Sequence[int]) -> list[int]:
+    """Where each of these offsets into `text` lies in `normalise(text)`."""
+    starts, ends, new_starts, new_ends = [0], [0], [0], [0]
+    for chunk in re.finditer(r"\S+", text):
+        if size := len(normalise(chunk.group())):
+            starts.append(chunk.start())
+            ends.append(chunk.end())
+            new_starts.append(new_ends[-1] + bool(new_ends[-1]))
+            new_ends.append(new_starts[-1] + size)
+    moved = []
+    for position in positions:
+        at = bisect_right(starts, position) - 1
+        inside = min(position, ends[at]) - starts[at]
+        # Only where a chunk's length changed must its beginning be normalised again.
+        if ends[at] - starts[at] != new_ends[at] - new_starts[at]:
+            inside = len(normalise(text[starts[at] : starts[at] + inside]))
+        moved.append(min(new_starts[at] + inside, new_ends[at]))
+    return moved

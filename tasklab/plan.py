@@ -15,17 +15,23 @@ from tasklab import components
 from tasklab.context import default_cache_dir
 from tasklab.contracts import Extractor, Head
 from tasklab.data.corpus import Corpus, Source
-from tasklab.detector import Detector
+from tasklab.detectors.base import Detector
+from tasklab.detectors.calibrated import Calibrated
+from tasklab.detectors.ensemble import Ensemble, Member, Stack, Vote
+from tasklab.detectors.inner import InnerFolds
+from tasklab.detectors.pipeline import Pipeline
 from tasklab.errors import UserError, first_line, require, require_choice, require_whole, suggestion
 from tasklab.evaluation.folds import Scheme
+from tasklab.members import literal, member_configs
 from tasklab.runs.tracking import Tracking
 
 # Every other top-level key is an extractor, which is what makes `glove.dim=100` work.
 _KEYS = (
-    *("dataset", "head", "cv", "normalise", "seed", "split_seed"),
+    *("dataset", "head", "cv", "calibration", "normalise", "seed", "split_seed"),
     *("trainer", "wandb", "results_dir", "cache_dir", "force"),
 )
 _SHARED_DATASET_KEYS = ("limit", "train_limit", "suggests")
+_MAX_DEPTH = 4
 
 
 @dataclass(frozen=True)
@@ -41,6 +47,8 @@ class Plan:
     results_dir: Path
     cache_dir: Path
     force: bool
+    members: Sequence["Plan"] = ()
+    """Of an ensemble: each as an experiment of its own."""
 
     def context(self) -> dict[str, Any]:
         """What `context.using` needs for this experiment."""
@@ -54,7 +62,12 @@ class Plan:
 
 
 def make_plan(
-    composed: DictConfig, extractors: Sequence[Extractor] = (), head: Head | None = None
+    composed: DictConfig,
+    extractors: Sequence[Extractor] = (),
+    head: Head | None = None,
+    *,
+    config_dir: Path | None = None,
+    depth: int = 0,
 ) -> Plan:
     """`extractors` join those of the config, and `head` replaces its head."""
     try:
@@ -64,23 +77,38 @@ def make_plan(
     components.allow_imports_from_here()
     for key in ("seed", "split_seed"):
         require_whole(key, config[key], 0, 2**32 - 1)
-    for key in ("normalise", "force"):
-        require_choice(key, config[key], True, False)
-    for key in ("dataset", "head", "cv"):
+    is_ensemble = "ensemble" in config
+    require_choice("force", config["force"], True, False)
+    require_choice("normalise", config["normalise"], True, False, *[None] * is_ensemble)
+    for key in ("dataset", "cv", *["head"] * (not is_ensemble)):
         require(
-            isinstance(config[key], dict) and "_target_" in config[key],
+            isinstance(config.get(key), dict) and "_target_" in config[key],
             f"{key} must be a config with a `_target_`. `tasklab list` shows the choices.",
         )
 
     dataset = {k: v for k, v in config["dataset"].items() if k not in _SHARED_DATASET_KEYS}
     source = _build("dataset", dataset)
     require(isinstance(source, Source), f"dataset: {dataset['_target_']} has no `load` method.")
-    configured = [_build(key, node) for key, node in _extractor_nodes(config).items()]
-    detector = Detector.of(
-        [*configured, *extractors],
-        _build("head", config["head"]) if head is None else head,
-        normalise=bool(config["normalise"]),
-    )
+    members: list[Plan] = []
+    detector: Detector
+    if is_ensemble:
+        require(not extractors and head is None, "An ensemble's parts are its members' own.")
+        require(depth < _MAX_DEPTH, "ensemble.members: an ensemble cannot be its own member.")
+        members = [
+            make_plan(member, config_dir=config_dir, depth=depth + 1)
+            for member in member_configs(config, config_dir)
+        ]
+        detector = _ensemble(config, members)
+    else:
+        configured = [_build(key, node) for key, node in _extractor_nodes(config).items()]
+        detector = Pipeline.of(
+            [*configured, *extractors],
+            _build("head", config["head"]) if head is None else head,
+            normalise=bool(config["normalise"]),
+        )
+    calibration = dict(config["calibration"])
+    if (method := calibration.pop("method")) != "none":
+        detector = Calibrated(detector, method, _inner_folds("calibration", calibration))
     given: dict[str, object] = {components.name_of(part): part for part in extractors}
     given |= {} if head is None else {"head": head}
     return Plan(
@@ -95,7 +123,30 @@ def make_plan(
         results_dir=_folder("results_dir", config["results_dir"]),
         cache_dir=_folder("cache_dir", config["cache_dir"] or default_cache_dir()),
         force=bool(config["force"]),
+        members=members,
     )
+
+
+def _ensemble(config: Mapping[str, Any], plans: Sequence[Plan]) -> Ensemble:
+    settings, shared = dict(config["ensemble"]), config["trainer"]
+    members = [
+        Member(name, plan.detector, {k: v for k, v in plan.trainer.items() if v != shared.get(k)})
+        for name, plan in zip(settings.pop("members"), plans, strict=True)
+    ]
+    method = settings.pop("method", None)
+    require_choice("ensemble.method", method, "vote", "stack")
+    if method == "stack":
+        c = settings.pop("c", Stack.c)
+        return Stack(members, _inner_folds("ensemble", settings), c)
+    weights = settings.pop("weights", None)
+    require(not settings, f"A vote has no {', '.join(settings)}. For those, +experiment=stack.")
+    return Vote(members, weights)
+
+
+def _inner_folds(key: str, settings: Mapping[str, Any]) -> InnerFolds:
+    unknown = settings.keys() - {"cv", "folds"}
+    require(not unknown, f"{key} has no key {', '.join(unknown)} here.")
+    return InnerFolds(key, **settings)
 
 
 def _extractor_nodes(config: Mapping[str, Any]) -> dict[str, Any]:
@@ -126,18 +177,11 @@ def _build(key: str, node: Mapping[str, Any]) -> Any:
         ) from error
     try:
         signature.bind(**{name: None for name in node if not name.startswith("_")})
-        return instantiate(_literal(node), _convert_="all")
+        return instantiate(literal(node), _convert_="all")
     except TypeError as error:
         raise UserError(f"{key}: {error}. Its keys: {', '.join(signature.parameters)}.") from error
     except InstantiationException as error:
         raise (error.__cause__ or error) from None
-
-
-def _literal(value: Any) -> Any:
-    """Values are already resolved, so what still looks like an interpolation is only text."""
-    if isinstance(value, Mapping):
-        return {key: _literal(item) for key, item in value.items()}
-    return value.replace("${", r"\${") if isinstance(value, str) else value
 
 
 def _folder(key: str, value: object) -> Path:

@@ -11,6 +11,9 @@ from hypothesis import HealthCheck, settings
 
 import tasklab
 
+# Now, because the hub's client reads it once, when a test module first imports it.
+os.environ["HF_HUB_OFFLINE"] = "1"
+
 settings.register_profile(
     "quick",
     max_examples=40,
@@ -24,7 +27,7 @@ settings.load_profile("quick")
 
 @pytest.fixture(autouse=True)
 def isolated(tmp_path, monkeypatch):
-    """An empty folder and cache for each test, and no way out to W&B or the hub."""
+    """An empty folder and cache for each test, and no way out to W&B."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "path", list(sys.path))
     for name in [name for name in os.environ if name.startswith("WANDB_")]:
@@ -34,7 +37,6 @@ def isolated(tmp_path, monkeypatch):
         "PYTHONPATH": os.pathsep.join(
             filter(None, [str(Path(__file__).parent), os.getenv("PYTHONPATH")])
         ),
-        "HF_HUB_OFFLINE": 1,
         "NETRC": tmp_path / "no-netrc",
         "WANDB_MODE": "disabled",
         "WANDB_ERROR_REPORTING": "false",

@@ -13,7 +13,7 @@ from scipy import sparse
 from tasklab import components
 from tasklab.configs import options, shipped_dir
 from tasklab.context import using
-from tasklab.contracts import Extractor, Head
+from tasklab.contracts import Extractor, Head, Tokens
 from tasklab.features.classifier import Classifier
 from tasklab.features.concat import Concat
 from tasklab.features.detectgpt import DetectGpt
@@ -25,8 +25,10 @@ from tasklab.features.sbert import Sbert
 from tasklab.features.stylometry import Stylometry
 from tasklab.features.text import Text
 from tasklab.features.tfidf import Tfidf
+from tasklab.features.token_statistics import TokenStatistics
 from tasklab.heads.boosting import Xgboost
 from tasklab.heads.linear import Linear, NaiveBayes, Svm
+from tasklab.heads.llmixtic import Llmixtic
 from tasklab.heads.mlp import Mlp
 from tasklab.heads.threshold import Threshold, Untrained
 from tasklab.heads.transformer import Transformer
@@ -60,6 +62,7 @@ EXTRACTORS = {
     "detectgpt": lambda tiny: DetectGpt(
         copied(tiny.lm), filler=copied(tiny.filler), perturbations=2, max_tokens=12
     ),
+    "token_statistics": lambda tiny: TokenStatistics([copied(tiny.lm), copied(tiny.other_lm)]),
     "stylometry": lambda _: Stylometry(),
     "tfidf-word": lambda _: Tfidf(),
     "tfidf-char": lambda _: Tfidf("char"),
@@ -70,6 +73,13 @@ HEADS = {
     "mlp-1": lambda _: Mlp(learning_rate=0.01),
     "mlp-4": lambda _: Mlp(hidden_layers=4, hidden_size=32, learning_rate=0.01),
     "transformer": lambda tiny: Transformer(tiny.encoder, learning_rate=0.01, batch_size=8),
+    "transformer-chunks": lambda tiny: Transformer(
+        tiny.encoder, None, 32, "chunks", learning_rate=0.003, batch_size=4
+    ),
+    "transformer-lora": lambda tiny: Transformer(
+        tiny.other_lm, learning_rate=0.01, lora_rank=8, batch_size=4
+    ),
+    "llmixtic": lambda _: Llmixtic(width=16, learning_rate=0.02, batch_size=8),
     "linear": lambda _: Linear(),
     "svm": lambda _: Svm(),
     "naive_bayes": lambda _: NaiveBayes(),
@@ -79,7 +89,15 @@ HEADS = {
     "user": lambda _: Logistic(),
 }
 ONE_SCORE_HEADS = ("threshold", "untrained")
-SEEDED_HEADS = ("mlp", "transformer", "svm", "xgboost")
+SEEDED_HEADS = ("mlp", "transformer", "llmixtic", "svm", "xgboost")
+
+
+class OneHotWords:
+    def transform(self, texts):
+        rows = [
+            [WORDS.index(word) for word in text.split()[:99] if word in WORDS] for text in texts
+        ]
+        return [Tokens(np.zeros((len(own), 2)), np.eye(40, dtype=np.float32)[own]) for own in rows]
 
 
 class OddWords:
@@ -134,6 +152,12 @@ def test_extractor(name, tiny, tmp_path):
     if extractor.yields == "text":
         assert features == texts == one_by_one == restored
         return
+    if extractor.yields == "tokens":
+        for text, own, *same in zip(texts, features, one_by_one, restored, strict=True):
+            assert len(own.offsets) == len(own.values)
+            assert own.offsets.max(initial=0) <= len(text)
+            np.testing.assert_allclose([t.values for t in same], [own.values] * 2, atol=1e-4)
+        return
     if extractor.yields == "sparse":
         features, restored = features.toarray(), restored.toarray()
         one_by_one = [row.toarray() for row in one_by_one]
@@ -152,7 +176,7 @@ def test_extractor(name, tiny, tmp_path):
 def test_head(name, classes, tiny, tmp_path):
     head = HEADS[name](tiny)
     assert isinstance(head, Head)
-    extractor = Text() if "text" in head.accepts else WordShares()
+    extractor = {"text": Text(), "tokens": OneHotWords()}.get(head.accepts[0], WordShares())
     extractor = OddWords() if name in ONE_SCORE_HEADS else extractor
     train, test = (make_rows(count, seed, classes, tilt=8) for seed, count in ((0, 150), (1, 30)))
     seen = extractor.transform([row["text"] for row in train])

@@ -13,8 +13,9 @@ from transformers import AutoModelForSequenceClassification
 
 import tasklab
 from tasklab.heads import callbacks, finetuning
-from tasklab.heads.finetuning import Examples, FineTuning
+from tasklab.heads.finetuning import FineTuning
 from tasklab.heads.mlp import Mlp
+from tasklab.heads.text_network import TextExamples, TextNetwork
 from tasklab.support.compute import linear, token_batches
 
 
@@ -38,12 +39,9 @@ def test_passes_by_length_give_the_gradient_of_the_padded_batch(tiny_model, monk
     model = AutoModelForSequenceClassification.from_pretrained(tiny_model)
     generator = np.random.default_rng(0)
     tokens = [generator.integers(4, 40, size) for size in (5, 40, 9, 33, 12, 7)]
-    examples = Examples(tokens, np.arange(6) % 2)
-    module = FineTuning(
-        model, examples, examples, batch_size=6, learning_rate=0, weight_decay=0, seed=0
-    )
-    module.eval()
-    ours = torch.autograd.grad(module._totals(examples, np.arange(6))[0] / 6, model.parameters())
+    examples = TextExamples([[own] for own in tokens], np.arange(6) % 2, np.ones(6))
+    total, _ = examples.totals(TextNetwork(model).eval(), np.arange(6))
+    ours = torch.autograd.grad(total / 6, model.parameters())
 
     padded = torch.tensor(
         np.array([np.pad(t, (0, 40 - len(t)), constant_values=1) for t in tokens])

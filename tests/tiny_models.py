@@ -81,8 +81,9 @@ def small(experiment, tiny):
         "encoder": [f"model={tiny.encoder}"],
         "classifier": [f"model={tiny.classifier}"],
         "lm": [f"model={tiny.lm}", f"partner={tiny.partner}"],
-        "detectgpt": [f"model={tiny.lm}", f"filler={tiny.filler}", "max_tokens=6"],
-        "head": [f"model={tiny.encoder}"] * ("model" in config.head),
+        "detectgpt": [f"model={tiny.lm}", f"filler={tiny.filler}", "max_tokens=4"],
+        "token_statistics": [f"models=[{tiny.lm},{tiny.other_lm}]"],
+        "head": [f"model={tiny.encoder}"] * ("model" in config.get("head", ())),
     }
     parts = [f"{node}.{word}" for node in nodes if node in config for word in nodes[node]]
     return [f"+experiment={experiment}", "trainer.max_epochs=2", "cv.folds=2", *parts]

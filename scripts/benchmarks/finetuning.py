@@ -9,7 +9,8 @@ from transformers import AutoModelForSequenceClassification, AutoTokenizer, get_
 from benchmarks.common import Inputs, Timing, timed
 from tasklab.context import using
 from tasklab.data.rows import column, numbers
-from tasklab.heads.finetuning import Examples, FineTuning
+from tasklab.heads.finetuning import FineTuning
+from tasklab.heads.text_network import TextExamples, TextNetwork
 from tasklab.heads.training import fit_module
 from tasklab.heads.transformer import Transformer
 from tasklab.support.compute import device, use_fast_linear
@@ -22,7 +23,7 @@ ROWS = 96
 RECIPE = Transformer()
 
 
-def usual(model: Any, tokenizer: Any, examples: Examples) -> None:
+def usual(model: Any, tokenizer: Any, examples: TextExamples) -> None:
     """What transformers' Trainer does with the organisers' arguments."""
     model.to(device()).train()
     groups = [
@@ -34,7 +35,7 @@ def usual(model: Any, tokenizer: Any, examples: Examples) -> None:
     batches = order.reshape(-1, RECIPE.batch_size)
     schedule = get_scheduler("linear", optimiser, 0, len(batches))
     for rows in batches:
-        ids = [examples.tokens[row].tolist() for row in rows]
+        ids = [examples.pieces[row][0].tolist() for row in rows]
         batch = tokenizer.pad({"input_ids": ids}, return_tensors="pt").to(device())
         model(**batch, labels=torch.tensor(examples.labels[rows]).to(device())).loss.backward()
         torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0)
@@ -43,10 +44,9 @@ def usual(model: Any, tokenizer: Any, examples: Examples) -> None:
         optimiser.zero_grad()
 
 
-def ours(model: Any, _: Any, examples: Examples) -> None:
+def ours(model: Any, _: Any, examples: TextExamples) -> None:
     use_fast_linear(model)
-    settings = {k: getattr(RECIPE, k) for k in ("batch_size", "learning_rate", "weight_decay")}
-    module = FineTuning(model, examples, examples, seed=0, **settings)
+    module = FineTuning(RECIPE, TextNetwork(model), examples, examples)
     with using(trainer={"limit_val_batches": 0, "precision": "32-true"}):
         fit_module(module, {"max_epochs": 1, "gradient_clip_val": 1.0}, patience=1)
 
@@ -56,12 +56,14 @@ def measure(inputs: Inputs) -> Timing:
     folder = fetch_model(MODEL, None, "head.model").folder
     tokenizer = AutoTokenizer.from_pretrained(folder)
 
-    def examples(count: int, length: int) -> Examples:
+    def examples(count: int, length: int) -> TextExamples:
         rows = inputs.corpus.limit(count, None, seed=0).train
         ids = tokenizer(column(rows, "text"), truncation=True, max_length=length)["input_ids"]
-        return Examples([np.array(text) for text in ids], numbers(rows, "label"))
+        return TextExamples(
+            [[np.array(own)] for own in ids], numbers(rows, "label"), np.ones(count)
+        )
 
-    def train(way: Any, data: Examples, **config: float) -> tuple[float, torch.Tensor]:
+    def train(way: Any, data: TextExamples, **config: float) -> tuple[float, torch.Tensor]:
         """The seconds it takes, and how it moves the classifier's weights."""
         torch.manual_seed(0)
         model = AutoModelForSequenceClassification.from_pretrained(folder, **config)

@@ -12,7 +12,7 @@ from torch.utils.data import DataLoader, TensorDataset
 from benchmarks.common import Inputs, Timing, timed
 from tasklab.data.corpus import Corpus
 from tasklab.data.rows import column, numbers, take
-from tasklab.detector import Detector
+from tasklab.detectors.pipeline import Pipeline
 from tasklab.evaluation.folds import Stratified
 from tasklab.features.ngram import Ngram
 from tasklab.features.ngram_training import NextWord, train_ngram, windows_of
@@ -60,7 +60,7 @@ def cross_validate(corpus: Corpus, train: Callable[..., np.ndarray]) -> tuple[fl
     labels = numbers(corpus.train, "label")
     right = np.zeros(len(labels), bool)
     for fold in Stratified().split(corpus.train, corpus.task):
-        detector = Detector.of([Timed()], Mlp(), normalise=False)
+        detector = Pipeline.of([Timed()], Mlp(), normalise=False)
         detector.fit(take(corpus.train, fold.train), corpus.task)
         found = detector.predict_proba(column(take(corpus.train, fold.scored), "text"))
         right[fold.scored] = found.argmax(axis=1) == labels[fold.scored]

@@ -23,7 +23,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def main(arguments: Namespace) -> None:
     overrides = [f"dataset={arguments.dataset.removeprefix('dataset=')}", *arguments.overrides]
-    plan = make_plan(compose_config(overrides, arguments.config_dir))
+    plan = make_plan(compose_config(overrides, own := arguments.config_dir), config_dir=own)
     # A login node has no GPU to check the trainer's settings against.
     with using(**plan.context() | {"trainer": {}}):
         problems = []

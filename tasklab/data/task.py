@@ -1,22 +1,35 @@
-"""What is predicted: the classes, with human first."""
+"""What is predicted: a class for each text, with human first, or where in it the machine starts."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
+from scipy.special import logit
 
 HUMAN = 0
+_CERTAINTY = 1e-6
 
 
 @dataclass(frozen=True)
 class Task:
+    """Its probabilities have a row for each text and a column for each class."""
+
     classes: tuple[str, ...]
     """A label is a position in this tuple."""
 
+    is_boundary: ClassVar[bool] = False
+
     @property
     def is_binary(self) -> bool:
-        return len(self.classes) == 2
+        return len(self.classes) == 2 and not self.is_boundary
+
+    def strata(self, labels: np.ndarray) -> np.ndarray:
+        """What folds and samples keep in proportion."""
+        return labels
+
+    def blank(self, count: int) -> np.ndarray:
+        return np.zeros((count, len(self.classes)))
 
     def decode(self, probabilities: np.ndarray) -> np.ndarray:
         return np.asarray(probabilities.argmax(axis=1))
@@ -43,5 +56,59 @@ class Task:
             )
         ]
 
+    def probabilities_in(self, rows: Sequence[Mapping[str, Any]]) -> np.ndarray:
+        """What `prediction_rows` was given."""
+        return np.array([[row["probabilities"][name] for name in self.classes] for row in rows])
+
+    def saved(self) -> dict[str, Any]:
+        return {"task": "boundary" if self.is_boundary else "classes", "classes": self.classes}
+
+
+@dataclass(frozen=True)
+class Boundary(Task):
+    """A label is the first machine word's index in `text.split(" ")`.
+
+    Its probabilities hold, for each text, an array: the chance that each word is a machine's.
+    """
+
+    is_boundary: ClassVar[bool] = True
+
+    def strata(self, labels: np.ndarray) -> np.ndarray:
+        return np.zeros_like(labels)
+
+    def blank(self, count: int) -> np.ndarray:
+        return np.empty(count, dtype=object)
+
+    def of_words(self, chances: Sequence[np.ndarray]) -> np.ndarray:
+        probabilities = self.blank(len(chances))
+        for position, own in enumerate(chances):
+            probabilities[position] = own
+        return probabilities
+
+    def decode(self, probabilities: np.ndarray) -> np.ndarray:
+        """The likeliest single change from human to machine. A stray word cannot move it far."""
+        evidence = (logit(own.clip(_CERTAINTY, 1 - _CERTAINTY)) for own in probabilities)
+        return np.array([own[::-1].cumsum()[::-1].argmax() for own in evidence], dtype=np.int64)
+
+    def machine_scores(self, probabilities: np.ndarray) -> np.ndarray:
+        return np.array([own.mean() for own in probabilities])
+
+    def prediction_rows(
+        self, ids: Sequence[int | str], probabilities: np.ndarray
+    ) -> list[dict[str, Any]]:
+        columns = ids, self.decode(probabilities).tolist(), probabilities
+        return [
+            {"id": row_id, "label": label, "score": float(own.mean()), "word_scores": own.tolist()}
+            for row_id, label, own in zip(*columns, strict=True)
+        ]
+
+    def probabilities_in(self, rows: Sequence[Mapping[str, Any]]) -> np.ndarray:
+        return self.of_words([np.array(row["word_scores"]) for row in rows])
+
 
 BINARY = Task(("human", "machine"))
+BOUNDARY = Boundary(("human", "machine"))
+
+
+def saved_task(saved: Mapping[str, Any]) -> Task:
+    return BOUNDARY if saved["task"] == "boundary" else Task(tuple(saved["classes"]))

@@ -10,6 +10,7 @@ from tasklab.data.task import HUMAN, Task
 from tasklab.support.thresholds import threshold_at_fpr
 
 TARGET_FPRS = {"recall_at_1pct_fpr": 0.01, "recall_at_5pct_fpr": 0.05}
+_CALIBRATION_BINS = 10
 
 
 @dataclass
@@ -30,13 +31,25 @@ def official_scores(truth: np.ndarray, predicted: np.ndarray) -> dict[str, float
         }
 
 
+def calibration_scores(truth: np.ndarray, probabilities: np.ndarray) -> dict[str, float]:
+    """The expected calibration error of the predicted class, and Brier's score on a 0-1 scale."""
+    confidence = probabilities.max(axis=1)
+    gaps = (probabilities.argmax(axis=1) == truth) - confidence
+    bins = (confidence * _CALIBRATION_BINS).astype(int).clip(max=_CALIBRATION_BINS - 1)
+    errors = probabilities - np.eye(probabilities.shape[1])[truth]
+    return {
+        "ece": float(np.abs(np.bincount(bins, gaps)).sum() / len(truth)),
+        "brier": float(np.square(errors).sum(axis=1).mean() / 2),
+    }
+
+
 def boundary_scores(truth: np.ndarray, predicted: np.ndarray) -> dict[str, float]:
     return {"mae": float(metrics.mean_absolute_error(truth, predicted))}
 
 
 def score(task: Task, truth: np.ndarray, probabilities: np.ndarray) -> Scores:
     predicted = task.decode(probabilities)
-    scores = Scores(official_scores(truth, predicted))
+    scores = Scores(official_scores(truth, predicted) | calibration_scores(truth, probabilities))
     if not task.is_binary:
         return scores
     is_machine = truth != HUMAN

@@ -11,8 +11,9 @@ import numpy as np
 from scipy import sparse
 
 from tasklab import components
-from tasklab.contracts import Extractor, Features, Form
+from tasklab.contracts import Extractor, Features, Form, ReadsSpans
 from tasklab.errors import require
+from tasklab.support.sentences import Span
 
 if TYPE_CHECKING:
     from datasets import Dataset
@@ -26,10 +27,15 @@ class Concat:
     def yields(self) -> Form:
         forms = {part.yields for part in self.parts}
         require(
-            len(self.parts) == 1 or "text" not in forms,
-            "features=text cannot be concatenated with other features. Use it alone, with "
-            "head=transformer, or leave it out.",
+            len(self.parts) == 1 or "tokens" not in forms,
+            "Features for each token cannot be concatenated with others. Use them alone.",
         )
+        if "text" in forms and len(self.parts) > 1:
+            require(
+                [part.yields for part in self.parts if part.yields != "dense"] == ["text"],
+                "features=text can stand only beside dense features, under head=transformer.",
+            )
+            return "text+dense"
         return "sparse" if "sparse" in forms else forms.pop()
 
     def fit(self, rows: Dataset) -> None:
@@ -37,9 +43,23 @@ class Concat:
             part.fit(rows)
 
     def transform(self, texts: Sequence[str]) -> Features:
-        blocks = [_checked(part, part.transform(texts), len(texts)) for part in self.parts]
+        return self._joined([_checked(p, p.transform(texts), len(texts)) for p in self.parts])
+
+    def transform_spans(self, texts: Sequence[str], spans: Sequence[Sequence[Span]]) -> Features:
+        pieces = [text[a:b] for text, own in zip(texts, spans, strict=True) for a, b in own]
+        blocks = (
+            p.transform_spans(texts, spans) if isinstance(p, ReadsSpans) else p.transform(pieces)
+            for p in self.parts
+        )
+        pairs = zip(self.parts, blocks, strict=True)
+        return self._joined([_checked(part, block, len(pieces)) for part, block in pairs])
+
+    def _joined(self, blocks: list[Features]) -> Features:
         if len(blocks) == 1:
             return blocks[0]
+        if self.yields == "text+dense":
+            texts = blocks.pop([part.yields for part in self.parts].index("text"))
+            return list(zip(texts, np.hstack(blocks), strict=True))
         if self.yields == "sparse":
             return sparse.hstack([sparse.csr_array(block) for block in blocks], format="csr")
         return np.hstack(blocks)
@@ -55,7 +75,7 @@ class Concat:
 
 def _checked(part: Extractor, block: Features, count: int) -> Features:
     name = components.name_of(part)
-    if part.yields == "text":
+    if part.yields in ("text", "tokens"):
         require(len(block) == count, f"{name} returned {len(block)} texts for {count}.")
         return block
     require(

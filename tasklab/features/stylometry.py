@@ -111,4 +111,5 @@ def _counter(size: int) -> TermCounter:
 def _quantile_of(values: np.ndarray, known: np.ndarray) -> np.ndarray:
     """A value that many training texts share gets the middle of its quantiles."""
     levels, level_of = np.unique(known, return_inverse=True)
-    return np.interp(values, levels, np.bincount(level_of, _QUANTILES) / np.bincount(level_of))
+    middles = np.bincount(level_of, _QUANTILES) / np.bincount(level_of)
+    return np.asarray(np.interp(values, levels, middles))

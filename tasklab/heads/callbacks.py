@@ -39,7 +39,7 @@ class KeepBest(pl.Callback):
 
     def on_train_end(self, trainer: pl.Trainer, module: pl.LightningModule) -> None:
         if self.weights:
-            module.load_state_dict(self.weights)
+            module.load_state_dict(self.weights, strict=module.strict_loading)
 
     def state_dict(self) -> dict[str, Any]:
         return {"loss": self.loss, "waited": self.waited, "weights": self.weights}

@@ -1,43 +1,67 @@
-"""The LightningModule that fine-tunes a sequence classifier."""
+"""The LightningModule that trains any network over sequences."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Sequence, Sized
+from typing import Any, Protocol
 
 import numpy as np
 import pytorch_lightning as pl
 import torch
 from torch import Tensor
-from torch.nn import functional
 from torch.nn.utils import clip_grad_norm_, clip_grad_value_
 from torch.nn.utils.rnn import pad_sequence
 from torch.utils.data import DataLoader
 
+from tasklab.context import current
+from tasklab.errors import require_number, require_whole
+from tasklab.heads.training import check_trainer
 from tasklab.support.compute import token_batches
 
 # A CPU is fastest while a pass fits its cache. A GPU wants a whole batch at once.
 _CPU_TOKENS, _GPU_TOKENS = 1024, 16_384
 _LOSS_SMOOTHING = 0.02
+# At a rate that suits pretrained weights, small layers under `model.added` would barely move.
+_ADDED_SPEED = 50
 
 
-@dataclass(frozen=True)
-class Examples:
-    tokens: list[np.ndarray]
-    labels: np.ndarray
+class Examples(Protocol):
+    def __len__(self) -> int: ...
+
+    def totals(self, model: Any, rows: np.ndarray) -> tuple[Tensor, Tensor]:
+        """The loss summed over `rows`, and how many of them are right."""
 
 
-def passes_over(tokens: Sequence[np.ndarray], device: torch.device) -> list[list[int]]:
+class Settings(Protocol):
+    """The keys of every head that trains this way."""
+
+    learning_rate: float
+    weight_decay: float
+    batch_size: int
+    validation_share: float
+    patience: int
+
+
+def check_training(head: Settings) -> None:
+    require_whole("head.batch_size", head.batch_size)
+    require_whole("head.patience", head.patience)
+    require_number("head.learning_rate", head.learning_rate, 1e-12)
+    require_number("head.weight_decay", head.weight_decay, 0)
+    require_number("head.validation_share", head.validation_share, 0.001, below=1)
+    check_trainer()
+
+
+def passes_over(tokens: Sequence[Sized], device: torch.device) -> list[list[int]]:
     """Positions grouped by length, so that little of each forward pass is padding."""
     budget = _CPU_TOKENS if device.type == "cpu" else _GPU_TOKENS
     return token_batches([len(text) for text in tokens], budget)
 
 
-def logits_of(model: Any, tokens: Sequence[np.ndarray]) -> Tensor:
-    texts = [torch.from_numpy(text).long() for text in tokens]
-    padded = pad_sequence(texts, batch_first=True, padding_value=model.config.pad_token_id)
-    mask = torch.arange(padded.shape[1]) < torch.tensor([len(text) for text in texts])[:, None]
-    output = model(input_ids=padded.to(model.device), attention_mask=mask.long().to(model.device))
-    return output.logits.float()  # type: ignore[no-any-return]
+def padded(
+    sequences: Sequence[np.ndarray], device: torch.device, padding: float = 0
+) -> tuple[Tensor, Tensor]:
+    """One tensor, and a mask that is true where it is no padding."""
+    values = pad_sequence([torch.tensor(own) for own in sequences], True, padding)
+    mask = torch.arange(values.shape[1]) < torch.tensor([len(own) for own in sequences])[:, None]
+    return values.to(device), mask.to(device)
 
 
 class FineTuning(pl.LightningModule):
@@ -49,34 +73,33 @@ class FineTuning(pl.LightningModule):
 
     recent_loss: Tensor
 
-    def __init__(
-        self,
-        model: Any,
-        train: Examples,
-        validation: Examples,
-        *,
-        batch_size: int,
-        learning_rate: float,
-        weight_decay: float,
-        seed: int,
-    ) -> None:
+    def __init__(self, head: Settings, model: Any, train: Examples, validation: Examples) -> None:
         super().__init__()
         self.model = model.train()
         self.train_examples, self.validation_examples = train, validation
-        self.batch_size = batch_size
-        self.learning_rate, self.weight_decay = learning_rate, weight_decay
-        self.seed = seed
+        self.batch_size = head.batch_size
+        self.learning_rate, self.weight_decay = head.learning_rate, head.weight_decay
+        self.seed = current().seed
         self.register_buffer("recent_loss", torch.zeros(()))
         self._order: tuple[int, np.ndarray] | None = None
+        self.strict_loading = False
+
+    def state_dict(self, *arguments: Any, **options: Any) -> Any:
+        """Without frozen weights, which for a large model would fill every checkpoint."""
+        frozen = {n for n, weights in self.named_parameters() if not weights.requires_grad}
+        state = super().state_dict(*arguments, **options)
+        return {name: value for name, value in state.items() if name not in frozen}
 
     def configure_optimizers(self) -> Any:
-        matrices = [weights for weights in self.parameters() if weights.ndim > 1]
-        biases_and_norms = [weights for weights in self.parameters() if weights.ndim <= 1]
-        groups: Any = [{"params": matrices}, {"params": biases_and_norms, "weight_decay": 0.0}]
+        groups: dict[tuple[bool, bool], Any] = {}
+        for name, weights in self.model.named_parameters():
+            if weights.requires_grad:
+                is_matrix, is_added = weights.ndim > 1, name.startswith("added.")
+                rate = self.learning_rate * (_ADDED_SPEED if is_added else 1)
+                group = {"params": [], "lr": rate, "weight_decay": self.weight_decay * is_matrix}
+                groups.setdefault((is_matrix, is_added), group)["params"].append(weights)
         optimiser = torch.optim.AdamW(
-            groups,
-            lr=self.learning_rate,
-            weight_decay=self.weight_decay,
+            list(groups.values()),
             # A fused optimiser unscales float16 gradients itself, too late for clipping them.
             fused=self.trainer.precision != "16-mixed",
         )
@@ -97,7 +120,7 @@ class FineTuning(pl.LightningModule):
             clip(self.parameters(), gradient_clip_val)
 
     def train_dataloader(self) -> Any:
-        return _steps(-(-len(self.train_examples.labels) // self.batch_size))
+        return _steps(-(-len(self.train_examples) // self.batch_size))
 
     def val_dataloader(self) -> Any:
         return _steps(1)
@@ -106,7 +129,6 @@ class FineTuning(pl.LightningModule):
         self.train()
 
     def training_step(self, _: Any, index: int) -> Tensor:
-        examples = self.train_examples
         rows = self._shuffled()[index * self.batch_size :][: self.batch_size]
         world, rank = self.trainer.world_size, self.global_rank
         step_seed = np.random.SeedSequence([self.seed, self.current_epoch, index, rank])
@@ -114,7 +136,7 @@ class FineTuning(pl.LightningModule):
         # The batch is random, as the organisers' are. Only its forward passes go by length, which
         # saves the padding and leaves the gradient as it was.
         own = rows[rank::world]
-        total, _ = self._totals(examples, own if len(own) else rows[:1])
+        total, _ = self.train_examples.totals(self.model, own if len(own) else rows[:1])
         # Devices average their gradients, and one without rows must still take part.
         loss = total * (world / len(rows) if len(own) else 0)
         # Lightning's own epoch mean is ready only after validation, when the curves are read.
@@ -124,27 +146,17 @@ class FineTuning(pl.LightningModule):
         return loss
 
     def validation_step(self, *_: Any) -> None:
-        count = len(self.validation_examples.labels)
+        count = len(self.validation_examples)
         own = np.arange(count)[self.global_rank :: self.trainer.world_size]
-        totals = torch.stack(self._totals(self.validation_examples, own))
+        totals = torch.stack(self.validation_examples.totals(self.model, own))
         loss, correct = self.trainer.strategy.reduce(totals, reduce_op="sum") / count
         self.log_dict({"val_loss": loss, "val_accuracy": correct}, batch_size=count)
 
     def _shuffled(self) -> np.ndarray:
         if self._order is None or self._order[0] != self.current_epoch:
             generator = np.random.default_rng([self.seed, self.current_epoch])
-            self._order = self.current_epoch, generator.permutation(len(self.train_examples.labels))
+            self._order = self.current_epoch, generator.permutation(len(self.train_examples))
         return self._order[1]
-
-    def _totals(self, examples: Examples, rows: np.ndarray) -> tuple[Tensor, Tensor]:
-        """The summed loss over `rows`, and how many of them are right."""
-        loss = correct = torch.zeros((), device=self.device)
-        for positions in passes_over([examples.tokens[row] for row in rows], self.device):
-            logits = logits_of(self.model, [examples.tokens[row] for row in rows[positions]])
-            labels = torch.from_numpy(examples.labels[rows[positions]]).to(self.device)
-            loss = loss + functional.cross_entropy(logits, labels, reduction="sum")
-            correct = correct + (logits.argmax(dim=1) == labels).sum()
-        return loss, correct
 
 
 def _steps(count: int) -> DataLoader[int]:

@@ -21,7 +21,8 @@ from tasklab.context import current
 from tasklab.contracts import Features, Form
 from tasklab.data.rows import numbers
 from tasklab.data.splitting import hold_out
-from tasklab.errors import require, require_choice, require_number
+from tasklab.errors import require, require_number
+from tasklab.heads.weights import check_weights, row_weights
 from tasklab.support.temperature import fit_sharpness
 
 if TYPE_CHECKING:
@@ -54,12 +55,12 @@ def _logits(layer: Layer, features: Features) -> np.ndarray:
     return np.asarray(features @ np.ascontiguousarray(layer[0].T) + layer[1])
 
 
-def _fit_layer(estimator: Any, features: Features, labels: np.ndarray) -> Layer:
+def _fit_layer(estimator: Any, features: Features, labels: np.ndarray, shares: np.ndarray) -> Layer:
     """Dense features are standardised, and the scaling is folded into the weights."""
     features = features.astype(np.float64)
     scaler = None if sparse.issparse(features) else StandardScaler().fit(features)
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        estimator.fit(scaler.transform(features) if scaler else features, labels)
+        estimator.fit(scaler.transform(features) if scaler else features, labels, shares)
     if np.max(estimator.n_iter_) >= _MAX_ITERATIONS:
         current().note(f"The head had not converged after {_MAX_ITERATIONS:,} steps. Lower head.c.")
     weights, biases = estimator.coef_, estimator.intercept_
@@ -76,17 +77,18 @@ class Linear(_SoftmaxLayer):
     """Logistic regression."""
 
     c: float = 1.0
-    balanced: bool = False
+    class_weights: str | list[float] | None = None
+    group_weights: str | None = None
 
     def prepare(self) -> dict[str, Any]:
         require_number("head.c", self.c, 1e-12)
-        require_choice("head.balanced", self.balanced, True, False)
+        check_weights(self.class_weights, self.group_weights)
         return {}
 
     def fit(self, features: Features, rows: Dataset) -> None:
-        weights = "balanced" if self.balanced else None
-        estimator = LogisticRegression(C=self.c, class_weight=weights, max_iter=_MAX_ITERATIONS)
-        self._layer = _fit_layer(estimator, features, numbers(rows, "label"))
+        shares = row_weights(rows, self.class_weights, self.group_weights)
+        estimator = LogisticRegression(C=self.c, max_iter=_MAX_ITERATIONS)
+        self._layer = _fit_layer(estimator, features, numbers(rows, "label"), shares)
 
 
 @dataclass
@@ -95,16 +97,12 @@ class Svm(Linear):
 
     def fit(self, features: Features, rows: Dataset) -> None:
         labels, units, seed = numbers(rows, "label"), numbers(rows, "unit"), current().seed
-        estimator = LinearSVC(
-            C=self.c,
-            class_weight="balanced" if self.balanced else None,
-            max_iter=_MAX_ITERATIONS,
-            random_state=seed,
-        )
+        estimator = LinearSVC(C=self.c, max_iter=_MAX_ITERATIONS, random_state=seed)
+        shares = row_weights(rows, self.class_weights, self.group_weights)
         kept, held = hold_out(labels, units, _CALIBRATION_SHARE, seed, "head=svm's held-out share")
-        trial = _fit_layer(estimator, features[kept], labels[kept])
+        trial = _fit_layer(estimator, features[kept], labels[kept], shares[kept])
         sharpness = fit_sharpness(_logits(trial, features[held]), labels[held])
-        weights, biases = _fit_layer(estimator, features, labels)
+        weights, biases = _fit_layer(estimator, features, labels, shares)
         self._layer = sharpness * weights, sharpness * biases
 
 

@@ -2,31 +2,38 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 import torch
+from safetensors.torch import load_file, save_file
+from sklearn.preprocessing import StandardScaler
 
-from tasklab.context import current, remember
-from tasklab.contracts import Form
+from tasklab.context import current
+from tasklab.contracts import Features, Form
 from tasklab.data.rows import numbers
 from tasklab.data.splitting import hold_out
-from tasklab.errors import UserError, first_line, require, require_number, require_whole
-from tasklab.heads.finetuning import Examples, FineTuning, logits_of, passes_over
-from tasklab.heads.training import check_trainer, fit_module
+from tasklab.errors import require, require_choice, require_number, require_whole
+from tasklab.heads.finetuning import FineTuning, check_training
+from tasklab.heads.lora import add_lora
+from tasklab.heads.reading import WAYS, Pieces, Reading
+from tasklab.heads.text_network import TextExamples, TextNetwork, output_layer
+from tasklab.heads.training import fit_module
+from tasklab.heads.weights import GROUP_COLUMNS, check_weights, groups_of, row_weights
+from tasklab.support.checkpoints import check_length, config_of, keep, kept, open_pretrained
 from tasklab.support.compute import device, use_fast_linear
-from tasklab.support.console import progress, quiet_transformers
-from tasklab.support.hashing import text_key
-from tasklab.support.hub import Snapshot, fetch_model
+from tasklab.support.console import progress
+from tasklab.support.frozen import PRECISIONS
+from tasklab.support.hub import fetch_model
 
 if TYPE_CHECKING:
     from datasets import Dataset
 
 _TRAINER_DEFAULTS = {"max_epochs": 3, "gradient_clip_val": 1.0}
-_TOKENISED_AT_ONCE = 256
+_PREDICTED_AT_ONCE = 64
+_KEY = "head.model"
 
 
 @dataclass
@@ -34,128 +41,143 @@ class Transformer:
     model: str = "FacebookAI/roberta-base"
     revision: str | None = None
     max_length: int = 512
+    reading: str = "head"
+    max_chunks: int = 4
     learning_rate: float = 2e-5
     weight_decay: float = 0.01
     batch_size: int = 16
     validation_share: float = 0.2
     patience: int = 2
+    class_weights: str | list[float] | None = None
+    group_weights: str | None = None
+    adversary: str | None = None
+    adversary_weight: float = 0.1
+    lora_rank: int | None = None
+    lora_base_precision: str = "float32"
 
-    accepts: ClassVar[tuple[Form, ...]] = ("text",)
+    accepts: ClassVar[tuple[Form, ...]] = ("text", "text+dense")
 
     def prepare(self) -> dict[str, Any]:
-        from transformers import MODEL_FOR_SEQUENCE_CLASSIFICATION_MAPPING, AutoConfig
+        from transformers import MODEL_FOR_SEQUENCE_CLASSIFICATION_MAPPING
 
-        require_whole("head.max_length", self.max_length, 4)
-        require_whole("head.batch_size", self.batch_size)
-        require_whole("head.patience", self.patience)
-        require_number("head.learning_rate", self.learning_rate, 1e-12)
-        require_number("head.weight_decay", self.weight_decay, 0)
-        require_number("head.validation_share", self.validation_share, 0.001, below=1)
-        check_trainer()
-        snapshot = self._fetch()
-        config = self._open(AutoConfig, snapshot.folder)
+        check_training(self)
+        check_weights(self.class_weights, self.group_weights)
+        require_choice("head.reading", self.reading, *WAYS)
+        require_whole("head.max_chunks", self.max_chunks)
+        require_choice("head.adversary", self.adversary, None, *GROUP_COLUMNS)
+        require_number("head.adversary_weight", self.adversary_weight, 0)
+        require_choice("head.lora_base_precision", self.lora_base_precision, *PRECISIONS)
+        if self.lora_rank is not None or self.lora_base_precision != "float32":
+            require_whole("head.lora_rank", self.lora_rank)
+        snapshot = fetch_model(self.model, self.revision, _KEY)
+        config = config_of(snapshot, _KEY)
         require(
             type(config) in MODEL_FOR_SEQUENCE_CLASSIFICATION_MAPPING,
             f"head.model: {self.model} is a {config.model_type} model, which cannot classify text.",
         )
-        limit = min(
-            self._open_tokenizer(snapshot.folder).model_max_length,
-            getattr(config, "max_position_embeddings", self.max_length),
-        )
-        require(
-            self.max_length <= limit,
-            f"head.max_length is {self.max_length}, but {self.model} reads at most {limit} "
-            f"tokens. Set head.max_length={limit}.",
-        )
+        check_length(snapshot, self.max_length, "head")
         return snapshot.identity()
 
-    def fit(self, features: Sequence[str], rows: Dataset) -> None:
+    def fit(self, features: Features, rows: Dataset) -> None:
         labels, units = numbers(rows, "label"), numbers(rows, "unit")
         seed = current().seed
-        parts = hold_out(labels, units, self.validation_share, seed, "head.validation_share")
-        folder = self._fetch().folder
-        self._read(folder, num_labels=int(labels.max()) + 1, ignore_mismatched_sizes=True)
-        tokens = self._tokenise(features)
-        train, validation = (
-            Examples([tokens[row] for row in part], labels[part]) for part in parts
+        train, held = hold_out(labels, units, self.validation_share, seed, "head.validation_share")
+        weights = row_weights(rows, self.class_weights, self.group_weights)
+        domains = groups_of(rows, self.adversary, "head.adversary") if self.adversary else None
+        self._base = fetch_model(self.model, self.revision, _KEY)
+        classifier = self._open(self._base.folder, int(labels.max()) + 1)
+        pieces, extras = self._inputs(features)
+        self._network = TextNetwork(
+            classifier,
+            extras=0 if extras is None else extras.shape[1],
+            domains=0 if domains is None else int(domains.max()) + 1,
         )
-        module = FineTuning(
-            self._classifier,
-            train,
-            validation,
-            batch_size=self.batch_size,
-            learning_rate=self.learning_rate,
-            weight_decay=self.weight_decay,
-            seed=seed,
-        )
+        if extras is not None:
+            scaler, beside = StandardScaler().fit(extras), self._network.added["beside"]
+            beside.mean, beside.scale = (
+                torch.tensor(v).float() for v in (scaler.mean_, scaler.scale_)
+            )
+
+        def examples(part: np.ndarray, opposed: np.ndarray | None) -> TextExamples:
+            return TextExamples(
+                [pieces[row] for row in part],
+                labels[part],
+                weights[part],
+                None if extras is None else extras[part],
+                None if opposed is None else opposed[part],
+                self.adversary_weight,
+            )
+
+        # The best epoch is the one that classifies best, whatever the adversary makes of it.
+        module = FineTuning(self, self._network, examples(train, domains), examples(held, None))
         fit_module(module, _TRAINER_DEFAULTS, patience=self.patience, is_long=True)
-        self._classifier.zero_grad()
+        self._network.zero_grad()
+        if domains is not None:
+            del self._network.added["adversary"]
 
     @torch.no_grad()
-    def predict_proba(self, features: Sequence[str]) -> np.ndarray:
-        # Always float32, so that a saved detector predicts the same on any machine.
-        classifier = self._classifier.to(device(), torch.float32).eval()
-        tokens = self._tokenise(features)
-        logits = torch.empty(len(tokens), classifier.config.num_labels)
-        with progress(total=len(tokens), desc="Predicting", unit=" texts") as bar:
-            for positions in passes_over(tokens, device()):
-                logits[positions] = logits_of(classifier, [tokens[p] for p in positions]).cpu()
-                bar.update(len(positions))
+    def predict_proba(self, features: Features) -> np.ndarray:
+        # Not the training precision, so that a saved detector predicts the same on any machine.
+        dtype = torch.float32 if self.lora_base_precision == "float32" else None
+        network = self._network.to(device(), dtype).eval()
+        pieces, extras = self._inputs(features)
+        order = np.argsort([len(own[0]) for own in pieces], kind="stable")
+        logits = torch.empty(len(pieces), network.classifier.config.num_labels)
+        for start in progress(range(0, len(order), _PREDICTED_AT_ONCE), desc="Predicting"):
+            rows = order[start : start + _PREDICTED_AT_ONCE]
+            own = None if extras is None else extras[rows]
+            logits[rows] = network([pieces[row] for row in rows], own)[0].cpu()
         return logits.double().softmax(dim=1).numpy()
 
     def save(self, folder: Path) -> None:
-        self._classifier.save_pretrained(folder)
-        self._tokenizer.save_pretrained(folder)
+        network = self._network
+        state = {f"added.{name}": value for name, value in network.added.state_dict().items()}
+        if self.lora_rank:
+            keep(self._base, folder)
+            state |= {n: w.data for n, w in network.named_parameters() if w.requires_grad}
+        else:
+            network.classifier.save_pretrained(folder)
+            self._tokenizer.save_pretrained(folder)
+        classes = {"classes": torch.tensor(output_layer(network.classifier).out_features)}
+        save_file(state | classes, folder / "added.safetensors")
 
     def load(self, folder: Path) -> None:
-        self._read(folder, use_safetensors=True)
+        state = load_file(folder / "added.safetensors")
+        classes = int(state.pop("classes"))
+        if self.lora_rank:
+            self._base = kept(self.model, folder, _KEY)
+            classifier = self._open(self._base.folder, classes)
+        else:
+            classifier = self._open(folder, classes, use_safetensors=True)
+        self._network = TextNetwork(classifier, len(state.get("added.beside.mean", ())))
+        unexpected = self._network.load_state_dict(state, strict=False).unexpected_keys
+        require(not unexpected, f"{folder} does not fit the model {self.model} as it is now.")
 
-    def _fetch(self) -> Snapshot:
-        return fetch_model(self.model, self.revision, "head.model")
+    def _open(self, folder: Path, classes: int, **options: Any) -> Any:
+        from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
-    def _read(self, folder: Path, **options: Any) -> None:
-        from transformers import AutoModelForSequenceClassification
-
-        self._folder = folder
-        self._tokenizer = self._open_tokenizer(folder)
+        self._tokenizer = open_pretrained(AutoTokenizer, folder, _KEY, split_special_tokens=True)
         torch.manual_seed(current().seed)
-        self._classifier = self._open(
-            AutoModelForSequenceClassification, folder, dtype=torch.float32, **options
+        classifier, loading = open_pretrained(
+            AutoModelForSequenceClassification,
+            folder,
+            _KEY,
+            dtype=PRECISIONS[self.lora_base_precision],
+            num_labels=classes,
+            ignore_mismatched_sizes=True,
+            output_loading_info=True,
+            **options,
         )
-        config = self._classifier.config
-        if config.pad_token_id is None:
-            config.pad_token_id = self._tokenizer.eos_token_id
-        use_fast_linear(self._classifier)
+        if classifier.config.pad_token_id is None:
+            classifier.config.pad_token_id = self._tokenizer.eos_token_id
+        use_fast_linear(classifier)
+        if self.lora_rank:
+            add_lora(classifier, self.lora_rank, loading["missing_keys"])
+        return classifier
 
-    def _open_tokenizer(self, folder: Path) -> Any:
-        from transformers import AutoTokenizer
-
-        return self._open(AutoTokenizer, folder)
-
-    def _open(self, auto_class: Any, folder: Path, **options: Any) -> Any:
-        quiet_transformers()
-        try:
-            return auto_class.from_pretrained(
-                folder, local_files_only=True, trust_remote_code=False, **options
-            )
-        except (OSError, ValueError) as error:
-            raise UserError(
-                f"head.model: cannot load {self.model} ({first_line(error)})."
-            ) from error
-
-    def _tokenise(self, texts: Sequence[str]) -> list[np.ndarray]:
-        """Each text is tokenised once, however many folds read it."""
-        known: dict[bytes, np.ndarray] = remember(("tokens", self._folder, self.max_length), dict)
-        keys = [text_key(text) for text in texts]
-        new = [position for position, key in enumerate(keys) if key not in known]
-        for start in progress(range(0, len(new), _TOKENISED_AT_ONCE), desc="Tokenising"):
-            block = new[start : start + _TOKENISED_AT_ONCE]
-            encoded = self._tokenizer(
-                [texts[position] for position in block],
-                truncation=True,
-                max_length=self.max_length,
-            )
-            for position, ids in zip(block, encoded["input_ids"], strict=True):
-                # A decoder's tokenizer adds no special tokens, so an empty text would have none.
-                known[keys[position]] = np.array(ids or [self._tokenizer.eos_token_id], np.int32)
-        return [known[key] for key in keys]
+    def _inputs(self, features: Features) -> tuple[list[Pieces], np.ndarray | None]:
+        reading = Reading(self._tokenizer, self.max_length, self.reading, self.max_chunks)
+        if isinstance(features[0], str):
+            return reading.pieces(features), None
+        texts, extras = zip(*features, strict=True)
+        return reading.pieces(texts), np.stack(extras)

@@ -13,7 +13,7 @@ import numpy as np
 from tasklab.errors import require
 from tasklab.evaluation.significance import holm, paired_p_value
 from tasklab.runs import leaderboard
-from tasklab.runs.identity import flat_settings, run_hash
+from tasklab.runs.identity import all_parts, flat_settings, run_hash
 from tasklab.runs.paper import paper_method, published
 from tasklab.runs.record import RESULT, SCORED_SPLITS, Run
 from tasklab.support.hashing import digest
@@ -44,8 +44,8 @@ class Entry:
     def settings(self) -> dict[str, Any]:
         """With `version`, which stands for the code, model revisions and vector files."""
         detector = self.result["detector"]
-        parts = [(p["code"], p["resolved"]) for p in (*detector["features"], detector["head"])]
-        version = digest([parts, self.result["protocol"]["code"]])[:6]
+        parts = [(part["code"], part["resolved"]) for part in all_parts(detector)]
+        version = digest([parts, detector.get("members"), self.result["protocol"]["code"]])[:6]
         return flat_settings(self.result) | {"seed": None, "version": version}
 
     def values(self, split: str, metric: str = "accuracy") -> list[float]:
@@ -107,7 +107,7 @@ class Comparison:
         values = defaultdict(set)
         for entry in self.entries:
             settings = entry.settings
-            for key in self._trainer_keys() | settings.keys():
+            for key in self._optional_keys() | settings.keys():
                 # Two kinds of head differ in everything, which their names already say.
                 scope = settings["head"] if key.startswith(("head.", "trainer.")) else None
                 values[key, scope].add(repr(settings.get(key)))
@@ -120,8 +120,10 @@ class Comparison:
             + ["version"] * needs_version
         )
 
-    def _trainer_keys(self) -> set[str]:
-        return {f"trainer.{k}" for e in self.entries for k in e.result["protocol"]["trainer"]}
+    def _optional_keys(self) -> set[str]:
+        """Those that a run lacks where they are not set."""
+        keys = {key for entry in self.entries for key in entry.settings}
+        return {key for key in keys if key.startswith(("trainer.", "calibration.method"))}
 
     def records(self) -> list[dict[str, Any]]:
         keys = self.differing_settings()

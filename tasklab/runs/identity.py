@@ -24,18 +24,36 @@ def deciding_trainer_keys(trainer: Mapping[str, Any]) -> dict[str, Any]:
 
 def run_hash(dataset: Mapping[str, Any], detector: Mapping[str, Any], protocol: Any) -> str:
     """Covers what decides the result, and no path, device or worker count."""
+    data = {key: value for key, value in dataset.items() if key not in ("origin", "label_map")}
+    return digest([data, _deciding(detector), protocol])[:12]
+
+
+def _deciding(detector: Mapping[str, Any]) -> list[Any]:
+    # The members as typed may hold paths. What they came to is below.
+    typed = {"members": None} if "members" in detector else {}
     parts = [
-        [part["name"], part["code"], part["settings"] | part["resolved"]]
+        [part["name"], part["code"], part["settings"] | part["resolved"] | typed]
         for part in (*detector["features"], detector["head"])
     ]
-    data = {key: value for key, value in dataset.items() if key not in ("origin", "label_map")}
-    return digest([data, detector["normalise"], parts, protocol])[:12]
+    members = [
+        [_deciding(member), deciding_trainer_keys(member["trainer"])]
+        for member in detector.get("members", ())
+    ]
+    return [detector["normalise"], parts, members, detector.get("calibration")]
+
+
+def all_parts(detector: Mapping[str, Any]) -> list[dict[str, Any]]:
+    """The descriptions of its extractors and heads, its members' too."""
+    nested = [part for member in detector.get("members", ()) for part in all_parts(member)]
+    return [*detector["features"], detector["head"], *nested]
 
 
 def method_name(detector: Mapping[str, Any]) -> str:
     """Such as `sbert_glove-mlp`, or for a fine-tune `roberta-base`."""
     head = detector["head"]
-    if head["name"] == "transformer":
+    if "members" in detector:
+        return f"{head['name']}({','.join(map(method_name, detector['members']))})"
+    if head["name"] == "transformer" and len(detector["features"]) == 1:
         return Path(head["settings"]["model"]).name
     features = "_".join(map(_feature_name, detector["features"]))
     return features if head["name"] == "untrained" else f"{features}-{head['name']}"
@@ -51,7 +69,7 @@ def _feature_name(part: Mapping[str, Any]) -> str:
 
 
 def folder_name(dataset: str, method: str, hashed: str) -> str:
-    readable = re.sub(r"[^a-z0-9_.-]+", "_", f"{dataset}-{method}".lower()).lstrip(".-")
+    readable = re.sub(r"[^a-z0-9_.-]+", "_", f"{dataset}-{method}".lower()).strip("._-")
     return f"{readable[:80]}-{hashed}"
 
 
@@ -67,6 +85,7 @@ def flat_settings(result: Mapping[str, Any]) -> dict[str, Any]:
         "split_seed": protocol["split_seed"],
     }
     groups = [("cv", protocol["cv"]["settings"]), ("trainer", protocol["trainer"])]
+    groups.append(("calibration", detector.get("calibration", {})))
     named = [*((part["name"], part) for part in detector["features"]), ("head", detector["head"])]
     for name, part in named:
         settings, resolved = part["settings"], part["resolved"]

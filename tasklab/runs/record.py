@@ -12,7 +12,7 @@ from tasklab.errors import UserError, first_line, require
 from tasklab.support.files import read_json
 
 if TYPE_CHECKING:
-    from tasklab.detector import Detector
+    from tasklab.detectors.base import Detector
 
 FORMAT = 1
 RESULT = "result.json"
@@ -54,15 +54,19 @@ class Run:
     def detector(self) -> Detector:
         from safetensors import SafetensorError
 
-        from tasklab.detector import Detector
+        from tasklab.detectors.loading import load_detector
 
         try:
-            return Detector.load(self.path / "detector", self._trust)
+            return load_detector(self.path / "detector", self._trust)
         except (OSError, json.JSONDecodeError, SafetensorError) as error:
             raise self._damaged("detector", error) from error
 
+    def splits(self, kind: str) -> list[str]:
+        """Those that have `predictions`, or `truth`."""
+        return [s for s in SCORED_SPLITS if (self.path / kind / f"{s}.jsonl").exists()]
+
     def _rows(self, kind: str, split: str) -> list[dict[str, Any]]:
-        present = [s for s in SCORED_SPLITS if (self.path / kind / f"{s}.jsonl").exists()]
+        present = self.splits(kind)
         require(
             split in present,
             f"{self.path.name} has no {kind} for {split!r}, only: {', '.join(present) or 'none'}.",

@@ -48,12 +48,17 @@ def setup_lines(result: Mapping[str, Any]) -> dict[str, str]:
         return f"{name} ({details})" if details else name
 
     origin = f" rows from {dataset['origin']}" if dataset["origin"] else " rows"
+    parts = {"Features": " + ".join(described(p["name"], p["name"]) for p in detector["features"])}
+    if "members" in detector:
+        parts = {"Members": "; ".join(settings["head.members"])}
+    calibration = settings.get("calibration.method")
     return {
         "Data": f"{dataset['name']}: {sizes}{origin}",
-        "Features": " + ".join(described(p["name"], p["name"]) for p in detector["features"]),
+        **parts,
         "Head": described(detector["head"]["name"], "head"),
         "Protocol": f"cv={settings['cv']}, normalise={str(settings['normalise']).lower()}, "
-        f"seed={settings['seed']}, on {result['device']}",
+        + f"calibration={calibration}, " * bool(calibration)
+        + f"seed={settings['seed']}, on {result['device']}",
     }
 
 

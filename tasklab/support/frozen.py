@@ -29,8 +29,10 @@ class PackedLinear(nn.Module):
         return self.packed.to_dense().float()  # type: ignore[no-any-return]
 
     def forward(self, values: Tensor) -> Tensor:
-        arguments = (values.to(self.packed.dtype), self.packed, self.bias, "none", [], "")
-        return torch.ops.mkldnn._linear_pointwise(*arguments).float()  # type: ignore[no-any-return]
+        product: Tensor = torch.ops.mkldnn._linear_pointwise(
+            values.to(self.packed.dtype), self.packed, self.bias, "none", [], ""
+        )
+        return product.float()
 
 
 def load_frozen(

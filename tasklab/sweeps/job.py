@@ -50,7 +50,9 @@ def _run(config: DictConfig) -> Run:
     from tasklab.experiment import run_experiment
     from tasklab.plan import make_plan
 
-    return run_experiment(make_plan(config))
+    sources = HydraConfig.get().runtime.config_sources
+    own = next((Path(source.path) for source in sources if source.provider == "command-line"), None)
+    return run_experiment(make_plan(config, config_dir=own))
 
 
 def _cv_accuracy(run: Run) -> float:

@@ -1,43 +1,47 @@
-"""A detector: normalisation, features and a head. Evaluation and the verbs know nothing else."""
+"""The usual detector: normalisation, features and a head."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, get_args
+from typing import TYPE_CHECKING, Any, Self, get_args
 
 import numpy as np
 
 from tasklab import components
 from tasklab.contracts import Extractor, Form, Head, Reporting
-from tasklab.data.reader import check_text
 from tasklab.data.rows import column, numbers, with_column
 from tasklab.data.task import Task
+from tasklab.detectors.base import Detector, Spans
 from tasklab.errors import require
 from tasklab.features.concat import Concat
-from tasklab.normalise import VERSION, normalise
-from tasklab.support.files import read_json, write_json
+from tasklab.normalise import VERSION, normalise, normalised_positions
+from tasklab.support.sentences import Span
 
 if TYPE_CHECKING:
     from datasets import Dataset
 
-FORMAT = 1
-_MANIFEST = "detector.json"
 _METHODS = {
     "an extractor": ("yields", "fit", "transform", "save", "load"),
     "a head": ("accepts", "fit", "predict_proba", "save", "load"),
 }
+_FEATURES_FOR = {"text": "features=text", "tokens": "features=token_statistics"}
+_HEAD_FOR = {
+    **dict.fromkeys(("text", "text+dense"), "head=transformer"),
+    "tokens": "head=llmixtic",
+    "sparse": "head=linear",
+}
 
 
 @dataclass
-class Detector:
+class Pipeline(Detector):
     features: Concat
     head: Head
     normalise: bool = True
 
     @classmethod
-    def of(cls, extractors: Sequence[Extractor], head: Head, *, normalise: bool) -> Detector:
+    def of(cls, extractors: Sequence[Extractor], head: Head, *, normalise: bool) -> Self:
         """An unfitted detector, or a refusal if the parts do not fit together."""
         require(extractors, "No features are chosen. Add, for example, features=sbert.")
         for extractor in extractors:
@@ -48,8 +52,8 @@ class Detector:
             )
         _require_role(head, "a head")
         features = Concat(list(extractors))
-        fix = "features=text" if "text" in head.accepts else "other features"
-        other_head = "head=transformer" if features.yields == "text" else "another head"
+        fix = _FEATURES_FOR.get(next(iter(head.accepts)), "other features")
+        other_head = _HEAD_FOR.get(features.yields, "another head")
         require(
             features.yields in head.accepts,
             f"head={components.name_of(head)} accepts {' or '.join(head.accepts)} features, but "
@@ -59,12 +63,14 @@ class Detector:
         return cls(features, head, normalise)
 
     def describe(self) -> dict[str, Any]:
-        """Fetch what the parts need, and say what they really are."""
         return {
             "normalise": self.normalise,
             "features": [components.describe(part) for part in self.features.parts],
             "head": components.describe(self.head),
         }
+
+    def parts(self) -> list[object]:
+        return [*self.features.parts, self.head]
 
     def check(self, task: Task) -> None:
         require(
@@ -74,13 +80,11 @@ class Detector:
         )
 
     def report(self) -> dict[str, Any]:
-        """What the fitted parts want the record to say about them."""
-        parts = (*self.features.parts, self.head)
-        return {components.name_of(p): p.report() for p in parts if isinstance(p, Reporting)}
+        return {components.name_of(p): p.report() for p in self.parts() if isinstance(p, Reporting)}
 
-    def fresh(self) -> Detector:
+    def fresh(self) -> Self:
         features = Concat([components.fresh(part) for part in self.features.parts])
-        return Detector(features, components.fresh(self.head), self.normalise)
+        return type(self)(features, components.fresh(self.head), self.normalise)
 
     def fit(self, rows: Dataset, task: Task) -> None:
         self.task = task
@@ -93,68 +97,53 @@ class Detector:
         self._seen: list[int] = seen.tolist()
         self.head.fit(self.features.transform(texts), with_column(rows, "label", labels))
 
-    def predict_proba(self, texts: Sequence[str]) -> np.ndarray:
-        """A row for each text and a column for each of `task.classes`."""
-        require(not isinstance(texts, str), "Pass a list of texts, not one string.")
-        texts = list(texts)
-        for position, text in enumerate(texts):
-            require(isinstance(text, str), f"Text {position} is not a string.")
-            check_text(text, f"Text {position}")
-        probabilities = np.zeros((len(texts), len(self.task.classes)))
-        if texts:
-            found = np.asarray(
-                self.head.predict_proba(self.features.transform(self._prepared(texts)))
-            )
-            require(
-                found.shape == (len(texts), len(self._seen))
-                and (found >= 0).all()
-                and np.allclose(found.sum(axis=1), 1, atol=1e-3),
-                f"The head {components.name_of(self.head)} must return, for each text, "
-                f"{len(self._seen)} probabilities that sum to 1, with no NaN.",
-            )
-            probabilities[:, self._seen] = found
+    def probabilities(self, texts: list[str], spans: Spans | None = None) -> np.ndarray:
+        if spans is None:
+            features, count = self.features.transform(self._prepared(texts)), len(texts)
+        else:
+            moved = [self._moved(text, own) for text, own in zip(texts, spans, strict=True)]
+            features = self.features.transform_spans(self._prepared(texts), moved)
+            count = sum(map(len, spans))
+        found = np.asarray(self.head.predict_proba(features))
+        require(
+            found.shape == (count, len(self._seen))
+            and (found >= 0).all()
+            and np.allclose(found.sum(axis=1), 1, atol=1e-3),
+            f"The head {components.name_of(self.head)} must return, for each text, "
+            f"{len(self._seen)} probabilities that sum to 1, with no NaN.",
+        )
+        probabilities = self.task.blank(count)
+        probabilities[:, self._seen] = found
         return probabilities
-
-    def predict(
-        self, texts: Sequence[str], ids: Sequence[int | str] | None = None
-    ) -> list[dict[str, Any]]:
-        """Rows as in a run's predictions. Without `ids`, a row's id is its position."""
-        probabilities = self.predict_proba(texts)
-        ids = range(len(probabilities)) if ids is None else ids
-        return self.task.prediction_rows(ids, probabilities)
 
     def save(self, folder: Path) -> None:
         self.features.save(folder / "features")
         components.save(self.head, folder / "head")
-        manifest = {
-            "format": FORMAT,
-            "kind": "pipeline",
-            "normalise": VERSION if self.normalise else None,
-            "extractors": len(self.features.parts),
-            "classes": self.task.classes,
-            "classes_seen": self._seen,
-        }
-        write_json(folder / _MANIFEST, manifest)
+        self._write_manifest(
+            folder,
+            "pipeline",
+            normalise=VERSION if self.normalise else None,
+            extractors=len(self.features.parts),
+            classes_seen=self._seen,
+        )
 
     @classmethod
-    def load(cls, folder: Path, trust: components.Trust = ()) -> Detector:
-        require((folder / _MANIFEST).exists(), f"{folder} holds no saved detector.")
-        manifest = read_json(folder / _MANIFEST)
-        require(
-            manifest["format"] <= FORMAT
-            and manifest["kind"] == "pipeline"
-            and manifest["normalise"] in (None, VERSION),
-            f"{folder} was written by a newer tasklab. Upgrade to open it.",
-        )
+    def restore(cls, manifest: dict[str, Any], folder: Path, trust: components.Trust) -> Self:
         parts = [
             components.load(folder / "features" / str(position), trust)
             for position in range(manifest["extractors"])
         ]
         head = components.load(folder / "head", trust)
         detector = cls(Concat(parts), head, manifest["normalise"] is not None)
-        detector.task = Task(tuple(manifest["classes"]))
         detector._seen = manifest["classes_seen"]
         return detector
+
+    def _moved(self, text: str, spans: Sequence[Span]) -> Sequence[Span]:
+        """Spans of a text, as spans of the prepared text."""
+        if not self.normalise:
+            return spans
+        bounds = normalised_positions(text, [bound for span in spans for bound in span])
+        return list(zip(bounds[::2], bounds[1::2], strict=True))
 
     def _prepared(self, texts: list[str]) -> list[str]:
         return [normalise(text) for text in texts] if self.normalise else texts

@@ -1,0 +1,71 @@
+"""A detector whose probabilities are corrected on its own out-of-fold predictions."""
+
+from __future__ import annotations
+
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from tasklab.data.rows import numbers
+from tasklab.data.task import Task
+from tasklab.detectors.base import Detector, Spans
+from tasklab.detectors.combining import Combiner, fit_logistic, fit_temperature
+from tasklab.detectors.inner import InnerFolds, out_of_fold
+from tasklab.errors import require, require_choice
+
+if TYPE_CHECKING:
+    from datasets import Dataset
+
+METHODS = ("temperature", "sigmoid")
+
+
+@dataclass
+class Calibrated(Detector):
+    detector: Detector
+    method: str
+    inner: InnerFolds
+
+    def describe(self) -> dict[str, Any]:
+        require_choice("calibration.method", self.method, "none", *METHODS)
+        calibration = {"method": self.method, **self.inner.describe()}
+        return self.detector.describe() | {"calibration": calibration}
+
+    def parts(self) -> list[object]:
+        return self.detector.parts()
+
+    def check(self, task: Task) -> None:
+        require(not task.is_boundary, "calibration.method applies to classes, not to boundaries.")
+        self.detector.check(task)
+
+    def fresh(self) -> Self:
+        return replace(self, detector=self.detector.fresh())
+
+    def fit(self, rows: Dataset, task: Task) -> None:
+        self.task = task
+        folds, labels = self.inner.split(rows, task), numbers(rows, "label")
+        # First, so that it is the very detector that a run without calibration fits.
+        self.detector.fit(rows, task)
+        unseen = out_of_fold(self.detector, rows, task, folds)
+        if self.method == "temperature":
+            self._combiner = fit_temperature(unseen, labels)
+        else:
+            self._combiner = fit_logistic([unseen], labels, c=1.0)
+
+    def probabilities(self, texts: list[str], spans: Spans | None = None) -> np.ndarray:
+        return self._combiner([self.detector.probabilities(texts, spans)])
+
+    def report(self) -> dict[str, Any]:
+        return {"calibration": asdict(self._combiner), "uncalibrated": self.detector.report()}
+
+    def save(self, folder: Path) -> None:
+        self.detector.save(folder / "members" / "0")
+        details = {"method": self.method, "combiner": asdict(self._combiner)}
+        self._write_manifest(folder, "calibrated", members=["uncalibrated"], **details)
+
+    @classmethod
+    def restore(cls, manifest: dict[str, Any], members: list[Detector]) -> Self:
+        detector = cls(members[0], manifest["method"], InnerFolds("calibration"))
+        detector._combiner = Combiner(**manifest["combiner"])
+        return detector

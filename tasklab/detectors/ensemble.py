@@ -1,0 +1,171 @@
+"""Detectors made of detectors: a soft vote, and a stack."""
+
+from __future__ import annotations
+
+import shutil
+from abc import abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+import numpy as np
+
+from tasklab.context import Context, current, using
+from tasklab.data.rows import numbers
+from tasklab.data.task import Task
+from tasklab.detectors.base import Detector, Spans
+from tasklab.detectors.combining import Combiner, fit_logistic
+from tasklab.detectors.inner import InnerFolds, inner_fit, out_of_fold
+from tasklab.errors import require, require_number
+
+if TYPE_CHECKING:
+    from datasets import Dataset
+
+
+@dataclass(frozen=True)
+class Member:
+    name: str
+    detector: Detector
+    trainer: Mapping[str, Any] = field(default_factory=dict)
+    """The `trainer.*` keys that it sets for itself."""
+
+    def context(self) -> dict[str, Any]:
+        return {"trainer": {**current().trainer, **self.trainer}}
+
+
+@dataclass
+class Ensemble(Detector):
+    members: list[Member]
+
+    kind: ClassVar[str]
+
+    @abstractmethod
+    def _settings(self) -> dict[str, Any]: ...
+
+    @abstractmethod
+    def combine(self, members: Sequence[np.ndarray]) -> np.ndarray: ...
+
+    def describe(self) -> dict[str, Any]:
+        """In the shape of a pipeline's, with the way of combining as its head."""
+        members = []
+        for member in self.members:
+            with using(**member.context()):
+                members.append(member.detector.describe() | {"trainer": dict(member.trainer)})
+        settings = {"members": [member.name for member in self.members], **self._settings()}
+        return {
+            "normalise": all(member["normalise"] for member in members),
+            "features": [],
+            "head": {"name": self.kind, "settings": settings, "resolved": {}, "code": ""},
+            "members": members,
+        }
+
+    def parts(self) -> list[object]:
+        return [part for member in self.members for part in member.detector.parts()]
+
+    def check(self, task: Task) -> None:
+        for member in self.members:
+            member.detector.check(task)
+
+    def fresh(self) -> Self:
+        return replace(
+            self, members=[replace(m, detector=m.detector.fresh()) for m in self.members]
+        )
+
+    def fit(self, rows: Dataset, task: Task) -> None:
+        self.task = task
+        for number, member in enumerate(self.members, 1):
+            with inner_fit(f"member{number}", log=Context.log, **member.context()):
+                member.detector.fit(rows, task)
+
+    def probabilities(self, texts: list[str], spans: Spans | None = None) -> np.ndarray:
+        return self.combine([m.detector.probabilities(texts, spans) for m in self.members])
+
+    def save(self, folder: Path) -> None:
+        for number, member in enumerate(self.members):
+            member.detector.save(folder / "members" / str(number))
+        self._save_own(folder)
+
+    def _save_own(self, folder: Path, **details: Any) -> None:
+        names = [member.name for member in self.members]
+        self._write_manifest(folder, self.kind, members=names, **self._settings(), **details)
+
+
+def _named(manifest: dict[str, Any], detectors: list[Detector]) -> list[Member]:
+    return [Member(*pair) for pair in zip(manifest["members"], detectors, strict=True)]
+
+
+@dataclass
+class Vote(Ensemble):
+    """The weighted mean of the members' probabilities."""
+
+    weights: list[float] | None = None
+
+    kind: ClassVar[str] = "vote"
+
+    def _settings(self) -> dict[str, Any]:
+        if self.weights is not None:
+            require(
+                isinstance(self.weights, list) and len(self.weights) == len(self.members),
+                f"ensemble.weights must be a list of {len(self.members)} numbers, one a member.",
+            )
+            for weight in self.weights:
+                require_number("Each of ensemble.weights", weight, 1e-12)
+        return {"weights": self.weights}
+
+    def combine(self, members: Sequence[np.ndarray]) -> np.ndarray:
+        weights = self.weights or [1.0] * len(members)
+        total = sum(weight * own for weight, own in zip(weights, members, strict=True))
+        return np.asarray(total / sum(weights))
+
+    def save_from(self, saved_members: Sequence[Path], task: Task, folder: Path) -> None:
+        """Save a vote of members that were fitted, and saved, in runs of their own."""
+        self.task = task
+        for number, saved in enumerate(saved_members):
+            shutil.copytree(saved, folder / "members" / str(number))
+        self._save_own(folder)
+
+    @classmethod
+    def restore(cls, manifest: dict[str, Any], members: list[Detector]) -> Self:
+        return cls(_named(manifest, members), manifest["weights"])
+
+
+@dataclass
+class Stack(Ensemble):
+    """A logistic regression on the members' out-of-fold log-odds."""
+
+    inner: InnerFolds = field(default_factory=lambda: InnerFolds("ensemble"))
+    c: float = 1.0
+
+    kind: ClassVar[str] = "stack"
+
+    def _settings(self) -> dict[str, Any]:
+        require_number("ensemble.c", self.c, 1e-12)
+        return {**self.inner.describe(), "c": self.c}
+
+    def check(self, task: Task) -> None:
+        require(not task.is_boundary, "A stack combines classes. For boundaries, use a vote.")
+        super().check(task)
+
+    def fit(self, rows: Dataset, task: Task) -> None:
+        folds, unseen = self.inner.split(rows, task), []
+        for number, member in enumerate(self.members, 1):
+            with inner_fit(f"member{number}", **member.context()):
+                unseen.append(out_of_fold(member.detector, rows, task, folds))
+        self._combiner = fit_logistic(unseen, numbers(rows, "label"), self.c)
+        super().fit(rows, task)
+
+    def combine(self, members: Sequence[np.ndarray]) -> np.ndarray:
+        return self._combiner(members)
+
+    def report(self) -> dict[str, Any]:
+        return {"stack": asdict(self._combiner)}
+
+    def _save_own(self, folder: Path, **details: Any) -> None:
+        super()._save_own(folder, combiner=asdict(self._combiner))
+
+    @classmethod
+    def restore(cls, manifest: dict[str, Any], members: list[Detector]) -> Self:
+        detector = cls(_named(manifest, members), c=manifest["c"])
+        detector._combiner = Combiner(**manifest["combiner"])
+        return detector
