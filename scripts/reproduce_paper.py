@@ -15,10 +15,11 @@ from pathlib import Path
 
 from tasklab import Run
 from tasklab.configs import quoted
+from tasklab.runs.headline import ACCURACY
 from tasklab.runs.identity import flat_settings
 from tasklab.runs.paper import PUBLISHED, paper_method, published
 from tasklab.runs.sheets import Sheet, as_markdown, as_terminal
-from tasklab.runs.summary import percent, with_interval
+from tasklab.runs.summary import percent
 from tasklab.support.files import write_text
 from tasklab.sweeps.outcomes import read_outcomes
 
@@ -65,7 +66,9 @@ def method_of(run: Run) -> str | None:
 def ours(run: Run | None, split: str) -> str:
     if run is None or split not in run.metrics:
         return "not run" if run is None else "not scored"
-    return with_interval(run.metrics[split]["accuracy"], run.result["intervals"][split]["accuracy"])
+    return ACCURACY.with_interval(
+        run.metrics[split]["accuracy"], run.result["intervals"][split]["accuracy"]
+    )
 
 
 def sheet(track: str, runs: list[Run], glove: str) -> Sheet:

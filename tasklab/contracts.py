@@ -61,6 +61,20 @@ class Head(Component, Protocol):
 
 
 @runtime_checkable
+class Tagger(Component, Protocol):
+    """A head that finds where in a text the machine starts."""
+
+    @property
+    def accepts(self) -> Collection[Form]: ...
+
+    def fit(self, features: Features, rows: Dataset) -> None:
+        """`label` is here the character at which the human part of `text` ends."""
+
+    def score_tokens(self, features: Features) -> list[Tokens]:
+        """For each text, its tokens, each with the log-odds that a machine wrote it."""
+
+
+@runtime_checkable
 class Prepared(Protocol):
     """Optional for any component."""
 

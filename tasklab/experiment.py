@@ -10,8 +10,10 @@ from tasklab import components
 from tasklab.context import using
 from tasklab.data.corpus import Corpus
 from tasklab.detectors.ensemble import Vote
+from tasklab.detectors.loading import load_detector
 from tasklab.errors import require
 from tasklab.evaluation.baselines import baselines, data_notes, overlap
+from tasklab.evaluation.boundary import FLAT_MAE, flat_mae
 from tasklab.fitting import Fitter, Journal, poll
 from tasklab.plan import Plan
 from tasklab.runs import identity, summary
@@ -35,8 +37,8 @@ def run_experiment(plan: Plan) -> Run:
     with using(**plan.context(), note=journal.note, tally=journal.tallies.add):
         with journal.timing("load"):
             corpus = plan.load_corpus()
-            _require_two_classes(corpus)
             plan.detector.check(corpus.task)
+            _require_two_classes(corpus)
             folds = plan.cv.split(corpus.train, corpus.task)
             result = _describe(plan, corpus)
         say(summary.setup_text(result))
@@ -61,6 +63,11 @@ def run_experiment(plan: Plan) -> Run:
                 with journal.timing("evaluate"):
                     shared = overlap(corpus)
                     result |= measure(corpus, folds, predicted)
+                    if corpus.task.is_boundary:
+                        saved = load_detector(draft / "detector", _own_classes(plan))
+                        for split in result["metrics"].keys() - {"cv"}:
+                            flat = flat_mae(corpus.splits[split], saved.predict)
+                            result["metrics"][split][FLAT_MAE] = flat
                     result |= {"baselines": baselines(corpus, folds), "overlap": shared}
                 result |= {
                     "notes": list(dict.fromkeys([*data_notes(corpus, shared), *journal.notes])),
@@ -77,6 +84,8 @@ def run_experiment(plan: Plan) -> Run:
 
 
 def _require_two_classes(corpus: Corpus) -> None:
+    if corpus.task.is_boundary:
+        return
     present = [name for name, count in (corpus.class_counts("train") or {}).items() if count]
     require(
         len(present) > 1,
@@ -109,8 +118,11 @@ def _describe(plan: Plan, corpus: Corpus) -> dict[str, Any]:
     }
 
 
+def _own_classes(plan: Plan) -> list[type]:
+    return [type(part) for part in plan.detector.parts()]
+
+
 def _show(record: Path, plan: Plan) -> Run:
-    own_classes = [type(part) for part in plan.detector.parts()]
-    run = Run(record, trust=own_classes)
+    run = Run(record, trust=_own_classes(plan))
     print(f"{summary.scores_text(run.result)}\nRun: {printable(record)}", flush=True)
     return run

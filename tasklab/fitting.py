@@ -18,6 +18,8 @@ from tasklab.data.task import Task
 from tasklab.detectors.base import Detector
 from tasklab.detectors.ensemble import Vote
 from tasklab.evaluation.folds import Fold
+from tasklab.evaluation.metrics import score
+from tasklab.runs.headline import headline
 from tasklab.runs.record import Run
 from tasklab.runs.tracking import Tracker
 from tasklab.runs.workspace import Workspace
@@ -73,10 +75,13 @@ class Fitter:
             recalled = self._recall(stage)
             found = self._score_fold(stage, fold) if recalled is None else recalled
             probabilities[fold.scored] = found
-            accuracy = (task.decode(found) == labels[fold.scored]).mean()
+            metric = headline(task.saved())
+            value = score(task, labels[fold.scored], found).values[metric.name]
             title = "" if fold.name == str(number) else f" ({printable(fold.name)})"
             how = f"{self.journal.seconds[stage]:.0f} s" if recalled is None else "done earlier"
-            say(f"Fold {number} of {len(folds)}{title}: accuracy {100 * accuracy:.1f} ({how})")
+            say(
+                f"Fold {number} of {len(folds)}{title}: {metric.title} {metric.show(value)} ({how})"
+            )
         return probabilities
 
     def refit_and_predict(self, save_to: Path) -> dict[str, np.ndarray]:

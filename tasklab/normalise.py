@@ -49,12 +49,13 @@ def normalised_positions(text: str, positions: Sequence[int]) -> list[int]:
             ends.append(chunk.end())
             new_starts.append(new_ends[-1] + bool(new_ends[-1]))
             new_ends.append(new_starts[-1] + size)
-    moved = []
-    for position in positions:
+    moved, last = {}, (-1, 0)
+    for position in sorted(set(positions)):
         at = bisect_right(starts, position) - 1
-        inside = min(position, ends[at]) - starts[at]
-        # Only where a chunk's length changed must its beginning be normalised again.
-        if ends[at] - starts[at] != new_ends[at] - new_starts[at]:
-            inside = len(normalise(text[starts[at] : starts[at] + inside]))
-        moved.append(min(new_starts[at] + inside, new_ends[at]))
-    return moved
+        # Chinese has few spaces, so a chunk may hold many positions. Each goes on from the last.
+        done, reached = last if last[0] > starts[at] else (starts[at], new_starts[at])
+        stop = min(position, ends[at])
+        reached += len(normalise(text[done:stop]))
+        last = stop, new_ends[at] if stop == ends[at] else min(reached, new_ends[at])
+        moved[position] = last[1]
+    return [moved[position] for position in positions]

@@ -16,6 +16,7 @@ from tasklab.context import default_cache_dir
 from tasklab.contracts import Extractor, Head
 from tasklab.data.corpus import Corpus, Source
 from tasklab.detectors.base import Detector
+from tasklab.detectors.boundary import BoundaryPipeline
 from tasklab.detectors.calibrated import Calibrated
 from tasklab.detectors.ensemble import Ensemble, Member, Stack, Vote
 from tasklab.detectors.inner import InnerFolds
@@ -101,11 +102,9 @@ def make_plan(
         detector = _ensemble(config, members)
     else:
         configured = [_build(key, node) for key, node in _extractor_nodes(config).items()]
-        detector = Pipeline.of(
-            [*configured, *extractors],
-            _build("head", config["head"]) if head is None else head,
-            normalise=bool(config["normalise"]),
-        )
+        chosen = _build("head", config["head"]) if head is None else head
+        kind: Any = BoundaryPipeline if hasattr(chosen, "score_tokens") else Pipeline
+        detector = kind.of([*configured, *extractors], chosen, normalise=bool(config["normalise"]))
     calibration = dict(config["calibration"])
     if (method := calibration.pop("method")) != "none":
         detector = Calibrated(detector, method, _inner_folds("calibration", calibration))

@@ -95,6 +95,7 @@ def tiny(tmp_path_factory, tiny_model):
     return SimpleNamespace(
         encoder=str(tiny_model),
         lm=tiny_models.causal(folder / "lm"),
+        opened_lm=tiny_models.causal(folder / "opened", start_token=True),
         partner=tiny_models.causal(folder / "partner", seed=1),
         other_lm=tiny_models.causal(folder / "other", "gpt2", extra=["ban den"]),
         filler=tiny_models.filler(folder / "filler"),

@@ -37,6 +37,17 @@ def make_rows(count, seed=0, classes=2, tilt=4.0):
     return rows
 
 
+def make_mixed_rows(count, seed=0):
+    """Texts that change from the first class's words to the second's at `label`."""
+    sides = make_rows(2 * count, seed, tilt=30)
+    rows = []
+    for number in range(count):
+        human, machine = (row["text"].split() for row in sides[2 * number : 2 * number + 2])
+        label = 7 * number % len(human)
+        rows.append({"id": number, "text": " ".join(human[:label] + machine), "label": label})
+    return rows
+
+
 def as_dataset(rows):
     return to_dataset([Row(**row) for row in rows])
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import WORDS, as_dataset, make_rows
+from helpers import WORDS, as_dataset, make_mixed_rows, make_rows
 from omegaconf import OmegaConf
 from parts import Logistic, SparseShares, WordShares
 from scipy import sparse
@@ -13,7 +13,7 @@ from scipy import sparse
 from tasklab import components
 from tasklab.configs import options, shipped_dir
 from tasklab.context import using
-from tasklab.contracts import Extractor, Head, Tokens
+from tasklab.contracts import Extractor, Head, Tagger, Tokens
 from tasklab.features.classifier import Classifier
 from tasklab.features.concat import Concat
 from tasklab.features.detectgpt import DetectGpt
@@ -27,9 +27,11 @@ from tasklab.features.text import Text
 from tasklab.features.tfidf import Tfidf
 from tasklab.features.token_statistics import TokenStatistics
 from tasklab.heads.boosting import Xgboost
+from tasklab.heads.light_tagger import LightTagger
 from tasklab.heads.linear import Linear, NaiveBayes, Svm
 from tasklab.heads.llmixtic import Llmixtic
 from tasklab.heads.mlp import Mlp
+from tasklab.heads.tagger import TokenTagger
 from tasklab.heads.threshold import Threshold, Untrained
 from tasklab.heads.transformer import Transformer
 from tasklab.lm.statistics import STATISTICS
@@ -88,6 +90,10 @@ HEADS = {
     "untrained": lambda _: Untrained(),
     "user": lambda _: Logistic(),
 }
+TAGGERS = {
+    "tagger": lambda tiny: TokenTagger(tiny.encoder, max_length=24, learning_rate=0.01),
+    "light_tagger": lambda _: LightTagger(width=16, layers=3, learning_rate=0.02),
+}
 ONE_SCORE_HEADS = ("threshold", "untrained")
 SEEDED_HEADS = ("mlp", "transformer", "llmixtic", "svm", "xgboost")
 
@@ -97,7 +103,10 @@ class OneHotWords:
         rows = [
             [WORDS.index(word) for word in text.split()[:99] if word in WORDS] for text in texts
         ]
-        return [Tokens(np.zeros((len(own), 2)), np.eye(40, dtype=np.float32)[own]) for own in rows]
+        return [
+            Tokens(4 * np.arange(len(own))[:, None] + [0, 3], np.eye(40, dtype=np.float32)[own])
+            for own in rows
+        ]
 
 
 class OddWords:
@@ -109,7 +118,7 @@ class OddWords:
 
 
 def test_every_kind_is_under_contract():
-    covered = {name.partition("-")[0] for name in (*EXTRACTORS, *HEADS)}
+    covered = {name.partition("-")[0] for name in (*EXTRACTORS, *HEADS, *TAGGERS)}
     shipped = {name for group in ("features", "head") for name in options(group, shipped_dir())}
     assert covered - {"user"} == shipped == set(components.KINDS)
 
@@ -199,6 +208,29 @@ def test_head(name, classes, tiny, tmp_path):
     np.testing.assert_array_equal(reloaded(first, tmp_path).predict_proba(unseen), probabilities)
     if name.startswith(SEEDED_HEADS):
         assert not np.array_equal(fitted(1).predict_proba(unseen), probabilities)
+
+
+@pytest.mark.parametrize("name", TAGGERS)
+def test_tagger(name, tiny, tmp_path):
+    head = TAGGERS[name](tiny)
+    assert isinstance(head, Tagger)
+    extractor = Text() if "text" in head.accepts else OneHotWords()
+    train, test = make_mixed_rows(100), make_mixed_rows(10, seed=1)
+    in_characters = [row | {"label": max(0, 4 * row["label"] - 1)} for row in train]
+    with using(trainer={"max_epochs": 6}):
+        components.describe(head)
+        head.fit(extractor.transform([row["text"] for row in train]), as_dataset(in_characters))
+    unseen = extractor.transform([row["text"] for row in test] + AWKWARD[:-1])
+    found = head.score_tokens(unseen)
+    assert all(own.values.shape == (len(own.offsets),) for own in found)
+    right = [
+        (own.values > 0) == (own.offsets[:, 0] >= 4 * row["label"])
+        for own, row in zip(found, test, strict=False)
+    ]
+    assert np.concatenate(right).mean() > 0.85
+    np.testing.assert_allclose(head.score_tokens(unseen[3:4])[0].values, found[3].values, atol=1e-4)
+    for again, own in zip(reloaded(head, tmp_path).score_tokens(unseen), found, strict=True):
+        np.testing.assert_array_equal(again.values, own.values)
 
 
 def test_concatenation_keeps_the_order_and_never_densifies():

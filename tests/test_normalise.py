@@ -1,8 +1,10 @@
+from itertools import accumulate, pairwise
+
 import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from tasklab.normalise import normalise
+from tasklab.normalise import normalise, normalised_positions
 
 
 @pytest.mark.parametrize(
@@ -38,3 +40,12 @@ def test_the_result_has_only_single_plain_spaces(text):
     result = normalise(text)
     assert result == " ".join(result.split())
     assert len(result) < 20 * min(len(text), 1000) + 1
+
+
+@given(st.lists(st.text("ab \n\u200b\u2026\ufb01\u201c\u3002\U0001f600", max_size=6), max_size=6))
+def test_positions_follow_their_text_through_normalisation(pieces):
+    text = "".join(pieces)
+    bounds = normalised_positions(text, list(accumulate(map(len, pieces), initial=0)))
+    assert bounds == sorted(bounds)
+    for piece, (start, end) in zip(pieces, pairwise(bounds), strict=True):
+        assert normalise(text)[start:end].strip() == normalise(piece)

@@ -25,7 +25,9 @@ def all_predictions(run):
     return [run.predictions(split) for split in SPLITS]
 
 
-@pytest.mark.parametrize("experiment", options("experiment", shipped_dir()))
+@pytest.mark.parametrize(
+    "experiment", [e for e in options("experiment", shipped_dir()) if "boundary" not in e]
+)
 def test_every_experiment_runs_and_its_saved_detector_predicts_the_same(
     experiment, files, tiny, monkeypatch
 ):

@@ -74,6 +74,12 @@ def classifier(folder, encoder, labels=("Fake", "Real")):
 def small(experiment, tiny):
     """Overrides that run a shipped experiment in a moment."""
     config = compose_config([f"+experiment={experiment}"])
+    if "ensemble" in config:
+        names = [member.partition(" ")[0] for member in config.ensemble.members]
+        pairs = zip(config.ensemble.members, names, strict=True)
+        members = [[typed, *small(name, tiny)[1:-1]] for typed, name in pairs]
+        listed = ",".join(f"'{' '.join(words)}'" for words in members)
+        return [f"+experiment={experiment}", f"ensemble.members=[{listed}]", "cv.folds=2"]
     nodes = {
         "glove": ["source=trained", "dim=8"],
         "ngram": ["dim=8"],
@@ -86,4 +92,4 @@ def small(experiment, tiny):
         "head": [f"model={tiny.encoder}"] * ("model" in config.get("head", ())),
     }
     parts = [f"{node}.{word}" for node in nodes if node in config for word in nodes[node]]
-    return [f"+experiment={experiment}", "trainer.max_epochs=2", "cv.folds=2", *parts]
+    return [f"+experiment={experiment}", "trainer.max_epochs=2", *parts, "cv.folds=2"]

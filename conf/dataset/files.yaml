@@ -3,6 +3,7 @@ _target_: tasklab.data.files.Files
 train: null
 dev: null
 test: null
+boundary: false  # true if a label is the position of the first machine word, as in subtask C
 test_share: 0.0  # without a test file, split this share off the training file
 human: null  # the label of human rows, where it is not 0 or "human"
 binary: false  # count every other label as "machine"

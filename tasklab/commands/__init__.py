@@ -14,6 +14,7 @@ VERBS = {
     "check": "Describe data files, their duplicates and their shortcuts",
     "table": "Compare runs",
     "predict": "Apply a run's detector to a file",
+    "scan": "Mark the machine-written sentences of documents",
     "export": "Write the leaderboard submission",
     "score": "Score predictions as the organisers do",
 }

@@ -1,9 +1,15 @@
 """Options that several verbs share."""
 
+import sys
 from argparse import ArgumentParser, ArgumentTypeError
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
 
+from tasklab.context import using
 from tasklab.errors import require
+from tasklab.runs.record import Run
+from tasklab.support.tallies import Tallies, tally_lines
 
 
 def _mapping(text: str) -> tuple[str, str]:
@@ -11,6 +17,31 @@ def _mapping(text: str) -> tuple[str, str]:
     if not (equals and theirs):
         raise ArgumentTypeError(f"write it as text=NAME, not {text!r}")
     return ours.strip(), theirs
+
+
+def add_run_argument(parser: ArgumentParser) -> None:
+    parser.add_argument("run", metavar="RUN", help="a run's folder")
+    parser.add_argument(
+        "--trust",
+        action="append",
+        default=[],
+        metavar="MODULE",
+        help="let the detector import this module of yours; may be repeated",
+    )
+
+
+@contextmanager
+def applying(run: Run) -> Iterator[list[str]]:
+    """For using a run's detector. Afterwards the list holds what the user should know of that."""
+    tallies, notes = Tallies(), list[str]()
+    # A library that prints would otherwise write into the results.
+    with using(tally=tallies.add), redirect_stdout(sys.stderr):
+        yield notes
+    notes += tally_lines(tallies.counts())
+    if run.result["dataset"]["demo"] and run.result["detector"]["head"]["name"] != "untrained":
+        notes.append(
+            "This detector was trained on the demo, so its scores on other text mean little."
+        )
 
 
 def add_column_option(parser: ArgumentParser) -> None:
@@ -33,9 +64,9 @@ def add_label_options(parser: ArgumentParser) -> None:
 
 def check_output(output: Path, *inputs: str | Path) -> None:
     """Refuse, before any work, an output that cannot be written or would replace an input."""
-    require(not output.is_dir(), f"-o: {output} is a folder. Name a file.")
+    require(not output.is_dir(), f"The output {output} is a folder. Name a file.")
     for source in map(Path, inputs):
         require(
             not output.resolve().is_relative_to(source.expanduser().resolve()),
-            f"-o: writing {output} would change the input {source}. Choose another name.",
+            f"Writing {output} would change the input {source}. Choose another name.",
         )

@@ -40,7 +40,7 @@ class Corpus:
     limited: tuple[str, ...] = ()
     """The splits that are samples."""
     label_map: dict[str, int] = field(default_factory=dict)
-    """What each label of the files was read as, if that is not simply its number or name."""
+    """What each label of the files was read as, unless all are simply their class's number."""
     notes: list[str] = field(default_factory=list)
 
     @classmethod
@@ -55,10 +55,14 @@ class Corpus:
             unique = len({str(row.id) for row in rows}) == len(rows)
             require(unique, f"The {split} split of {name} repeats an id. Give each row its own.")
             labels = {row.label for row in rows}
+            top = (
+                max(r.text.count(" ") + 1 for r in rows)
+                if task.is_boundary
+                else len(task.classes) - 1
+            )
             require(
-                labels <= set(range(len(task.classes))) or (labels == {None} and split != "train"),
-                f"Every row of the {split} split of {name} needs a label from 0 to "
-                f"{len(task.classes) - 1}.",
+                labels <= set(range(top + 1)) or (labels == {None} and split != "train"),
+                f"Every row of the {split} split of {name} needs a label from 0 to {top}.",
             )
         built = {split: to_dataset(splits[split]) for split in SPLITS if split in splits}
         return cls(name, task, built, **details)
@@ -76,11 +80,11 @@ class Corpus:
             size = min(each or len(rows), (train if name == "train" else None) or len(rows))
             if size < len(rows):
                 labels = numbers(rows, "label") if is_labelled(rows) else np.zeros(len(rows))
-                samples[name] = take(rows, sample(labels, size, seed))
+                samples[name] = take(rows, sample(self.task.strata(labels), size, seed))
         return replace(self, splits={**self.splits, **samples}, limited=tuple(samples))
 
     def class_counts(self, split: str) -> dict[str, int] | None:
-        if not is_labelled(self.splits[split]):
+        if self.task.is_boundary or not is_labelled(self.splits[split]):
             return None
         counts = np.bincount(numbers(self.splits[split], "label"), minlength=len(self.task.classes))
         return dict(zip(self.task.classes, counts.tolist(), strict=True))
@@ -99,7 +103,7 @@ class Corpus:
             "track": self.track,
             "demo": self.is_demo,
             "official": self.is_official(),
-            "classes": list(self.task.classes),
+            **self.task.saved(),
             "label_map": self.label_map,
             "splits": {name: self._describe_split(name) for name in self.splits},
         }

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from tasklab.data.boundaries import encode_boundaries
 from tasklab.data.corpus import Corpus
 from tasklab.data.download import download_track
 from tasklab.data.labels import encode_labels
@@ -19,9 +20,8 @@ class SemEval:
     """None means the cache, to which missing files are downloaded."""
 
     def load(self) -> Corpus:
-        require_choice("dataset.track", self.track, *(t.name for t in TRACKS.values() if t.task))
+        require_choice("dataset.track", self.track, *TRACKS)
         track = TRACKS[self.track]
-        assert track.task
         folder = download_track(track) if self.dir is None else Path(str(self.dir)).expanduser()
         train = folder / track.path("train")
         require(
@@ -40,7 +40,10 @@ class SemEval:
             _check_same_rows(found.get("test", gold), gold, folder, track)
             found["test"] = gold
         for rows in found.values():
-            encode_labels(rows, track.task)
+            if track.task.is_boundary:
+                encode_boundaries(rows)
+            else:
+                encode_labels(rows, track.task)
         notes = [
             f"There is no {split} split: {folder / track.path(split)} does not exist."
             for split in ("dev", "test")

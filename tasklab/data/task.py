@@ -61,7 +61,8 @@ class Task:
         return np.array([[row["probabilities"][name] for name in self.classes] for row in rows])
 
     def saved(self) -> dict[str, Any]:
-        return {"task": "boundary" if self.is_boundary else "classes", "classes": self.classes}
+        kind = "boundary" if self.is_boundary else "classes"
+        return {"task": kind, "classes": list(self.classes)}
 
 
 @dataclass(frozen=True)
@@ -88,7 +89,8 @@ class Boundary(Task):
     def decode(self, probabilities: np.ndarray) -> np.ndarray:
         """The likeliest single change from human to machine. A stray word cannot move it far."""
         evidence = (logit(own.clip(_CERTAINTY, 1 - _CERTAINTY)) for own in probabilities)
-        return np.array([own[::-1].cumsum()[::-1].argmax() for own in evidence], dtype=np.int64)
+        # From the end, so that a tie goes to the later word, and not to an empty one before it.
+        return np.array([len(own) - 1 - own[::-1].cumsum().argmax() for own in evidence], np.int64)
 
     def machine_scores(self, probabilities: np.ndarray) -> np.ndarray:
         return np.array([own.mean() for own in probabilities])

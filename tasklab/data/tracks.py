@@ -2,14 +2,13 @@
 
 from dataclasses import dataclass
 
-from tasklab.data.task import BINARY, Task
+from tasklab.data.task import BINARY, BOUNDARY, Task
 
 
 @dataclass(frozen=True)
 class Track:
     name: str
-    task: Task | None
-    """None for subtask C, whose label is a word's position."""
+    task: Task
     subtask: str
     variant: str
     official_rows: tuple[int, int, int]
@@ -45,7 +44,7 @@ TRACKS = {
             "subtask_a_multilingual.jsonl",
         ),
         Track("subtask_b", GENERATORS, "B", "", (71_027, 3_000, 18_000), "subtask_b.jsonl"),
-        Track("subtask_c", None, "C", "", (3_649, 505, 11_123), "subtask_c.jsonl"),
+        Track("subtask_c", BOUNDARY, "C", "", (3_649, 505, 11_123), "subtask_c.jsonl"),
     )
 }
 

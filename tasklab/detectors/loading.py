@@ -1,11 +1,12 @@
 """Opening a saved detector of any kind."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from tasklab.components import Trust
 from tasklab.data.task import saved_task
 from tasklab.detectors.base import FORMAT, MANIFEST, Detector
+from tasklab.detectors.boundary import BoundaryPipeline
 from tasklab.detectors.calibrated import Calibrated
 from tasklab.detectors.ensemble import Stack, Vote
 from tasklab.detectors.pipeline import Pipeline
@@ -14,6 +15,7 @@ from tasklab.normalise import VERSION
 from tasklab.support.files import read_json
 
 # Saved detectors hold these names. Never rename one.
+_PIPELINES: dict[str, Any] = {"pipeline": Pipeline, "boundary": BoundaryPipeline}
 _MADE_OF_MEMBERS: dict[str, Any] = {"vote": Vote, "stack": Stack, "calibrated": Calibrated}
 
 
@@ -22,16 +24,15 @@ def load_detector(folder: Path, trust: Trust = ()) -> Detector:
     manifest = read_json(folder / MANIFEST)
     require(
         manifest["format"] <= FORMAT
-        and manifest["kind"] in ("pipeline", *_MADE_OF_MEMBERS)
+        and manifest["kind"] in (*_PIPELINES, *_MADE_OF_MEMBERS)
         and manifest.get("normalise") in (None, VERSION),
         f"{folder} was written by a newer tasklab. Upgrade to open it.",
     )
-    detector: Detector
-    if manifest["kind"] == "pipeline":
-        detector = Pipeline.restore(manifest, folder, trust)
+    if manifest["kind"] in _PIPELINES:
+        detector = _PIPELINES[manifest["kind"]].restore(manifest, folder, trust)
     else:
         count = len(manifest["members"])
         members = [load_detector(folder / "members" / str(n), trust) for n in range(count)]
         detector = _MADE_OF_MEMBERS[manifest["kind"]].restore(manifest, members)
     detector.task = saved_task(manifest)
-    return detector
+    return cast(Detector, detector)

@@ -10,6 +10,7 @@ import numpy as np
 from tasklab.data.rows import column, numbers
 from tasklab.data.task import Task
 from tasklab.data.tracks import language_of
+from tasklab.evaluation.boundary import mae_interval
 from tasklab.evaluation.intervals import intervals, wilson
 from tasklab.evaluation.metrics import confusion_matrix, per_class, score
 
@@ -25,14 +26,22 @@ def assess(task: Task, rows: Dataset, probabilities: np.ndarray) -> dict[str, An
     """The keys are those of result.json, where each maps a split to its value here."""
     truth = numbers(rows, "label")
     scores = score(task, truth, probabilities)
-    confusion = confusion_matrix(task, truth, task.decode(probabilities))
+    predicted, units = task.decode(probabilities), numbers(rows, "unit")
+    details: dict[str, Any]
+    if task.is_boundary:
+        details = {"intervals": {"mae": mae_interval(truth, predicted, units)}}
+    else:
+        confusion = confusion_matrix(task, truth, predicted)
+        details = {
+            "thresholds": scores.thresholds,
+            "intervals": intervals(task, truth, probabilities, units),
+            "per_class": per_class(task, confusion),
+            "confusion": confusion.tolist(),
+        }
     return {
         "metrics": scores.values,
         "undefined": scores.undefined,
-        "thresholds": scores.thresholds,
-        "intervals": intervals(task, truth, probabilities, numbers(rows, "unit")),
-        "per_class": per_class(task, confusion),
-        "confusion": confusion.tolist(),
+        **details,
         "slices": {
             kind: {
                 name: _slice(task, truth[members], probabilities[members])
@@ -45,12 +54,10 @@ def assess(task: Task, rows: Dataset, probabilities: np.ndarray) -> dict[str, An
 
 def _slice(task: Task, truth: np.ndarray, probabilities: np.ndarray) -> dict[str, Any]:
     scores = score(task, truth, probabilities)
-    return {
-        "rows": len(truth),
-        "metrics": scores.values,
-        "undefined": scores.undefined,
-        "accuracy_interval": wilson(task.decode(probabilities) == truth),
-    }
+    found = {"rows": len(truth), "metrics": scores.values, "undefined": scores.undefined}
+    if task.is_boundary:
+        return found
+    return found | {"accuracy_interval": wilson(task.decode(probabilities) == truth)}
 
 
 def _slices(rows: Dataset) -> dict[str, dict[str, np.ndarray]]:

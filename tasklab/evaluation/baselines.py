@@ -7,13 +7,16 @@ from collections.abc import Sequence
 import numpy as np
 
 from tasklab.data.corpus import Corpus
-from tasklab.data.rows import column, is_labelled, numbers
+from tasklab.data.rows import column, is_labelled, numbers, take
 from tasklab.evaluation import shortcuts
+from tasklab.evaluation.boundary import trivial_guesses
 from tasklab.evaluation.folds import Fold
 
 
 def baselines(corpus: Corpus, folds: Sequence[Fold]) -> dict[str, dict[str, float]]:
     """For each scored split, the accuracy of the commonest training class and of formatting."""
+    if corpus.task.is_boundary:
+        return _boundary_baselines(corpus, folds)
     labels = numbers(corpus.train, "label")
     commonest = np.bincount(labels).argmax()
     marks = shortcuts.measure(column(corpus.train, "text"))
@@ -31,6 +34,25 @@ def baselines(corpus: Corpus, folds: Sequence[Fold]) -> dict[str, dict[str, floa
                 "majority": float((truth == commonest).mean()),
                 "formatting": float((guessed == truth).mean()),
             }
+    return found
+
+
+def _boundary_baselines(corpus: Corpus, folds: Sequence[Fold]) -> dict[str, dict[str, float]]:
+    """The MAE of each trivial guess."""
+    train = corpus.train
+    pairs = {"cv": [(take(train, f.train), take(train, f.scored)) for f in folds]} if folds else {}
+    others = corpus.splits.items()
+    pairs |= {
+        name: [(train, rows)] for name, rows in others if name != "train" and is_labelled(rows)
+    }
+    found = {}
+    for split, parts in pairs.items():
+        truth = np.concatenate([numbers(scored, "label") for _, scored in parts])
+        guesses = [trivial_guesses(*part) for part in parts]
+        found[split] = {
+            name: float(np.abs(np.concatenate([own[name] for own in guesses]) - truth).mean())
+            for name in guesses[0]
+        }
     return found
 
 
@@ -54,7 +76,7 @@ def data_notes(corpus: Corpus, shared: dict[str, dict[str, int]]) -> list[str]:
     trained = corpus.class_counts("train") or {}
     for split, ties in shared.items():
         size, counts = len(corpus.splits[split]), corpus.class_counts(split)
-        if counts is None:
+        if not is_labelled(corpus.splits[split]):
             notes.append(f"The {split} split has no labels: it is predicted, and has no scores.")
         notes.extend(
             f"The class {name!r} has {count:,} {split} rows and none in train. It is never "

@@ -50,12 +50,13 @@ class Stratified:
 
     def split(self, rows: Dataset, task: Task) -> list[Fold]:
         require_whole("cv.folds", self.folds, 2)
-        labels, units = numbers(rows, "label"), numbers(rows, "unit")
+        labels, units = task.strata(numbers(rows, "label")), numbers(rows, "unit")
         for label in np.unique(labels):
             count = len(np.unique(units[labels == label]))
+            what = "The dataset" if task.is_boundary else f"The class {task.classes[label]!r}"
             require(
                 count >= self.folds,
-                f"The class {task.classes[label]!r} has {count} independent training rows "
+                f"{what} has {count} independent training rows "
                 f"(duplicates and groups count once), too few for cv.folds={self.folds}. Add "
                 "rows, lower cv.folds or use cv=none.",
             )
@@ -78,6 +79,7 @@ class HeldOut:
 
     def split(self, rows: Dataset, task: Task) -> list[Fold]:
         require_choice("cv.column", self.column, "source", "model")
+        require(not task.is_boundary, f"cv={self.name} needs classes. Use cv=stratified.")
         require(
             task.is_binary or self.column != "model",
             "cv=by_model cannot work where the generator is the label: the class that is held "

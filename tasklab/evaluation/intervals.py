@@ -1,6 +1,7 @@
 """95% intervals, from resampling units: duplicates and groups are drawn together."""
 
 from collections import defaultdict
+from collections.abc import Callable, Mapping
 
 import numpy as np
 from scipy.stats import binomtest
@@ -46,10 +47,10 @@ class WeightedScores:
         return scores
 
 
-def intervals(
-    task: Task, truth: np.ndarray, probabilities: np.ndarray, units: np.ndarray
+def resampled(
+    scores_of: Callable[[np.ndarray], Mapping[str, float]], units: np.ndarray
 ) -> dict[str, list[float]]:
-    scores_of = WeightedScores(task, truth, probabilities)
+    """`scores_of` is given how many times each row was drawn."""
     distinct, unit_of_row = np.unique(units, return_inverse=True)
     generator = np.random.default_rng(0)
     draws = defaultdict(list)
@@ -58,8 +59,13 @@ def intervals(
         weights = np.bincount(drawn, minlength=len(distinct))[unit_of_row]
         for name, value in scores_of(weights).items():
             draws[name].append(value)
-    bounds = {name: np.percentile(values, [2.5, 97.5]).tolist() for name, values in draws.items()}
+    return {name: np.percentile(values, [2.5, 97.5]).tolist() for name, values in draws.items()}
 
+
+def intervals(
+    task: Task, truth: np.ndarray, probabilities: np.ndarray, units: np.ndarray
+) -> dict[str, list[float]]:
+    bounds = resampled(WeightedScores(task, truth, probabilities), units)
     # Resampling cannot imagine an error that did not happen: it puts 0 of 50 accused at [0, 0].
     predicted = task.decode(probabilities)
     right, flagged = predicted == truth, predicted != HUMAN

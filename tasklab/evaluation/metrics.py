@@ -49,6 +49,8 @@ def boundary_scores(truth: np.ndarray, predicted: np.ndarray) -> dict[str, float
 
 def score(task: Task, truth: np.ndarray, probabilities: np.ndarray) -> Scores:
     predicted = task.decode(probabilities)
+    if task.is_boundary:
+        return Scores(boundary_scores(truth, predicted))
     scores = Scores(official_scores(truth, predicted) | calibration_scores(truth, probabilities))
     if not task.is_binary:
         return scores

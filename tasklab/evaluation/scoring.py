@@ -6,9 +6,10 @@ from pathlib import Path
 
 import numpy as np
 
+from tasklab.data.boundaries import look_like_positions
 from tasklab.data.formats import parse_records
 from tasklab.data.formats.decoding import MAX_FILE_BYTES
-from tasklab.data.labels import MAX_CLASSES, encode_labels
+from tasklab.data.labels import encode_labels
 from tasklab.data.reader import COLUMNS, as_integer, read_rows, require_labels, rows_from
 from tasklab.data.rows import Row
 from tasklab.data.task import BINARY
@@ -135,10 +136,8 @@ def _subtask_of(truth: list[Row], predicted: list[Row]) -> str:
             "(and --human LABEL if that is not 0), or --subtask b to score them as they are.",
         )
         return "a" if highest < 2 else "b"
-    # Classes are numbered without gaps. Positions of words are scattered.
-    is_scattered = highest >= MAX_CLASSES or 2 * len(labels) <= highest
     require(
-        is_scattered,
+        look_like_positions([label or 0 for label in labels]),
         f"The gold labels run to {highest}, so they may be classes or word positions. Add "
         "--subtask classes or --subtask c.",
     )

@@ -13,6 +13,7 @@ import numpy as np
 from tasklab.errors import require
 from tasklab.evaluation.significance import holm, paired_p_value
 from tasklab.runs import leaderboard
+from tasklab.runs.headline import Headline, headline
 from tasklab.runs.identity import all_parts, flat_settings, run_hash
 from tasklab.runs.paper import paper_method, published
 from tasklab.runs.record import RESULT, SCORED_SPLITS, Run
@@ -48,29 +49,33 @@ class Entry:
         version = digest([parts, detector.get("members"), self.result["protocol"]["code"]])[:6]
         return flat_settings(self.result) | {"seed": None, "version": version}
 
-    def values(self, split: str, metric: str = "accuracy") -> list[float]:
-        found = (run.metrics.get(split, {}).get(metric) for run in self.runs)
+    @property
+    def headline(self) -> Headline:
+        return headline(self.result["dataset"])
+
+    def values(self, split: str, metric: str | None = None) -> list[float]:
+        found = (run.metrics.get(split, {}).get(metric or self.headline.name) for run in self.runs)
         return [value for value in found if value is not None]
 
-    def accuracy(self, split: str) -> float:
+    def mean(self, split: str) -> float:
         return float(np.mean(self.values(split)))
 
-    def correctness(self, split: str) -> np.ndarray:
-        """For each row, the share of seeds that got it right."""
+    def merits(self, split: str) -> np.ndarray:
+        """For each row, the mean over the seeds of how well it was predicted."""
         labels = [[row["label"] for row in run.predictions(split)] for run in self.runs]
         truth = [row["label"] for row in self.runs[0].truth(split)]
-        return np.asarray((np.array(labels) == truth).mean(axis=0))
+        return np.asarray(self.headline.merits(np.array(truth), np.array(labels)).mean(axis=0))
 
     def scores(self, split: str) -> dict[str, float]:
-        accuracies = self.values(split)
-        if not accuracies:
+        by_seed = self.values(split)
+        if not by_seed:
             return {}
-        bounds = [run.result["intervals"][split]["accuracy"] for run in self.runs]
+        bounds = [run.result["intervals"][split][self.headline.name] for run in self.runs]
         low, high = np.mean(bounds, axis=0).tolist()
-        scores = {"accuracy": self.accuracy(split), "low": low, "high": high}
-        if len(accuracies) > 1:
-            scores["sd"] = float(np.std(accuracies, ddof=1))
-        for metric in ("macro_f1", "auroc", "fpr"):
+        scores = {self.headline.name: self.mean(split), "low": low, "high": high}
+        if len(by_seed) > 1:
+            scores["sd"] = float(np.std(by_seed, ddof=1))
+        for metric in ("macro_f1", "auroc", "fpr", "ece", "mae_without_line_breaks"):
             if values := self.values(split, metric):
                 scores[metric] = float(np.mean(values))
         if split in self.p_values:
@@ -87,7 +92,7 @@ class Entry:
                 found["paper_cv"] = figures[0] / 100
             found["paper_test"] = figures[1] / 100
         if self.values("test"):
-            found["rank"] = leaderboard.rank(dataset["track"], self.accuracy("test"))
+            found["rank"] = leaderboard.rank(dataset["track"], self.mean("test"))
         return found
 
 
@@ -168,12 +173,12 @@ def _ranked(entries: list[Entry]) -> Comparison:
     entries.sort(key=lambda entry: entry.result["name"])
     if chosen_on is None:
         return Comparison(entries, None)
-    entries.sort(key=lambda entry: -entry.accuracy(chosen_on))
+    entries.sort(key=lambda entry: -entry.headline.sign * entry.mean(chosen_on))
     best, *others = entries
     for split in scored if others else ():
         units = np.array([row["unit"] for row in best.runs[0].truth(split)])
-        right = best.correctness(split)
-        raw = [paired_p_value(right, other.correctness(split), units) for other in others]
+        right = best.merits(split)
+        raw = [paired_p_value(right, other.merits(split), units) for other in others]
         # Where these same rows chose the best, any pair of entries might have been tested.
         family = comb(len(entries), 2) if split == chosen_on else len(others)
         for other, corrected in zip(others, holm(raw, family), strict=True):

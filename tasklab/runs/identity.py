@@ -53,7 +53,7 @@ def method_name(detector: Mapping[str, Any]) -> str:
     head = detector["head"]
     if "members" in detector:
         return f"{head['name']}({','.join(map(method_name, detector['members']))})"
-    if head["name"] == "transformer" and len(detector["features"]) == 1:
+    if head["name"] in ("transformer", "tagger") and len(detector["features"]) == 1:
         return Path(head["settings"]["model"]).name
     features = "_".join(map(_feature_name, detector["features"]))
     return features if head["name"] == "untrained" else f"{features}-{head['name']}"

@@ -1,6 +1,8 @@
-"""The final ranking of SemEval-2024 Task 8 (Wang et al., 2024), as accuracy in percent."""
+"""The final ranking of SemEval-2024 Task 8 (Wang et al., 2024), as accuracy in % or as MAE."""
 
-BASELINES = {"subtask_a": 88.47, "subtask_a_multi": 80.89, "subtask_b": 74.61}
+from tasklab.runs.headline import ACCURACY, MAE
+
+BASELINES = {"subtask_a": 88.47, "subtask_a_multi": 80.89, "subtask_b": 74.61, "subtask_c": 21.54}
 
 # Ranked entries only, best first.
 _SCORES = {
@@ -28,11 +30,16 @@ _SCORES = {
         60.15 59.42 58.35 56.68 55.97 54.23 53.35 53.31 52.82 50.79 50.32 48.59 47.01 39.31 38.27
         38.27 29.29 27.81 17.06 17.02 16.77 16.67 16.67 16.55 15.30
     """,
+    "subtask_c": """
+        15.68 15.94 17.70 18.08 18.51 18.54 19.25 19.42 19.93 19.93 21.19 21.55 21.80 22.36 24.68
+        25.95 26.07 26.27 26.40 27.99 28.01 34.88 35.17 44.82 48.14 58.95 60.78 74.28 78.18 87.72
+    """,
 }
 
 
-def rank(track: str, accuracy: float) -> str:
-    """Where a test accuracy would have stood, had it been one more entry."""
+def rank(track: str, value: float) -> str:
+    """Where a test score would have stood, had it been one more entry."""
     entries = [float(score) for score in _SCORES[track].split()]
-    better = sum(score > round(100 * accuracy, 2) for score in entries)
+    metric = MAE if track == "subtask_c" else ACCURACY
+    better = sum(metric.sign * (score - round(metric.scale * value, 2)) > 0 for score in entries)
     return f"{better + 1} of {len(entries) + 1}"

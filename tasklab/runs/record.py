@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from tasklab.errors import UserError, first_line, require
-from tasklab.support.files import read_json
+from tasklab.support.files import file_digest, read_json
+from tasklab.support.hashing import digest
 
 if TYPE_CHECKING:
     from tasklab.detectors.base import Detector
@@ -60,6 +61,11 @@ class Run:
             return load_detector(self.path / "detector", self._trust)
         except (OSError, json.JSONDecodeError, SafetensorError) as error:
             raise self._damaged("detector", error) from error
+
+    def detector_digest(self) -> str:
+        folder = self.path / "detector"
+        files = (file for file in folder.rglob("*") if file.is_file() and file.name[0] != ".")
+        return digest({file.relative_to(folder).as_posix(): file_digest(file) for file in files})
 
     def splits(self, kind: str) -> list[str]:
         """Those that have `predictions`, or `truth`."""

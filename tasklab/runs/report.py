@@ -11,6 +11,7 @@ from sklearn.metrics import roc_curve
 from tasklab.data.rows import column, ids_of, numbers, take
 from tasklab.data.task import HUMAN, Task
 from tasklab.runs import summary
+from tasklab.runs.headline import ACCURACY
 from tasklab.runs.identity import flat_settings
 from tasklab.runs.pages import render_page
 
@@ -30,19 +31,25 @@ def render_report(
     result: Mapping[str, Any], task: Task, labelled: Mapping[str, tuple[Dataset, np.ndarray]]
 ) -> str:
     truths = {split: numbers(rows, "label") for split, (rows, _) in labelled.items()}
+    shared = {
+        "result": result,
+        "setup": summary.setup_lines(result),
+        "scores": summary.score_table(result),
+        "remarks": summary.remarks(result),
+        "settings": flat_settings(result),
+    }
+    if task.is_boundary:
+        misses = {split: worst_misses(task, *pair) for split, pair in labelled.items()}
+        return render_page("boundary_report.html", **shared, misses=misses)
     return render_page(
-        "report.html",
-        result=result,
-        setup=summary.setup_lines(result),
-        scores=summary.score_table(result),
-        remarks=summary.remarks(result),
-        settings=flat_settings(result),
+        "class_report.html",
+        **shared,
         is_binary=task.is_binary,
         roc={split: roc(task, truths[split], p) for split, (_, p) in labelled.items()},
         calibration={s: calibration(task, truths[s], p) for s, (_, p) in labelled.items()},
         mistakes={split: mistakes(task, *pair) for split, pair in labelled.items()},
         percent=summary.percent,
-        with_interval=summary.with_interval,
+        with_interval=ACCURACY.with_interval,
     )
 
 
@@ -87,4 +94,22 @@ def mistakes(task: Task, rows: Dataset, probabilities: np.ndarray) -> list[dict[
             + "\u2026" * (len(text) > _EXCERPT_CHARACTERS),
         }
         for position, row_id, text in zip(worst, ids_of(shown), column(shown, "text"), strict=True)
+    ]
+
+
+def worst_misses(task: Task, rows: Dataset, probabilities: np.ndarray) -> list[dict[str, Any]]:
+    """The largest errors, each with the words around the true boundary."""
+    truth, predicted = numbers(rows, "label"), task.decode(probabilities)
+    errors = np.abs(truth - predicted)
+    worst = np.argsort(-errors, kind="stable")[: min(_MISTAKES, np.count_nonzero(errors))]
+    ids, texts = ids_of(rows), column(rows, "text")
+    return [
+        {
+            "id": ids[row],
+            "true": truth[row],
+            "predicted": predicted[row],
+            "human": " ".join(texts[row].split(" ")[: truth[row]])[-_EXCERPT_CHARACTERS // 2 :],
+            "machine": " ".join(texts[row].split(" ")[truth[row] :])[: _EXCERPT_CHARACTERS // 2],
+        }
+        for row in worst
     ]

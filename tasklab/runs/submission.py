@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from tasklab.data.tracks import TRACKS, Track
-from tasklab.errors import require
+from tasklab.errors import UserError, require
 from tasklab.runs.record import Run
 from tasklab.support.files import atomic, json_lines
 from tasklab.support.hashing import digest
@@ -22,7 +22,7 @@ def export(runs: Sequence[Run], output: Path) -> list[str]:
         name = track.submission_file
         if name in members:
             other = members[name][0].path.name
-            require(False, f"{other} and {run.path.name} are both {track.name}. Choose one.")
+            raise UserError(f"{other} and {run.path.name} are both {track.name}. Choose one.")
         rows = _test_rows(run)
         members[name] = run, json_lines(rows)
         expected = track.official_rows[-1]
@@ -36,7 +36,7 @@ def export(runs: Sequence[Run], output: Path) -> list[str]:
 
 def _track_of(run: Run) -> Track:
     dataset, name = run.result["dataset"], run.path.name
-    rerun = "Run it with dataset=subtask_a, subtask_a_multi or subtask_b."
+    rerun = "Run it with dataset=subtask_a, subtask_a_multi, subtask_b or subtask_c."
     require(not dataset["demo"], f"{name} ran on the demo, which has no leaderboard. {rerun}")
     require(dataset["track"] in TRACKS, f"{name} did not run on a SemEval track. {rerun}")
     require("test" in dataset["splits"], f"{name} had no test split. Add test/ to dataset.dir.")
@@ -61,7 +61,7 @@ def _test_rows(run: Run) -> list[dict[str, object]]:
         f"{where} is missing {split['rows'] - len(ids):,} of {split['rows']:,} ids. {rerun}",
     )
     require(digest(ids) == split["ids_hash"], f"{where} does not hold the test ids. {rerun}")
-    labels = range(len(dataset["classes"]))
+    labels = range(2**31 if dataset["task"] == "boundary" else len(dataset["classes"]))
     require(
         all(type(row.get("label")) is int and row["label"] in labels for row in rows),
         f"{where} holds a label that this track does not have. {rerun}",

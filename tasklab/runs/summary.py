@@ -1,12 +1,13 @@
 """A run in words and a short table, for the terminal and the report."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 from tabulate import tabulate
 
 from tasklab.evaluation import shortcuts
 from tasklab.runs import leaderboard
+from tasklab.runs.headline import MAE, headline
 from tasklab.runs.identity import flat_settings
 from tasklab.runs.paper import paper_method, published
 from tasklab.support.console import printable
@@ -16,19 +17,17 @@ _SHOWN_SETTINGS = (
     *("model", "revision", "partner", "filler", "precision"),
     *("source", "n", "dim", "pooling", "analyzer", "hidden_layers"),
 )
-_METRIC_TITLES = {"macro_f1": "macro-F1", "auroc": "AUROC", "recall": "recall", "fpr": "FPR"}
+_CLASS_TITLES = {"macro_f1": "macro-F1"}
+_BOUNDARY_TITLES = {"mae_without_line_breaks": "without line breaks"}
+_BINARY_TITLES = _CLASS_TITLES | {"auroc": "AUROC", "recall": "recall", "fpr": "FPR"}
 DEMO_NOTICE = (
     "This run used the built-in demo, so these are not SemEval scores. For the official data, "
-    "add dataset=subtask_a (and dataset.dir=FOLDER if you have the files)."
+    "add dataset=subtask_{} (and dataset.dir=FOLDER if you have the files)."
 )
 
 
 def percent(value: float | None) -> str:
     return "undefined" if value is None else f"{100 * value:.1f}"
-
-
-def with_interval(value: float, interval: Sequence[float]) -> str:
-    return f"{percent(value)} [{percent(interval[0])}, {percent(interval[1])}]"
 
 
 def setup_lines(result: Mapping[str, Any]) -> dict[str, str]:
@@ -63,18 +62,20 @@ def setup_lines(result: Mapping[str, Any]) -> dict[str, str]:
 
 
 def score_table(result: Mapping[str, Any]) -> tuple[list[str], list[list[str]]]:
-    shown = list(_METRIC_TITLES) if len(result["dataset"]["classes"]) == 2 else ["macro_f1"]
-    headers = ["%", "accuracy [95%]", *(_METRIC_TITLES[name] for name in shown)]
+    main, dataset = headline(result["dataset"]), result["dataset"]
+    others = _BINARY_TITLES if len(dataset["classes"]) == 2 else _CLASS_TITLES
+    others, lacking = (_BOUNDARY_TITLES, "") if main is MAE else (others, "undefined")
+    headers = [main.unit, f"{main.title} [95%]", *others.values(), *main.baselines.values()]
     rows = [
         [
             split,
-            with_interval(metrics["accuracy"], result["intervals"][split]["accuracy"]),
-            *(percent(metrics.get(name)) for name in shown),
-            *(percent(result["baselines"][split][name]) for name in ("majority", "formatting")),
+            main.with_interval(metrics[main.name], result["intervals"][split][main.name]),
+            *(main.show(metrics[name]) if name in metrics else lacking for name in others),
+            *(main.show(result["baselines"][split][name]) for name in main.baselines),
         ]
         for split, metrics in result["metrics"].items()
     ]
-    return [*headers, "majority class", "formatting only"], rows
+    return headers, rows
 
 
 def remarks(result: Mapping[str, Any]) -> list[str]:
@@ -90,7 +91,8 @@ def remarks(result: Mapping[str, Any]) -> list[str]:
     explained = [
         f"{percent(baseline['formatting'])} on {split}"
         for split, baseline in result["baselines"].items()
-        if baseline["formatting"] >= baseline["majority"] + shortcuts.MARGIN
+        if "majority" in baseline
+        and baseline["formatting"] >= baseline["majority"] + shortcuts.MARGIN
     ]
     if explained:
         lines.append(
@@ -98,7 +100,7 @@ def remarks(result: Mapping[str, Any]) -> list[str]:
             "need not be about the writing. See `tasklab check`."
         )
     if dataset["demo"]:
-        lines.append(DEMO_NOTICE)
+        lines.append(DEMO_NOTICE.format("c" if dataset["task"] == "boundary" else "a"))
     elif dataset["official"]:
         lines.append(_references(result))
     elif dataset["track"]:
@@ -112,7 +114,7 @@ def _references(result: Mapping[str, Any]) -> str:
     if figures := published(track, paper_method(flat_settings(result))):
         parts.append(f"Wei (2024) reports {figures[0]} in random CV and {figures[1]} on test")
     if "test" in result["metrics"]:
-        place = leaderboard.rank(track, result["metrics"]["test"]["accuracy"])
+        place = leaderboard.rank(track, result["metrics"]["test"][headline(result["dataset"]).name])
         parts.append(f"this run would have ranked {place}")
     return f"Official files: {'; '.join(parts)}."
 

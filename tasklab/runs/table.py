@@ -6,13 +6,13 @@ from typing import Any
 
 from tasklab.runs import leaderboard
 from tasklab.runs.comparison import Comparison
+from tasklab.runs.headline import headline
 from tasklab.runs.record import SCORED_SPLITS
 from tasklab.runs.sheets import RENDERERS, Sheet, as_csv
-from tasklab.runs.summary import percent, with_interval
+from tasklab.runs.summary import percent
 
 FORMATS = (*RENDERERS, "csv")
 _SIGNIFICANT = 0.05
-_BASELINES = {"majority": "(majority class)", "formatting": "(formatting only)"}
 
 
 def render(comparisons: Sequence[Comparison], style: str) -> str:
@@ -23,7 +23,7 @@ def render(comparisons: Sequence[Comparison], style: str) -> str:
 
 def _sheet(comparison: Comparison) -> Sheet:
     records, settings = comparison.records(), comparison.differing_settings()
-    rows = [_cells(record, settings, comparison.chosen_on) for record in records]
+    rows = [_cells(record, settings, comparison) for record in records]
     rows += _baseline_rows(comparison)
     order = ["method", *settings, "seeds", "CV", "dev", "test", "p CV", "p dev", "p test"]
     order += ["paper CV", "paper test", "rank", "time", "run"]
@@ -45,8 +45,9 @@ def _split_title(split: str) -> str:
 
 
 def _cells(
-    record: Mapping[str, Any], settings: Sequence[str], chosen_on: str | None
+    record: Mapping[str, Any], settings: Sequence[str], comparison: Comparison
 ) -> dict[str, str]:
+    main, chosen_on = headline(comparison.dataset), comparison.chosen_on
     cells = {key: _setting(record[key]) for key in settings} | {
         "method": record["method"],
         "seeds": str(record["seeds"]) if record["seeds"] > 1 else "",
@@ -56,12 +57,12 @@ def _cells(
     }
     for split in SCORED_SPLITS:
         title = _split_title(split)
-        if (accuracy := record.get(f"{split}_accuracy")) is not None:
-            cells[title] = with_interval(
-                accuracy, [record[f"{split}_low"], record[f"{split}_high"]]
+        if (value := record.get(f"{split}_{main.name}")) is not None:
+            cells[title] = main.with_interval(
+                value, [record[f"{split}_low"], record[f"{split}_high"]]
             )
         if f"{split}_sd" in record:
-            cells[title] += f" \u00b1{percent(record[f'{split}_sd'])}"
+            cells[title] += f" \u00b1{main.show(record[f'{split}_sd'])}"
         if (p := record.get(f"{split}_p")) is not None and split in (chosen_on, "test"):
             shown = "<0.001" if p < 0.001 else f"{p:.3f}"
             cells[f"p {title}"] = shown + " worse" * (p < _SIGNIFICANT and split == chosen_on)
@@ -79,10 +80,11 @@ def _baseline_rows(comparison: Comparison) -> list[dict[str, str]]:
     results = [entry.result for entry in comparison.entries]
     shows_cv = "cv" in comparison.differing_settings()
     for result in [r for r in results if r["folds"]] or results:
-        for name, title in _BASELINES.items():
+        main = headline(result["dataset"])
+        for name, title in main.baselines.items():
             scheme = result["protocol"]["cv"]["name"] if name == "formatting" and shows_cv else ""
-            scores = {_split_title(s): percent(b[name]) for s, b in result["baselines"].items()}
-            rows.setdefault((name, scheme), {"method": title, "cv": scheme, **scores})
+            scores = {_split_title(s): main.show(b[name]) for s, b in result["baselines"].items()}
+            rows.setdefault((name, scheme), {"method": f"({title})", "cv": scheme, **scores})
     return list(rows.values())
 
 
@@ -99,7 +101,8 @@ def _duration(seconds: float) -> str:
 
 
 def _legend(comparison: Comparison, headers: Sequence[str]) -> list[str]:
-    lines = ["Accuracy in % with its 95% interval."]
+    main = headline(comparison.dataset)
+    lines = [f"{main.title[0].upper()}{main.title[1:]} in {main.unit} with its 95% interval."]
     if "seeds" in headers:
         lines[0] += " With several seeds: their mean, and \u00b1 their standard deviation."
     if comparison.chosen_on is None:
@@ -111,5 +114,6 @@ def _legend(comparison: Comparison, headers: Sequence[str]) -> list[str]:
         )
     if comparison.dataset["official"]:
         baseline = leaderboard.BASELINES[comparison.dataset["track"]]
-        lines.append(f"Paper: Wei (2024). The organisers' baseline scored {baseline} on test.")
+        paper = "Paper: Wei (2024). " * ("paper test" in headers)
+        lines.append(f"{paper}The organisers' baseline scored {baseline} on test.")
     return lines

@@ -40,7 +40,8 @@ def measure(corpus: Corpus, folds: Sequence[Fold], predicted: Probabilities) -> 
     }
     labels = numbers(corpus.train, "label")
     fold_scores = [score(corpus.task, labels[f.scored], predicted["cv"][f.scored]) for f in folds]
-    return {key: {split: found[key] for split, found in assessed.items()} for key in _ASSESSED} | {
+    by_key = {key: {s: own[key] for s, own in assessed.items() if key in own} for key in _ASSESSED}
+    return by_key | {
         "folds": [scores.values for scores in fold_scores],
         "fold_details": [
             {

@@ -9,19 +9,20 @@ from hydra.types import RunMode
 from omegaconf import DictConfig
 
 from tasklab.errors import UserError, first_line, require
+from tasklab.runs.headline import headline
 from tasklab.runs.record import Run
 from tasklab.support.console import error_message, say
 from tasklab.sweeps.outcomes import Outcome
 
 
 def run_job(config: DictConfig) -> float:
-    """The CV accuracy, for a search to maximise. NaN tells it that the trial failed."""
+    """The CV accuracy, or minus the MAE, for a search to maximise. NaN marks a failed trial."""
     hydra = HydraConfig.get()
     if hydra.mode != RunMode.MULTIRUN:
         launcher = hydra.runtime.choices["hydra/launcher"]
         try:
             require(launcher == "basic", f"hydra/launcher={launcher} works only with -m. Add -m.")
-            return _cv_accuracy(_run(config))
+            return _merit(_run(config))
         except UserError as error:
             # Hydra would put a line of its own above any other exception.
             raise SystemExit(error_message(error)) from error
@@ -40,9 +41,12 @@ def run_job(config: DictConfig) -> float:
         outcome.write(folder)
         return math.nan
     outcome.error, outcome.run = None, str(run.path)
-    outcome.cv_accuracy = run.metrics.get("cv", {}).get("accuracy")
+    if "cv" in run.metrics:
+        main = headline(run.result["dataset"])
+        outcome.merit = _merit(run)
+        outcome.score = f"{main.title}, {main.show(run.metrics['cv'][main.name])}"
     outcome.write(folder)
-    return _cv_accuracy(run)
+    return _merit(run)
 
 
 def _run(config: DictConfig) -> Run:
@@ -55,5 +59,6 @@ def _run(config: DictConfig) -> Run:
     return run_experiment(make_plan(config, config_dir=own))
 
 
-def _cv_accuracy(run: Run) -> float:
-    return run.metrics.get("cv", {}).get("accuracy", math.nan)
+def _merit(run: Run) -> float:
+    main = headline(run.result["dataset"])
+    return main.sign * run.metrics.get("cv", {}).get(main.name, math.nan)

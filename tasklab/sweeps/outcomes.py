@@ -23,7 +23,9 @@ class Outcome:
     overrides: list[str]
     error: str | None = None
     run: str | None = None
-    cv_accuracy: float | None = None
+    merit: float | None = None
+    """The CV score, with higher being better."""
+    score: str = ""
 
     def write(self, job_folder: Path) -> None:
         write_json(job_folder / _FILE, asdict(self))
@@ -82,12 +84,10 @@ def _report(sweep: _Sweep, flags: Sequence[str]) -> None:
     print(f"\n{len(finished)} of {len(outcomes)} jobs finished.")
     if finished:
         print(f"Compare them: tasklab table {shlex.quote(sweep.results_dir)}")
-    scored = [outcome for outcome in finished if outcome.cv_accuracy is not None]
+    scored = [outcome for outcome in finished if outcome.merit is not None]
     if sweep.is_search and scored:
-        best = max(scored, key=lambda outcome: outcome.cv_accuracy or 0)
-        print(
-            f"Best CV accuracy, {100 * (best.cv_accuracy or 0):.1f} (optimistic, being the best):"
-        )
+        best = max(scored, key=lambda outcome: outcome.merit or 0)
+        print(f"Best CV {best.score} (optimistic, being the best):")
         print("  python -m tasklab", *map(shlex.quote, flags), best.command())
     failures = [
         f"  job {number} ({outcome.command()}): {printable(outcome.error)}"

@@ -1,0 +1,87 @@
+"""The text of one document file."""
+
+import io
+import logging
+import zipfile
+from collections.abc import Callable
+from pathlib import Path
+
+from tasklab.data.formats.decoding import MAX_TEXT_CHARACTERS, decode
+from tasklab.data.reader import check_text
+from tasklab.errors import UserError, first_line, require
+from tasklab.support.console import printable, say
+
+MAX_DOCUMENT_BYTES = 200 << 20
+MAX_PAGES = 2000
+# What Word shows with every tracked change accepted. A text box is stored twice, once as fallback.
+_SHOWN = "not(ancestor::w:moveFrom or ancestor::w:del or ancestor::*[local-name()='Fallback'])"
+_WORD_PARTS = f".//w:p[{_SHOWN}] | .//w:r[{_SHOWN}]/*"
+_WORD_MARKS = {"p": "\n\n", "br": "\n", "cr": "\n", "tab": "\t", "noBreakHyphen": "-"}
+
+
+def read_document(path: Path) -> str:
+    name = str(path)
+    try:
+        require(path.stat().st_size <= MAX_DOCUMENT_BYTES, _too_large(name))
+        text = READERS[path.suffix.casefold()](path.read_bytes(), name)
+    except OSError as error:
+        raise UserError(f"{name} cannot be read ({error.strerror}).") from error
+    check_text(text, name)
+    return text
+
+
+def _too_large(name: str) -> str:
+    return f"{name} holds more than the limit of {MAX_DOCUMENT_BYTES >> 20} MiB. Split it."
+
+
+def _word(content: bytes, name: str) -> str:
+    import docx
+
+    try:
+        with zipfile.ZipFile(io.BytesIO(content)) as archive:
+            unpacked = sum(member.file_size for member in archive.infolist())
+        require(unpacked <= MAX_DOCUMENT_BYTES, _too_large(name))
+        parts = docx.Document(io.BytesIO(content)).element.body.xpath(_WORD_PARTS)
+    except UserError:
+        raise
+    except Exception as error:  # zipfile, lxml and python-docx each have their own.
+        raise UserError(
+            f"{name} is damaged, locked by a password or no Word file ({first_line(error)}). "
+            "Save it again as .docx."
+        ) from error
+    tags = ((part, part.tag.rpartition("}")[2]) for part in parts)
+    pieces = ((part.text or "") if tag == "t" else _WORD_MARKS.get(tag, "") for part, tag in tags)
+    return "".join(pieces).strip()
+
+
+def _pdf(content: bytes, name: str) -> str:
+    from pypdf import PdfReader
+
+    logging.getLogger("pypdf").setLevel(logging.CRITICAL)
+    pages: list[str] = []
+    try:
+        reader = PdfReader(io.BytesIO(content))
+        require(len(reader.pages) <= MAX_PAGES, f"{name} has over {MAX_PAGES:,} pages. Split it.")
+        for page in reader.pages:
+            pages.append(page.extract_text().strip())
+            if sum(map(len, pages)) > MAX_TEXT_CHARACTERS:
+                break
+    except UserError:
+        raise
+    except Exception as error:  # A damaged file can fail in any way.
+        raise UserError(
+            f"{name} is damaged, locked by a password or no PDF ({first_line(error)}). Save it "
+            "again."
+        ) from error
+    require(any(pages), f"{name} holds no text. If it is a scan, run OCR on it first.")
+    if blank := [str(number) for number, text in enumerate(pages, 1) if not text]:
+        say(f"{printable(name)}: no text on page {', '.join(blank)}. A scanned page is not read.")
+    return "\n".join(filter(None, pages))
+
+
+READERS: dict[str, Callable[[bytes, str], str]] = {
+    ".txt": decode,
+    ".md": decode,
+    ".docx": _word,
+    ".pdf": _pdf,
+}

@@ -1,0 +1,116 @@
+"""A scan in words: for the terminal, and as a page with the sentences shaded."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from tabulate import tabulate
+
+from tasklab.documents.conformal import Calibration, documents_needed
+from tasklab.documents.verdicts import error_rates, judged, verdict_row
+from tasklab.documents.windows import Rules, Scanned
+from tasklab.runs.headline import ACCURACY
+from tasklab.runs.pages import render_page
+from tasklab.runs.summary import percent
+from tasklab.support.console import printable
+
+DEFAULT_FPR = 0.01
+Table = tuple[list[str], list[list[str]]]
+
+
+@dataclass
+class Findings:
+    run: str
+    scanned: Sequence[Scanned]
+    rules: Rules
+    calibration: Calibration | None
+    notes: Sequence[str]
+    problems: Sequence[str]
+
+    def __post_init__(self) -> None:
+        self.rows = [verdict_row(own, self.calibration) for own in self.scanned]
+        self._judged = judged(self.scanned, self.calibration) if self.calibration else []
+
+    def as_text(self) -> str:
+        tables = [
+            tabulate([map(printable, row) for row in rows], headers, disable_numparse=True)
+            for headers, rows in (self._verdicts(), self._rates())
+            if rows
+        ]
+        return "\n\n".join([*tables, "\n".join(map(printable, self._remarks()))])
+
+    def as_page(self) -> str:
+        documents = zip(self.rows, self.scanned, strict=True)
+        return render_page(
+            "scan.html",
+            run=self.run,
+            verdicts=self._verdicts(),
+            rates=self._rates(),
+            remarks=[*self._remarks(), *self.problems],
+            is_calibrated=self.calibration is not None,
+            documents=[(row, _pieces(own.document.text, row)) for row, own in documents],
+            percent=percent,
+        )
+
+    def _verdicts(self) -> Table:
+        files = {row["file"] for row in self.rows}
+        return ["document", "words", "score", "flagged, %", "verdict"], [
+            [
+                f"{row['file']}: " * (len(files) > 1 and row["id"] != row["file"]) + str(row["id"]),
+                f"{row['words']:,}",
+                "" if row["score"] is None else f"{row['score']:.3f}",
+                "" if row["share"] is None else percent(row["share"]),
+                row["verdict"].replace("_", " "),
+            ]
+            for row in self.rows
+        ]
+
+    def _rates(self) -> Table:
+        threshold = self.calibration.threshold if self.calibration else 0
+        rates = error_rates(self._judged, threshold) if self._judged else []
+        return ["against the labels", "flagged", "% [95%]"], [
+            [
+                f"{rate['of']}: {rate['name']}",
+                f"{rate['flagged']:,} of {rate['total']:,}",
+                ACCURACY.with_interval(rate["rate"], rate["interval"])
+                if rate["total"]
+                else "undefined",
+            ]
+            for rate in rates
+        ]
+
+    def _remarks(self) -> list[str]:
+        labelled = sum(own.document.machine_from is not None for own in self.scanned)
+        if self.calibration is None:
+            lines = [
+                "No one is accused: a score means little until it is set against human writing of "
+                "the same kind. For verdicts" + " and error rates" * bool(labelled) + ", add "
+                f"--calibrate HUMAN_FILE, with at least {documents_needed(DEFAULT_FPR)} documents "
+                "that people are known to have written."
+            ]
+        else:
+            lines = [
+                f"A document is flagged when over {100 * self.rules.share:g}% of its sentences "
+                f"score above {self.calibration.threshold:.4g}. That threshold was set on "
+                f"{self.calibration.basis()}. The rate holds on average, and only for writing like "
+                "theirs. A flag is no proof."
+            ]
+            if left_out := labelled - len(self._judged):
+                lines.append(
+                    f"The rates leave out {left_out:,} labelled documents that are too short or "
+                    "that set the threshold."
+                )
+        if any(own.is_too_short for own in self.scanned):
+            lines.append(f"A document under {self.rules.min_words} words is too short to judge.")
+        return [*lines, *self.notes]
+
+
+def _pieces(text: str, row: Mapping[str, Any]) -> list[tuple[str, Mapping[str, Any] | None]]:
+    """The whole text, as sentences and what stands between them."""
+    pieces: list[tuple[str, Mapping[str, Any] | None]] = []
+    done = 0
+    for sentence in row["sentences"]:
+        start, end = sentence["start"], sentence["end"]
+        pieces += [(text[done:start], None), (text[start:end], sentence)]
+        done = end
+    return [*pieces, (text[done:], None)]

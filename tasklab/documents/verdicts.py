@@ -1,0 +1,79 @@
+"""What is said of each scanned document, and how often that is right where labels are known."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from scipy.stats import binomtest
+
+from tasklab.data.rows import duplicate_key
+from tasklab.documents.conformal import Calibration
+from tasklab.documents.windows import Scanned
+from tasklab.evaluation.intervals import resampled
+
+
+def verdict_row(scanned: Scanned, calibration: Calibration | None) -> dict[str, Any]:
+    """Without a verdict there is no `share`, and no sentence is `flagged`."""
+    verdict = "too_short" if scanned.is_too_short else "uncalibrated"
+    flags: list[bool | None] = [None] * len(scanned.scores)
+    share = None
+    if calibration and not scanned.is_too_short:
+        passes = scanned.scores > calibration.threshold
+        flags, share = passes.tolist(), float(passes.mean())
+        verdict = "machine" if scanned.score > calibration.threshold else "human"
+    sentences = zip(scanned.sentences, scanned.scores.tolist(), flags, strict=True)
+    return {
+        "id": scanned.document.id,
+        "file": scanned.document.file,
+        "verdict": verdict,
+        "share": share,
+        "score": None if scanned.is_too_short else scanned.score,
+        "words": scanned.words,
+        "threshold": calibration and calibration.threshold,
+        "calibrated_on": calibration and calibration.basis(),
+        "sentences": [
+            {"start": start, "end": end, "score": score, "flagged": flag}
+            for (start, end), score, flag in sentences
+        ],
+    }
+
+
+def judged(scanned: Sequence[Scanned], calibration: Calibration) -> list[Scanned]:
+    """Those with a label and a verdict. One that set the threshold would flatter it."""
+    seen = set(calibration.texts)
+    return [
+        own
+        for own in scanned
+        if own.document.machine_from is not None
+        and not own.is_too_short
+        and duplicate_key(own.document.text).hex() not in seen
+    ]
+
+
+def error_rates(scanned: Sequence[Scanned], threshold: float) -> list[dict[str, Any]]:
+    """A document is a machine's if any of it is, and a sentence if most of it is."""
+    is_machine = np.array([own.document.is_machine for own in scanned])
+    is_flagged = np.array([own.score > threshold for own in scanned])
+    truths = [np.mean(own.sentences, axis=1) > own.document.machine_from for own in scanned]
+    rates = []
+    for name, side in (("recall", True), ("false-positive rate", False)):
+        on_side = is_machine == side
+        rates.append(_rate("documents", name, is_flagged[on_side], np.ones(on_side.sum())))
+        pairs = zip(scanned, truths, strict=True)
+        flags = [own.scores[truth == side] > threshold for own, truth in pairs]
+        counts = np.array([(own.sum(), len(own)) for own in flags]).reshape(-1, 2)
+        rates.append(_rate("sentences", name, *counts[counts[:, 1] > 0].T))
+    return sorted(rates, key=lambda rate: rate["of"])
+
+
+def _rate(of: str, name: str, flagged: np.ndarray, totals: np.ndarray) -> dict[str, Any]:
+    """From each document's counts. Its sentences err together, so whole documents are resampled."""
+    found = {"of": of, "name": name, "flagged": int(flagged.sum()), "total": int(totals.sum())}
+    if not len(totals):
+        return found | {"rate": None, "interval": None}
+    low, high = binomtest(int(flagged.sum()), int(totals.sum())).proportion_ci(method="exact")
+    if of == "sentences":
+        units = np.arange(len(totals))
+        bounds = resampled(lambda drawn: {name: drawn @ flagged / (drawn @ totals)}, units)[name]
+        low, high = min(low, bounds[0]), max(high, bounds[1])
+    return found | {"rate": float(flagged.sum() / totals.sum()), "interval": [low, high]}

@@ -1,0 +1,146 @@
+"""A fine-tuned token classifier, which slides over texts longer than its context."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from tasklab.context import current
+from tasklab.contracts import Form, Tokens
+from tasklab.errors import require
+from tasklab.heads.finetuning import FineTuning, check_training, padded, passes_over
+from tasklab.heads.reading import special_tokens
+from tasklab.heads.tagging import split_tagged
+from tasklab.heads.training import fit_module
+from tasklab.support.checkpoints import check_length, config_of, open_pretrained, tokenizer_of
+from tasklab.support.compute import device, use_fast_linear
+from tasklab.support.console import progress
+from tasklab.support.hub import fetch_model
+
+if TYPE_CHECKING:
+    from datasets import Dataset
+
+_TRAINER_DEFAULTS = {"max_epochs": 5, "gradient_clip_val": 1.0}
+_WINDOWS_AT_ONCE = 64
+_KEY = "head.model"
+
+
+class Network(nn.Module):
+    def __init__(self, classifier: Any, tokenizer: Any) -> None:
+        super().__init__()
+        self.classifier = classifier
+        self.opening, self.closing = special_tokens(tokenizer)
+        self.padding = tokenizer.pad_token_id or 0
+
+    def forward(self, windows: Sequence[np.ndarray]) -> Tensor:
+        on, longest = self.classifier.device, max(map(len, windows))
+        inputs = [np.array([*self.opening, *own, *self.closing], np.int64) for own in windows]
+        passes, found = passes_over(inputs, on), []
+        for positions in passes:
+            tokens, mask = padded([inputs[position] for position in positions], on, self.padding)
+            logits = self.classifier(input_ids=tokens, attention_mask=mask.long()).logits.float()
+            own = (logits[..., 1] - logits[..., 0])[:, len(self.opening) :][:, :longest]
+            found.append(functional.pad(own, (0, longest - own.shape[1])))
+        return torch.cat(found)[np.concatenate(passes).argsort()]
+
+
+@dataclass
+class TokenTagger:
+    model: str = "distilbert/distilroberta-base"
+    revision: str | None = None
+    max_length: int = 256
+    learning_rate: float = 6e-5
+    weight_decay: float = 0.01
+    batch_size: int = 8
+    validation_share: float = 0.1
+    patience: int = 3
+
+    accepts: ClassVar[tuple[Form, ...]] = ("text",)
+
+    def prepare(self) -> dict[str, Any]:
+        from transformers import MODEL_FOR_TOKEN_CLASSIFICATION_MAPPING
+
+        check_training(self)
+        snapshot = fetch_model(self.model, self.revision, _KEY)
+        require(
+            type(config_of(snapshot, _KEY)) in MODEL_FOR_TOKEN_CLASSIFICATION_MAPPING
+            and tokenizer_of(snapshot, _KEY).is_fast,
+            f"head.model: {self.model} cannot tag tokens, or gives no character offsets. Name an "
+            "encoder, such as FacebookAI/roberta-base.",
+        )
+        check_length(snapshot, self.max_length, "head")
+        return snapshot.identity()
+
+    def fit(self, features: Sequence[str], rows: Dataset) -> None:
+        folder = fetch_model(self.model, self.revision, _KEY).folder
+        self._open(folder, num_labels=2, ignore_mismatched_sizes=True)
+        # A few thousand texts say little about most tokens, and this table is half the model.
+        self._network.classifier.get_input_embeddings().requires_grad_(False)
+        examples = split_tagged(self._tokenise(features), rows, self.validation_share, self._room())
+        module = FineTuning(self, self._network, *examples)
+        fit_module(module, _TRAINER_DEFAULTS, patience=self.patience, is_long=True)
+        self._network.zero_grad()
+
+    @torch.no_grad()
+    def score_tokens(self, features: Sequence[str]) -> list[Tokens]:
+        """Windows overlap by a quarter or more. A token counts most where it is most central."""
+        network, room = self._network.to(device(), torch.float32).eval(), self._room()
+        texts = self._tokenise(features)
+        windows = [
+            (number, slice(start, start + room))
+            for number, own in enumerate(texts)
+            for start in _starts(len(own.values), room)
+        ]
+        sums = [np.zeros((2, len(own.values))) for own in texts]
+        for first in progress(range(0, len(windows), _WINDOWS_AT_ONCE), desc="Predicting"):
+            block = windows[first : first + _WINDOWS_AT_ONCE]
+            inputs = [texts[number].values[span] for number, span in block]
+            logits = network(inputs).cpu().numpy()
+            for (number, span), own, row in zip(block, inputs, logits, strict=True):
+                weights = np.bartlett(len(own) + 2)[1:-1]
+                sums[number][:, span] += [weights * row[: len(own)], weights]
+        return [Tokens(own.offsets, s[0] / s[1]) for own, s in zip(texts, sums, strict=True)]
+
+    def save(self, folder: Path) -> None:
+        self._network.classifier.save_pretrained(folder)
+        self._tokenizer.save_pretrained(folder)
+
+    def load(self, folder: Path) -> None:
+        self._open(folder, use_safetensors=True)
+
+    def _open(self, folder: Path, **options: Any) -> None:
+        from transformers import AutoModelForTokenClassification, AutoTokenizer
+
+        self._tokenizer = open_pretrained(AutoTokenizer, folder, _KEY, split_special_tokens=True)
+        torch.manual_seed(current().seed)
+        classifier = open_pretrained(
+            AutoModelForTokenClassification, folder, _KEY, dtype=torch.float32, **options
+        )
+        use_fast_linear(classifier)
+        self._network = Network(classifier, self._tokenizer)
+
+    def _room(self) -> int:
+        return self.max_length - len(self._network.opening) - len(self._network.closing)
+
+    def _tokenise(self, texts: Sequence[str]) -> list[Tokens]:
+        options = {"add_special_tokens": False, "return_offsets_mapping": True}
+        return [
+            Tokens(
+                np.array(own["offset_mapping"], np.int32).reshape(-1, 2),
+                np.array(own["input_ids"], np.int32),
+            )
+            for own in (self._tokenizer(text, **options) for text in texts)
+        ]
+
+
+def _starts(total: int, room: int) -> list[int]:
+    spare = max(total - room, 0)
+    count = 1 + -(-spare // max(1, room * 3 // 4)) if total else 0
+    return [round(start) for start in np.linspace(0, spare, count)]
