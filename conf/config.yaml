@@ -23,6 +23,15 @@ calibration:
   cv: stratified  # the inner folds; or by_source, by_model
   folds: 3
 
+augment:
+  attacks: []  # any of `tasklab audit`'s, to add attacked copies to each training fold
+  strength: 0.2
+  share: 1.0  # of the rows, for each attack
+  paraphraser: google/flan-t5-base
+  prompt: "Paraphrase this sentence: {text}"
+  substituter: distilbert/distilroberta-base
+  queries: 20
+
 trainer:
   accelerator: auto
   devices: 1

@@ -10,7 +10,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import finetuning, mlp, ngram, sbert, second_head, sif
+from benchmarks import finetuning, lm, mlp, ngram, sbert, scan, second_head, sif
 from benchmarks.common import Inputs
 from tabulate import tabulate
 
@@ -19,7 +19,7 @@ from tasklab.data.semeval import SemEval
 
 STAGES = {
     module.__name__.rpartition(".")[2]: module
-    for module in (sif, ngram, mlp, sbert, finetuning, second_head)
+    for module in (sif, ngram, mlp, sbert, finetuning, second_head, lm, scan)
 }
 
 

@@ -14,7 +14,7 @@ trap 'rm -rf "$work"' EXIT
 "$1" -m venv "$work/venv"
 export PATH="$work/venv/bin:$PATH" TASKLAB_CACHE="$work/cache" WANDB_MODE=offline
 unset PYTHONPATH
-pip install --quiet --constraint "$checkout/constraints.txt" "$work"/dist/*.whl nbclient ipykernel
+pip install --quiet --no-compile --constraint "$checkout/constraints.txt" "$work"/dist/*.whl nbclient ipykernel
 cp -r "$checkout/examples" "$work"
 
 expect() { grep --quiet --fixed-strings -- "$1" "$2" || { echo "Expected: $1" >&2; exit 1; }; }

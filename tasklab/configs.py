@@ -22,6 +22,7 @@ MODULE = "tasklab.conf"
 GROUPS = ("experiment", "dataset", "features", "head", "cv", "lm", "search", "hydra/launcher")
 _PATH_KEYS = re.compile(
     r"\+*(\w+_dir|dataset\.(dir|train|dev|test)|glove\.source|\w+\.(model|partner|filler))"
+    r"|\+*\w+\.(paraphraser|substituter)"
 )
 
 

@@ -12,12 +12,13 @@ from tasklab.errors import UserError, require
 
 # One dataset, one set of folds and one place for results: these come from the ensemble alone.
 SHARED_KEYS = ("dataset", "cv", "split_seed", "wandb", "results_dir", "cache_dir", "force")
-_OWN_KEYS = ("ensemble", "calibration", "seed", "trainer", "normalise")
+_OWN_KEYS = ("ensemble", "calibration", "seed", "trainer", "normalise", "augment")
 
 
 def member_configs(config: Mapping[str, Any], config_dir: Path | None) -> list[DictConfig]:
     """A node that is not the ensemble's own, as in `+lm.max_tokens=128`, goes to its members."""
-    members = config["ensemble"]["members"]
+    node = config["ensemble"]
+    members: Any = node.get("members") if isinstance(node, dict) else None
     require(
         isinstance(members, list) and len(members) > 1 and all(isinstance(m, str) for m in members),
         "ensemble.members must list two or more experiments, as in "
@@ -53,6 +54,8 @@ def _compose(member: str, config: Mapping[str, Any], config_dir: Path | None) ->
     for key, value in config["trainer"].items():
         if value is not None and f"trainer.{key}" not in keys:
             OmegaConf.update(composed, f"trainer.{key}", literal(value), force_add=True)
+    if config["augment"]["attacks"]:
+        composed.augment = literal(config["augment"])
     if config["normalise"] is not None:
         composed.normalise = config["normalise"]
     return composed

@@ -7,6 +7,8 @@ from collections.abc import Sequence
 
 import regex
 
+from tasklab.support.look_alikes import fold_look_alikes
+
 # Saved detectors name the rules that they were trained with. New rules get a new version.
 VERSION = 1
 
@@ -26,14 +28,14 @@ _EXCESS_MARKS = regex.compile(r"([\p{Mark}\uff9e\uff9f]{30})[\p{Mark}\uff9e\uff9
 
 
 def normalise(text: str) -> str:
-    """NFKC, straight quotes, plain hyphens, nothing invisible, and single spaces."""
+    """NFKC, straight quotes, plain hyphens, nothing invisible or disguised, and single spaces."""
     text = " ".join(text.split())
     if text.isascii() and text.isprintable():
         return text
     text = _EXCESS_MARKS.sub(r"\1", _INVISIBLE.sub("", text))
     # Before NFKC, which splits a double prime, and after, which yields new dashes.
     text = _plain_marks(unicodedata.normalize("NFKC", _plain_marks(text)))
-    return " ".join(text.split())
+    return fold_look_alikes(" ".join(text.split()))
 
 
 def _plain_marks(text: str) -> str:

@@ -12,13 +12,15 @@ from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from tasklab import components
+from tasklab.attacks.arsenal import Arsenal
 from tasklab.context import default_cache_dir
 from tasklab.contracts import Extractor, Head
 from tasklab.data.corpus import Corpus, Source
+from tasklab.detectors.augmented import Augmented
 from tasklab.detectors.base import Detector
 from tasklab.detectors.boundary import BoundaryPipeline
 from tasklab.detectors.calibrated import Calibrated
-from tasklab.detectors.ensemble import Ensemble, Member, Stack, Vote
+from tasklab.detectors.ensemble import Ensemble, Gate, Member, Stack, Vote
 from tasklab.detectors.inner import InnerFolds
 from tasklab.detectors.pipeline import Pipeline
 from tasklab.errors import UserError, first_line, require, require_choice, require_whole, suggestion
@@ -28,7 +30,7 @@ from tasklab.runs.tracking import Tracking
 
 # Every other top-level key is an extractor, which is what makes `glove.dim=100` work.
 _KEYS = (
-    *("dataset", "head", "cv", "calibration", "normalise", "seed", "split_seed"),
+    *("dataset", "head", "cv", "calibration", "augment", "normalise", "seed", "split_seed"),
     *("trainer", "wandb", "results_dir", "cache_dir", "force"),
 )
 _SHARED_DATASET_KEYS = ("limit", "train_limit", "suggests")
@@ -105,6 +107,7 @@ def make_plan(
         chosen = _build("head", config["head"]) if head is None else head
         kind: Any = BoundaryPipeline if hasattr(chosen, "score_tokens") else Pipeline
         detector = kind.of([*configured, *extractors], chosen, normalise=bool(config["normalise"]))
+        detector = _augmented(detector, dict(config["augment"]))
     calibration = dict(config["calibration"])
     if (method := calibration.pop("method")) != "none":
         detector = Calibrated(detector, method, _inner_folds("calibration", calibration))
@@ -133,13 +136,24 @@ def _ensemble(config: Mapping[str, Any], plans: Sequence[Plan]) -> Ensemble:
         for name, plan in zip(settings.pop("members"), plans, strict=True)
     ]
     method = settings.pop("method", None)
-    require_choice("ensemble.method", method, "vote", "stack")
+    require_choice("ensemble.method", method, "vote", "stack", "gate")
+    if method == "gate":
+        require(not settings, f"A gate has no {', '.join(settings)}.")
+        return Gate(members)
     if method == "stack":
         c = settings.pop("c", Stack.c)
         return Stack(members, _inner_folds("ensemble", settings), c)
     weights = settings.pop("weights", None)
     require(not settings, f"A vote has no {', '.join(settings)}. For those, +experiment=stack.")
     return Vote(members, weights)
+
+
+def _augmented(detector: Detector, settings: dict[str, Any]) -> Detector:
+    attacks, strength, share = (settings.pop(key) for key in ("attacks", "strength", "share"))
+    unknown = settings.keys() - inspect.signature(Arsenal).parameters.keys()
+    require(not unknown, f"augment has no key {', '.join(unknown)}.")
+    arsenal = Arsenal("augment.", **settings)
+    return Augmented(detector, attacks, strength, share, arsenal) if attacks else detector
 
 
 def _inner_folds(key: str, settings: Mapping[str, Any]) -> InnerFolds:

@@ -98,6 +98,7 @@ def tiny(tmp_path_factory, tiny_model):
         opened_lm=tiny_models.causal(folder / "opened", start_token=True),
         partner=tiny_models.causal(folder / "partner", seed=1),
         other_lm=tiny_models.causal(folder / "other", "gpt2", extra=["ban den"]),
+        talker=tiny_models.talker(folder / "talker"),
         filler=tiny_models.filler(folder / "filler"),
         classifier=tiny_models.classifier(folder / "classifier", tiny_model),
     )
@@ -118,6 +119,17 @@ def hub_model():
         return subprocess.check_output(command, env=online, text=True).strip()
 
     return fetch
+
+
+@pytest.fixture
+def onednn(monkeypatch):
+    """Take the path of processors with AVX-512, which gives the same numbers on any x86."""
+    import torch
+
+    if not torch.backends.mkl.is_available():
+        pytest.skip("oneDNN is used only on x86")
+    for module in ("compute", "frozen"):
+        monkeypatch.setattr(f"tasklab.support.{module}.onednn_is_quicker", lambda: True)
 
 
 @pytest.fixture

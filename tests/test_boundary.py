@@ -169,3 +169,14 @@ def test_what_cannot_work_is_refused(subtask_c, files):
     write_jsonl("train.jsonl", [{"text": "one two", "label": 3}])
     with pytest.raises(tasklab.UserError, match=r"line 1: the label 3 is not the position"):
         tasklab.run([*files, "dataset.boundary=true", "+experiment=boundary_lm"])
+
+
+def test_check_reads_positions_and_shows_where_line_breaks_are(cli):
+    rows = [row | {"text": "\r" + row["text"]} for row in make_mixed_rows(12)]
+    rows[-1] |= {"text": "ban " * 200, "label": 150}
+    printed = cli("check", write_jsonl("mixed.jsonl", rows))
+    with_human = sum(row["label"] > 0 for row in rows[:-1])
+    assert "from 0 to 150" in printed
+    assert (
+        f"carriage return is in {with_human} human parts and {11 - with_human} machine" in printed
+    )

@@ -22,6 +22,7 @@ from tasklab.features.glove import Glove
 from tasklab.features.lm import Lm
 from tasklab.features.ngram import Ngram
 from tasklab.features.sbert import Sbert
+from tasklab.features.signals import Signals
 from tasklab.features.stylometry import Stylometry
 from tasklab.features.text import Text
 from tasklab.features.tfidf import Tfidf
@@ -31,6 +32,7 @@ from tasklab.heads.light_tagger import LightTagger
 from tasklab.heads.linear import Linear, NaiveBayes, Svm
 from tasklab.heads.llmixtic import Llmixtic
 from tasklab.heads.mlp import Mlp
+from tasklab.heads.radar import Radar
 from tasklab.heads.tagger import TokenTagger
 from tasklab.heads.threshold import Threshold, Untrained
 from tasklab.heads.transformer import Transformer
@@ -65,6 +67,7 @@ EXTRACTORS = {
         copied(tiny.lm), filler=copied(tiny.filler), perturbations=2, max_tokens=12
     ),
     "token_statistics": lambda tiny: TokenStatistics([copied(tiny.lm), copied(tiny.other_lm)]),
+    "signals": lambda tiny: Signals(model=copied(tiny.lm), partner=copied(tiny.partner)),
     "stylometry": lambda _: Stylometry(),
     "tfidf-word": lambda _: Tfidf(),
     "tfidf-char": lambda _: Tfidf("char"),
@@ -81,6 +84,15 @@ HEADS = {
     "transformer-lora": lambda tiny: Transformer(
         tiny.other_lm, learning_rate=0.01, lora_rank=8, batch_size=4
     ),
+    "radar": lambda tiny: Radar(
+        tiny.encoder,
+        None,
+        24,
+        learning_rate=0.01,
+        paraphraser=tiny.filler,
+        prompt="{text}",
+        policy_steps=1,
+    ),
     "llmixtic": lambda _: Llmixtic(width=16, learning_rate=0.02, batch_size=8),
     "linear": lambda _: Linear(),
     "svm": lambda _: Svm(),
@@ -95,6 +107,7 @@ TAGGERS = {
     "light_tagger": lambda _: LightTagger(width=16, layers=3, learning_rate=0.02),
 }
 ONE_SCORE_HEADS = ("threshold", "untrained")
+BINARY_HEADS = (*ONE_SCORE_HEADS, "radar")
 SEEDED_HEADS = ("mlp", "transformer", "llmixtic", "svm", "xgboost")
 
 
@@ -180,7 +193,7 @@ def test_extractor(name, tiny, tmp_path):
 
 @pytest.mark.parametrize(
     ("name", "classes"),
-    [(name, 2) for name in HEADS] + [(name, 3) for name in HEADS if name not in ONE_SCORE_HEADS],
+    [(name, 2) for name in HEADS] + [(name, 3) for name in HEADS if name not in BINARY_HEADS],
 )
 def test_head(name, classes, tiny, tmp_path):
     head = HEADS[name](tiny)

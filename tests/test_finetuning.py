@@ -52,6 +52,7 @@ def test_passes_by_length_give_the_gradient_of_the_padded_batch(tiny_model, monk
     )
 
 
+@pytest.mark.usefixtures("onednn")
 def test_the_fast_linear_layer_equals_the_usual_one():
     generator = torch.Generator().manual_seed(0)
     inputs = [

@@ -1,5 +1,7 @@
 """The engine and its statistics, against the formulas written out in float64."""
 
+import shutil
+
 import numpy as np
 import pytest
 import tiny_models
@@ -62,6 +64,7 @@ def by_the_formulas(text, base, instruct):
         "burstiness": np.std(sentences),
         "fast_detectgpt": curvature(q),
         "fast_detectgpt_pair": curvature(p),
+        "entropy_shift": (q.exp() * q - p.exp() * p).sum(dim=1).mean(),
         "binoculars": p.gather(1, observed).mean() / (q.exp() * p).sum(dim=1).mean(),
     }
 
@@ -90,7 +93,11 @@ def test_analytic_fast_detectgpt_agrees_with_a_sampled_estimate(hub_model):
 
 @pytest.mark.parametrize("start_token", [False, True])
 @pytest.mark.parametrize("architecture", tiny_models.ARCHITECTURES)
-def test_any_architecture_gives_its_own_log_probabilities(architecture, start_token, tmp_path):
+def test_any_architecture_gives_its_own_log_probabilities(
+    architecture, start_token, tmp_path, request
+):
+    if start_token:
+        request.getfixturevalue("onednn")
     folder = tiny_models.causal(tmp_path / "model", architecture, start_token=start_token)
     tokens = AutoTokenizer.from_pretrained(folder)(TEXTS[0])["input_ids"]
     scores = log_probabilities(folder, tokens)
@@ -179,3 +186,24 @@ def test_models_that_cannot_work_are_refused_before_any_pass(tiny, tiny_model, t
     for message, extractor in refusals.items():
         with pytest.raises(tasklab.UserError, match=message):
             extractor.prepare()
+
+
+def test_a_checkpoint_without_its_output_layer_is_refused(tiny, tmp_path):
+    AutoModelForCausalLM.from_pretrained(tiny.lm).model.save_pretrained(tmp_path / "bare")
+    AutoTokenizer.from_pretrained(tiny.lm).save_pretrained(tmp_path / "bare")
+    with pytest.raises(tasklab.UserError, match=r"lacks weights \(lm_head.weight\)"):
+        reader(str(tmp_path / "bare")).read(TEXTS)
+
+
+def test_a_local_pickle_is_saved_as_safetensors(files, tiny):
+    shutil.copytree(tiny.other_lm, "old", ignore=shutil.ignore_patterns("*.safetensors"))
+    weights = AutoModelForCausalLM.from_pretrained(tiny.other_lm).state_dict()
+    torch.save(weights, "old/pytorch_model.bin")
+    run = tasklab.run([*files, "+experiment=lrr", "lm.model=old", "cv=none"])
+    assert not list(run.path.rglob("*.bin"))
+    texts = [row["text"] for row in make_rows(30, 2)]
+    scores = [
+        [row["score"] for row in own]
+        for own in (run.detector.predict(texts), run.predictions("test"))
+    ]
+    np.testing.assert_allclose(*scores, atol=1e-4)

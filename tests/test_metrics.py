@@ -17,6 +17,7 @@ def binary(scores):
 def test_binary_scores_equal_a_hand_computation():
     truth = np.array([0, 0, 0, 1, 1])
     values = score(BINARY, truth, binary([0.1, 0.4, 0.7, 0.7, 0.9])).values
+    del values["ece"], values["brier"]  # See test_ensembles.py.
     assert values == pytest.approx(
         {
             "accuracy": 4 / 5,
@@ -55,6 +56,7 @@ def test_a_resample_scores_as_its_repeated_rows_do(seed, classes, count):
     tied = generator.integers(1, 6, size=(count, classes))
     probabilities = tied / tied.sum(axis=1, keepdims=True)
     repeated = score(task, truth.repeat(weights), probabilities.repeat(weights, axis=0))
+    del repeated.values["ece"], repeated.values["brier"]
     assert WeightedScores(task, truth, probabilities)(weights) == pytest.approx(repeated.values)
 
 

@@ -18,7 +18,8 @@ from tasklab import UserError
 def test_the_record_has_its_files_and_nothing_is_left_over(quick_run):
     run = quick_run()
     assert {path.name for path in run.path.iterdir()} == {
-        *("result.json", "config.yaml", "report.html", "predictions", "truth", "detector")
+        *("result.json", "config.yaml", "report.html", "predictions", "truth", "detector"),
+        "trained_on.json",
     }
     assert run.result["format"] == 1
     assert set(run.predictions("test")[0]) == {

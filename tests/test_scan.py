@@ -164,6 +164,24 @@ def test_too_few_distinct_human_documents_are_refused_with_the_number_needed(run
     assert "at least 19 human documents, and known.jsonl has 18" in message
 
 
+def test_the_detectors_training_texts_can_neither_calibrate_nor_test_it(run, files, cli):
+    rows = [{"text": essay(n % 2, n, 12), "label": n % 2} for n in range(200, 240)]
+    write_jsonl("train.jsonl", rows)
+    run = tasklab.run([*files, "+experiment=tfidf_nb", "cv=none"]).path
+    message = cli("scan", run, "test.jsonl", "--calibrate", "train.jsonl", "--fpr", 0.1, fails=True)
+    assert "20 that the detector was trained on" in message
+    write_jsonl("machines.jsonl", [rows[1], {"text": essay(1, 1), "label": 1}])
+    assert "recall 1 of 1" in " ".join(cli("scan", run, "machines.jsonl", *CALIBRATE).split())
+
+
+def test_text_without_full_stops_and_very_long_text_still_get_sentences(run, cli):
+    Path("list.txt").write_text("- ban den\n" * 175)
+    cli("scan", run, "list.txt", "~$list.docx", "-o", "out.jsonl")
+    assert len(read_jsonl("out.jsonl")[0]["sentences"]) == 4
+    text = essay(0, 1, 120)
+    assert [text[a:b] for a, b in sentence_spans(text)] == sentences(0, 1, 120)
+
+
 def test_a_saved_calibration_serves_only_its_own_detector_and_rules(run, files, cli):
     write_jsonl("new.jsonl", [{"text": essay(label, 1)} for label in (0, 1)])
     first = cli(
@@ -189,7 +207,9 @@ def test_labels_give_rates_for_documents_and_sentences(run, cli):
 
     human = essay(0, 4, 9)
     write_jsonl("c.jsonl", [{"text": f"{human} {essay(1, 5, 7)}", "label": len(human.split())}])
-    output = " ".join(cli("scan", run, "c.jsonl", *CALIBRATE, "-o", "out.jsonl").split())
+    assert "--labels boundary" in cli("scan", run, "c.jsonl", fails=True)
+    options = [*CALIBRATE, "--labels", "boundary", "-o", "out.jsonl"]
+    output = " ".join(cli("scan", run, "c.jsonl", *options).split())
     flags = [own["flagged"] for own in read_jsonl("out.jsonl")[0]["sentences"]]
     assert f"sentences: recall {sum(flags[9:])} of 7" in output
     assert f"sentences: false-positive rate {sum(flags[:9])} of 9" in output

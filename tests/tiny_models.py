@@ -51,6 +51,22 @@ def causal(folder, architecture="llama", seed=0, **tokenizer):
     return str(folder)
 
 
+def talker(folder):
+    """A causal model that soon ends what it writes."""
+    causal(folder)
+    size = transformers.AutoConfig.from_pretrained(folder).vocab_size
+    ends = list(range(1, size, 10))
+    transformers.GenerationConfig(eos_token_id=ends).save_pretrained(folder)
+    return str(folder)
+
+
+def masked(folder, encoder):
+    torch.manual_seed(0)
+    transformers.AutoModelForMaskedLM.from_pretrained(encoder).save_pretrained(folder)
+    transformers.AutoTokenizer.from_pretrained(encoder).save_pretrained(folder)
+    return str(folder)
+
+
 def filler(folder):
     size = write_tokenizer(folder, extra=SENTINELS)
     config = transformers.T5Config(
@@ -75,11 +91,17 @@ def small(experiment, tiny):
     """Overrides that run a shipped experiment in a moment."""
     config = compose_config([f"+experiment={experiment}"])
     if "ensemble" in config:
-        names = [member.partition(" ")[0] for member in config.ensemble.members]
-        pairs = zip(config.ensemble.members, names, strict=True)
-        members = [[typed, *small(name, tiny)[1:-1]] for typed, name in pairs]
+        members = [[typed, *_shrink(_member(typed), tiny)] for typed in config.ensemble.members]
         listed = ",".join(f"'{' '.join(words)}'" for words in members)
         return [f"+experiment={experiment}", f"ensemble.members=[{listed}]", "cv.folds=2"]
+    return [f"+experiment={experiment}", *_shrink(config, tiny), "cv.folds=2"]
+
+
+def _member(typed):
+    return compose_config([w if "=" in w else f"+experiment={w}" for w in typed.split()])
+
+
+def _shrink(config, tiny):
     nodes = {
         "glove": ["source=trained", "dim=8"],
         "ngram": ["dim=8"],
@@ -87,9 +109,12 @@ def small(experiment, tiny):
         "encoder": [f"model={tiny.encoder}"],
         "classifier": [f"model={tiny.classifier}"],
         "lm": [f"model={tiny.lm}", f"partner={tiny.partner}"],
+        "signals": [f"model={tiny.lm}", f"partner={tiny.partner}"],
         "detectgpt": [f"model={tiny.lm}", f"filler={tiny.filler}", "max_tokens=4"],
         "token_statistics": [f"models=[{tiny.lm},{tiny.other_lm}]"],
-        "head": [f"model={tiny.encoder}"] * ("model" in config.get("head", ())),
+        "head": [f"model={tiny.encoder}"] * ("model" in config.get("head", ()))
+        + [f"paraphraser={tiny.filler}", "max_length=8"]
+        * ("paraphraser" in config.get("head", ())),
     }
     parts = [f"{node}.{word}" for node in nodes if node in config for word in nodes[node]]
-    return [f"+experiment={experiment}", "trainer.max_epochs=2", *parts, "cv.folds=2"]
+    return ["trainer.max_epochs=2", *parts]

@@ -15,6 +15,7 @@ VERBS = {
     "table": "Compare runs",
     "predict": "Apply a run's detector to a file",
     "scan": "Mark the machine-written sentences of documents",
+    "audit": "Attack a run's detector, and count whom it accuses",
     "export": "Write the leaderboard submission",
     "score": "Score predictions as the organisers do",
 }

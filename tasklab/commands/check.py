@@ -3,8 +3,10 @@
 from argparse import ArgumentParser, Namespace
 
 from tasklab.commands.options import add_column_option, add_label_options
+from tasklab.data.boundaries import are_plainly_positions, encode_boundaries
 from tasklab.data.labels import discover_task
 from tasklab.data.reader import read_rows
+from tasklab.data.task import BOUNDARY, Task
 from tasklab.evaluation.inspection import describe_file, describe_overlap
 
 
@@ -20,9 +22,12 @@ def main(arguments: Namespace) -> None:
         for name in arguments.files
     }
     labelled = [row for rows in files.values() for row in rows if row.label is not None]
-    task = (
-        discover_task(labelled, [], arguments.human, binary=arguments.binary) if labelled else None
-    )
+    task: Task | None = None
+    if arguments.human is None and not arguments.binary and are_plainly_positions(labelled):
+        encode_boundaries(labelled)
+        task = BOUNDARY
+    elif labelled:
+        task = discover_task(labelled, [], arguments.human, binary=arguments.binary)
     for name, rows in files.items():
         print(*describe_file(name, rows, None if rows[0].label is None else task), "", sep="\n")
     for line in describe_overlap(files):

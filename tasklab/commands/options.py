@@ -1,10 +1,12 @@
 """Options that several verbs share."""
 
+import os
 import sys
 from argparse import ArgumentParser, ArgumentTypeError
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
+from typing import Any
 
 from tasklab.context import using
 from tasklab.errors import require
@@ -17,6 +19,16 @@ def _mapping(text: str) -> tuple[str, str]:
     if not (equals and theirs):
         raise ArgumentTypeError(f"write it as text=NAME, not {text!r}")
     return ours.strip(), theirs
+
+
+def listed(kind: Callable[[str], Any]) -> Callable[[str], list[Any]]:
+    """The type of an option such as `--strength 0.1,0.5`."""
+
+    def values(text: str) -> list[Any]:
+        return list(dict.fromkeys(kind(part.strip()) for part in text.split(",") if part.strip()))
+
+    values.__name__ = "comma-separated"
+    return values
 
 
 def add_run_argument(parser: ArgumentParser) -> None:
@@ -67,6 +79,20 @@ def check_output(output: Path, *inputs: str | Path) -> None:
     require(not output.is_dir(), f"The output {output} is a folder. Name a file.")
     for source in map(Path, inputs):
         require(
-            not output.resolve().is_relative_to(source.expanduser().resolve()),
+            not output.resolve().is_relative_to(Path(os.path.expanduser(source)).resolve()),
             f"Writing {output} would change the input {source}. Choose another name.",
         )
+
+
+def check_output_folder(folder: Path, written: Iterable[str], *inputs: str | Path) -> None:
+    """`written` names what will be put into it."""
+    require(
+        folder.is_dir() or not folder.exists(), f"The output {folder} is a file. Name a folder."
+    )
+    for output in ((folder / name).resolve() for name in written):
+        for source in inputs:
+            path = Path(os.path.expanduser(source)).resolve()
+            require(
+                not (output.is_relative_to(path) or path.is_relative_to(output)),
+                f"Writing into {folder} would change the input {source}. Choose another folder.",
+            )

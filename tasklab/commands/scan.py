@@ -74,7 +74,9 @@ def main(arguments: Namespace) -> None:
         if arguments.calibrate:
             calibration = _calibrate(arguments, run, rules, collector)
         scanned = scan(run.detector, documents, rules)
-    findings = Findings(run.path.name, scanned, rules, calibration, notes, collector.problems)
+    findings = Findings(
+        run.path.name, scanned, rules, calibration, run.trained_on(), notes, collector.problems
+    )
     if arguments.output:
         write_text(arguments.output, json_lines(findings.rows))
     if arguments.html:
@@ -121,7 +123,7 @@ def _calibrate(arguments: Namespace, run: Run, rules: Rules, collector: Collecto
     known = own.collect([source])
     require(known, "\n".join(f"--calibrate: {problem}" for problem in own.problems))
     collector.problems += own.problems
-    scanned = scan(run.detector, usable(known, rules, fpr, source), rules)
+    scanned = scan(run.detector, usable(known, rules, fpr, source, run.trained_on()), rules)
     calibration = Calibration.fit(scanned, fpr, source, run.path.name, run.detector_digest())
     if arguments.save_calibration:
         calibration.save(arguments.save_calibration)

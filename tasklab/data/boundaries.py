@@ -6,6 +6,7 @@ from itertools import accumulate
 from tasklab.data.labels import MAX_CLASSES
 from tasklab.data.reader import as_integer
 from tasklab.data.rows import Row
+from tasklab.data.tracks import GENERATORS
 from tasklab.errors import UserError
 from tasklab.normalise import normalise
 
@@ -37,6 +38,13 @@ def encode_boundaries(rows: Sequence[Row]) -> None:
 def look_like_positions(labels: Collection[int]) -> bool:
     """Of distinct labels. Classes are numbered without gaps; positions of words are scattered."""
     return max(labels) >= MAX_CLASSES or 2 * len(labels) <= max(labels)
+
+
+def are_plainly_positions(rows: Sequence[Row]) -> bool:
+    """Whether the labels are too many and too scattered to be classes."""
+    numbers = {as_integer(row.label) for row in rows}
+    whole = [number for number in numbers if number is not None]
+    return len(whole) == len(numbers) > len(GENERATORS.classes) and look_like_positions(whole)
 
 
 def without_line_breaks(text: str) -> tuple[str, list[int]]:

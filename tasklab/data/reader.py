@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -29,17 +29,21 @@ def read_rows(
     needs_text: bool = True,
     reads_labels: bool = True,
     strict: bool = True,
+    extras: Collection[str] = (),
 ) -> list[Row]:
     """Rows with their labels as written.
 
     Without `needs_text`, ids are needed instead. If `strict`, every mapped column must exist.
     """
     mapped = {ours: column_name(theirs) for ours, theirs in (columns or {}).items() if theirs}
+    known = list(dict.fromkeys([*COLUMNS, *extras]))
     for ours in mapped:
-        require(ours in COLUMNS, f"{ours!r} cannot be mapped. Columns: {', '.join(COLUMNS)}.")
-    headers = {mapped.get(ours, ours) for ours in COLUMNS}
+        require(ours in known, f"{ours!r} cannot be mapped. Columns: {', '.join(known)}.")
+    headers = {mapped.get(ours, ours) for ours in known}
     records = read_records(location, headers)
-    rows = rows_from(records, str(location), mapped, needs_text=needs_text, strict=strict)
+    rows = rows_from(
+        records, str(location), mapped, needs_text=needs_text, strict=strict, extras=extras
+    )
     unlabelled = [row for row in rows if row.label is None]
     if reads_labels and unlabelled and len(unlabelled) < len(rows):
         raise UserError(
@@ -56,8 +60,9 @@ def rows_from(
     *,
     needs_text: bool,
     strict: bool = True,
+    extras: Collection[str] = (),
 ) -> list[Row]:
-    names = {ours: ours for ours in COLUMNS} | dict(mapped)
+    names = {ours: ours for ours in (*COLUMNS, *extras)} | dict(mapped)
     rows: list[Row] = []
     pair_sides: list[str | None] = []
     found: set[str] = set()
@@ -71,10 +76,11 @@ def rows_from(
                     id=_Position(number) if row_id is None else _identifier(row_id, where),
                     text=_text(values, names["text"], where) if needs_text else "",
                     label=_read(values, names["label"]),
-                    model=_name(_read(values, names["model"])),
-                    source=_name(_read(values, names["source"])),
-                    group=_name(_read(values, names["group"])),
+                    model=as_name(_read(values, names["model"])),
+                    source=as_name(_read(values, names["source"])),
+                    group=as_name(_read(values, names["group"])),
                     where=where,
+                    extras={ours: _read(values, names[ours]) for ours in extras} or None,
                 )
             )
             pair_sides.append(side)
@@ -166,7 +172,7 @@ def check_text(text: str, where: str) -> None:
         )
 
 
-def _name(value: object) -> str | None:
+def as_name(value: object) -> str | None:
     if value is None:
         return None
     number = as_integer(value)

@@ -28,6 +28,8 @@ class Row:
     group: str | None = None
     where: str = ""
     """The file and line, for messages."""
+    extras: dict[str, Any] | None = None
+    """Further columns that were asked for. A blank one is None."""
 
 
 def duplicate_key(text: str) -> bytes:

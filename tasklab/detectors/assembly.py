@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self, TypeVar, get_args
+from typing import Any, ClassVar, Generic, Self, TypeVar, get_args
 
 from tasklab import components
 from tasklab.contracts import Extractor, Form, Head, Reporting, Tagger
@@ -13,9 +13,6 @@ from tasklab.detectors.base import Detector
 from tasklab.errors import require
 from tasklab.features.concat import Concat
 from tasklab.normalise import VERSION, normalise
-
-if TYPE_CHECKING:
-    pass
 
 AnyHead = TypeVar("AnyHead", Head, Tagger)
 

@@ -81,4 +81,8 @@ def _word_chances(tokens: Tokens, ends: Sequence[int]) -> np.ndarray:
     words = np.searchsorted(ends[:-1], tokens.offsets[:, 1])
     totals = np.bincount(words, tokens.values, len(ends))
     sizes = np.bincount(words, minlength=len(ends))
-    return np.asarray(expit(totals / sizes.clip(min=1)).round(_DECIMALS))
+    log_odds = totals / sizes.clip(min=1)
+    if len(words) and ends[0] > 0 == sizes[0]:
+        # A language model may not score a text's first token. That word then goes with the next.
+        log_odds[0] = log_odds[words[0]]
+    return np.asarray(expit(log_odds).round(_DECIMALS))

@@ -1,4 +1,4 @@
-"""Detectors made of detectors: a soft vote, and a stack."""
+"""Detectors made of detectors: a soft vote, a stack, and a gate."""
 
 from __future__ import annotations
 
@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 import numpy as np
 
 from tasklab.context import Context, current, using
-from tasklab.data.rows import numbers
-from tasklab.data.task import Task
+from tasklab.data.rows import numbers, with_column
+from tasklab.data.task import BINARY, HUMAN, Task
 from tasklab.detectors.base import Detector, Spans
 from tasklab.detectors.combining import Combiner, fit_logistic
 from tasklab.detectors.inner import InnerFolds, inner_fit, out_of_fold
@@ -21,6 +21,9 @@ from tasklab.errors import require, require_number
 
 if TYPE_CHECKING:
     from datasets import Dataset
+
+# A member that is sure of a human leaves the generators nothing to share.
+_LEAST_SHARE = 1e-300
 
 
 @dataclass(frozen=True)
@@ -150,7 +153,7 @@ class Stack(Ensemble):
     def fit(self, rows: Dataset, task: Task) -> None:
         folds, unseen = self.inner.split(rows, task), []
         for number, member in enumerate(self.members, 1):
-            with inner_fit(f"member{number}", **member.context()):
+            with inner_fit(f"unseen{number}", **member.context()):
                 unseen.append(out_of_fold(member.detector, rows, task, folds))
         self._combiner = fit_logistic(unseen, numbers(rows, "label"), self.c)
         super().fit(rows, task)
@@ -169,3 +172,49 @@ class Stack(Ensemble):
         detector = cls(_named(manifest, members), c=manifest["c"])
         detector._combiner = Combiner(**manifest["combiner"])
         return detector
+
+
+@dataclass
+class Gate(Ensemble):
+    """One member tells human from machine, and a second, if there are several, names the machine.
+
+    What tells generators apart is too particular to them to be trusted with an accusation.
+    """
+
+    kind: ClassVar[str] = "gate"
+
+    def _settings(self) -> dict[str, Any]:
+        return {}
+
+    def check(self, task: Task) -> None:
+        require(not task.is_boundary, "A gate labels whole texts. Use +experiment=boundary.")
+        require(
+            len(self.members) == 2,
+            "A gate has two members: one tells human from machine, and one names the generator.",
+        )
+        self.members[0].detector.check(BINARY)
+        if not task.is_binary:
+            self.members[1].detector.check(task)
+
+    def fit(self, rows: Dataset, task: Task) -> None:
+        self.task = task
+        collapsed = with_column(rows, "label", (numbers(rows, "label") != HUMAN).astype(int))
+        lessons = [(collapsed, BINARY), (rows, task)][: 1 if task.is_binary else 2]
+        self.members = self.members[: len(lessons)]
+        for number, (member, lesson) in enumerate(zip(self.members, lessons, strict=True), 1):
+            with inner_fit(f"member{number}", log=Context.log, **member.context()):
+                member.detector.fit(*lesson)
+
+    def combine(self, members: Sequence[np.ndarray]) -> np.ndarray:
+        if len(members) == 1:
+            return members[0]
+        sides, generators = members[0], members[1][:, HUMAN + 1 :].clip(min=_LEAST_SHARE)
+        shares = generators / generators.sum(axis=1, keepdims=True)
+        return np.hstack([sides[:, [HUMAN]], sides[:, [HUMAN + 1]] * shares])
+
+    def report(self) -> dict[str, Any]:
+        return self.members[0].detector.report()
+
+    @classmethod
+    def restore(cls, manifest: dict[str, Any], members: list[Detector]) -> Self:
+        return cls(_named(manifest, members))

@@ -8,7 +8,7 @@ from tasklab.data.task import saved_task
 from tasklab.detectors.base import FORMAT, MANIFEST, Detector
 from tasklab.detectors.boundary import BoundaryPipeline
 from tasklab.detectors.calibrated import Calibrated
-from tasklab.detectors.ensemble import Stack, Vote
+from tasklab.detectors.ensemble import Gate, Stack, Vote
 from tasklab.detectors.pipeline import Pipeline
 from tasklab.errors import require
 from tasklab.normalise import VERSION
@@ -16,7 +16,12 @@ from tasklab.support.files import read_json
 
 # Saved detectors hold these names. Never rename one.
 _PIPELINES: dict[str, Any] = {"pipeline": Pipeline, "boundary": BoundaryPipeline}
-_MADE_OF_MEMBERS: dict[str, Any] = {"vote": Vote, "stack": Stack, "calibrated": Calibrated}
+_MADE_OF_MEMBERS: dict[str, Any] = {
+    "vote": Vote,
+    "stack": Stack,
+    "gate": Gate,
+    "calibrated": Calibrated,
+}
 
 
 def load_detector(folder: Path, trust: Trust = ()) -> Detector:

@@ -1,14 +1,16 @@
 """From the paths that a user names to documents, with what is known of who wrote them."""
 
+import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
-from tasklab.data.boundaries import encode_boundaries, look_like_positions, word_ends
+from tasklab.data.boundaries import are_plainly_positions, encode_boundaries, word_ends
 from tasklab.data.formats import is_row_source
-from tasklab.data.labels import discover_task
+from tasklab.data.labels import encode_sides
 from tasklab.data.reader import Columns, as_integer, read_rows
-from tasklab.data.rows import Row
+from tasklab.data.rows import Row, duplicate_key
 from tasklab.data.task import HUMAN
 from tasklab.data.tracks import GENERATORS
 from tasklab.documents.formats import READERS, read_document
@@ -19,6 +21,11 @@ from tasklab.support.console import printable, say
 _LITTER = (".", "__MACOSX", "~$")
 
 
+def _path(location: str) -> Path:
+    # Path.expanduser raises on Word's `~$essay.docx`.
+    return Path(os.path.expanduser(location))
+
+
 @dataclass(frozen=True)
 class Document:
     id: int | str
@@ -26,6 +33,10 @@ class Document:
     text: str
     machine_from: int | None = None
     """Where labelled: the character at which a machine takes over, or past the end for none."""
+
+    @cached_property
+    def key(self) -> str:
+        return duplicate_key(self.text).hex()
 
     @property
     def is_machine(self) -> bool:
@@ -51,9 +62,10 @@ class Collector:
         return documents
 
     def _files(self, location: str) -> Iterator[str]:
-        folder = Path(location).expanduser()
+        folder = _path(location)
         if not folder.is_dir():
-            yield location
+            if not folder.name.startswith("~$"):
+                yield location
             return
         files = [
             path
@@ -69,9 +81,10 @@ class Collector:
         yield from (str(path) for path in files if path.suffix.casefold() in READERS)
 
     def _read(self, location: str) -> list[Document]:
-        path = Path(location).expanduser()
+        path = _path(location)
         if path.suffix.casefold() in READERS:
-            return [Document(location, location, read_document(path))]
+            name = os.fsencode(location).decode(errors="replace")
+            return [Document(name, name, read_document(path))]
         require(
             is_row_source(location),
             f"{location}: this is no folder, and no kind of file that can be read. Use "
@@ -85,9 +98,10 @@ class Collector:
         if self.labels == "none" or rows[0].label is None:
             return [None] * len(rows)
         if self._are_boundaries(rows, location):
+            say(f"{printable(location)}: the labels are read as positions of words.")
             encode_boundaries(rows)
             return [[-1, *word_ends(row.text)][row.label] + 1 for row in rows]
-        discover_task(rows, [], self.human, binary=True)
+        encode_sides(rows, self.human)
         return [len(row.text) + 1 if row.label == HUMAN else 0 for row in rows]
 
     def _are_boundaries(self, rows: list[Row], location: str) -> bool:
@@ -102,7 +116,7 @@ class Collector:
         ):
             return False
         require(
-            look_like_positions(whole),
+            are_plainly_positions(rows),
             f"{location}: the labels run to {max(whole)}, so they may be classes or positions of "
             "words. Add --labels classes or --labels boundary.",
         )

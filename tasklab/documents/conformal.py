@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import asdict, dataclass
 from fractions import Fraction
 from pathlib import Path
 
-from tasklab.data.rows import duplicate_key
 from tasklab.documents.collection import Document
 from tasklab.documents.windows import Rules, Scanned, count_words
 from tasklab.errors import UserError, first_line, require, require_number
@@ -27,16 +26,21 @@ def conformal_threshold(scores: Sequence[float], fpr: float) -> float:
     return sorted(scores)[math.ceil((len(scores) + 1) * (1 - Fraction(str(fpr)))) - 1]
 
 
-def usable(documents: Sequence[Document], rules: Rules, fpr: float, name: str) -> list[Document]:
+def usable(
+    documents: Sequence[Document], rules: Rules, fpr: float, name: str, trained_on: Container[str]
+) -> list[Document]:
     """Those that can calibrate, or a refusal if they are too few."""
     require_number("--fpr", fpr, 1e-6, below=1)
     human = [document for document in documents if not document.is_machine]
     long = [document for document in human if count_words(document.text) >= rules.min_words]
-    distinct = list({duplicate_key(document.text): document for document in long}.values())
+    # A detector is surer of the texts that it learnt from, so they would set the threshold too low.
+    unseen = [document for document in long if document.key not in trained_on]
+    distinct = list({document.key: document for document in unseen}.values())
     dropped = {
         "labelled as a machine's": len(documents) - len(human),
         f"under {rules.min_words} words": len(human) - len(long),
-        "repeated": len(long) - len(distinct),
+        "that the detector was trained on": len(long) - len(unseen),
+        "repeated": len(unseen) - len(distinct),
     }
     left_out = ", ".join(f"{count:,} {why}" for why, count in dropped.items() if count)
     aside = f" Left out: {left_out}." if left_out else ""
@@ -67,7 +71,12 @@ class Calibration:
         cls, scanned: Sequence[Scanned], fpr: float, source: str, run: str, detector: str
     ) -> Calibration:
         threshold = conformal_threshold([own.score for own in scanned], fpr)
-        texts = [duplicate_key(own.document.text).hex() for own in scanned]
+        require(
+            threshold < 1,
+            f"The detector is certain that a machine wrote some of the documents in {source}, so "
+            "no threshold could flag anything. Check that they are human, or use another detector.",
+        )
+        texts = [own.document.key for own in scanned]
         return cls(threshold, fpr, source, texts, scanned[0].rules, run, detector)
 
     def basis(self) -> str:

@@ -1,5 +1,6 @@
 """A scan in words: for the terminal, and as a page with the sentences shaded."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -24,12 +25,15 @@ class Findings:
     scanned: Sequence[Scanned]
     rules: Rules
     calibration: Calibration | None
+    trained_on: set[str]
     notes: Sequence[str]
     problems: Sequence[str]
 
     def __post_init__(self) -> None:
         self.rows = [verdict_row(own, self.calibration) for own in self.scanned]
-        self._judged = judged(self.scanned, self.calibration) if self.calibration else []
+        self._judged = (
+            judged(self.scanned, self.calibration, self.trained_on) if self.calibration else []
+        )
 
     def as_text(self) -> str:
         tables = [
@@ -58,7 +62,7 @@ class Findings:
             [
                 f"{row['file']}: " * (len(files) > 1 and row["id"] != row["file"]) + str(row["id"]),
                 f"{row['words']:,}",
-                "" if row["score"] is None else f"{row['score']:.3f}",
+                "" if row["score"] is None else _score(row["score"]),
                 "" if row["share"] is None else percent(row["share"]),
                 row["verdict"].replace("_", " "),
             ]
@@ -91,18 +95,26 @@ class Findings:
         else:
             lines = [
                 f"A document is flagged when over {100 * self.rules.share:g}% of its sentences "
-                f"score above {self.calibration.threshold:.4g}. That threshold was set on "
+                f"score above {_score(self.calibration.threshold)}. That threshold was set on "
                 f"{self.calibration.basis()}. The rate holds on average, and only for writing like "
                 "theirs. A flag is no proof."
             ]
             if left_out := labelled - len(self._judged):
                 lines.append(
-                    f"The rates leave out {left_out:,} labelled documents that are too short or "
-                    "that set the threshold."
+                    f"The rates leave out {left_out:,} labelled documents that are too short, set "
+                    "the threshold or trained the detector."
                 )
         if any(own.is_too_short for own in self.scanned):
             lines.append(f"A document under {self.rules.min_words} words is too short to judge.")
         return [*lines, *self.notes]
+
+
+def _score(value: float) -> str:
+    """With enough decimals to tell it from 0 and from 1."""
+    gap = min(value, 1 - value)
+    return (
+        f"{value:.{max(3, 1 - math.floor(math.log10(gap or 1)))}f}" if gap > 1e-9 else repr(value)
+    )
 
 
 def _pieces(text: str, row: Mapping[str, Any]) -> list[tuple[str, Mapping[str, Any] | None]]:

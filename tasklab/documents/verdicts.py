@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 from scipy.stats import binomtest
 
-from tasklab.data.rows import duplicate_key
 from tasklab.documents.conformal import Calibration
 from tasklab.documents.windows import Scanned
 from tasklab.evaluation.intervals import resampled
@@ -38,15 +37,17 @@ def verdict_row(scanned: Scanned, calibration: Calibration | None) -> dict[str, 
     }
 
 
-def judged(scanned: Sequence[Scanned], calibration: Calibration) -> list[Scanned]:
-    """Those with a label and a verdict. One that set the threshold would flatter it."""
-    seen = set(calibration.texts)
+def judged(
+    scanned: Sequence[Scanned], calibration: Calibration, trained_on: set[str]
+) -> list[Scanned]:
+    """Those with a label and a verdict. One that was learnt from would flatter the rates."""
+    seen = trained_on.union(calibration.texts)
     return [
         own
         for own in scanned
         if own.document.machine_from is not None
         and not own.is_too_short
-        and duplicate_key(own.document.text).hex() not in seen
+        and own.document.key not in seen
     ]
 
 

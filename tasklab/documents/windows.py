@@ -3,27 +3,21 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
-from itertools import groupby
+from itertools import groupby, pairwise
 
 import numpy as np
-import regex
 
+from tasklab.context import current, using
 from tasklab.detectors.base import Detector
 from tasklab.documents.collection import Document
 from tasklab.errors import require_number, require_whole
 from tasklab.support.console import progress
 from tasklab.support.sentences import Span, sentence_spans
+from tasklab.support.word_counts import WORD, count_words
 
-# Chinese and Japanese put no spaces between words, so each character counts as one.
-_WORD = regex.compile(
-    r"(?V1)[\p{Han}\p{Hiragana}\p{Katakana}]|\w[\S--\p{Han}\p{Hiragana}\p{Katakana}]*"
-)
 # Enough to fill the detector's batches, and few enough that their windows fit in memory.
 _CHARACTERS_AT_ONCE = 500_000
-
-
-def count_words(text: str) -> int:
-    return len(_WORD.findall(text))
+_LONGEST_SENTENCE = 100
 
 
 @dataclass(frozen=True)
@@ -83,14 +77,16 @@ def scan(detector: Detector, documents: Sequence[Document], rules: Rules) -> lis
     found: list[Scanned] = []
     with progress(total=len(documents), desc="Scanning", unit=" documents") as bar:
         for _, block in groupby(zip(sizes, documents, strict=True), key=lambda pair: pair[0]):
-            found += _scan_block(detector, [document for _, document in block], rules)
+            # What extractors remember of each window is of no use to the next block.
+            with using(memo=dict(current().memo)):
+                found += _scan_block(detector, [document for _, document in block], rules)
             bar.update(len(found) - bar.n)
     return found
 
 
 def _scan_block(detector: Detector, documents: list[Document], rules: Rules) -> list[Scanned]:
     texts = [document.text for document in documents]
-    sentences = [sentence_spans(text) for text in texts]
+    sentences = [_sentences(text) for text in texts]
     windows = [
         rules.windows([count_words(text[start:end]) for start, end in own])
         for text, own in zip(texts, sentences, strict=True)
@@ -104,6 +100,17 @@ def _scan_block(detector: Detector, documents: list[Document], rules: Rules) -> 
         Scanned(document, rules, count_words(document.text), own, sentence_scores(slid, scores))
         for document, own, slid, scores in scored
     ]
+
+
+def _sentences(text: str) -> list[Span]:
+    """A list or a transcript without full stops is cut evenly, so that windows stay bounded."""
+    spans = []
+    for start, end in sentence_spans(text):
+        starts = [word.start() for word in WORD.finditer(text, start, end)]
+        parts = -(-len(starts) // _LONGEST_SENTENCE)
+        cuts = [starts[len(starts) * part // parts] for part in range(1, parts)]
+        spans += [(a, a + len(text[a:b].rstrip())) for a, b in pairwise([start, *cuts, end])]
+    return spans
 
 
 def sentence_scores(windows: Sequence[range], scores: np.ndarray) -> np.ndarray:

@@ -23,13 +23,17 @@ _TELLING_AUROC = 0.6
 def describe_file(name: str, rows: Sequence[Row], task: Task | None) -> Iterator[str]:
     """`task` is None if the rows have no labels."""
     yield f"{printable(name)}: {len(rows):,} rows"
+    if task and task.is_boundary:
+        yield from _boundaries(rows)
+        task = None
     fields = {
         "labels": [task.classes[row.label] if task else None for row in rows],
         "sources": [row.source for row in rows],
         "generators": [row.model for row in rows],
     }
     for title, values in fields.items():
-        yield f"  {title:<11} {_tally(values)}"
+        if title != "labels" or task or rows[0].label is None:
+            yield f"  {title:<11} {_tally(values)}"
     words = np.array([len(row.text.split()) for row in rows])
     yield f"  {'words':<11} {_spread(words)}; {(words == 0).sum():,} empty texts"
     if task:
@@ -60,6 +64,17 @@ def describe_overlap(files: Mapping[str, Sequence[Row]]) -> Iterator[str]:
             f"{printable(first)} and {printable(second)} share {len(shared):,} texts"
             + (f", {conflicts:,} of them under two labels." if conflicts else ".")
         )
+
+
+def _boundaries(rows: Sequence[Row]) -> Iterator[str]:
+    yield f"  {'boundaries':<11} at word: {_spread(np.array([row.label for row in rows]))}"
+    yield f"  {'openings':<11} {len({row.group for row in rows}):,} groups, which folds keep whole"
+    parts = [(row.text.split(" "), row.label) for row in rows]
+    for name, mark in (("carriage return", "\r"), ("line feed", "\n")):
+        human = sum(any(mark in word for word in words[:label]) for words, label in parts)
+        machine = sum(any(mark in word for word in words[label:]) for words, label in parts)
+        if human or machine:
+            yield f"  {'marks':<11} a {name} is in {human:,} human parts and {machine:,} machine"
 
 
 def _tally(values: Sequence[str | None]) -> str:

@@ -51,7 +51,7 @@ class DetectGpt(Measured):
     def _measure(self, texts: list[str]) -> list[np.ndarray]:
         originals = self._reader().read(texts)
         # Only the part that the model reads is worth rewording.
-        copies = self._refiller().perturb([tokens.text[: tokens.end] for tokens in originals])
+        copies = self._refiller().perturb([tokens.passage() for tokens in originals])
         with using(tally=Context.tally):
             scored = self._reader().read([copy for own in copies for copy in own])
         size = self.perturbations

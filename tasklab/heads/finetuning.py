@@ -129,21 +129,26 @@ class FineTuning(pl.LightningModule):
         self.train()
 
     def training_step(self, _: Any, index: int) -> Tensor:
-        rows = self._shuffled()[index * self.batch_size :][: self.batch_size]
-        world, rank = self.trainer.world_size, self.global_rank
-        step_seed = np.random.SeedSequence([self.seed, self.current_epoch, index, rank])
-        torch.manual_seed(int(step_seed.generate_state(1)[0]))
+        rows, world, rank = self.start_step(index), self.trainer.world_size, self.global_rank
         # The batch is random, as the organisers' are. Only its forward passes go by length, which
         # saves the padding and leaves the gradient as it was.
         own = rows[rank::world]
         total, _ = self.train_examples.totals(self.model, own if len(own) else rows[:1])
         # Devices average their gradients, and one without rows must still take part.
         loss = total * (world / len(rows) if len(own) else 0)
-        # Lightning's own epoch mean is ready only after validation, when the curves are read.
-        weight = max(_LOSS_SMOOTHING, 1 / (index + 1))
-        smoothed = self.recent_loss.lerp_(loss.detach().to(self.recent_loss.dtype), weight)
-        self.log("train_loss", smoothed.clone())
+        self.log_recent("train_loss", self.recent_loss, loss, index)
         return loss
+
+    def start_step(self, index: int) -> np.ndarray:
+        """Seed the step, and return its rows."""
+        step_seed = np.random.SeedSequence([self.seed, self.current_epoch, index, self.global_rank])
+        torch.manual_seed(int(step_seed.generate_state(1)[0]))
+        return self._shuffled()[index * self.batch_size :][: self.batch_size]
+
+    def log_recent(self, name: str, recent: Tensor, value: Tensor, index: int) -> None:
+        """Lightning's own epoch mean is ready only after validation, when the curves are read."""
+        weight = max(_LOSS_SMOOTHING, 1 / (index + 1))
+        self.log(name, recent.lerp_(value.detach().to(recent.dtype), weight).clone())
 
     def validation_step(self, *_: Any) -> None:
         count = len(self.validation_examples)

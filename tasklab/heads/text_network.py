@@ -14,6 +14,7 @@ from tasklab.heads.finetuning import padded, passes_over
 from tasklab.heads.reading import Pieces
 
 _ADVERSARY_WIDTH = 128
+NO_DOMAIN = -1
 
 
 class Beside(nn.Module):
@@ -53,9 +54,11 @@ class TextNetwork(nn.Module):
         outputs = [self._pass([pieces[position] for position in own]) for own in passes]
         sizes = np.array([len(own) for own in texts])
         owners = np.repeat(np.arange(len(texts)), sizes)[np.concatenate(passes)]
-        shares = (owners == np.arange(len(texts))[:, None]) / sizes[:, None]
-        means = torch.tensor(shares, dtype=torch.float32, device=device)
-        logits, pooled = (means @ torch.cat(part) for part in zip(*outputs, strict=True))
+        owner_of, counts = torch.tensor(owners, device=device), torch.tensor(sizes, device=device)
+        logits, pooled = (
+            own.new_zeros(len(texts), own.shape[1]).index_add(0, owner_of, own) / counts[:, None]
+            for own in map(torch.cat, zip(*outputs, strict=True))
+        )
         if extras is not None:
             logits = logits + self.added["beside"](torch.tensor(extras, device=device))
         return logits.float(), pooled
@@ -110,6 +113,8 @@ class TextExamples:
             reversed_ = pooled.detach() - self.adversary_weight * (pooled - pooled.detach())
             guesses = model.added["adversary"](reversed_).float()
             domains = torch.tensor(self.domains[rows], device=device)
-            losses = losses + functional.cross_entropy(guesses, domains, reduction="none")
+            losses = losses + functional.cross_entropy(
+                guesses, domains, ignore_index=NO_DOMAIN, reduction="none"
+            )
         weights = torch.tensor(self.weights[rows], dtype=torch.float32, device=device)
         return (losses * weights).sum(), (logits.argmax(dim=1) == labels).sum().float()

@@ -1,5 +1,6 @@
 """Fitting a LightningModule: early stopping, best weights, curves, checkpoints and devices."""
 
+import gc
 import inspect
 import multiprocessing
 import signal
@@ -70,6 +71,9 @@ def fit_module(
     `is_long` is worth checkpoints and several devices.
     """
     context = current()
+    if is_long:
+        # A trainer and its module refer to each other, and keep earlier folds' weights.
+        gc.collect()
     with _work_folder(is_long) as folder:
         processes = process_count() if is_long else 1
         curves = Curves(folder / "curves.json", context.log if processes == 1 else None)

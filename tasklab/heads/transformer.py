@@ -15,11 +15,12 @@ from tasklab.context import current
 from tasklab.contracts import Features, Form
 from tasklab.data.rows import numbers
 from tasklab.data.splitting import hold_out
+from tasklab.data.task import HUMAN
 from tasklab.errors import require, require_choice, require_number, require_whole
 from tasklab.heads.finetuning import FineTuning, check_training
 from tasklab.heads.lora import add_lora
 from tasklab.heads.reading import WAYS, Pieces, Reading
-from tasklab.heads.text_network import TextExamples, TextNetwork, output_layer
+from tasklab.heads.text_network import NO_DOMAIN, TextExamples, TextNetwork, output_layer
 from tasklab.heads.training import fit_module
 from tasklab.heads.weights import GROUP_COLUMNS, check_weights, groups_of, row_weights
 from tasklab.support.checkpoints import check_length, config_of, keep, kept, open_pretrained
@@ -84,6 +85,9 @@ class Transformer:
         train, held = hold_out(labels, units, self.validation_share, seed, "head.validation_share")
         weights = row_weights(rows, self.class_weights, self.group_weights)
         domains = groups_of(rows, self.adversary, "head.adversary") if self.adversary else None
+        if domains is not None and self.adversary == "model":
+            # Were "human" one of the generators to hide, the label would be hidden with it.
+            domains[labels == HUMAN] = NO_DOMAIN
         self._base = fetch_model(self.model, self.revision, _KEY)
         classifier = self._open(self._base.folder, int(labels.max()) + 1)
         pieces, extras = self._inputs(features)
@@ -109,8 +113,9 @@ class Transformer:
             )
 
         # The best epoch is the one that classifies best, whatever the adversary makes of it.
-        module = FineTuning(self, self._network, examples(train, domains), examples(held, None))
-        fit_module(module, _TRAINER_DEFAULTS, patience=self.patience, is_long=True)
+        self._train(
+            [features[row] for row in train], examples(train, domains), examples(held, None)
+        )
         self._network.zero_grad()
         if domains is not None:
             del self._network.added["adversary"]
@@ -152,6 +157,10 @@ class Transformer:
         self._network = TextNetwork(classifier, len(state.get("added.beside.mean", ())))
         unexpected = self._network.load_state_dict(state, strict=False).unexpected_keys
         require(not unexpected, f"{folder} does not fit the model {self.model} as it is now.")
+
+    def _train(self, features: Features, train: TextExamples, validation: TextExamples) -> None:
+        module = FineTuning(self, self._network, train, validation)
+        fit_module(module, _TRAINER_DEFAULTS, patience=self.patience, is_long=True)
 
     def _open(self, folder: Path, classes: int, **options: Any) -> Any:
         from transformers import AutoModelForSequenceClassification, AutoTokenizer

@@ -99,8 +99,9 @@ class Reader:
         layouts = list(self._lay_out(texts))
         self._count_long(texts, layouts)
         windows = [window for layout in layouts for window in layout.windows]
-        scored = iter(self._cache(self.models).get(windows, self._score))
         is_pair = len(self.models) == 2
+        singles = [self._cache([model]) for model in self.models if is_pair]
+        scored = iter(self._cache(self.models).get(windows, lambda new: self._score(new, singles)))
         width = len(self.models) * len(engine.COLUMNS) + is_pair * len(engine.CROSS_COLUMNS)
         found = []
         for text, layout in zip(texts, layouts, strict=True):
@@ -149,18 +150,17 @@ class Reader:
         identity = [[model.revision for model in models], arithmetic, code, version("transformers")]
         return TextCache("lm", identity, _CPU_SHARD if device().type == "cpu" else None)
 
-    def _score(self, windows: list[str]) -> list[np.ndarray]:
+    def _score(self, windows: list[str], singles: list[TextCache]) -> list[np.ndarray]:
         models = [_load(model, self.precision, device(), self.key) for model in self.models]
         scored = engine.score_windows(models, [np.array(w.split(), np.int64) for w in windows])
         require(
             all(np.isfinite(values).all() for values in scored),
             f"{self.key}: the model returned NaN or infinity. Check its weights and precision.",
         )
-        if len(self.models) == 2:
-            # Either model alone then needs no pass of its own.
-            for number, model in enumerate(self.models):
-                own = slice(number * len(engine.COLUMNS), (number + 1) * len(engine.COLUMNS))
-                self._cache([model]).put(windows, [values[:, own] for values in scored])
+        # Either model of a pair then needs no pass of its own.
+        for number, cache in enumerate(singles):
+            own = slice(number * len(engine.COLUMNS), (number + 1) * len(engine.COLUMNS))
+            cache.put(windows, [values[:, own] for values in scored])
         return scored
 
 

@@ -19,7 +19,7 @@ from tasklab.support.code import module_digest
 from tasklab.support.compute import device
 from tasklab.support.hashing import text_key
 from tasklab.support.hub import Snapshot
-from tasklab.support.sentences import Span
+from tasklab.support.sentences import Span, replace_spans
 
 KEY = "detectgpt.filler"
 _SPAN_WORDS = 2
@@ -63,7 +63,7 @@ class Refiller:
                 fills = self._fill(text, (piece[0, 0], piece[-1, 1]), masks)
                 for own, spans, written in zip(edits, masks, fills, strict=True):
                     own += [(spans[number], written[number]) for number in sorted(written)]
-        return [_edited(text, own) for own in edits]
+        return [replace_spans(text, own) for own in edits]
 
     def _fill(self, text: str, piece: Span, masks: list[list[Span]]) -> list[dict[int, str]]:
         """A mask that T5 leaves empty in every attempt keeps its words."""
@@ -117,14 +117,6 @@ def _read_fills(tokenizer: Any, output: list[int], sentinels: list[int]) -> dict
         if following == number + 1
     }
     return {number: fill for number, fill in fills.items() if fill}
-
-
-def _edited(text: str, edits: list[tuple[Span, str]]) -> str:
-    parts, done = [], 0
-    for (start, end), words in edits:
-        parts += [text[done:start], words]
-        done = end
-    return "".join([*parts, text[done:]])
 
 
 def _as_bytes(texts: list[str]) -> np.ndarray:

@@ -36,8 +36,7 @@ def gltr_bins(tokens: ScoredTokens) -> np.ndarray:
 
 def burstiness(tokens: ScoredTokens) -> float:
     """The standard deviation of the sentences' log-perplexities."""
-    start, end = tokens.offsets[0, 0], tokens.offsets[-1, 1]
-    ends = [start + stop for _, stop in sentence_spans(tokens.text[start:end])]
+    ends = [tokens.start + end for _, end in sentence_spans(tokens.passage())]
     sentences = np.searchsorted(ends[:-1], tokens.offsets[:, 1])
     sizes = np.bincount(sentences)
     totals = np.bincount(sentences, tokens["log_probability"])
@@ -62,6 +61,11 @@ def binoculars(tokens: ScoredTokens) -> float:
     return float(tokens.partner["log_probability"].mean() / tokens.cross("mean").mean())
 
 
+def entropy_shift(tokens: ScoredTokens) -> float:
+    """Below 0 where the partner is surer than the model, as a chat model is of chat-like text."""
+    return entropy(tokens.partner) - entropy(tokens)
+
+
 @dataclass(frozen=True)
 class Statistic:
     compute: Callable[[ScoredTokens], float | np.ndarray]
@@ -79,6 +83,7 @@ STATISTICS = {
     "burstiness": Statistic(burstiness),
     "fast_detectgpt": Statistic(fast_detectgpt),
     "fast_detectgpt_pair": Statistic(fast_detectgpt_pair, needs_partner=True),
+    "entropy_shift": Statistic(entropy_shift, needs_partner=True),
     "binoculars": Statistic(binoculars, needs_partner=True),
 }
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from bisect import bisect_right
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -18,6 +19,8 @@ class ScoredTokens:
     """Where each token starts and ends, in characters."""
     values: np.ndarray
     """The columns of `engine.score_windows`."""
+    start: int = 0
+    """Where in the text the part that these tokens stand for begins."""
 
     def __len__(self) -> int:
         return len(self.values)
@@ -38,7 +41,14 @@ class ScoredTokens:
     def cross(self, name: str) -> np.ndarray:
         return self.values[:, 2 * len(COLUMNS) + CROSS_COLUMNS.index(name)].astype(np.float64)
 
+    def passage(self) -> str:
+        return self.text[self.start : self.end]
+
+    def first(self, count: int | None) -> ScoredTokens:
+        return replace(self, offsets=self.offsets[:count], values=self.values[:count])
+
     def within(self, start: int, end: int) -> ScoredTokens:
         """The tokens that end inside a span. Their start may hold the space before it."""
-        first, last = np.searchsorted(self.offsets[:, 1], (start, end), side="right")
-        return ScoredTokens(self.text, self.offsets[first:last], self.values[first:last])
+        # np.searchsorted would copy the whole column for every span.
+        first, last = (bisect_right(self.offsets[:, 1], bound) for bound in (start, end))
+        return ScoredTokens(self.text, self.offsets[first:last], self.values[first:last], start)

@@ -39,7 +39,7 @@ def _deciding(detector: Mapping[str, Any]) -> list[Any]:
         [_deciding(member), deciding_trainer_keys(member["trainer"])]
         for member in detector.get("members", ())
     ]
-    return [detector["normalise"], parts, members, detector.get("calibration")]
+    return [detector["normalise"], parts, members, *map(detector.get, ("calibration", "augment"))]
 
 
 def all_parts(detector: Mapping[str, Any]) -> list[dict[str, Any]]:
@@ -53,8 +53,8 @@ def method_name(detector: Mapping[str, Any]) -> str:
     head = detector["head"]
     if "members" in detector:
         return f"{head['name']}({','.join(map(method_name, detector['members']))})"
-    if head["name"] in ("transformer", "tagger") and len(detector["features"]) == 1:
-        return Path(head["settings"]["model"]).name
+    if head["name"] in ("transformer", "tagger", "radar") and len(detector["features"]) == 1:
+        return Path(head["settings"]["model"]).name + ("-radar" if head["name"] == "radar" else "")
     features = "_".join(map(_feature_name, detector["features"]))
     return features if head["name"] == "untrained" else f"{features}-{head['name']}"
 
@@ -85,7 +85,8 @@ def flat_settings(result: Mapping[str, Any]) -> dict[str, Any]:
         "split_seed": protocol["split_seed"],
     }
     groups = [("cv", protocol["cv"]["settings"]), ("trainer", protocol["trainer"])]
-    groups.append(("calibration", detector.get("calibration", {})))
+    for name in ("calibration", "augment"):
+        groups.append((name, {k: v for k, v in detector.get(name, {}).items() if k != "code"}))
     named = [*((part["name"], part) for part in detector["features"]), ("head", detector["head"])]
     for name, part in named:
         settings, resolved = part["settings"], part["resolved"]

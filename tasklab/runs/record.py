@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 FORMAT = 1
 RESULT = "result.json"
+TRAINED_ON = "trained_on.json"
 SCORED_SPLITS = ("cv", "dev", "test")
 
 
@@ -61,6 +62,13 @@ class Run:
             return load_detector(self.path / "detector", self._trust)
         except (OSError, json.JSONDecodeError, SafetensorError) as error:
             raise self._damaged("detector", error) from error
+
+    def trained_on(self) -> set[str]:
+        """A digest of each training text, by which the same text is known again."""
+        try:
+            return set(read_json(self.path / TRAINED_ON))
+        except (OSError, ValueError) as error:
+            raise self._damaged(TRAINED_ON, error) from error
 
     def detector_digest(self) -> str:
         folder = self.path / "detector"

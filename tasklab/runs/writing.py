@@ -10,11 +10,11 @@ import numpy as np
 import yaml
 
 from tasklab.data.corpus import Corpus
-from tasklab.data.rows import ids_of, is_labelled, numbers
+from tasklab.data.rows import column, ids_of, is_labelled, numbers
 from tasklab.evaluation.assessment import assess
 from tasklab.evaluation.folds import Fold
 from tasklab.evaluation.metrics import score
-from tasklab.runs.record import RESULT
+from tasklab.runs.record import RESULT, TRAINED_ON
 from tasklab.runs.report import render_report
 from tasklab.support.files import json_lines, write_json, write_text
 
@@ -72,6 +72,8 @@ def write_record(
             labelled[split] = rows, probabilities
             truth = _truth(rows, folds if split == "cv" else ())
             write_text(folder / "truth" / f"{split}.jsonl", json_lines(truth))
+    keys = sorted({key.hex() for key in column(corpus.train, "duplicate_key")})
+    write_json(folder / TRAINED_ON, keys)
     write_text(folder / "config.yaml", yaml.safe_dump(config, sort_keys=False, allow_unicode=True))
     write_text(folder / "report.html", render_report(result, corpus.task, labelled))
     write_json(folder / RESULT, result)

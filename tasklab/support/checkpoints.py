@@ -60,11 +60,33 @@ def keep(snapshot: Snapshot, folder: Path) -> None:
     present = snapshot.folder.rglob("*")
     for file in model_files([path.relative_to(snapshot.folder).as_posix() for path in present]):
         (folder / "model" / file).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(snapshot.folder / file, folder / "model" / file)
+        copy = _repack if file.endswith((".bin", ".bin.index.json")) else shutil.copyfile
+        copy(snapshot.folder / file, folder / "model" / file)
+
+
+def _repack(source: Path, target: Path) -> None:
+    """A `pytorch_model.bin` is a pickle, and a run holds none."""
+    import torch
+    from safetensors.torch import save_file
+
+    def renamed(name: str) -> str:
+        return name.replace("pytorch_model", "model").replace(".bin", ".safetensors")
+
+    target = target.with_name(renamed(target.name))
+    if source.suffix == ".json":
+        index = read_json(source)
+        shards = {name: renamed(shard) for name, shard in index["weight_map"].items()}
+        write_json(target, index | {"weight_map": shards})
+    else:
+        weights = torch.load(source, "cpu", weights_only=True)
+        # The copies untie weights that share their memory, which safetensors refuses.
+        untied = {name: values.contiguous().clone() for name, values in weights.items()}
+        save_file(untied, target, {"format": "pt"})
 
 
 def kept(name: str, folder: Path, key: str) -> Snapshot:
     """What `keep` wrote into `folder`."""
     if (folder / "model").is_dir():
+        require(not any(folder.rglob("*.bin")), f"{folder} holds a pickle, which is never opened.")
         return fetch_model(str(folder / "model"), None, key)
     return fetch_model(name, read_json(folder / "hub.json")["revision"], key)

@@ -3,6 +3,7 @@
 import ctypes
 import platform
 from collections.abc import Sequence
+from functools import cache
 
 import torch
 from torch import Tensor, nn
@@ -54,18 +55,23 @@ def reuse_freed_memory() -> None:
         ctypes.CDLL(None).mallopt(mmap_threshold, 32 * 2**20)
 
 
-def linear(values: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
-    """`functional.linear`, through oneDNN on a CPU.
+@cache
+def onednn_is_quicker() -> bool:
+    """torch sends float32 matrix products to MKL, which leaves AMD's AVX-512 unused.
 
-    torch sends float32 matrix products to MKL, which leaves half the vector width of AMD
-    processors unused. oneDNN does not, and its 1x1 convolution is the same product.
+    oneDNN uses it. On a processor without, MKL is about a tenth quicker.
     """
+    has_both = torch.backends.mkl.is_available() and torch.backends.mkldnn.is_available()
+    return bool(has_both and torch.backends.cpu.get_cpu_capability() == "AVX512")
+
+
+def linear(values: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    """`functional.linear`, or where that is quicker oneDNN's 1x1 convolution, which equals it."""
     suits_onednn = (
         values.is_cpu
         and values.dtype == torch.float32
         and values.numel() >= _ONEDNN_MIN_VALUES
-        and torch.backends.mkl.is_available()
-        and torch.backends.mkldnn.is_available()
+        and onednn_is_quicker()
         and not torch.is_autocast_enabled("cpu")
     )
     if not suits_onednn:

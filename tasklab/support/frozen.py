@@ -6,8 +6,9 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from tasklab.errors import require
 from tasklab.support.checkpoints import open_pretrained
-from tasklab.support.compute import reuse_freed_memory
+from tasklab.support.compute import onednn_is_quicker, reuse_freed_memory
 
 PRECISIONS = {"float32": torch.float32, "bfloat16": torch.bfloat16}
 # Only a hint for oneDNN's choice of layout.
@@ -43,9 +44,19 @@ def load_frozen(
     packs = device.type == "cpu" and _can_pack(dtype)
     # Building a model draws random numbers, and a warm cache builds none.
     with torch.random.fork_rng(devices=[]):
-        model = open_pretrained(auto_class, folder, key, dtype="auto" if packs else dtype)
+        model, loading = open_pretrained(
+            auto_class, folder, key, dtype="auto" if packs else dtype, output_loading_info=True
+        )
+    # A bare encoder's pooler is often left out of its checkpoint, and its result is not used.
+    missing = sorted(name for name in loading["missing_keys"] if not name.startswith("pooler."))
+    require(
+        not missing,
+        f"{key}: the checkpoint lacks weights ({', '.join(missing[:3])}), which would be random. "
+        "Name one that was trained for this use.",
+    )
     model.eval().requires_grad_(False)
     output = model.get_output_embeddings()
+    reuse_freed_memory()
     if not packs:
         if output is not None and dtype != torch.float32:
             output.weight = nn.Parameter(output.weight, requires_grad=False)  # Unties it.
@@ -56,7 +67,6 @@ def load_frozen(
             if (weight := _matrix_of(layer)) is not None:
                 own_dtype = torch.float32 if layer is output else dtype
                 setattr(parent, name, PackedLinear(weight, layer.bias, own_dtype))
-    reuse_freed_memory()
     return model.float()
 
 
@@ -69,5 +79,6 @@ def _matrix_of(layer: Any) -> Any:
 
 
 def _can_pack(dtype: torch.dtype) -> bool:
-    is_x86 = torch.backends.mkl.is_available() and torch.backends.mkldnn.is_available()
-    return is_x86 and (dtype == torch.float32 or torch.ops.mkldnn._is_mkldnn_bf16_supported())
+    return onednn_is_quicker() and (
+        dtype == torch.float32 or torch.ops.mkldnn._is_mkldnn_bf16_supported()
+    )

@@ -36,7 +36,8 @@ def fetch_model(name: str, revision: str | None, key: str) -> Snapshot:
 def _fetch_model(name: str, revision: str | None, key: str) -> Snapshot:
     require(isinstance(name, str) and name, f"{key} must be a hub name or a folder, not {name!r}.")
     folder = Path(name).expanduser()
-    if folder.is_dir():
+    # A revision is the hub's, whatever folder of that name happens to be here.
+    if folder.is_dir() and revision is None:
         present = [p.relative_to(folder).as_posix() for p in folder.rglob("*") if p.is_file()]
         files = model_files(present)
         require(_has_weights(files), f"{key}: the folder {name} holds no model weights.")

@@ -1,0 +1,16 @@
+# @package signals
+# How far a text departs from human writing of its length, in the ways that machines do
+_target_: tasklab.features.signals.Signals
+weights:
+  predictable: {binoculars: -1, word_length: 0.5}
+  polished: {binoculars: -1, entropy_shift: -1, lrr: 1, mattr: 1, word_length: 2}
+  unrepetitive: {mattr: 2, lrr: 1, word_length: 0.5}
+strongest_only: true  # false gives a column for each signal
+by_length: true
+model: HuggingFaceTB/SmolLM2-135M
+revision: null
+partner: HuggingFaceTB/SmolLM2-135M-Instruct
+partner_revision: null
+precision: float32  # or bfloat16
+max_tokens: 256
+stride: null

@@ -1,0 +1,57 @@
+"""Rewording sentences with a sequence-to-sequence or instruction model."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from tasklab.attacks.edits import choose, random_for
+from tasklab.attacks.stored import stored
+from tasklab.lm.writer import Decoding, Writer
+from tasklab.support.sentences import replace_spans, sentence_spans
+
+PROMPT = "Paraphrase this sentence: {text}"
+# A longer "sentence" is a list or a table, of which a paraphrase would keep little.
+LONGEST_SENTENCE = 600
+_DECODING = Decoding(max_tokens=192, top_p=0.9, top_k=50)
+_BATCH = 32
+
+
+@dataclass(frozen=True)
+class Paraphrase:
+    """Sentence by sentence, since a small model that is given a whole text summarises it."""
+
+    writer: Writer
+    prompt: str = PROMPT
+
+    def __call__(self, texts: Sequence[str], strength: float, seed: int) -> list[str]:
+        if not strength:
+            return list(texts)
+        settings = [self.writer.model.revision, self.prompt, strength, seed]
+        return stored(__name__, settings, texts, lambda new: self._reworded(new, strength, seed))
+
+    def _reworded(self, texts: list[str], strength: float, seed: int) -> list[str]:
+        chosen = []
+        for text in texts:
+            spans = [(a, b) for a, b in sentence_spans(text) if b - a <= LONGEST_SENTENCE]
+            chosen.append([spans[n] for n in choose(len(spans), strength, random_for(text, seed))])
+        pairs = list(zip(texts, chosen, strict=True))
+        written = self._written({text[a:b] for text, spans in pairs for a, b in spans}, seed)
+        return [
+            replace_spans(text, [((a, b), written[text[a:b]]) for a, b in spans])
+            for text, spans in pairs
+        ]
+
+    def _written(self, sentences: set[str], seed: int) -> dict[str, str]:
+        """A sentence that comes back empty or unfinished stays as it was."""
+        ordered, written = sorted(sentences, key=lambda own: (len(own), own)), {}
+        for start in range(0, len(ordered), _BATCH):
+            batch = ordered[start : start + _BATCH]
+            prompts = [self.prompt.replace("{text}", sentence) for sentence in batch]
+            replies = self.writer.write(
+                [self.writer.encode(prompt, as_chat=True) for prompt in prompts],
+                [random_for(sentence, seed).getrandbits(63) for sentence in batch],
+                _DECODING,
+            )
+            for sentence, reply in zip(batch, replies, strict=True):
+                words = [] if reply.is_cut else reply.text.split()
+                written[sentence] = " ".join(words) or sentence
+        return written

@@ -1,0 +1,147 @@
+"""Replacing words with what a masked language model offers: blindly, or guided by a detector."""
+
+import math
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+import torch
+from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
+
+from tasklab.attacks.edits import choose, random_for
+from tasklab.attacks.stored import stored
+from tasklab.errors import require
+from tasklab.support.checkpoints import config_of, open_pretrained, tokenizer_of
+from tasklab.support.compute import device, use_fast_linear
+from tasklab.support.hub import Snapshot
+from tasklab.support.sentences import Span, replace_spans
+
+_WORD = re.compile(r"(?<![\w'\u2019-])[a-z]{3,}(?![\w'\u2019-])")
+_CONTEXT_TOKENS = 254
+_CANDIDATES = 20
+
+Swap = tuple[Span, str]
+Scorer = Callable[[list[str]], np.ndarray]
+
+
+@dataclass(frozen=True)
+class Substitution:
+    """Lower-case words other than stop words are replaced, so names and grammar stay."""
+
+    model: Snapshot
+    key: str
+
+    def check(self) -> None:
+        from transformers import MODEL_FOR_MASKED_LM_MAPPING
+
+        require(
+            type(config_of(self.model, self.key)) in MODEL_FOR_MASKED_LM_MAPPING,
+            f"{self.key} must be a masked language model, such as FacebookAI/roberta-base.",
+        )
+
+    def __call__(self, texts: Sequence[str], strength: float, seed: int) -> list[str]:
+        def blindly(text: str) -> str:
+            swaps = self.swaps(text)
+            chosen = choose(len(swaps), strength, random_for(text, seed))
+            return replace_spans(text, [swaps[number] for number in chosen])
+
+        if not strength:
+            return list(texts)
+        settings = [self.model.revision, strength, seed]
+        return stored(__name__, settings, texts, lambda new: [blindly(text) for text in new])
+
+    @torch.inference_mode()
+    def swaps(self, text: str) -> list[Swap]:
+        """For each word that is one token, the likeliest other word.
+
+        The model reads the word unmasked (Li et al., 2020), which keeps more of the meaning than
+        a mask does, and takes one pass for all words.
+        """
+        tokenizer, network = tokenizer_of(self.model, self.key), _load(self, device())
+        encoded = tokenizer(
+            text,
+            truncation=True,
+            max_length=_CONTEXT_TOKENS,
+            return_overflowing_tokens=True,
+            return_offsets_mapping=True,
+        )
+        words = {w.end(): w for w in _WORD.finditer(text) if w[0] not in ENGLISH_STOP_WORDS}
+        swaps = []
+        for tokens, offsets in zip(encoded["input_ids"], encoded["offset_mapping"], strict=True):
+            places = {
+                place: words[end]
+                for place, (start, end) in enumerate(offsets)
+                if end in words and start <= words[end].start()
+            }
+            if not places:
+                continue
+            logits = network(torch.tensor([tokens], device=network.device)).logits[0, list(places)]
+            ranked = logits.topk(_CANDIDATES).indices.tolist()
+            for word, candidates in zip(places.values(), ranked, strict=True):
+                offered = (tokenizer.decode([token]).strip() for token in candidates)
+                if other := next((own for own in offered if _is_other(own, word[0])), None):
+                    swaps.append((word.span(), other))
+        return swaps
+
+
+def _is_other(candidate: str, word: str) -> bool:
+    """Not a stop word, and not the same word with another ending."""
+    is_word = _WORD.fullmatch(candidate) and candidate not in ENGLISH_STOP_WORDS
+    return bool(is_word) and candidate[:4] != word[:4] and not candidate.startswith(word)
+
+
+@dataclass(frozen=True)
+class Guided:
+    """Tries the swaps a handful at a time, and keeps a handful if the score falls.
+
+    It sees only scores, at most `queries` for a text, and changes no more words than the blind
+    attack of the same strength.
+    """
+
+    substitution: Substitution
+    score: Scorer
+    scorer: str
+    """What identifies `score`, for the cache."""
+    queries: int
+
+    def __call__(self, texts: Sequence[str], strength: float, seed: int) -> list[str]:
+        if not strength:
+            return list(texts)
+        settings = [self.substitution.model.revision, self.scorer, self.queries, strength, seed]
+        return stored(__name__, settings, texts, lambda new: self._search(new, strength, seed))
+
+    def _search(self, texts: list[str], strength: float, seed: int) -> list[str]:
+        untried = [self.substitution.swaps(text) for text in texts]
+        for text, swaps in zip(texts, untried, strict=True):
+            random_for(text, seed).shuffle(swaps)
+        allowed = [math.ceil(round(strength * len(swaps), 9)) for swaps in untried]
+        # Twice the even share, since about half of the handfuls are given back.
+        handfuls = [-(-2 * count // (self.queries - 1)) for count in allowed]
+        kept: list[list[Swap]] = [[] for _ in texts]
+        lowest = self.score(texts).copy()
+        for _ in range(self.queries - 1):
+            trials = {}
+            for row, swaps in enumerate(untried):
+                if size := min(handfuls[row], allowed[row] - len(kept[row]), len(swaps)):
+                    trials[row] = sorted(kept[row] + [swaps.pop() for _ in range(size)])
+            if not trials:
+                break
+            scores = self.score([replace_spans(texts[row], own) for row, own in trials.items()])
+            for (row, swaps), score in zip(trials.items(), scores, strict=True):
+                if score < lowest[row]:
+                    kept[row], lowest[row] = swaps, score
+        return [replace_spans(text, swaps) for text, swaps in zip(texts, kept, strict=True)]
+
+
+@lru_cache(maxsize=1)
+def _load(substitution: Substitution, on: torch.device) -> Any:
+    from transformers import AutoModelForMaskedLM
+
+    folder, key = substitution.model.folder, substitution.key
+    with torch.random.fork_rng(devices=[]):
+        network = open_pretrained(AutoModelForMaskedLM, folder, key, dtype=torch.float32)
+    use_fast_linear(network)
+    return network.to(on).eval()

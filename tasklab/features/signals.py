@@ -1,0 +1,194 @@
+"""How far a text departs from human writing of its own length, in the ways that machines do."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+
+from tasklab import components
+from tasklab.context import current, remember
+from tasklab.contracts import Form
+from tasklab.data.rows import column, numbers
+from tasklab.data.task import HUMAN
+from tasklab.errors import require, require_choice, require_number
+from tasklab.features import style
+from tasklab.features.lm import BASE, INSTRUCT
+from tasklab.features.pretrained import Pretrained, Wanted
+from tasklab.lm.reader import Reader
+from tasklab.lm.statistics import STATISTICS, summarise
+from tasklab.lm.tokens import ScoredTokens
+from tasklab.support.files import read_json, write_json
+from tasklab.support.hashing import digest, text_key
+from tasklab.support.sentences import Span
+
+if TYPE_CHECKING:
+    from datasets import Dataset
+
+# So that an address or a formula counts as one long word, and no more.
+_LONGEST_WORD = 12
+_OF_WORDS: dict[str, Callable[[Sequence[str]], float]] = {
+    "mattr": style.mattr,
+    "word_length": lambda words: sum(min(len(w), _LONGEST_WORD) for w in words) / len(words),
+}
+MEASURES = (*(name for name, own in STATISTICS.items() if own.width == 1), *_OF_WORDS)
+# Enough to know a mean to within a fortieth of a standard deviation.
+_MOST_HUMANS = 2000
+_FEWEST_HUMANS = 10
+# No single measure may decide alone.
+_LARGEST_DEVIATION = 4
+
+
+def _default_weights() -> dict[str, dict[str, float]]:
+    return {
+        "predictable": {"binoculars": -1, "word_length": 0.5},
+        "polished": {"binoculars": -1, "entropy_shift": -1, "lrr": 1, "mattr": 1, "word_length": 2},
+        "unrepetitive": {"mattr": 2, "lrr": 1, "word_length": 0.5},
+    }
+
+
+@dataclass(frozen=True)
+class Norm:
+    """The human mean and standard deviation of some columns, at each of several lengths."""
+
+    lengths: list[int]
+    means: list[list[float]]
+    spreads: list[list[float]]
+
+    @classmethod
+    def of(cls, samples: dict[int, np.ndarray]) -> Norm:
+        known = [np.ma.masked_invalid(values) for values in samples.values()]
+        means = [values.mean(axis=0).filled(0).tolist() for values in known]
+        return cls(list(samples), means, [own.std(axis=0).filled(0).tolist() for own in known])
+
+    def deviations(self, values: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+        """0 where a value is undefined, or where the humans did not vary."""
+        at, known = np.log(lengths.clip(min=1)), np.log(self.lengths)
+        means, spreads = (
+            np.stack([np.interp(at, known, own) for own in np.transpose(table)], axis=1)
+            for table in (self.means, self.spreads)
+        )
+        is_known = (spreads > 1e-9) & ~np.isnan(values) & (lengths > 0)[:, None]
+        return np.asarray(np.divide(values - means, spreads, np.zeros_like(values), where=is_known))
+
+
+@dataclass
+class Signals(Pretrained):
+    """A signal is a weighted sum of measures, each in human standard deviations.
+
+    Only the human training texts are learnt from. Machines differ from one another more than from
+    people, so weights fitted to some generators point the wrong way for the next.
+    """
+
+    weights: dict[str, dict[str, float]] = field(default_factory=_default_weights)
+    strongest_only: bool = True
+    by_length: bool = True
+    model: str = BASE
+    revision: str | None = None
+    partner: str = INSTRUCT
+    partner_revision: str | None = None
+    precision: str = "float32"
+    max_tokens: int = 256
+    stride: int | None = None
+
+    yields: ClassVar[Form] = "dense"
+
+    def prepare(self) -> dict[str, Any]:
+        require(
+            isinstance(self.weights, dict)
+            and self.weights
+            and all(isinstance(own, dict) and own for own in self.weights.values()),
+            "signals.weights must map each signal's name to its measures and their weights.",
+        )
+        for signal, weights in self.weights.items():
+            for name, weight in weights.items():
+                require_choice(f"Each key of signals.weights.{signal}", name, *MEASURES)
+                require_number(f"signals.weights.{signal}.{name}", weight, -1000, below=1000)
+        for key in ("strongest_only", "by_length"):
+            require_choice(f"signals.{key}", getattr(self, key), True, False)
+        self._reader().check()
+        return self._identity()
+
+    def fit(self, rows: Dataset) -> None:
+        pairs = zip(column(rows, "text"), numbers(rows, "label"), strict=True)
+        # By their digests, so that the folds choose mostly the same texts.
+        humans = sorted((text for text, label in pairs if label == HUMAN), key=text_key)
+        require(humans, "features=signals needs human training rows.")
+        measured = self._measured(humans[:_MOST_HUMANS], with_openings=self.by_length)
+        by_length = {n: [own[n] for own in measured if n in own] for n in self._lengths()}
+        samples = {n: np.stack(own) for n, own in by_length.items() if len(own) >= _FEWEST_HUMANS}
+        samples = samples or {1: np.stack([own[None] for own in measured])}
+        self._of_measures = Norm.of({n: own[:, 1:] for n, own in samples.items()})
+        self._of_signals = Norm.of({n: self._sums(own) for n, own in samples.items()})
+
+    def transform(self, texts: Sequence[str]) -> np.ndarray:
+        return self._signals(np.stack([own[None] for own in self._measured(texts)]))
+
+    def transform_spans(self, texts: Sequence[str], spans: Sequence[Sequence[Span]]) -> np.ndarray:
+        read = zip(self._reader().whole().read(texts), spans, strict=True)
+        return self._signals(np.stack([self._row(t.within(*s)) for t, own in read for s in own]))
+
+    def save(self, folder: Path) -> None:
+        super().save(folder)
+        write_json(folder / "norms.json", [vars(self._of_measures), vars(self._of_signals)])
+
+    def load(self, folder: Path) -> None:
+        super().load(folder)
+        self._of_measures, self._of_signals = (Norm(**n) for n in read_json(folder / "norms.json"))
+
+    def _signals(self, rows: np.ndarray) -> np.ndarray:
+        signals = self._of_signals.deviations(self._sums(rows), rows[:, 0])
+        return signals.max(axis=1, keepdims=True) if self.strongest_only else signals
+
+    def _sums(self, rows: np.ndarray) -> np.ndarray:
+        deviations = self._of_measures.deviations(rows[:, 1:], rows[:, 0])
+        weights = [[own.get(name, 0) for own in self.weights.values()] for name in self._names()]
+        return np.asarray(deviations.clip(-_LARGEST_DEVIATION, _LARGEST_DEVIATION) @ weights)
+
+    def _names(self) -> list[str]:
+        return sorted({name for weights in self.weights.values() for name in weights})
+
+    def _lengths(self) -> list[int]:
+        top = self.max_tokens - 1
+        return [*(2**n for n in range(1, top.bit_length()) if 2**n < top), top] * self.by_length
+
+    def _row(self, tokens: ScoredTokens) -> np.ndarray:
+        """The number of tokens, and then the measures. Words are those that the model read."""
+        words = style.words_of(tokens.passage())
+        values = (
+            summarise(tokens, [name])[0]
+            if name in STATISTICS
+            else (_OF_WORDS[name](words) if words else np.nan)
+            for name in self._names()
+        )
+        return np.array([len(tokens), *values])
+
+    def _measured(
+        self, texts: Sequence[str], with_openings: bool = False
+    ) -> list[dict[int | None, np.ndarray]]:
+        """For each text its row, under None, and if asked those of its openings of each length."""
+        identity = digest([components.settings_json(self), self._identity(), with_openings])
+        known: dict[bytes, Any] = remember(("signals", identity), dict)
+        new = [text for text in dict.fromkeys(texts) if text_key(text) not in known]
+        read = self._reader().read(new) if new else []
+        for tokens in read:
+            lengths = [n for n in self._lengths() if with_openings and n <= len(tokens)]
+            known[text_key(tokens.text)] = {n: self._row(tokens.first(n)) for n in (None, *lengths)}
+        current().tally(
+            "signals: texts too short to be measured, which are taken to be typical of humans",
+            [tokens.text for tokens in read if not len(tokens)],
+        )
+        return [known[text_key(text)] for text in texts]
+
+    def _wanted(self) -> Wanted:
+        wanted = {"signals.model": (self.model, self.revision)}
+        if any(STATISTICS[name].needs_partner for name in self._names() if name in STATISTICS):
+            wanted["signals.partner"] = (self.partner, self.partner_revision)
+        return wanted
+
+    def _reader(self) -> Reader:
+        models = tuple(self._snapshots().values())
+        return Reader(models, "signals", self.precision, self.max_tokens, self.stride)

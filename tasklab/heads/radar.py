@@ -1,0 +1,159 @@
+"""RADAR (Hu et al., 2023): a detector and a paraphraser that is rewarded for evading it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.utils import clip_grad_norm_
+
+from tasklab.context import current
+from tasklab.contracts import Features, Form
+from tasklab.data.task import HUMAN
+from tasklab.errors import require, require_number, require_whole
+from tasklab.heads.finetuning import FineTuning
+from tasklab.heads.paraphraser import Paraphraser, Rollout, clipped_policy_loss
+from tasklab.heads.reading import Pieces
+from tasklab.heads.text_network import TextExamples, TextNetwork
+from tasklab.heads.training import fit_module, process_count
+from tasklab.heads.transformer import Transformer
+from tasklab.support.checkpoints import config_of, open_pretrained, tokenizer_of
+from tasklab.support.compute import use_fast_linear
+from tasklab.support.hub import fetch_model
+from tasklab.support.sentences import sentence_spans
+
+_KEY = "head.paraphraser"
+# A machine text counts half as written and half as paraphrased, so the classes keep their weight.
+_HALF = 0.5
+_CHARACTERS_A_TOKEN = 5
+# Trainer arguments that Lightning applies only where it steps one optimiser itself.
+_UNUSABLE = ("accumulate_grad_batches", "gradient_clip_val")
+
+
+@dataclass
+class Radar(Transformer):
+    """Only the detector is saved."""
+
+    model: str = "distilbert/distilroberta-base"
+    max_length: int = 128
+    paraphraser: str = "google/flan-t5-small"
+    paraphraser_revision: str | None = None
+    prompt: str = "Paraphrase this sentence: {text}"
+    paraphraser_learning_rate: float = 5e-5
+    policy_steps: int = 2
+    clip: float = 0.2
+    entropy_weight: float = 0.01
+
+    accepts: ClassVar[tuple[Form, ...]] = ("text",)
+    is_binary: ClassVar[bool] = True
+
+    def prepare(self) -> dict[str, Any]:
+        require_number("head.paraphraser_learning_rate", self.paraphraser_learning_rate, 0)
+        require_whole("head.policy_steps", self.policy_steps)
+        require_number("head.clip", self.clip, 1e-12, below=1)
+        require_number("head.entropy_weight", self.entropy_weight, 0)
+        require("{text}" in self.prompt, "head.prompt must hold {text}.")
+        require(self.reading == "head", "head=radar paraphrases a text's start: head.reading=head.")
+        require(process_count() == 1, "head=radar trains on one device: trainer.devices=1.")
+        for key in _UNUSABLE:
+            require(key not in current().trainer, f"head=radar cannot use trainer.{key}.")
+        snapshot = fetch_model(self.paraphraser, self.paraphraser_revision, _KEY)
+        require(
+            config_of(snapshot, _KEY).is_encoder_decoder,
+            f"{_KEY} must be a sequence-to-sequence model, such as google/flan-t5-small.",
+        )
+        local = {"paraphraser": "local folder"} if snapshot.is_local else {}
+        return super().prepare() | {"paraphraser_revision": snapshot.revision} | local
+
+    def _train(self, features: Features, train: TextExamples, validation: TextExamples) -> None:
+        from transformers import AutoModelForSeq2SeqLM
+
+        snapshot = fetch_model(self.paraphraser, self.paraphraser_revision, _KEY)
+        network = open_pretrained(AutoModelForSeq2SeqLM, snapshot.folder, _KEY, dtype=torch.float32)
+        use_fast_linear(network)
+        paraphraser = Paraphraser(network, tokenizer_of(snapshot, _KEY), self.prompt)
+        module = Duel(self, self._network, train, validation)
+        module.add_opponent(paraphraser, features, lambda texts: self._inputs(texts)[0])
+        fit_module(module, {"max_epochs": 3}, patience=self.patience, is_long=True)
+
+
+class Duel(FineTuning):
+    """In each step the paraphraser moves first. The best epoch is chosen on clean rows."""
+
+    recent_evasion: Tensor
+
+    def __init__(
+        self, head: Radar, detector: TextNetwork, train: TextExamples, validation: TextExamples
+    ) -> None:
+        super().__init__(head, detector, train, validation)
+        self.automatic_optimization = False
+        self.head, self.examples = head, train
+        self.register_buffer("recent_evasion", torch.zeros(()))
+
+    def add_opponent(
+        self, paraphraser: Paraphraser, texts: list[str], read: Callable[[list[str]], list[Pieces]]
+    ) -> None:
+        self.paraphraser, self.texts, self.read = paraphraser, texts, read
+
+    def configure_optimizers(self) -> Any:
+        rate = self.head.paraphraser_learning_rate
+        policy = torch.optim.Adam(self.paraphraser.parameters(), rate)
+        return super().configure_optimizers(), {"optimizer": policy}
+
+    def training_step(self, _: Any, index: int) -> Tensor:
+        rows = self.start_step(index)
+        optimisers: Any = self.optimizers()
+        is_human = self.examples.labels[rows] == HUMAN
+        total = self.examples.totals(self.model, rows[is_human])[0]
+        if len(machines := rows[~is_human]):
+            pieces = list(self.examples.pieces)
+            for row, own in zip(machines, self._evade(machines, optimisers[1], index), strict=True):
+                pieces[row] = own
+            for examples in (self.examples, replace(self.examples, pieces=pieces)):
+                total = total + _HALF * examples.totals(self.model, machines)[0]
+        loss = total / len(rows)
+        self._descend(optimisers[0], loss)
+        schedule: Any = self.lr_schedulers()
+        schedule.step()
+        self.log_recent("train_loss", self.recent_loss, loss, index)
+        return loss.detach()
+
+    def _evade(self, rows: np.ndarray, optimiser: Any, index: int) -> list[Pieces]:
+        """Paraphrase these rows, and teach the paraphraser by how human they then seem."""
+        sentences = [self._sentences(self.texts[row]) for row in rows]
+        owners = np.repeat(np.arange(len(rows)), [len(own) for own in sentences])
+        rollout = self.paraphraser.sample([sentence for own in sentences for sentence in own])
+        written = np.array(rollout.texts, dtype=object)
+        pieces = self.read([" ".join(written[owners == n]) for n in range(len(rows))])
+        with torch.no_grad():
+            rewards = self.model.eval()(pieces, None)[0].softmax(dim=1)[:, HUMAN]
+        self.model.train()
+        self.log_recent("evasion", self.recent_evasion, rewards.mean(), index)
+        advantages = (rewards - rewards.mean()) / (rewards.std(correction=0) + 1e-8)
+        self._improve_policy(rollout, advantages[owners], optimiser)
+        return pieces
+
+    def _improve_policy(self, rollout: Rollout, advantages: Tensor, optimiser: Any) -> None:
+        of_tokens, sampled = advantages.repeat_interleave(rollout.written.sum(dim=1)), None
+        for _ in range(self.head.policy_steps):
+            logs, entropies = self.paraphraser(rollout)
+            sampled = logs.detach() if sampled is None else sampled
+            loss = clipped_policy_loss(logs, sampled, of_tokens, self.head.clip)
+            bonus = self.head.entropy_weight * entropies.mean()
+            self._descend(optimiser, loss - bonus)
+
+    def _descend(self, optimiser: Any, loss: Tensor) -> None:
+        optimiser.zero_grad()
+        self.manual_backward(loss)
+        optimiser.step()
+
+    def on_before_optimizer_step(self, optimizer: Any) -> None:
+        # Here, because float16 gradients have by now been unscaled.
+        clip_grad_norm_([own for group in optimizer.param_groups for own in group["params"]], 1.0)
+
+    def _sentences(self, text: str) -> list[str]:
+        """Those that the detector would read."""
+        opening = text[: _CHARACTERS_A_TOKEN * self.head.max_length]
+        return [opening[start:end] for start, end in sentence_spans(opening)] or [""]

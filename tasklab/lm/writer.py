@@ -1,0 +1,165 @@
+"""Writing with a local model: causal, instruction-tuned or sequence-to-sequence."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from tasklab.errors import require
+from tasklab.support.checkpoints import config_of, open_pretrained, tokenizer_of
+from tasklab.support.compute import device, use_fast_linear
+from tasklab.support.hub import Snapshot
+
+
+@dataclass(frozen=True)
+class Decoding:
+    max_tokens: int = 512
+    min_tokens: int = 0
+    temperature: float = 1.0
+    """0 is greedy."""
+    top_p: float = 1.0
+    top_k: int = 0
+    repetition_penalty: float = 1.0
+
+
+@dataclass(frozen=True)
+class Written:
+    text: str
+    is_cut: bool
+    """Whether `max_tokens` ended it."""
+
+
+@dataclass(frozen=True)
+class Writer:
+    model: Snapshot
+    key: str
+    """The setting to name in messages."""
+
+    def check(self) -> None:
+        from transformers import MODEL_FOR_CAUSAL_LM_MAPPING, MODEL_FOR_MASKED_LM_MAPPING
+
+        config = config_of(self.model, self.key)
+        is_causal = type(config) in MODEL_FOR_CAUSAL_LM_MAPPING
+        require(
+            self.is_seq2seq or (is_causal and type(config) not in MODEL_FOR_MASKED_LM_MAPPING),
+            f"{self.key}: a {config.model_type} model does not write text. Name a causal or "
+            "sequence-to-sequence model.",
+        )
+
+    @property
+    def is_seq2seq(self) -> bool:
+        return bool(config_of(self.model, self.key).is_encoder_decoder)
+
+    @property
+    def chats(self) -> bool:
+        return bool(tokenizer_of(self.model, self.key).chat_template)
+
+    def room(self, decoding: Decoding) -> int:
+        """The most tokens that a prompt may have."""
+        config = config_of(self.model, self.key).get_text_config()
+        limit = getattr(config, "max_position_embeddings", None)
+        limit = limit or tokenizer_of(self.model, self.key).model_max_length
+        return int(limit if self.is_seq2seq else limit - decoding.max_tokens)
+
+    def encode(self, prompt: str, *, as_chat: bool, system: str | None = None) -> list[int]:
+        """A prompt that spells out a chat's control tokens stays text."""
+        tokenizer = tokenizer_of(self.model, self.key)
+        if not (as_chat and self.chats):
+            tokens = tokenizer(f"{system}\n\n{prompt}" if system else prompt)["input_ids"]
+            return list(tokens) or [tokenizer.eos_token_id]
+        slot = "\ue000"
+        turns = [{"role": "system", "content": system}] * bool(system)
+        frame = tokenizer.apply_chat_template(
+            [*turns, {"role": "user", "content": slot}], tokenize=False, add_generation_prompt=True
+        )
+        before, _, after = frame.rpartition(slot)
+        return [
+            token
+            for part, is_text in ((before, False), (prompt, True), (after, False))
+            for token in tokenizer.encode(
+                part, add_special_tokens=False, split_special_tokens=is_text
+            )
+        ]
+
+    @torch.inference_mode()
+    def write(
+        self, prompts: Sequence[list[int]], seeds: Sequence[int], decoding: Decoding
+    ) -> list[Written]:
+        """One batch. Each prompt draws from its own seed, whatever else is in the batch."""
+        from transformers import GenerationConfig, LogitsProcessorList
+
+        tokenizer, network = tokenizer_of(self.model, self.key), _load(self, device())
+        own = network.generation_config
+        ends = torch.tensor(own.eos_token_id or tokenizer.eos_token_id).reshape(-1).tolist()
+        # Not the checkpoint's own settings, which would change the decoding unseen.
+        network.generation_config = GenerationConfig(
+            eos_token_id=ends, pad_token_id=ends[0], decoder_start_token_id=_start_of(network)
+        )
+        tokens, mask = _left_padded(prompts, network.device)
+        written = network.generate(
+            input_ids=tokens,
+            attention_mask=mask,
+            do_sample=False,
+            max_new_tokens=decoding.max_tokens,
+            min_new_tokens=decoding.min_tokens or None,
+            repetition_penalty=decoding.repetition_penalty,
+            logits_processor=LogitsProcessorList(_samplers(decoding, seeds)),
+        )[:, 1 if self.is_seq2seq else tokens.shape[1] :].tolist()
+        return [
+            Written(self._decode(prompt, new), set(ends).isdisjoint(new))
+            for prompt, new in zip(prompts, written, strict=True)
+        ]
+
+    def _decode(self, prompt: list[int], new: list[int]) -> str:
+        """With the prompt, since many tokenizers drop the space that begins a text."""
+        tokenizer = tokenizer_of(self.model, self.key)
+        before = [] if self.is_seq2seq else prompt
+        opening, whole = tokenizer.decode([before, before + new], skip_special_tokens=True)
+        return str(whole[len(opening) :])
+
+
+def _start_of(network: Any) -> int | None:
+    own = network.generation_config.decoder_start_token_id
+    return getattr(network.config, "decoder_start_token_id", None) if own is None else int(own)
+
+
+def _left_padded(prompts: Sequence[list[int]], on: torch.device) -> tuple[Tensor, Tensor]:
+    """With each prompt's own first token, so that a repetition penalty sees nothing new."""
+    longest = max(map(len, prompts))
+    tokens = [own[:1] * (longest - len(own)) + own for own in prompts]
+    mask = [[0] * (longest - len(own)) + [1] * len(own) for own in prompts]
+    return torch.tensor(tokens, device=on), torch.tensor(mask, device=on)
+
+
+def _samplers(decoding: Decoding, seeds: Sequence[int]) -> list[Any]:
+    from transformers import TemperatureLogitsWarper, TopKLogitsWarper, TopPLogitsWarper
+
+    if not decoding.temperature:
+        return []
+    generators = [torch.Generator().manual_seed(seed) for seed in seeds]
+
+    def draw(_: Tensor, scores: Tensor) -> Tensor:
+        totals = scores.double().softmax(dim=1).cumsum(dim=1)
+        points = torch.cat([torch.rand(1, generator=own, dtype=torch.double) for own in generators])
+        chosen = torch.searchsorted(totals, points.to(totals)[:, None] * totals[:, -1:], right=True)
+        return torch.full_like(scores, -torch.inf).scatter_(1, chosen, 0)
+
+    steps: list[Any] = [TemperatureLogitsWarper(float(decoding.temperature))]
+    steps += [TopKLogitsWarper(decoding.top_k)] if decoding.top_k else []
+    steps += [TopPLogitsWarper(decoding.top_p)] if decoding.top_p < 1 else []
+    return [*steps, draw]
+
+
+@lru_cache(maxsize=1)
+def _load(writer: Writer, on: torch.device) -> Any:
+    from transformers import AutoModelForCausalLM, AutoModelForSeq2SeqLM
+
+    auto_class = AutoModelForSeq2SeqLM if writer.is_seq2seq else AutoModelForCausalLM
+    dtype = torch.float32 if on.type == "cpu" else "auto"
+    with torch.random.fork_rng(devices=[]):
+        network = open_pretrained(auto_class, writer.model.folder, writer.key, dtype=dtype)
+    use_fast_linear(network)
+    return network.to(on).eval()

@@ -1,0 +1,111 @@
+"""The rows of an audit, and the detector under it."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from tasklab.data.boundaries import are_plainly_positions
+from tasklab.data.labels import encode_sides, label_key
+from tasklab.data.reader import Columns, as_name, read_rows
+from tasklab.data.rows import Row, duplicate_key, units_of
+from tasklab.data.task import HUMAN
+from tasklab.detectors.base import Detector
+from tasklab.errors import require
+from tasklab.support.word_counts import first_words
+
+_NO_ATTACK = {"none", "clean", "no attack"}
+
+
+class Judged(NamedTuple):
+    scores: np.ndarray
+    flagged: np.ndarray
+    """By the detector's own decision, as `predict` gives it."""
+
+
+def judge(detector: Detector, texts: Sequence[str]) -> Judged:
+    task, probabilities = detector.task, detector.predict_proba(texts)
+    return Judged(task.machine_scores(probabilities), task.decode(probabilities) != HUMAN)
+
+
+def value_of(row: Row, name: str) -> str | None:
+    return as_name((row.extras or {}).get(name))
+
+
+def attack_of(row: Row) -> str | None:
+    name = value_of(row, "attack")
+    return None if name is None or label_key(name) in _NO_ATTACK else name
+
+
+def units_among(rows: Sequence[Row]) -> np.ndarray:
+    return units_of([duplicate_key(row.text) for row in rows], [row.group for row in rows])
+
+
+def sampled(rows: Sequence[Row], limit: int, seed: int) -> list[Row]:
+    chosen = np.sort(np.random.default_rng(seed).permutation(len(rows))[:limit])
+    return [rows[position] for position in chosen]
+
+
+@dataclass
+class Subject:
+    humans: list[Row]
+    machines: list[Row]
+    """Both without an attack."""
+    attacked: dict[str, list[Row]]
+    """Machine rows that the file itself marks as attacked."""
+    notes: list[str] = field(default_factory=list)
+
+    @classmethod
+    def read(
+        cls,
+        file: str,
+        columns: Columns,
+        *,
+        by: Collection[str],
+        human: str | None,
+        all_human: bool,
+        trained_on: set[str],
+        max_words: int | None,
+    ) -> "Subject":
+        rows = read_rows(file, columns, extras=["attack", *by], reads_labels=not all_human)
+        _encode(rows, file, human, all_human)
+        unseen = [row for row in rows if duplicate_key(row.text).hex() not in trained_on]
+        require(unseen, f"The detector was trained on every text of {file}. Audit it on others.")
+        subject = cls([], [], {})
+        subject._note(len(rows) - len(unseen), "texts that the detector was trained on")
+        for row in unseen:
+            row = replace(row, text=first_words(row.text, max_words)) if max_words else row
+            if (attack := attack_of(row)) is None:
+                (subject.humans if row.label == HUMAN else subject.machines).append(row)
+            elif row.label != HUMAN:
+                subject.attacked.setdefault(attack, []).append(row)
+        altered = sum(row.label == HUMAN for row in unseen) - len(subject.humans)
+        subject._note(altered, "human texts that the file marks as attacked")
+        return subject
+
+    def _note(self, count: int, what: str) -> None:
+        if count:
+            self.notes.append(f"Left out: {count:,} {what}.")
+
+
+def _encode(rows: list[Row], file: str, human: str | None, all_human: bool) -> None:
+    if all_human:
+        require(
+            len({label_key(row.label) for row in rows if row.label is not None}) < 2,
+            f"--all-human, but {file} has several labels. Leave the option out.",
+        )
+        for row in rows:
+            row.label = HUMAN
+        return
+    require(
+        rows[0].label is not None,
+        f"{file} has no labels. If people wrote all of it, add --all-human; or name the column "
+        "with --column label=NAME.",
+    )
+    require(
+        human is not None or not are_plainly_positions(rows),
+        f"{file}: the labels look like subtask C's positions, and an audit needs whole texts. If "
+        "they are classes, add --human LABEL.",
+    )
+    encode_sides(rows, human)

@@ -1,0 +1,77 @@
+"""The signals, and the gate that `best` puts them in."""
+
+import numpy as np
+import pytest
+from helpers import as_dataset, make_rows, read_jsonl, write_track
+from tiny_models import small
+
+import tasklab
+from tasklab.features.lm import Lm
+from tasklab.features.signals import Signals
+
+GATE = ["+experiment=best", "ensemble.members=[tfidf_nb,tfidf_svm]", "cv=none"]
+
+
+def test_a_signal_is_a_sum_of_human_deviations_and_machines_play_no_part(tiny):
+    rows, texts = make_rows(60), [row["text"] for row in make_rows(8, seed=1)]
+    weights = {"a": {"entropy": 2, "log_rank": -1}, "b": {"log_rank": 1}}
+    signals = Signals(weights, strongest_only=False, by_length=False, model=tiny.lm)
+    signals.fit(as_dataset(rows))
+
+    lm = Lm(["entropy", "log_rank"], tiny.lm)
+    lm.fit(as_dataset(rows))
+    human, new = lm.transform([row["text"] for row in rows[::2]]), lm.transform(texts)
+    of_human, of_new = (
+        ((own - human.mean(0)) / human.std(0)).clip(-4, 4) @ [[2, 0], [-1, 1]]
+        for own in (human, new)
+    )
+    expected = (of_new - of_human.mean(0)) / of_human.std(0)
+    np.testing.assert_allclose(signals.transform(texts), expected, atol=1e-9)
+
+    strongest = Signals(weights, by_length=False, model=tiny.lm)
+    strongest.fit(as_dataset(rows[::2]))
+    np.testing.assert_allclose(strongest.transform(texts)[:, 0], expected.max(axis=1), atol=1e-9)
+
+
+def test_a_short_text_is_measured_against_openings_of_its_length(tiny):
+    rows = as_dataset(make_rows(300)[::2])
+    short = [" ".join(row["text"].split()[:5]) for row in make_rows(200, seed=1)[::2]]
+    spreads = []
+    for by_length in (True, False):
+        signals = Signals({"a": {"log_likelihood": 1}}, by_length=by_length, model=tiny.lm)
+        signals.fit(rows)
+        spreads.append(signals.transform(short).std())
+    assert spreads[0] == pytest.approx(1, abs=0.25)
+    assert spreads[1] > 1.8
+
+
+def test_the_first_member_decides_and_the_second_only_names_the_generator():
+    track = write_track("subtask_b")
+    gate = tasklab.run([*track, *GATE])
+    train, test = "semeval/SubtaskB/subtaskB_train.jsonl", "semeval/gold/subtaskB.jsonl"
+    files = ["dataset=files", f"dataset.train={train}", f"dataset.test={test}", "cv=none"]
+    sides = tasklab.run([*files, "dataset.binary=true", "+experiment=tfidf_nb"])
+    names = tasklab.run([*track, "+experiment=tfidf_svm", "cv=none"])
+    found, side, name = (
+        np.array([list(row["probabilities"].values()) for row in run.predictions("test")])
+        for run in (gate, sides, names)
+    )
+    np.testing.assert_allclose(found[:, 0], side[:, 0])
+    np.testing.assert_allclose(found[:, 1:] / side[:, [1]], name[:, 1:] / (1 - name[:, [0]]))
+    texts = [row["text"] for row in read_jsonl(test)]
+    again = tasklab.load_run(gate.path).detector.predict(texts)
+    assert [row["score"] for row in again] == [row["score"] for row in gate.predictions("test")]
+
+
+def test_with_two_classes_a_gate_is_its_first_member(files):
+    gate = tasklab.run([*files, *GATE])
+    alone = tasklab.run([*files, "+experiment=tfidf_nb", "cv=none"])
+    assert gate.predictions("test") == alone.predictions("test")
+    assert len(tasklab.load_run(gate.path).detector.members) == 1
+
+
+def test_best_runs_on_several_generators(tiny):
+    run = tasklab.run([*write_track("subtask_b"), *small("best", tiny)])
+    found = np.array([list(row["probabilities"].values()) for row in run.predictions("test")])
+    np.testing.assert_allclose(found.sum(axis=1), 1)
+    assert len(set(found[:, 1:].argmax(axis=1))) > 2
