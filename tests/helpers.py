@@ -106,12 +106,12 @@ def records(folder="results"):
 
 
 @contextmanager
-def serve(respond):
+def serve(respond, whole_request=False):
     """A server on loopback. `respond(path)` gives the status, the headers and the body."""
 
     class Handler(BaseHTTPRequestHandler):
         def answer(self):
-            status, headers, body = respond(self.path)
+            status, headers, body = respond(self if whole_request else self.path)
             self.send_response(status)
             for name, value in ({"Content-Length": len(body)} | headers).items():
                 self.send_header(name, str(value))

@@ -9,17 +9,12 @@ from random import Random
 import numpy as np
 
 from tasklab.attacks.spellings import BRITISH
-from tasklab.support.hashing import text_key
 from tasklab.support.look_alikes import LATIN_OF
+from tasklab.support.seeds import random_for
 
 _TWINS_OF = {a: [twin for twin, b in LATIN_OF.items() if a == b] for a in LATIN_OF.values()}
 _SLIPS = {"ie": "ei", "ei": "ie", "ant": "ent", "ent": "ant", "able": "ible", "ible": "able"}
 _SLIP = re.compile(rf"(?<=.)(?:{'|'.join(_SLIPS)}|([a-z])\1)")
-
-
-def random_for(text: str, seed: int) -> Random:
-    """An attack's choices follow from the text and the seed, not from the other texts."""
-    return Random(text_key(f"{seed} {text}"))
 
 
 def choose(count: int, strength: float, random: Random) -> list[int]:

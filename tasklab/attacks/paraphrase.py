@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from tasklab.attacks.edits import choose, random_for
+from tasklab.attacks.edits import choose
 from tasklab.attacks.stored import stored
 from tasklab.lm.writer import Decoding, Writer
+from tasklab.support.seeds import random_for
 from tasklab.support.sentences import replace_spans, sentence_spans
 
 PROMPT = "Paraphrase this sentence: {text}"

@@ -11,12 +11,13 @@ import numpy as np
 import torch
 from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 
-from tasklab.attacks.edits import choose, random_for
+from tasklab.attacks.edits import choose
 from tasklab.attacks.stored import stored
 from tasklab.errors import require
 from tasklab.support.checkpoints import config_of, open_pretrained, tokenizer_of
 from tasklab.support.compute import device, use_fast_linear
 from tasklab.support.hub import Snapshot
+from tasklab.support.seeds import random_for
 from tasklab.support.sentences import Span, replace_spans
 
 _WORD = re.compile(r"(?<![\w'\u2019-])[a-z]{3,}(?![\w'\u2019-])")

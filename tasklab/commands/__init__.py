@@ -18,6 +18,8 @@ VERBS = {
     "audit": "Attack a run's detector, and count whom it accuses",
     "export": "Write the leaderboard submission",
     "score": "Score predictions as the organisers do",
+    "generate": "Write the machine side of a parallel or mixed corpus",
+    "compare": "Show how the two sides of a corpus differ",
 }
 _VERB_LINES = "\n".join(f"  {verb:<10}{purpose}" for verb, purpose in VERBS.items())
 _HELP = f"""\

@@ -76,7 +76,7 @@ def main(arguments: Namespace) -> None:
         subject,
         Arsenal("--", *models),
         attacks=list(dict.fromkeys(names)),
-        strengths=arguments.strength,
+        strengths=list(dict.fromkeys(arguments.strength)),
         by=by,
         fpr=arguments.fpr,
         limit=arguments.limit,

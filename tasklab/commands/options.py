@@ -25,7 +25,7 @@ def listed(kind: Callable[[str], Any]) -> Callable[[str], list[Any]]:
     """The type of an option such as `--strength 0.1,0.5`."""
 
     def values(text: str) -> list[Any]:
-        return list(dict.fromkeys(kind(part.strip()) for part in text.split(",") if part.strip()))
+        return [kind(part.strip()) for part in text.split(",") if part.strip()]
 
     values.__name__ = "comma-separated"
     return values

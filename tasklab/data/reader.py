@@ -30,10 +30,12 @@ def read_rows(
     reads_labels: bool = True,
     strict: bool = True,
     extras: Collection[str] = (),
+    may_lack_text: bool = False,
 ) -> list[Row]:
     """Rows with their labels as written.
 
-    Without `needs_text`, ids are needed instead. If `strict`, every mapped column must exist.
+    Without `needs_text`, ids are needed instead. If `strict`, every mapped column must exist. With
+    `may_lack_text`, a missing text is an empty one.
     """
     mapped = {ours: column_name(theirs) for ours, theirs in (columns or {}).items() if theirs}
     known = list(dict.fromkeys([*COLUMNS, *extras]))
@@ -41,6 +43,8 @@ def read_rows(
         require(ours in known, f"{ours!r} cannot be mapped. Columns: {', '.join(known)}.")
     headers = {mapped.get(ours, ours) for ours in known}
     records = read_records(location, headers)
+    if may_lack_text:
+        records = _with_text(records, mapped)
     rows = rows_from(
         records, str(location), mapped, needs_text=needs_text, strict=strict, extras=extras
     )
@@ -51,6 +55,15 @@ def read_rows(
             "remove it."
         )
     return rows
+
+
+def _with_text(records: Iterable[Record], mapped: Mapping[str, str]) -> Iterator[Record]:
+    name, paired = (mapped.get(ours, ours) for ours in ("text", "machine_text"))
+    for where, fields in records:
+        is_missing = _cell(fields, name) is None and paired not in fields
+        # A mapped column that is absent is a mistake, and must still be named.
+        fills = is_missing and (name in fields or "text" not in mapped)
+        yield where, fields | {name: ""} if fills else fields
 
 
 def rows_from(

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from tasklab.attacks.arsenal import Arsenal
-from tasklab.attacks.edits import EDITS, random_for
+from tasklab.attacks.edits import EDITS
 from tasklab.attacks.substitution import Scorer
 from tasklab.context import Context, current
 from tasklab.data.rows import column, numbers, take, with_column
@@ -19,6 +19,7 @@ from tasklab.detectors.inner import inner_fit
 from tasklab.errors import require, require_number
 from tasklab.support.code import package_digest
 from tasklab.support.hashing import digest, texts_digest
+from tasklab.support.seeds import random_for
 
 if TYPE_CHECKING:
     from datasets import Dataset

@@ -17,14 +17,17 @@ from tasklab.support.code import module_digest
 from tasklab.support.compute import device, token_batches
 from tasklab.support.hub import Snapshot
 
-Output = Literal["logits", "first", "mean"]
+Output = Literal["logits", "first", "mean", "layers"]
 _CPU_TOKENS, _GPU_TOKENS = 1024, 16_384
 
 
 def encode(
     model: Snapshot, texts: Sequence[str], output: Output, max_length: int, precision: str, key: str
 ) -> np.ndarray:
-    """A classifier's logits, or an encoder's last states: the first token's, or their mean."""
+    """A classifier's logits, or an encoder's last states: the first token's, or their mean.
+
+    `layers` is that mean for the embeddings and for each layer, side by side.
+    """
     arithmetic = precision + device().type * (precision != "float32")
     code = [module_digest(__name__, frozen.__name__), version("transformers")]
     cache = TextCache(key, [model.revision, output, max_length, arithmetic, code])
@@ -56,10 +59,12 @@ def _run(
     for batch in token_batches([len(own) for own in tokens], budget):
         padded = pad_sequence([tokens[p] for p in batch], True, padding or 0).to(on)
         mask = pad_sequence([torch.ones_like(tokens[p]) for p in batch], True).to(on)
-        values = network(input_ids=padded, attention_mask=mask)[0].float()
+        every = output == "layers"
+        result = network(input_ids=padded, attention_mask=mask, output_hidden_states=every)
+        values = (torch.cat(result.hidden_states, dim=2) if every else result[0]).float()
         if output == "first":
             values = values[:, 0]
-        elif output == "mean":
+        elif output != "logits":
             values = (values * mask[..., None]).sum(dim=1) / mask.sum(dim=1, keepdim=True)
         for position, row in zip(batch, values.cpu().numpy(), strict=True):
             found[position] = np.append(row, np.float32(len(longer[position]) > max_length))

@@ -30,12 +30,12 @@ class Glove(WordExtractor):
             require_whole("glove.dim", self.dim)
         if self.source == "trained":
             return {"dim": self.dim or TRAINED_DIM}
-        vectors, content = self._pretrained()
+        vectors, content = self.pretrained()
         return {"source": f"sha256:{content}", "dim": vectors.table.shape[1]}
 
     def word_vectors(self, texts: list[str], words: Tokenised) -> WordVectors:
         if self.source != "trained":
-            return self._pretrained()[0]
+            return self.pretrained()[0]
         return self._trained(
             texts,
             words,
@@ -47,7 +47,7 @@ class Glove(WordExtractor):
             learning_rate=self.learning_rate,
         )
 
-    def _pretrained(self) -> tuple[WordVectors, str]:
+    def pretrained(self) -> tuple[WordVectors, str]:
         if self.source == "stanford":
             require_choice("glove.dim", self.dim or STANFORD_DIM, 50, 100, 200, 300)
             path = fetch_file(

@@ -1,0 +1,109 @@
+"""The two sets of texts that are compared, and the pairs between them."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from tasklab.data.boundaries import are_plainly_positions
+from tasklab.data.demo import Demo
+from tasklab.data.labels import encode_sides, label_key
+from tasklab.data.reader import Columns, read_rows
+from tasklab.data.rows import Row, duplicate_key, units_of
+from tasklab.data.task import HUMAN
+from tasklab.errors import require
+from tasklab.normalise import normalise
+
+DEMOS = ("demo_a", "demo_b")
+
+
+def read_corpus(file: str, columns: Columns, extras: Sequence[str], human: str | None) -> list[Row]:
+    """Normalised, each with a `model`, and labelled human or machine."""
+    if file in DEMOS and not Path(file).exists():
+        splits = Demo(file[-1]).load().splits.values()
+        return [
+            Row(row["id"], row["text"], min(row["label"], 1), row["model"], group=row["group"])
+            for split in splits
+            for row in split
+        ]
+    rows = read_rows(file, columns, extras=extras, may_lack_text=True)
+    written = [None if row.label is None else str(row.label).strip() for row in rows]
+    if rows[0].label is None:
+        require(
+            all(row.model for row in rows),
+            f"{file}: every row needs a `label` or a `model`, to say who wrote it.",
+        )
+        for row in rows:
+            row.label = int(label_key(row.model) != label_key(human or "human"))
+    else:
+        require(not are_plainly_positions(rows), f"{file}: mixed texts have no two sides.")
+        encode_sides(rows, human)
+    return [
+        replace(row, text=normalise(row.text), model=_writer(row, label))
+        for row, label in zip(rows, written, strict=True)
+    ]
+
+
+def _writer(row: Row, label: str | None) -> str | None:
+    return "human" if row.label == HUMAN else row.model or ("machine" if label == "1" else label)
+
+
+@dataclass(frozen=True)
+class Sides:
+    names: tuple[str, str]
+    rows: tuple[list[Row], list[Row]]
+
+    @classmethod
+    def choose(cls, rows: Sequence[Row], names: Sequence[str]) -> "Sides":
+        """A name is a generator's, or `human`, or `machine` for every generator."""
+        first, second = (
+            [
+                row
+                for row in rows
+                if label_key(name) in (label_key(row.model), "machine" * (row.label != HUMAN))
+            ]
+            for name in names
+        )
+        writers = ", ".join(sorted({str(row.model) for row in rows})[:12])
+        for name, own in zip(names, (first, second), strict=True):
+            require(own, f"No row is by {name!r}. Choose two of these with --sides: {writers}.")
+        require(
+            set(map(id, first)).isdisjoint(map(id, second)),
+            f"--sides {' '.join(names)}: some rows would be on both. The writers are {writers}.",
+        )
+        return cls((names[0], names[1]), (first, second))
+
+    @cached_property
+    def texts(self) -> list[list[str]]:
+        return [[row.text for row in side] for side in self.rows]
+
+    @cached_property
+    def units(self) -> list[np.ndarray]:
+        """Numbered across both sides, so that answers to one prompt share a number."""
+        rows = [*self.rows[0], *self.rows[1]]
+        units = units_of([duplicate_key(row.text) for row in rows], [row.group for row in rows])
+        return np.split(units, [len(self.rows[0])])
+
+    @cached_property
+    def pairs(self) -> list[tuple[str, str]]:
+        """Within a group, each writer's texts meet each other writer's in the order of the file."""
+        groups: dict[str, list[dict[str | None, list[str]]]] = {}
+        for number, side in enumerate(self.rows):
+            for row in side:
+                if row.group and row.text:
+                    by_writer = groups.setdefault(row.group, [defaultdict(list), defaultdict(list)])
+                    by_writer[number][row.model].append(row.text)
+        return [
+            pair
+            for first, second in groups.values()
+            for own in first.values()
+            for other in second.values()
+            for pair in zip(own, other, strict=False)
+        ]
+
+    def some_pairs(self, limit: int, seed: int) -> list[tuple[str, str]]:
+        order = np.random.default_rng(seed).permutation(len(self.pairs))
+        return [self.pairs[position] for position in order[:limit]]

@@ -1,0 +1,95 @@
+"""From human rows to what a generator is asked, and from its replies to rows."""
+
+import re
+import warnings
+from dataclasses import dataclass
+from typing import Any
+
+from bs4 import BeautifulSoup
+
+from tasklab.data.reader import as_name
+from tasklab.data.rows import Row
+from tasklab.errors import require
+from tasklab.support.seeds import random_for
+from tasklab.support.sentences import sentence_spans
+
+MODES = ("answer", "continue", "mixed")
+TEMPLATES = {
+    "plain": "{prompt}",
+    "forum": "Answer as a forum user to the question: {prompt}",
+    "continue": "Continue this text. Reply with the continuation alone.\n\n{prompt}",
+}
+_BLOCKS = ("p", "div", "br", "li", "pre", "blockquote", "tr", "h1", "h2", "h3", "h4", "h5", "h6")
+
+
+@dataclass(frozen=True)
+class Job:
+    row: Row
+    prompt: str
+    """The question, or the opening to continue."""
+    human: str
+    """What a person wrote in reply, or after the opening. It may be empty."""
+
+
+def without_html(text: str) -> str:
+    with warnings.catch_warnings(action="ignore"):  # It warns of a text that looks like a URL.
+        page = BeautifulSoup(text, "html.parser")
+    for block in page.find_all(_BLOCKS):
+        block.insert_before("\n")
+        block.insert_after("\n")
+    return re.sub(r"\n\s*\n", "\n\n", page.get_text()).strip()
+
+
+def opening_of(text: str, words: int) -> str:
+    """The first whole sentences that hold at least so many words."""
+    ends = (end for _, end in sentence_spans(text) if len(text[:end].split(None, words)) >= words)
+    return text[: next(ends, len(text))]
+
+
+@dataclass(frozen=True)
+class Design:
+    mode: str
+    opening_words: int
+    strip_html: bool
+    seed: int
+
+    def job(self, row: Row) -> Job | None:
+        """None where the text is too short to leave anything after its opening."""
+        text = self._cleaned(row.text)
+        if self.mode == "answer":
+            prompt = self._cleaned(as_name((row.extras or {})["prompt"]) or "")
+            require(
+                prompt,
+                f"{row.where}: the row has no prompt. Name its column (--column prompt=NAME), or "
+                "use --mode continue.",
+            )
+            return Job(row, prompt, text)
+        if self.mode == "continue":
+            opening = opening_of(text, self.opening_words)
+        else:
+            # As in subtask C, a person wrote at most half.
+            ends = [word.end() for word in re.finditer(r"\S+", text)]
+            if not (cuts := ends[self.opening_words - 1 : len(ends) // 2]):
+                return None
+            opening = text[: random_for(text, self.seed).choice(cuts)]
+        rest = text[len(opening) :].strip()
+        return Job(row, opening, rest) if rest else None
+
+    def human_row(self, job: Job) -> dict[str, Any]:
+        own = {"id": f"{job.row.id}-human", "text": job.human, "label": 0, "model": "human"}
+        return own | _shared(job) | {"prompt": job.prompt}
+
+    def machine_row(self, job: Job, model: str, reply: str) -> dict[str, Any]:
+        row = {"id": f"{job.row.id}-{model}", "text": reply.strip(), "label": 1, "model": model}
+        if self.mode == "mixed":
+            row |= {"text": f"{job.prompt} {reply.strip()}", "label": job.prompt.count(" ") + 1}
+            return row | _shared(job)
+        return row | _shared(job) | {"prompt": job.prompt}
+
+    def _cleaned(self, text: str) -> str:
+        return without_html(text) if self.strip_html else text
+
+
+def _shared(job: Job) -> dict[str, Any]:
+    source = {"source": job.row.source} if job.row.source else {}
+    return source | {"group": job.row.group or str(job.row.id)}
