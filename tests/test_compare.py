@@ -154,6 +154,8 @@ def test_quality_follows_the_formulas(compare):
     writers = compare("rated.csv", *options)["sections"]["quality"]["writers"]
     assert writers["first"]["sq"] == pytest.approx((1 + 0.775) / 2)
     assert [own["rt"] for own in writers.values()] == pytest.approx(np.sqrt([0.775, 0.375]))
+    alone = compare("rated.csv", "--sections", "quality")["sections"]["quality"]
+    assert alone["writers"] == writers
     reweighted = compare("rated.csv", *options, "--weights", "0,0,1")["sections"]["quality"]
     assert reweighted["writers"]["second"]["sq"] == pytest.approx(0.85)
     Path("rated.csv").write_text(Path("rated.csv").read_text().replace("0,9", "4"))
@@ -171,3 +173,24 @@ def test_quality_follows_the_formulas(compare):
 )
 def test_a_mistake_is_named(options, message, compare):
     assert message in compare(make_rows(12), *options, fails=True)
+
+
+def test_a_missing_answer_does_not_shift_the_pairs_of_its_group():
+    def answers(writer, prompts):
+        return [Row(p, writer + p, model=writer, group="g", extras={"prompt": p}) for p in prompts]
+
+    sides = Sides(("h", "m"), (answers("h", "123"), answers("m", "23")))
+    assert sides.pairs == [("h2", "m2"), ("h3", "m3")]
+
+
+def test_few_long_texts_against_many_short_ones_give_no_findings():
+    generator, shapes = np.random.default_rng(0), ((50, 2000), (3000, 150))
+    rows = tuple([Row(n, f"{words} {n}") for n in range(texts)] for texts, words in shapes)
+    counted = [
+        [
+            (dict(enumerate(own.tolist())), words)
+            for own in generator.binomial(words, generator.beta(2, 98, (texts, 60)))
+        ]
+        for texts, words in shapes
+    ]
+    assert not significant(compare_rates(Sides(("a", "b"), rows), counted))

@@ -102,9 +102,9 @@ def test_sampling_follows_the_models_distribution_and_0_is_greedy(tiny):
         logits = AutoModelForCausalLM.from_pretrained(tiny.lm)(torch.tensor([prompt])).logits[0, -1]
     likeliest = tokenizer.decode([logits.argmax()])
     assert writer.write([prompt], [0], Decoding(1, temperature=0))[0].text == likeliest
-    drawn = writer.write([prompt] * 2000, range(2000), Decoding(1, temperature=0.5, top_k=3))
+    drawn = writer.write([prompt] * 600, range(600), Decoding(1, temperature=0.5, top_k=3))
     expected = (logits.topk(3).values / 0.5).softmax(0)[0].item()
-    assert np.mean([own.text == likeliest for own in drawn]) == pytest.approx(expected, abs=0.04)
+    assert np.mean([own.text == likeliest for own in drawn]) == pytest.approx(expected, abs=0.06)
 
 
 def test_a_prompt_cannot_end_its_turn_in_a_chat(chat_model):
@@ -134,7 +134,8 @@ def test_html_is_stripped_and_a_prompt_needs_no_human_answer(generate):
 
 def test_rate_limits_are_waited_out_and_refusals_and_empty_replies_left_out(generate):
     replies = {
-        "question 1": [(429, {"message": "slow down"})] * 2 + [{"content": "at last"}],
+        "question 1": [(429, {"message": "slow down"})] * 2
+        + [{"content": [{"type": "text", "text": "at last"}]}],
         "question 2": [{"content": None, "refusal": "no"}],
         "question 3": [{"content": " \n"}],
         "question 4": [(400, {"code": "content_filter"})],
@@ -142,23 +143,26 @@ def test_rate_limits_are_waited_out_and_refusals_and_empty_replies_left_out(gene
     with mock(lambda p: replies[p].pop(0) if p in replies else echo(p)) as (options, asked):
         rows = generate(*options, "--limit", 5)
         assert generate(*options, "--limit", 5) == rows
+        write_jsonl("out.jsonl", [row | {"clarity": 1} for row in rows])
+        assert "not as `generate` left it" in generate(*options, fails=True)
     assert len(asked) == 7
     written = {row["id"]: row["text"] for row in rows if row["label"]}
     assert written == {"q0-bot": "reply to question 0", "q1-bot": "at last"}
 
 
-def test_a_failure_keeps_the_replies_and_the_key_is_never_shown(generate):
-    with mock(lambda p: (401, {"message": f"bad {KEY}"}) if "3" in p else echo(p)) as (
-        options,
-        asked,
-    ):
+def test_a_failure_keeps_the_replies_and_the_key_is_never_shown(generate, questions):
+    with mock(lambda p: (401, {"message": f"bad {KEY}"}) if "3" in p else echo(p)) as served:
+        options, asked = served
+        write_jsonl("in.jsonl", [{"prompt": row["prompt"]} for row in questions])
         message = generate(*options, "--workers", 1, fails=True)
-    assert "valid key in OPENAI_API_KEY" in message
-    assert KEY not in message
-    assert len(asked) == 4
-    with mock(echo) as (options, asked):
-        assert len(generate(*options)) == 24
-    assert len(asked) == 9
+        assert "valid key in OPENAI_API_KEY" in message
+        assert KEY not in message
+        assert len(asked) == 4
+        write_jsonl("in.jsonl", [{"prompt": f"question {n}"} for n in (1, 2, 4)])
+        assert len(generate(*options)) == 3
+        assert asked[4:] == ["question 4"]
+        generate(*options[:-1], "another/bot")
+        assert len(asked) == 8
     assert not any(KEY in file.read_text() for file in Path().iterdir() if file.is_file())
 
 

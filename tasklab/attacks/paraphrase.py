@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from tasklab.attacks.edits import choose
 from tasklab.attacks.stored import stored
+from tasklab.errors import require
 from tasklab.lm.writer import Decoding, Writer
 from tasklab.support.seeds import random_for
 from tasklab.support.sentences import replace_spans, sentence_spans
@@ -42,13 +43,18 @@ class Paraphrase:
         ]
 
     def _written(self, sentences: set[str], seed: int) -> dict[str, str]:
-        """A sentence that comes back empty or unfinished stays as it was."""
-        ordered, written = sorted(sentences, key=lambda own: (len(own), own)), {}
+        """A sentence that does not fit, or comes back empty or unfinished, stays as it was."""
+        written, room = {own: own for own in sentences}, self.writer.room(_DECODING)
+        prompts = {
+            own: self.writer.encode(self.prompt.replace("{text}", own), as_chat=True)
+            for own in sorted(sentences, key=lambda own: (len(own), own))
+        }
+        ordered = [sentence for sentence, tokens in prompts.items() if len(tokens) <= room]
+        require(ordered or not sentences, f"{self.writer.key}: the model's context is too short.")
         for start in range(0, len(ordered), _BATCH):
             batch = ordered[start : start + _BATCH]
-            prompts = [self.prompt.replace("{text}", sentence) for sentence in batch]
             replies = self.writer.write(
-                [self.writer.encode(prompt, as_chat=True) for prompt in prompts],
+                [prompts[sentence] for sentence in batch],
                 [random_for(sentence, seed).getrandbits(63) for sentence in batch],
                 _DECODING,
             )

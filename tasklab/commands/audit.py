@@ -90,6 +90,9 @@ def main(arguments: Namespace) -> None:
         with applying(run) as notes:
             found = audit.carry_out(Path(draft))
         (folder / "attacked").mkdir(exist_ok=True)
+        for name in NAMES:
+            for earlier in (folder / "attacked").glob(f"{name}-[01]*.jsonl"):
+                earlier.unlink()
         for file in Path(draft).iterdir():
             file.replace(folder / "attacked" / file.name)
     found["settings"]["max_words"] = arguments.max_words

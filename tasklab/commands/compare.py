@@ -60,7 +60,7 @@ def main(arguments: Namespace) -> None:
         "--sections quality.",
     )
     settings = {name: getattr(arguments, name) for name in _SETTINGS}
-    sides = Sides.choose(corpus, arguments.sides)
+    sides = Sides.choose(corpus, arguments.sides, needed=chosen != ["quality"])
     study = Study(corpus, sides, weights=tuple(arguments.weights), **settings)
     with using(seed=arguments.seed):
         if arguments.glove:

@@ -19,13 +19,13 @@ from tasklab.generation.prompts import MODES, TEMPLATES, Design
 from tasklab.generation.replies import Generator, Journal
 from tasklab.lm.writer import Decoding, Writer
 from tasklab.support.console import printable, say
-from tasklab.support.files import json_lines, write_text
+from tasklab.support.files import file_digest, json_lines, write_text
 from tasklab.support.hub import fetch_model
 
 _COUNTED = {
     "reused": "replies came from an earlier run",
     "short": "texts are too short to continue, and are left out",
-    "refused": "requests were refused, and are left out",
+    "refused": "prompts were refused or too long, and are left out",
     "empty": "replies were empty, and are left out",
     "cut": "replies were ended by --max-tokens. That can give a machine away: see `is_cut`",
 }
@@ -60,8 +60,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def main(arguments: Namespace) -> None:
     output = arguments.output
-    replies = output.with_name(f"{output.name}.replies")
-    _check_options(arguments, replies)
+    _check_options(arguments)
     design = Design(arguments.mode, arguments.opening_words, arguments.strip_html, arguments.seed)
     rows = _human_rows(arguments)
     jobs = [job for row in rows if (job := design.job(row))]
@@ -71,7 +70,12 @@ def main(arguments: Namespace) -> None:
     try:
         with FileLock(output.with_name(f".{output.name}.lock"), blocking=False):
             template = TEMPLATES.get(arguments.template, arguments.template)
-            builder = Builder(design, template, Journal(replies))
+            journal = Journal(output.with_name(f"{output.name}.replies"))
+            require(
+                not output.exists() or file_digest(output) in journal.outputs,
+                f"{output} exists, and is not as `generate` left it. Move it, or change -o.",
+            )
+            builder = Builder(design, template, journal)
             built = list(builder.rows(jobs, generators))
     except Timeout as error:
         raise UserError(f"Another tasklab is writing {output}. Wait for it.") from error
@@ -81,19 +85,16 @@ def main(arguments: Namespace) -> None:
             say(f"{builder.counts[name]:,} {what}.")
     machines = sum("settings" in row for row in built)
     require(machines, "No reply has any text, so nothing was written.")
-    write_text(output, json_lines(built))
+    journal.keep_output(text := json_lines(built))
+    write_text(output, text)
     print(f"{machines:,} generated and {len(built) - machines:,} human rows: {printable(output)}")
 
 
-def _check_options(arguments: Namespace, replies: Path) -> None:
+def _check_options(arguments: Namespace) -> None:
     output = arguments.output
     check_output(output, arguments.file)
     require(
         output.suffix.casefold() == ".jsonl", "The output is JSON Lines: end its name in .jsonl."
-    )
-    require(
-        replies.exists() or not output.exists(),
-        f"{output} exists, and there is no {replies.name} to rebuild it from. Choose another name.",
     )
     template = arguments.template
     require(

@@ -43,10 +43,16 @@ def compare_rates(sides: Sides, counted: Sequence[Iterable[Counted]]) -> list[di
     rates, pooled = found / words[:, None], found.sum(axis=0) / words.sum()
     variance = np.maximum(pooled * (1 - pooled), 1e-300)
     statistic = (rates[0] - rates[1]) ** 2 / (variance * (1 / words).sum())
-    spread = counts.power(2).sum(axis=0) - pooled * (
-        2 * totals @ counts - pooled * (totals @ totals)
+    apart = sum(
+        _spread(counts[side_of == side], totals[side_of == side], rates[side]) / words[side] ** 2
+        for side in (0, 1)
     )
-    design_effect = np.maximum(spread / (words.sum() * variance), 1)
+    # Each side's own spread misses what a small side happens to lack; the pooled one misses that
+    # the sides' texts may differ in length. So the larger counts.
+    design_effect = np.maximum(
+        _spread(counts, totals, pooled) / (words.sum() * variance),
+        apart / (variance * (1 / words).sum()),
+    ).clip(min=1)
     is_testable = pooled * words.min() / design_effect >= _LEAST_EXPECTED
     clustered = np.where(is_testable, chi2.sf(statistic / design_effect, 1), 1)
     plain = chi2.sf(statistic, 1)
@@ -62,6 +68,11 @@ def compare_rates(sides: Sides, counted: Sequence[Iterable[Counted]]) -> list[di
     }
     tests = [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
     return sorted(tests, key=lambda test: (test["p_corrected"], -test["chi_square"]))
+
+
+def _spread(counts: sparse.csr_array, totals: np.ndarray, rates: np.ndarray) -> Any:
+    """For each thing, the sum over clusters of (count - rate * total) squared."""
+    return counts.power(2).sum(axis=0) - rates * (2 * totals @ counts - rates * (totals @ totals))
 
 
 def significant(tests: Sequence[Mapping[str, Any]], key: str = "p_corrected") -> list[Any]:

@@ -66,7 +66,8 @@ def measure(study: Study) -> Section:
         )
         return nearest(table[: len(words)])
 
-    a1, a2, b1, b2 = map(trained, halves)
+    size = min(own.size for own in halves)
+    a1, a2, b1, b2 = (trained(own.sample(size, study.seed)) for own in halves)
     within = (overlap(a1, a2) + overlap(b1, b2)) / 2
     between = (overlap(a1, b2) + overlap(a2, b1)) / 2
     shown = [[[words[n] for n in own] for own in trained(whole)] for whole in wholes]

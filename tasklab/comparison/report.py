@@ -55,7 +55,7 @@ class Report:
                 {
                     "name": name,
                     "texts": len(texts),
-                    "median_words": float(np.median(list(map(count_words, texts)))),
+                    "median_words": float(np.median(list(map(count_words, texts)) or 0)),
                 }
                 for name, texts in zip(sides.names, sides.texts, strict=True)
             ],

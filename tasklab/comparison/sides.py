@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -29,7 +30,7 @@ def read_corpus(file: str, columns: Columns, extras: Sequence[str], human: str |
             for split in splits
             for row in split
         ]
-    rows = read_rows(file, columns, extras=extras, may_lack_text=True)
+    rows = read_rows(file, columns, extras=["prompt", *extras], may_lack_text=True)
     written = [None if row.label is None else str(row.label).strip() for row in rows]
     if rows[0].label is None:
         require(
@@ -57,7 +58,7 @@ class Sides:
     rows: tuple[list[Row], list[Row]]
 
     @classmethod
-    def choose(cls, rows: Sequence[Row], names: Sequence[str]) -> "Sides":
+    def choose(cls, rows: Sequence[Row], names: Sequence[str], *, needed: bool) -> "Sides":
         """A name is a generator's, or `human`, or `machine` for every generator."""
         first, second = (
             [
@@ -69,7 +70,10 @@ class Sides:
         )
         writers = ", ".join(sorted({str(row.model) for row in rows})[:12])
         for name, own in zip(names, (first, second), strict=True):
-            require(own, f"No row is by {name!r}. Choose two of these with --sides: {writers}.")
+            require(
+                own or not needed,
+                f"No row is by {name!r}. Choose two of these with --sides: {writers}.",
+            )
         require(
             set(map(id, first)).isdisjoint(map(id, second)),
             f"--sides {' '.join(names)}: some rows would be on both. The writers are {writers}.",
@@ -89,21 +93,34 @@ class Sides:
 
     @cached_property
     def pairs(self) -> list[tuple[str, str]]:
-        """Within a group, each writer's texts meet each other writer's in the order of the file."""
-        groups: dict[str, list[dict[str | None, list[str]]]] = {}
+        """Each writer's text in a group, with that of each writer on the other side."""
+        groups: dict[str, list[dict[str | None, list[Row]]]] = {}
         for number, side in enumerate(self.rows):
             for row in side:
                 if row.group and row.text:
                     by_writer = groups.setdefault(row.group, [defaultdict(list), defaultdict(list)])
-                    by_writer[number][row.model].append(row.text)
+                    by_writer[number][row.model].append(row)
         return [
-            pair
+            (row.text, partner.text)
             for first, second in groups.values()
             for own in first.values()
             for other in second.values()
-            for pair in zip(own, other, strict=False)
+            for row, partner in _matched(own, other)
         ]
 
     def some_pairs(self, limit: int, seed: int) -> list[tuple[str, str]]:
         order = np.random.default_rng(seed).permutation(len(self.pairs))
         return [self.pairs[position] for position in order[:limit]]
+
+
+def _matched(first: list[Row], second: list[Row]) -> list[tuple[Row, Row]]:
+    """Where writers have several texts in a group: by `prompt`, or if equally many, in order."""
+    prompts = [[str((row.extras or {}).get("prompt")) for row in own] for own in (first, second)]
+    if len(first) + len(second) > 2 and len(set(prompts[0]) | set(prompts[1])) > 1:
+        partners = dict(zip(prompts[1], second, strict=True))
+        own = zip(prompts[0], first, strict=True)
+        return [(row, partners[prompt]) for prompt, row in own if prompt in partners]
+    if len(first) == len(second):
+        return list(zip(first, second, strict=True))
+    # Several samples for one question.
+    return list(product(first, second)) if min(len(first), len(second)) == 1 else []

@@ -35,14 +35,13 @@ class Builder:
         template = self.template or TEMPLATES["continue" if instructs else "plain"]
         settings = {"mode": self.design.mode, "template": template, "seed": self.design.seed}
         settings |= generator.settings()
-        requests = [
-            Request(
-                digest([name, settings, job.row.id, job.prompt]),
-                template.replace("{prompt}", job.prompt),
-                job.row.where,
-            )
-            for job in jobs
-        ]
+        # Not by id, which may be a position, and would move when a row is removed.
+        met: Counter[str] = Counter()
+        requests = []
+        for job in jobs:
+            met[job.prompt] += 1
+            key = digest([settings, job.prompt, met[job.prompt]])
+            requests.append(Request(key, template.replace("{prompt}", job.prompt), job.row.where))
         self._fetch(requests, name, generator)
         for job, request in zip(jobs, requests, strict=True):
             reply = self.journal.replies[request.key]

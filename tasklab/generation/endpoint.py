@@ -13,7 +13,9 @@ import openai
 from tasklab.errors import UserError, first_line, require
 from tasklab.generation.replies import Keep, Reply, Request
 from tasklab.lm.writer import Decoding
+from tasklab.support.hashing import digest
 
+_ABOUT_ONE_PROMPT = ("content_filter", "context_length_exceeded")
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
 
 
@@ -32,6 +34,7 @@ class Endpoint:
     def __post_init__(self) -> None:
         try:
             url = urlsplit(self.address)
+            _ = url.port  # It is checked only when read.
         except ValueError:
             url = urlsplit("")
         require(
@@ -55,13 +58,11 @@ class Endpoint:
             )
 
     def settings(self) -> dict[str, Any]:
-        host = urlsplit(self.address).hostname
-        sampling = {name: getattr(self.decoding, name) for name in ("temperature", "top_p")}
-        return {
-            "host": host,
-            "system": self.system,
-            "max_tokens": self.decoding.max_tokens,
-        } | sampling
+        # A path may hold a token, so the whole address enters only by its digest.
+        server = {"host": urlsplit(self.address).hostname, "address": digest(self.address)[:8]}
+        names = ("max_tokens", "temperature", "top_p")
+        decoding = {name: getattr(self.decoding, name) for name in names}
+        return server | {"model": self.model, "system": self.system} | decoding
 
     def answer(self, requests: Sequence[Request], keep: Keep) -> None:
         """After a failure no request starts, and those under way are still kept."""
@@ -100,7 +101,7 @@ class Endpoint:
                 **limit,
             )
         except openai.OpenAIError as error:
-            if getattr(error, "code", None) == "content_filter":
+            if getattr(error, "code", None) in _ABOUT_ONE_PROMPT:
                 return Reply("", is_refusal=True)
             # Not `from error`: a server may quote the key.
             raise UserError(self._explained(error, request)) from None
@@ -111,12 +112,16 @@ class Endpoint:
         )
         message, ending = completion.choices[0].message, completion.choices[0].finish_reason
         is_refusal = bool(getattr(message, "refusal", None)) or ending == "content_filter"
-        return Reply(getattr(message, "content", None) or "", ending == "length", is_refusal)
+        text = getattr(message, "content", None) or ""
+        if isinstance(text, list):
+            text = "".join(part["text"] for part in text if part.get("type") == "text")
+        return Reply(text, ending == "length", is_refusal)
 
     def _explained(self, error: Exception, request: Request) -> str:
         said = str(error).replace(self._key(), "[key]") if self._key() else str(error)
         advice = {
             401: f"Put a valid key in {self.key_variable}.",
+            400: "If this prompt is at fault, remove its row.",
             429: "Wait, or lower --workers.",
         }.get(getattr(error, "status_code", 0), "Check --endpoint and --model.")
         return (

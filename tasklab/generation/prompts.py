@@ -6,12 +6,14 @@ from dataclasses import dataclass
 from typing import Any
 
 from bs4 import BeautifulSoup
+from bs4.element import NavigableString
 
 from tasklab.data.reader import as_name
 from tasklab.data.rows import Row
 from tasklab.errors import require
 from tasklab.support.seeds import random_for
 from tasklab.support.sentences import sentence_spans
+from tasklab.support.word_counts import count_words
 
 MODES = ("answer", "continue", "mixed")
 TEMPLATES = {
@@ -19,7 +21,7 @@ TEMPLATES = {
     "forum": "Answer as a forum user to the question: {prompt}",
     "continue": "Continue this text. Reply with the continuation alone.\n\n{prompt}",
 }
-_BLOCKS = ("p", "div", "br", "li", "pre", "blockquote", "tr", "h1", "h2", "h3", "h4", "h5", "h6")
+_BLOCKS = ("p", "div", "li", "pre", "blockquote", "tr", "h1", "h2", "h3", "h4", "h5", "h6")
 
 
 @dataclass(frozen=True)
@@ -34,15 +36,18 @@ class Job:
 def without_html(text: str) -> str:
     with warnings.catch_warnings(action="ignore"):  # It warns of a text that looks like a URL.
         page = BeautifulSoup(text, "html.parser")
-    for block in page.find_all(_BLOCKS):
-        block.insert_before("\n")
-        block.insert_after("\n")
-    return re.sub(r"\n\s*\n", "\n\n", page.get_text()).strip()
+    pieces = []
+    for node in page.descendants:
+        follows_block = getattr(node.previous_sibling, "name", None) in _BLOCKS
+        breaks = follows_block + (getattr(node, "name", None) in ("br", *_BLOCKS))
+        # Comments, scripts and styles are strings of other types.
+        pieces.append("\n" * breaks + (str(node) if type(node) is NavigableString else ""))
+    return re.sub(r"\n\s*\n", "\n\n", "".join(pieces)).strip()
 
 
 def opening_of(text: str, words: int) -> str:
     """The first whole sentences that hold at least so many words."""
-    ends = (end for _, end in sentence_spans(text) if len(text[:end].split(None, words)) >= words)
+    ends = (end for _, end in sentence_spans(text) if count_words(text[:end]) >= words)
     return text[: next(ends, len(text))]
 
 

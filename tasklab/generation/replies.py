@@ -1,5 +1,6 @@
 """Replies as they arrive, kept so that none is asked for twice."""
 
+import hashlib
 import json
 import os
 import threading
@@ -52,17 +53,25 @@ class Journal:
         content = path.read_bytes() if path.exists() else b""
         self._whole_bytes: int | None = content.rfind(b"\n") + 1
         try:
-            entries = map(json.loads, content[: self._whole_bytes].splitlines())
-            self.replies = {entry["key"]: Reply(**entry["reply"]) for entry in entries}
+            entries = [json.loads(line) for line in content[: self._whole_bytes].splitlines()]
+            self.outputs = {entry["output"] for entry in entries if "output" in entry}
+            """The digests of the files that were built from these replies."""
+            self.replies = {e["key"]: Reply(**e["reply"]) for e in entries if "output" not in e}
         except (ValueError, KeyError, TypeError) as error:
             raise UserError(f"{path} is not a file of replies. Move it, or change -o.") from error
 
     def keep(self, request: Request, reply: Reply) -> None:
+        self._append({"key": request.key, "reply": asdict(reply)})
+        self.replies[request.key] = reply
+
+    def keep_output(self, text: str) -> None:
+        self._append({"output": hashlib.sha256(text.encode()).hexdigest()})
+
+    def _append(self, entry: dict[str, Any]) -> None:
         with self._lock, self._path.open("ab") as file:
             if self._whole_bytes is not None:
                 file.truncate(self._whole_bytes)
                 self._whole_bytes = None
-            file.write(json_lines([{"key": request.key, "reply": asdict(reply)}]).encode())
+            file.write(json_lines([entry]).encode())
             file.flush()
             os.fsync(file.fileno())
-            self.replies[request.key] = reply

@@ -6,9 +6,10 @@ from functools import lru_cache
 from typing import Any
 
 import torch
+from jinja2 import TemplateError
 from torch import Tensor
 
-from tasklab.errors import require
+from tasklab.errors import UserError, first_line, require
 from tasklab.support.checkpoints import config_of, open_pretrained, tokenizer_of
 from tasklab.support.compute import device, use_fast_linear
 from tasklab.support.hub import Snapshot
@@ -62,7 +63,9 @@ class Writer:
         config = config_of(self.model, self.key).get_text_config()
         limit = getattr(config, "max_position_embeddings", None)
         limit = limit or tokenizer_of(self.model, self.key).model_max_length
-        return int(limit if self.is_seq2seq else limit - decoding.max_tokens)
+        if self.is_seq2seq:
+            return int(limit) if decoding.max_tokens <= limit else 0
+        return int(limit - decoding.max_tokens)
 
     def encode(self, prompt: str, *, as_chat: bool, system: str | None = None) -> list[int]:
         """A prompt that spells out a chat's control tokens stays text."""
@@ -72,9 +75,13 @@ class Writer:
             return list(tokens) or [tokenizer.eos_token_id]
         slot = "\ue000"
         turns = [{"role": "system", "content": system}] * bool(system)
-        frame = tokenizer.apply_chat_template(
-            [*turns, {"role": "user", "content": slot}], tokenize=False, add_generation_prompt=True
-        )
+        turns.append({"role": "user", "content": slot})
+        try:
+            frame = tokenizer.apply_chat_template(turns, tokenize=False, add_generation_prompt=True)
+        except TemplateError as error:
+            raise UserError(
+                f"{self.key}: the chat template refuses these messages ({first_line(error)})."
+            ) from error
         before, _, after = frame.rpartition(slot)
         return [
             token
@@ -98,7 +105,7 @@ class Writer:
         network.generation_config = GenerationConfig(
             eos_token_id=ends, pad_token_id=ends[0], decoder_start_token_id=_start_of(network)
         )
-        tokens, mask = _left_padded(prompts, network.device)
+        tokens, mask = _padded(prompts, network.device, on_left=not self.is_seq2seq)
         written = network.generate(
             input_ids=tokens,
             attention_mask=mask,
@@ -126,11 +133,16 @@ def _start_of(network: Any) -> int | None:
     return getattr(network.config, "decoder_start_token_id", None) if own is None else int(own)
 
 
-def _left_padded(prompts: Sequence[list[int]], on: torch.device) -> tuple[Tensor, Tensor]:
+def _padded(prompts: Sequence[list[int]], on: torch.device, on_left: bool) -> tuple[Tensor, Tensor]:
     """With each prompt's own first token, so that a repetition penalty sees nothing new."""
     longest = max(map(len, prompts))
-    tokens = [own[:1] * (longest - len(own)) + own for own in prompts]
-    mask = [[0] * (longest - len(own)) + [1] * len(own) for own in prompts]
+
+    def filled(own: list[int], filler: int) -> list[int]:
+        padding = [filler] * (longest - len(own))
+        return padding + own if on_left else own + padding
+
+    tokens = [filled(own, own[0]) for own in prompts]
+    mask = [filled([1] * len(own), 0) for own in prompts]
     return torch.tensor(tokens, device=on), torch.tensor(mask, device=on)
 
 

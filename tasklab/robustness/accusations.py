@@ -17,6 +17,8 @@ _LENGTHS = (25, 50, 100, 200, 400, 800)
 _MOST_GROUPS = 50
 # A group's length is taken at this quantile, so that cutting to it keeps most of the group.
 _SHORT = 0.25
+# Fewer texts say too little of a group to single it out, or to cut the others to its length.
+SMALLEST_GROUP = 10
 BLANK = "(blank)"
 
 
@@ -51,7 +53,8 @@ def _by_group(
     detector: Detector, humans: Sequence[Row], judged: Judged, of: np.ndarray, words: np.ndarray
 ) -> dict[str, Any]:
     members = {name: of == name for name in sorted(set(of))}
-    equal = max(1, int(min(np.quantile(words[own], _SHORT) for own in members.values())))
+    large = [own for own in members.values() if own.sum() >= SMALLEST_GROUP] or members.values()
+    equal = max(1, int(min(np.quantile(words[own], _SHORT) for own in large)))
     is_long = words >= equal
     cut = judge(detector, [first_words(row.text, equal) for row in compress(humans, is_long)])
     return {

@@ -5,14 +5,13 @@ from typing import Any
 
 from tabulate import tabulate
 
+from tasklab.robustness.accusations import SMALLEST_GROUP
 from tasklab.runs.pages import render_page
 from tasklab.runs.summary import percent
 from tasklab.support.console import printable
 
 Audited = Mapping[str, Any]
 Table = tuple[list[str], list[list[str]]]
-# Fewer texts say too little of a group to single it out.
-_SMALLEST_GROUP = 10
 
 
 def _shown(rate: Mapping[str, Any] | None) -> str:
@@ -80,7 +79,7 @@ def findings(audit: Audited) -> Iterator[str]:
         yield f"It accuses {rate['flagged']:,} of {rate['of']:,} human texts: {_shown(rate)}%."
         for column, own in accused["by"].items():
             rates = {k: v["whole"] for k, v in own["groups"].items()}
-            large = [name for name in rates if rates[name]["of"] >= _SMALLEST_GROUP]
+            large = [name for name in rates if rates[name]["of"] >= SMALLEST_GROUP]
             worst = max(large, key=lambda name: rates[name]["value"], default=None)
             if len(large) > 1 and rates[worst]["flagged"]:
                 yield f"By {column}, it accuses {worst} most often: {_shown(rates[worst])}%."

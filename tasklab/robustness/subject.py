@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -70,10 +71,10 @@ class Subject:
     ) -> "Subject":
         rows = read_rows(file, columns, extras=["attack", *by], reads_labels=not all_human)
         _encode(rows, file, human, all_human)
-        unseen = [row for row in rows if duplicate_key(row.text).hex() not in trained_on]
+        unseen = _unseen(rows, trained_on)
         require(unseen, f"The detector was trained on every text of {file}. Audit it on others.")
         subject = cls([], [], {})
-        subject._note(len(rows) - len(unseen), "texts that the detector was trained on")
+        subject._note(len(rows) - len(unseen), "texts that the detector was trained on, or copies")
         for row in unseen:
             row = replace(row, text=first_words(row.text, max_words)) if max_words else row
             if (attack := attack_of(row)) is None:
@@ -87,6 +88,17 @@ class Subject:
     def _note(self, count: int, what: str) -> None:
         if count:
             self.notes.append(f"Left out: {count:,} {what}.")
+
+
+def _unseen(rows: list[Row], trained_on: set[str]) -> list[Row]:
+    """An attacked copy of a training text is not unseen."""
+    is_seen = [duplicate_key(row.text).hex() in trained_on for row in rows]
+    origins = {(row.group, row.model) for row in compress(rows, is_seen) if row.group}
+    return [
+        row
+        for row, seen in zip(rows, is_seen, strict=True)
+        if not (seen or (attack_of(row) and (row.group, row.model) in origins))
+    ]
 
 
 def _encode(rows: list[Row], file: str, human: str | None, all_human: bool) -> None:
