@@ -21,7 +21,7 @@ MODEL = "distilbert/distilgpt2"
 
 
 def measure(inputs: Inputs) -> Timing:
-    extractor = Lm(["log_likelihood"], MODEL, precision="bfloat16")
+    extractor = Lm(["log_likelihood"], MODEL)
     detector = Pipeline.of([extractor], Threshold(), normalise=True)
     detector.fit(inputs.corpus.limit(8, None, seed=0).train, inputs.corpus.task)
     words = " ".join(column(inputs.corpus.train, "text")).split()
