@@ -93,7 +93,12 @@ def small(experiment, tiny):
     if "ensemble" in config:
         members = [[typed, *_shrink(_member(typed), tiny)] for typed in config.ensemble.members]
         listed = ",".join(f"'{' '.join(words)}'" for words in members)
-        return [f"+experiment={experiment}", f"ensemble.members=[{listed}]", "cv.folds=2"]
+        return [
+            f"+experiment={experiment}",
+            f"ensemble.members=[{listed}]",
+            *_shrink(config, tiny),
+            "cv.folds=2",
+        ]
     return [f"+experiment={experiment}", *_shrink(config, tiny), "cv.folds=2"]
 
 
@@ -102,6 +107,7 @@ def _member(typed):
 
 
 def _shrink(config, tiny):
+    head = config.get("head") or ()
     nodes = {
         "glove": ["source=trained", "dim=8"],
         "ngram": ["dim=8"],
@@ -112,9 +118,8 @@ def _shrink(config, tiny):
         "signals": [f"model={tiny.lm}", f"partner={tiny.partner}"],
         "detectgpt": [f"model={tiny.lm}", f"filler={tiny.filler}", "max_tokens=4"],
         "token_statistics": [f"models=[{tiny.lm},{tiny.other_lm}]"],
-        "head": [f"model={tiny.encoder}"] * ("model" in config.get("head", ()))
-        + [f"paraphraser={tiny.filler}", "max_length=8"]
-        * ("paraphraser" in config.get("head", ())),
+        "head": [f"model={tiny.encoder}"] * ("model" in head)
+        + [f"paraphraser={tiny.filler}", "max_length=8"] * ("paraphraser" in head),
     }
     parts = [f"{node}.{word}" for node in nodes if node in config for word in nodes[node]]
     return ["trainer.max_epochs=2", *parts]

@@ -6,6 +6,4 @@ defaults:
 normalise: null  # each member's own
 ensemble:
   method: gate
-  members:
-    - signals
-    - features=[lm,stylometry] head=linear
+  members: [signals, attribution]

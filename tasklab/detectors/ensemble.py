@@ -178,7 +178,8 @@ class Stack(Ensemble):
 class Gate(Ensemble):
     """One member tells human from machine, and a second, if there are several, names the machine.
 
-    What tells generators apart is too particular to them to be trusted with an accusation.
+    What tells generators apart is too particular to them to be trusted with an accusation. The
+    label is still the likeliest class, so doubt about the generator can spare a text.
     """
 
     kind: ClassVar[str] = "gate"
