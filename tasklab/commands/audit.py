@@ -8,6 +8,7 @@ from tasklab.attacks.arsenal import NAMES, Arsenal
 from tasklab.attacks.edits import EDITS
 from tasklab.commands.options import (
     add_column_option,
+    add_human_option,
     add_run_argument,
     applying,
     check_output_folder,
@@ -46,7 +47,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--max-words", type=int, metavar="N", help="cut every text first")
     add("--no-lengths", action="store_true", help="skip scoring the texts at several lengths")
     add("--seed", type=int, default=0)
-    add("--human", metavar="LABEL", help='the human label, if not 0 or "human"')
+    add_human_option(parser)
     add("--all-human", action="store_true", help="for a file without labels")
     add("--paraphraser", default=Arsenal.paraphraser, metavar="MODEL", help="default %(default)s")
     add("--prompt", default=Arsenal.prompt, help='for the paraphraser; default "%(default)s"')

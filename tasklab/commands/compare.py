@@ -4,7 +4,12 @@ import math
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from tasklab.commands.options import add_column_option, check_output_folder, listed
+from tasklab.commands.options import (
+    add_column_option,
+    add_human_option,
+    check_output_folder,
+    listed,
+)
 from tasklab.comparison.quality import COLUMNS, RATINGS
 from tasklab.comparison.report import SECTIONS, Report
 from tasklab.comparison.section import Study
@@ -44,7 +49,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         metavar="A,C,N",
         help=f"of {', '.join(RATINGS)} (default 0.5,0.25,0.25)",
     )
-    add("--human", metavar="LABEL", help='the human label, if not 0 or "human"')
+    add_human_option(parser)
     add("--seed", type=int, default=0)
     add_column_option(parser)
 

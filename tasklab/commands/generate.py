@@ -6,7 +6,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from tasklab.commands.options import add_column_option, check_output
+from tasklab.commands.options import add_column_option, add_human_option, check_output
 from tasklab.data.labels import encode_sides
 from tasklab.data.reader import read_rows
 from tasklab.data.rows import Row
@@ -42,7 +42,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--opening-words", type=int, default=8, metavar="N", help="at least (default 8)")
     add("--strip-html", action="store_true", help="from the file's prompts and texts")
     add("--limit", type=int, metavar="N", help="use only the first N human rows")
-    add("--human", metavar="LABEL", help='the human label, if not 0 or "human"')
+    add_human_option(parser)
     add("--seed", type=int, default=0)
     for own in fields(Decoding):
         name = f"--{own.name.replace('_', '-')}"

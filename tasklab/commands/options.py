@@ -67,10 +67,14 @@ def add_column_option(parser: ArgumentParser) -> None:
     )
 
 
-def add_label_options(parser: ArgumentParser) -> None:
+def add_human_option(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--human", metavar="LABEL", help='the human label, if it is not 0 or "human"'
     )
+
+
+def add_label_options(parser: ArgumentParser) -> None:
+    add_human_option(parser)
     parser.add_argument("--binary", action="store_true", help="count other labels as machine")
 
 

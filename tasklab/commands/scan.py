@@ -4,7 +4,13 @@ from argparse import ArgumentParser, Namespace
 from dataclasses import asdict, fields, replace
 from pathlib import Path
 
-from tasklab.commands.options import add_column_option, add_run_argument, applying, check_output
+from tasklab.commands.options import (
+    add_column_option,
+    add_human_option,
+    add_run_argument,
+    applying,
+    check_output,
+)
 from tasklab.documents.collection import Collector
 from tasklab.documents.conformal import Calibration, usable
 from tasklab.documents.formats import READERS
@@ -55,7 +61,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         default="auto",
         help="what the labels of rows are; boundary is subtask C's",
     )
-    parser.add_argument("--human", metavar="LABEL", help='the human label, if not 0 or "human"')
+    add_human_option(parser)
     add_column_option(parser)
 
 

@@ -13,7 +13,7 @@ from tasklab.data.boundaries import are_plainly_positions
 from tasklab.data.demo import Demo
 from tasklab.data.labels import encode_sides, label_key
 from tasklab.data.reader import Columns, read_rows
-from tasklab.data.rows import Row, duplicate_key, units_of
+from tasklab.data.rows import Row, units_among
 from tasklab.data.task import HUMAN
 from tasklab.errors import require
 from tasklab.normalise import normalise
@@ -87,8 +87,7 @@ class Sides:
     @cached_property
     def units(self) -> list[np.ndarray]:
         """Numbered across both sides, so that answers to one prompt share a number."""
-        rows = [*self.rows[0], *self.rows[1]]
-        units = units_of([duplicate_key(row.text) for row in rows], [row.group for row in rows])
+        units = units_among([*self.rows[0], *self.rows[1]])
         return np.split(units, [len(self.rows[0])])
 
     @cached_property

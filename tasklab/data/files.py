@@ -10,7 +10,7 @@ from tasklab.data.boundaries import encode_boundaries
 from tasklab.data.corpus import Corpus
 from tasklab.data.labels import discover_task, label_key
 from tasklab.data.reader import read_rows, require_labels
-from tasklab.data.rows import Row, duplicate_key, units_of
+from tasklab.data.rows import Row, units_among
 from tasklab.data.splitting import hold_out
 from tasklab.data.task import BOUNDARY, Task
 from tasklab.errors import require, require_choice, require_number
@@ -72,7 +72,7 @@ class Files:
         return task, _label_map(written, labelled)
 
     def _split_off_test(self, rows: list[Row], task: Task) -> tuple[list[Row], list[Row]]:
-        units = units_of([duplicate_key(row.text) for row in rows], [row.group for row in rows])
+        units = units_among(rows)
         labels = task.strata(np.array([row.label for row in rows]))
         seed = current().split_seed
         kept, held = hold_out(labels, units, self.test_share, seed, "dataset.test_share")

@@ -12,7 +12,7 @@ from tasklab.errors import UserError, require
 MAX_CLASSES = 100
 
 _HUMAN_NAMES = {"human", "humans", "human written", "human text"}
-MACHINE_NAMES = {"machine", "machine generated", "machine text", "ai", "ai generated", "generated"}
+_MACHINE_NAMES = {"machine", "machine generated", "machine text", "ai", "ai generated", "generated"}
 _NAME_THE_HUMAN = "Name the human one (dataset.human=LABEL, or --human LABEL)."
 
 _DECIMAL = re.compile(r"[+-]?\d+(\.\d*)?([eE][+-]?\d+)?")
@@ -32,7 +32,7 @@ def label_key(label: object) -> Key:
 def encode_labels(rows: Sequence[Row], task: Task) -> None:
     """Encode labels whose classes are known beforehand. They may be numbers or names."""
     positions: dict[Key, int] = dict.fromkeys(_HUMAN_NAMES, HUMAN)
-    positions |= dict.fromkeys(MACHINE_NAMES if task.is_binary else (), 1)
+    positions |= dict.fromkeys(_MACHINE_NAMES if task.is_binary else (), 1)
     for position, name in enumerate(task.classes):
         positions |= {label_key(name): position, position: position}
     known = ", ".join(f"{position} ({name})" for position, name in enumerate(task.classes))
@@ -81,11 +81,11 @@ def discover_task(
     unseen = [key for key in sorted(spelled, key=_in_order) if key not in {*trained, *humans}]
     positions: dict[Key, int] = dict.fromkeys(humans, HUMAN)
 
-    if binary or len(machines) <= 1 or MACHINE_NAMES.issuperset(machines):
+    if binary or len(machines) <= 1 or _MACHINE_NAMES.issuperset(machines):
         takes_any = binary or not machines
         positions |= dict.fromkeys([*machines, *(unseen if takes_any else ())], 1)
-        if not numbered and MACHINE_NAMES.issuperset(machines):
-            positions |= dict.fromkeys(MACHINE_NAMES - humans, 1)
+        if not numbered and _MACHINE_NAMES.issuperset(machines):
+            positions |= dict.fromkeys(_MACHINE_NAMES - humans, 1)
         task = BINARY
     elif numbered and humans == {HUMAN} and 0 < int(machines[0]) <= int(machines[-1]) < MAX_CLASSES:
         # Predictions then carry the user's own numbers.
@@ -107,7 +107,7 @@ def encode_sides(rows: Sequence[Row], human: str | None) -> None:
     """Encode labels as human or machine, in a file that may hold only one of the two."""
     keys = {label_key(row.label) for row in rows}
     # A file of machine texts alone has no row to show which label is the human one.
-    if human in (None, "0") and (keys == {1} or keys <= MACHINE_NAMES):
+    if human in (None, "0") and (keys == {1} or keys <= _MACHINE_NAMES):
         encode_labels(rows, BINARY)
     else:
         discover_task(rows, [], human, binary=True)

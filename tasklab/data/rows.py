@@ -53,6 +53,10 @@ def units_of(keys: Sequence[bytes], groups: Sequence[str | None]) -> np.ndarray:
     return np.asarray(connected_components(graph, directed=False)[1], dtype=np.int64)
 
 
+def units_among(rows: Sequence[Row]) -> np.ndarray:
+    return units_of([duplicate_key(row.text) for row in rows], [row.group for row in rows])
+
+
 def to_dataset(rows: Sequence[Row]) -> Dataset:
     import pyarrow as pa
 

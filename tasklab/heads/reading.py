@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from tasklab.context import current, remember
+from tasklab.support.checkpoints import special_tokens
 from tasklab.support.console import progress
 from tasklab.support.hashing import text_key
 
@@ -16,13 +17,6 @@ _TOKENISED_AT_ONCE = 256
 
 Pieces = list[np.ndarray]
 """The model's inputs for one text, each with its special tokens."""
-
-
-def special_tokens(tokenizer: Any) -> tuple[list[int], list[int]]:
-    """Those that go before a text, and those that go after it."""
-    sample = tokenizer("a", return_special_tokens_mask=True)
-    own = np.flatnonzero(np.array(sample["special_tokens_mask"]) == 0)
-    return sample["input_ids"][: own[0]], sample["input_ids"][own[-1] + 1 :]
 
 
 @dataclass(frozen=True)

@@ -16,10 +16,15 @@ from tasklab.context import current
 from tasklab.contracts import Form, Tokens
 from tasklab.errors import require
 from tasklab.heads.finetuning import FineTuning, check_training, padded, passes_over
-from tasklab.heads.reading import special_tokens
 from tasklab.heads.tagging import split_tagged
 from tasklab.heads.training import fit_module
-from tasklab.support.checkpoints import check_length, config_of, open_pretrained, tokenizer_of
+from tasklab.support.checkpoints import (
+    check_length,
+    config_of,
+    open_pretrained,
+    special_tokens,
+    tokenizer_of,
+)
 from tasklab.support.compute import device, use_fast_linear
 from tasklab.support.console import progress
 from tasklab.support.hub import fetch_model

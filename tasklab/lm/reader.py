@@ -18,7 +18,7 @@ from tasklab.errors import require, require_choice, require_whole
 from tasklab.lm import engine
 from tasklab.lm.tokens import ScoredTokens
 from tasklab.support import frozen
-from tasklab.support.checkpoints import config_of, tokenizer_of
+from tasklab.support.checkpoints import config_of, special_tokens, tokenizer_of
 from tasklab.support.code import module_digest
 from tasklab.support.compute import device
 from tasklab.support.hub import Snapshot
@@ -113,8 +113,7 @@ class Reader:
 
     def _lay_out(self, texts: Sequence[str]) -> Iterator[_Layout]:
         tokenizer = tokenizer_of(self.models[0], self.key)
-        sample = tokenizer("a", return_special_tokens_mask=True)
-        opening = sample["input_ids"][: sample["special_tokens_mask"].index(0)]
+        opening, _ = special_tokens(tokenizer)
         remaining = iter(texts)
         while block := list(islice(remaining, _TOKENISED_AT_ONCE)):
             encoded = tokenizer(block, add_special_tokens=False, return_offsets_mapping=True)

@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 
 from tasklab.attacks.arsenal import Attack
-from tasklab.data.rows import Row
+from tasklab.data.rows import Row, units_among
 from tasklab.detectors.base import Detector
 from tasklab.features.sbert import Sbert
 from tasklab.normalise import normalise
 from tasklab.robustness.rates import exact_rate, separation
-from tasklab.robustness.subject import Judged, judge, units_among
+from tasklab.robustness.subject import Judged, judge
 
 
 def attack_rows(rows: Sequence[Row], attack: Attack, strength: float, seed: int) -> list[Row]:

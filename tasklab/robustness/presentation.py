@@ -6,6 +6,7 @@ from typing import Any
 from tabulate import tabulate
 
 from tasklab.robustness.accusations import SMALLEST_GROUP
+from tasklab.runs.headline import ACCURACY
 from tasklab.runs.pages import render_page
 from tasklab.runs.summary import percent
 from tasklab.support.console import printable
@@ -17,8 +18,7 @@ Table = tuple[list[str], list[list[str]]]
 def _shown(rate: Mapping[str, Any] | None) -> str:
     if not rate or rate["value"] is None:
         return "-"
-    low, high = map(percent, rate["interval"])
-    return f"{percent(rate['value'])} [{low}, {high}]"
+    return ACCURACY.with_interval(rate["value"], rate["interval"])
 
 
 def _name(attack: Mapping[str, Any]) -> str:

@@ -10,7 +10,7 @@ import numpy as np
 from tasklab.data.boundaries import are_plainly_positions
 from tasklab.data.labels import encode_sides, label_key
 from tasklab.data.reader import Columns, as_name, read_rows
-from tasklab.data.rows import Row, duplicate_key, units_of
+from tasklab.data.rows import Row, duplicate_key
 from tasklab.data.task import HUMAN
 from tasklab.detectors.base import Detector
 from tasklab.errors import require
@@ -37,10 +37,6 @@ def value_of(row: Row, name: str) -> str | None:
 def attack_of(row: Row) -> str | None:
     name = value_of(row, "attack")
     return None if name is None or label_key(name) in _NO_ATTACK else name
-
-
-def units_among(rows: Sequence[Row]) -> np.ndarray:
-    return units_of([duplicate_key(row.text) for row in rows], [row.group for row in rows])
 
 
 def sampled(rows: Sequence[Row], limit: int, seed: int) -> list[Row]:

@@ -4,6 +4,8 @@ import shutil
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from tasklab.context import remember
 from tasklab.errors import UserError, first_line, require, require_whole
 from tasklab.support.console import quiet_transformers
@@ -36,6 +38,13 @@ def tokenizer_of(snapshot: Snapshot, key: str) -> Any:
         ("tokenizer", snapshot),
         lambda: open_pretrained(AutoTokenizer, snapshot.folder, key, split_special_tokens=True),
     )
+
+
+def special_tokens(tokenizer: Any) -> tuple[list[int], list[int]]:
+    """Those that go before a text, and those that go after it."""
+    sample = tokenizer("a", return_special_tokens_mask=True)
+    own = np.flatnonzero(np.array(sample["special_tokens_mask"]) == 0)
+    return sample["input_ids"][: own[0]], sample["input_ids"][own[-1] + 1 :]
 
 
 def check_length(snapshot: Snapshot, length: int, node: str) -> None:
