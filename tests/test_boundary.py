@@ -22,6 +22,7 @@ from tasklab.data.rows import column
 from tasklab.data.task import BOUNDARY
 from tasklab.data.tracks import TRACKS
 from tasklab.detectors.boundary import BoundaryPipeline
+from tasklab.detectors.change_point import ChangePoint
 from tasklab.features.text import Text
 from tasklab.features.token_statistics import TokenStatistics
 from tasklab.heads.tagger import TokenTagger
@@ -74,9 +75,27 @@ def test_a_label_survives_the_way_to_tokens_and_back(reads, normalise, tiny, hum
     assert len(row["word_scores"]) == len(text.split(" "))
 
 
+def decoded(log_odds, shares=(0.1, 0.2, 0.3)):
+    chances = ChangePoint.fit(shares).chances(np.array(log_odds, float))
+    return BOUNDARY.decode(BOUNDARY.of_words([chances]))[0]
+
+
 def test_decoding_finds_the_best_change_and_not_the_first_flipped_word():
-    texts = [[0.1, 0.9, 0.1, 0.1, 0.8, 0.3, 0.9], [0.9, 0.4, 0.9], [0.1, 0.5, 0.9], [0.5]]
-    assert BOUNDARY.decode(BOUNDARY.of_words(list(map(np.array, texts)))).tolist() == [4, 0, 2, 0]
+    log_odds = np.repeat([-5.0, 5.0], [70, 130])
+    log_odds[[3, 20, 150]] *= -1
+    assert decoded(log_odds) == 70
+
+
+@pytest.mark.parametrize("levels", [(-9, -2), (2, 9), (-4, 4)])
+def test_a_clear_step_is_found_whichever_way_the_tagger_leans_and_against_the_prior(levels):
+    noise = np.random.default_rng(0).normal(0, 0.5, 200)
+    assert decoded(np.repeat(levels, [160, 40]) + noise) == 160
+
+
+@pytest.mark.parametrize("share", [0.2, 0.7])
+def test_where_no_step_shows_the_training_boundaries_decide(share):
+    noise = np.random.default_rng(0).normal(0, 2, 200)
+    assert decoded(noise, [share] * 5) == pytest.approx(200 * share, abs=8)
 
 
 def test_training_cuts_a_text_at_either_end_and_mostly_keeps_the_boundary():
@@ -114,9 +133,9 @@ def test_the_ensemble_goes_through_cv_record_table_export_and_predict(subtask_c,
     awkward = ["", " ", "\r\n", "ban " * 700]
     for text, row in zip(awkward, run.detector.predict(awkward), strict=True):
         assert 0 <= row["label"] < len(text.split(" "))
-    ((first, rest),) = run.detector.score_spans([gold[0]["text"]], [[(0, 7), (8, 15)]])
-    words = run.predictions("test")[0]["word_scores"]
-    assert (first, rest) == pytest.approx((np.mean(words[:2]), np.mean(words[2:4])))
+    spans = [(0, 3), (4, 7), (0, 7)]
+    ((first, second, both),) = run.detector.score_spans([gold[0]["text"]], [spans])
+    assert first != second and both == pytest.approx((first + second) / 2)
 
 
 def test_a_detector_that_lives_on_carriage_returns_is_shown_up(subtask_c):

@@ -5,10 +5,8 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
-from scipy.special import logit
 
 HUMAN = 0
-_CERTAINTY = 1e-6
 
 
 @dataclass(frozen=True)
@@ -69,7 +67,8 @@ class Task:
 class Boundary(Task):
     """A label is the first machine word's index in `text.split(" ")`.
 
-    Its probabilities hold, for each text, an array: the chance that each word is a machine's.
+    Its probabilities hold, for each text, an array: for each word, the chance that the machine
+    has started by then.
     """
 
     is_boundary: ClassVar[bool] = True
@@ -87,10 +86,8 @@ class Boundary(Task):
         return probabilities
 
     def decode(self, probabilities: np.ndarray) -> np.ndarray:
-        """The likeliest single change from human to machine. A stray word cannot move it far."""
-        evidence = (logit(own.clip(_CERTAINTY, 1 - _CERTAINTY)) for own in probabilities)
-        # From the end, so that a tie goes to the later word, and not to an empty one before it.
-        return np.array([len(own) - 1 - own[::-1].cumsum().argmax() for own in evidence], np.int64)
+        """The median of where the machine starts, which has the least expected error in words."""
+        return np.array([own.searchsorted(0.5) for own in probabilities], np.int64)
 
     def machine_scores(self, probabilities: np.ndarray) -> np.ndarray:
         return np.array([own.mean() for own in probabilities])

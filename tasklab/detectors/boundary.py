@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from bisect import bisect_left
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from scipy.special import expit
@@ -16,6 +17,7 @@ from tasklab.data.rows import column, numbers, with_column
 from tasklab.data.task import BOUNDARY, Task
 from tasklab.detectors.assembly import Assembly
 from tasklab.detectors.base import Spans
+from tasklab.detectors.change_point import ChangePoint
 from tasklab.errors import require
 from tasklab.normalise import normalised_positions
 
@@ -42,7 +44,8 @@ class BoundaryPipeline(Assembly[Tagger]):
     def fit(self, rows: Dataset, task: Task) -> None:
         self.task = task
         texts = column(rows, "text")
-        pairs = zip(texts, numbers(rows, "label"), strict=True)
+        pairs = list(zip(texts, numbers(rows, "label"), strict=True))
+        self._change = ChangePoint.fit([label / (text.count(" ") + 1) for text, label in pairs])
         human_ends = [[0, *self._ends(text, word_ends(text))][label] for text, label in pairs]
         prepared = self._prepared(texts)
         rows = with_column(with_column(rows, "text", prepared), "label", human_ends)
@@ -58,12 +61,16 @@ class BoundaryPipeline(Assembly[Tagger]):
             f"The head {components.name_of(self.head)} must return one finite score a token.",
         )
         ends = [word_ends(text) for text in texts]
-        chances = [
-            _word_chances(tokens, self._ends(text, own))
+        log_odds = [
+            _word_log_odds(tokens, self._ends(text, own))
             for text, tokens, own in zip(texts, scored, ends, strict=True)
         ]
         if spans is None:
-            return BOUNDARY.of_words(chances)
+            return BOUNDARY.of_words(
+                [self._change.chances(own).round(_DECIMALS) for own in log_odds]
+            )
+        # A scanned document may change hands many times, or never. So its words stand alone.
+        chances = [expit(np.nan_to_num(own)) for own in log_odds]
         return BOUNDARY.of_words(
             [
                 words[bisect_left(own, min(start + 1, end)) : bisect_left(own, end) + 1]
@@ -72,17 +79,26 @@ class BoundaryPipeline(Assembly[Tagger]):
             ]
         )
 
+    def save(self, folder: Path, **details: Any) -> None:
+        super().save(folder, prior=self._change.prior)
+
+    @classmethod
+    def restore(cls, manifest: dict[str, Any], folder: Path, trust: components.Trust) -> Self:
+        detector = super().restore(manifest, folder, trust)
+        detector._change = ChangePoint(manifest["prior"])
+        return detector
+
     def _ends(self, text: str, ends: list[int]) -> list[int]:
         return normalised_positions(text, ends) if self.normalise else ends
 
 
-def _word_chances(tokens: Tokens, ends: Sequence[int]) -> np.ndarray:
-    """A word without a token, such as an empty one, gets one half: it is evidence of nothing."""
+def _word_log_odds(tokens: Tokens, ends: Sequence[int]) -> np.ndarray:
+    """A word without a token, such as an empty one, gets NaN: it is evidence of nothing."""
     words = np.searchsorted(ends[:-1], tokens.offsets[:, 1])
     totals = np.bincount(words, tokens.values, len(ends))
     sizes = np.bincount(words, minlength=len(ends))
-    log_odds = totals / sizes.clip(min=1)
+    log_odds = np.where(sizes, totals / sizes.clip(min=1), np.nan)
     if len(words) and ends[0] > 0 == sizes[0]:
         # A language model may not score a text's first token. That word then goes with the next.
         log_odds[0] = log_odds[words[0]]
-    return np.asarray(expit(log_odds).round(_DECIMALS))
+    return log_odds
