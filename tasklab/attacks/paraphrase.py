@@ -14,6 +14,8 @@ PROMPT = "Paraphrase this sentence: {text}"
 # A longer "sentence" is a list or a table, of which a paraphrase would keep little.
 LONGEST_SENTENCE = 600
 _DECODING = Decoding(max_tokens=192, top_p=0.9, top_k=50)
+# Left free, a small model copies most sentences, and the attack would flatter every detector.
+_LONGEST_COPY = 5
 _BATCH = 32
 
 
@@ -57,6 +59,7 @@ class Paraphrase:
                 [prompts[sentence] for sentence in batch],
                 [random_for(sentence, seed).getrandbits(63) for sentence in batch],
                 _DECODING,
+                _LONGEST_COPY,
             )
             for sentence, reply in zip(batch, replies, strict=True):
                 words = [] if reply.is_cut else reply.text.split()

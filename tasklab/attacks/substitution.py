@@ -1,11 +1,10 @@
 """Replacing words with what a masked language model offers: blindly, or guided by a detector."""
 
+import json
 import math
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
-from typing import Any
 
 import numpy as np
 import torch
@@ -14,8 +13,8 @@ from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 from tasklab.attacks.edits import choose
 from tasklab.attacks.stored import stored
 from tasklab.errors import require
-from tasklab.support.checkpoints import config_of, open_pretrained, tokenizer_of
-from tasklab.support.compute import device, use_fast_linear
+from tasklab.support.checkpoints import config_of, inference_network, tokenizer_of
+from tasklab.support.compute import device
 from tasklab.support.hub import Snapshot
 from tasklab.support.seeds import random_for
 from tasklab.support.sentences import Span, replace_spans
@@ -44,24 +43,36 @@ class Substitution:
         )
 
     def __call__(self, texts: Sequence[str], strength: float, seed: int) -> list[str]:
-        def blindly(text: str) -> str:
-            swaps = self.swaps(text)
-            chosen = choose(len(swaps), strength, random_for(text, seed))
-            return replace_spans(text, [swaps[number] for number in chosen])
-
         if not strength:
             return list(texts)
-        settings = [self.model.revision, strength, seed]
-        return stored(__name__, settings, texts, lambda new: [blindly(text) for text in new])
+        attacked = []
+        for text, swaps in zip(texts, self.swaps(texts), strict=True):
+            chosen = choose(len(swaps), strength, random_for(text, seed))
+            attacked.append(replace_spans(text, [swaps[number] for number in chosen]))
+        return attacked
+
+    def swaps(self, texts: Sequence[str]) -> list[list[Swap]]:
+        """Cached, so that every strength, seed and detector shares one pass of the model."""
+
+        def offered(new: list[str]) -> list[str]:
+            return [json.dumps(self._offered(text)) for text in new]
+
+        found = map(json.loads, stored(__name__, [self.model.revision], texts, offered))
+        return [[((start, end), word) for (start, end), word in own] for own in found]
 
     @torch.inference_mode()
-    def swaps(self, text: str) -> list[Swap]:
+    def _offered(self, text: str) -> list[Swap]:
         """For each word that is one token, the likeliest other word.
 
         The model reads the word unmasked (Li et al., 2020), which keeps more of the meaning than
         a mask does, and takes one pass for all words.
         """
-        tokenizer, network = tokenizer_of(self.model, self.key), _load(self, device())
+        from transformers import AutoModelForMaskedLM
+
+        tokenizer = tokenizer_of(self.model, self.key)
+        network = inference_network(
+            AutoModelForMaskedLM, self.model.folder, self.key, device(), torch.float32
+        )
         encoded = tokenizer(
             text,
             truncation=True,
@@ -115,7 +126,7 @@ class Guided:
         return stored(__name__, settings, texts, lambda new: self._search(new, strength, seed))
 
     def _search(self, texts: list[str], strength: float, seed: int) -> list[str]:
-        untried = [self.substitution.swaps(text) for text in texts]
+        untried = self.substitution.swaps(texts)
         for text, swaps in zip(texts, untried, strict=True):
             random_for(text, seed).shuffle(swaps)
         allowed = [math.ceil(round(strength * len(swaps), 9)) for swaps in untried]
@@ -135,14 +146,3 @@ class Guided:
                 if score < lowest[row]:
                     kept[row], lowest[row] = swaps, score
         return [replace_spans(text, swaps) for text, swaps in zip(texts, kept, strict=True)]
-
-
-@lru_cache(maxsize=1)
-def _load(substitution: Substitution, on: torch.device) -> Any:
-    from transformers import AutoModelForMaskedLM
-
-    folder, key = substitution.model.folder, substitution.key
-    with torch.random.fork_rng(devices=[]):
-        network = open_pretrained(AutoModelForMaskedLM, folder, key, dtype=torch.float32)
-    use_fast_linear(network)
-    return network.to(on).eval()

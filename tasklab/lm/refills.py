@@ -4,7 +4,6 @@ import json
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 from importlib.metadata import version
 from itertools import pairwise
 from typing import Any
@@ -14,7 +13,7 @@ import torch
 
 from tasklab.cache import TextCache
 from tasklab.errors import require
-from tasklab.support.checkpoints import config_of, open_pretrained, tokenizer_of
+from tasklab.support.checkpoints import config_of, inference_network, tokenizer_of
 from tasklab.support.code import module_digest
 from tasklab.support.compute import device
 from tasklab.support.hashing import text_key
@@ -67,7 +66,10 @@ class Refiller:
 
     def _fill(self, text: str, piece: Span, masks: list[list[Span]]) -> list[dict[int, str]]:
         """A mask that T5 leaves empty in every attempt keeps its words."""
-        tokenizer, model = tokenizer_of(self.model, KEY), _load(self.model, device())
+        from transformers import AutoModelForSeq2SeqLM
+
+        tokenizer = tokenizer_of(self.model, KEY)
+        model = inference_network(AutoModelForSeq2SeqLM, self.model.folder, KEY, device(), "auto")
         count = len(masks[0])
         sentinels = tokenizer.convert_tokens_to_ids([f"<extra_id_{n}>" for n in range(count + 1)])
         prompts = [_prompt(tokenizer, text, piece, spans, sentinels) for spans in masks]
@@ -121,11 +123,3 @@ def _read_fills(tokenizer: Any, output: list[int], sentinels: list[int]) -> dict
 
 def _as_bytes(texts: list[str]) -> np.ndarray:
     return np.frombuffer(json.dumps(texts).encode(), np.uint8)
-
-
-@lru_cache(maxsize=1)
-def _load(model: Snapshot, on: torch.device) -> Any:
-    from transformers import AutoModelForSeq2SeqLM
-
-    with torch.random.fork_rng(devices=[]):
-        return open_pretrained(AutoModelForSeq2SeqLM, model.folder, KEY).to(on).eval()

@@ -1,8 +1,7 @@
 """Writing with a local model: causal, instruction-tuned or sequence-to-sequence."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import Any
 
 import torch
@@ -10,8 +9,8 @@ from jinja2 import TemplateError
 from torch import Tensor
 
 from tasklab.errors import UserError, first_line, require
-from tasklab.support.checkpoints import config_of, open_pretrained, tokenizer_of
-from tasklab.support.compute import device, use_fast_linear
+from tasklab.support.checkpoints import config_of, inference_network, tokenizer_of
+from tasklab.support.compute import device
 from tasklab.support.hub import Snapshot
 
 
@@ -93,12 +92,19 @@ class Writer:
 
     @torch.inference_mode()
     def write(
-        self, prompts: Sequence[list[int]], seeds: Sequence[int], decoding: Decoding
+        self,
+        prompts: Sequence[list[int]],
+        seeds: Sequence[int],
+        decoding: Decoding,
+        longest_copy: int | None = None,
     ) -> list[Written]:
-        """One batch. Each prompt draws from its own seed, whatever else is in the batch."""
+        """One batch. Each prompt draws from its own seed, whatever else is in the batch.
+
+        A reply takes at most `longest_copy` tokens in a row from its prompt.
+        """
         from transformers import GenerationConfig, LogitsProcessorList
 
-        tokenizer, network = tokenizer_of(self.model, self.key), _load(self, device())
+        tokenizer, network = tokenizer_of(self.model, self.key), self._network()
         own = network.generation_config
         ends = torch.tensor(own.eos_token_id or tokenizer.eos_token_id).reshape(-1).tolist()
         # Not the checkpoint's own settings, which would change the decoding unseen.
@@ -106,6 +112,7 @@ class Writer:
             eos_token_id=ends, pad_token_id=ends[0], decoder_start_token_id=_start_of(network)
         )
         tokens, mask = _padded(prompts, network.device, on_left=not self.is_seq2seq)
+        rules = [self._no_third_blank()] if decoding.min_tokens else []
         written = network.generate(
             input_ids=tokens,
             attention_mask=mask,
@@ -113,12 +120,33 @@ class Writer:
             max_new_tokens=decoding.max_tokens,
             min_new_tokens=decoding.min_tokens or None,
             repetition_penalty=decoding.repetition_penalty,
-            logits_processor=LogitsProcessorList(_samplers(decoding, seeds)),
+            encoder_no_repeat_ngram_size=longest_copy and longest_copy + 1,
+            logits_processor=LogitsProcessorList([*rules, *_samplers(decoding, seeds)]),
         )[:, 1 if self.is_seq2seq else tokens.shape[1] :].tolist()
         return [
             Written(self._decode(prompt, new), set(ends).isdisjoint(new))
             for prompt, new in zip(prompts, written, strict=True)
         ]
+
+    def _no_third_blank(self) -> Callable[[Tensor, Tensor], Tensor]:
+        """A small model that may not stop often writes line breaks for ever instead."""
+        tokenizer = tokenizer_of(self.model, self.key)
+        pieces = tokenizer.decode([[token] for token in range(len(tokenizer))])
+        blanks = torch.tensor([n for n, piece in enumerate(pieces) if piece.isspace()]).long()
+
+        def forbid(written: Tensor, scores: Tensor) -> Tensor:
+            own = blanks.to(written.device)
+            is_stuck = torch.isin(written[:, -2:], own).all(dim=1, keepdim=True)
+            return torch.where(is_stuck, scores.index_fill(1, own, -torch.inf), scores)
+
+        return forbid
+
+    def _network(self) -> Any:
+        from transformers import AutoModelForCausalLM, AutoModelForSeq2SeqLM
+
+        auto_class = AutoModelForSeq2SeqLM if self.is_seq2seq else AutoModelForCausalLM
+        dtype = torch.float32 if device().type == "cpu" else "auto"
+        return inference_network(auto_class, self.model.folder, self.key, device(), dtype)
 
     def _decode(self, prompt: list[int], new: list[int]) -> str:
         """With the prompt, since many tokenizers drop the space that begins a text."""
@@ -163,15 +191,3 @@ def _samplers(decoding: Decoding, seeds: Sequence[int]) -> list[Any]:
     steps += [TopKLogitsWarper(decoding.top_k)] if decoding.top_k else []
     steps += [TopPLogitsWarper(decoding.top_p)] if decoding.top_p < 1 else []
     return [*steps, draw]
-
-
-@lru_cache(maxsize=1)
-def _load(writer: Writer, on: torch.device) -> Any:
-    from transformers import AutoModelForCausalLM, AutoModelForSeq2SeqLM
-
-    auto_class = AutoModelForSeq2SeqLM if writer.is_seq2seq else AutoModelForCausalLM
-    dtype = torch.float32 if on.type == "cpu" else "auto"
-    with torch.random.fork_rng(devices=[]):
-        network = open_pretrained(auto_class, writer.model.folder, writer.key, dtype=dtype)
-    use_fast_linear(network)
-    return network.to(on).eval()

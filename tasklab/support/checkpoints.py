@@ -1,6 +1,7 @@
 """Opening a Hugging Face checkpoint, and finding the same one again from a saved detector."""
 
 import shutil
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +23,20 @@ def open_pretrained(auto_class: Any, folder: Path, key: str, **options: Any) -> 
         )
     except (OSError, ValueError) as error:
         raise UserError(f"{key}: cannot load the model ({first_line(error)}).") from error
+
+
+@lru_cache(maxsize=1)
+def inference_network(auto_class: Any, folder: Path, key: str, on: Any, dtype: Any) -> Any:
+    """Only the last one is kept, since a model that writes may be large."""
+    import torch
+
+    from tasklab.support.compute import use_fast_linear
+
+    # Building a model draws random numbers, and a warm cache builds none.
+    with torch.random.fork_rng(devices=[]):
+        network = open_pretrained(auto_class, folder, key, dtype=dtype)
+    use_fast_linear(network)
+    return network.to(on).eval()
 
 
 def config_of(snapshot: Snapshot, key: str) -> Any:
