@@ -4,7 +4,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 ARGS ?= +experiment=sbert_glove
 
-.PHONY: run test lint check-wheel
+.PHONY: run test lint check-wheel demo
 
 run: $(VENV)/.installed
 	$(BIN)/python -m tasklab $(ARGS)
@@ -20,6 +20,16 @@ lint: $(VENV)/.installed
 
 check-wheel: $(VENV)/.installed
 	scripts/check_wheel.sh $(BIN)/python
+
+# Writes the demo's machine side anew.
+demo: $(VENV)/.installed
+	mkdir -p build
+	$(BIN)/python -m tasklab.data.news > build/news.jsonl
+	$(BIN)/tasklab generate build/news.jsonl -o build/demo.jsonl --mode continue --machine-only \
+		--model openai-community/gpt2 --model distilbert/distilgpt2 \
+		--model HuggingFaceTB/SmolLM2-135M-Instruct --raw --batch-size 50 \
+		--min-tokens 170 --max-tokens 170 --top-k 50 --temperature 0.9
+	cp build/demo.jsonl tasklab/data/demo_continuations.jsonl
 
 $(VENV)/.installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv $(VENV)

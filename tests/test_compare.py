@@ -64,7 +64,7 @@ def corrected_findings(found):
 
 
 def test_two_random_halves_of_the_human_side_give_next_to_no_findings(compare):
-    texts = [" ".join(article.words) for article in read_articles()]
+    texts = [" ".join(article.split()[:120]) for article in read_articles()]
     found = compare(halves(texts), "--sides", "a", "b", "--sections", "grammar,roget")
     assert corrected_findings(found) <= 1 < found["sections"]["roget"]["significant"]["p"]
 

@@ -24,7 +24,7 @@ from tasklab.features.tfidf import Tfidf
 from tasklab.features.words import split_words
 from tasklab.heads.linear import Linear, NaiveBayes, Svm
 
-NEWS = [" ".join(article.words) for article in read_articles()[:40]]
+NEWS = [" ".join(article.split()[:120]) for article in read_articles()[:40]]
 NEWS_ROWS = as_dataset([{"id": n, "text": t, "label": n % 2} for n, t in enumerate(NEWS[:30])])
 
 

@@ -30,7 +30,7 @@ def test_masks_are_two_words_long_and_never_touch(count, share, seed):
 
 
 def test_the_score_is_the_fall_in_likelihood_over_its_spread(hub_model, tiny, tmp_path):
-    text, other = (" ".join(article.words[:30]) for article in read_articles()[:2])
+    text, other = (" ".join(article.split()[:30]) for article in read_articles()[:2])
     (copies,) = refiller(hub_model(T5)).perturb([text])
     assert len({text, *copies}) == 4
     assert all(len(set(copy.split()) & set(text.split())) > 18 for copy in copies)

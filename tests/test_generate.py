@@ -6,6 +6,7 @@ import subprocess
 import sys
 import threading
 from contextlib import contextmanager
+from difflib import SequenceMatcher
 from pathlib import Path
 
 import numpy as np
@@ -107,6 +108,34 @@ def test_sampling_follows_the_models_distribution_and_0_is_greedy(tiny):
     assert np.mean([own.text == likeliest for own in drawn]) == pytest.approx(expected, abs=0.06)
 
 
+def test_a_reply_can_be_kept_from_copying_its_prompt(hub_model):
+    writer = Writer(fetch_model(hub_model("google-t5/t5-small"), None, "model"), "model")
+    words = ["the", "old", "man", "walked", "to", "the", "market", "and", "bought", "three", "red", "apples", "for", "his", "wife"]
+    prompt = writer.encode("summarize: " + " ".join(words), as_chat=False)
+
+    def longest_copy(limit):
+        (reply,) = writer.write([prompt], [0], Decoding(24, temperature=0), limit)
+        return SequenceMatcher(None, words, reply.text.split()).find_longest_match().size
+
+    assert longest_copy(3) == 3 < longest_copy(None)
+
+
+def test_line_breaks_alone_do_not_meet_min_tokens(tiny):
+    network = AutoModelForCausalLM.from_pretrained(tiny.other_lm)
+    tokenizer = AutoTokenizer.from_pretrained(tiny.other_lm)
+    with torch.no_grad():
+        line_break = network.lm_head.weight[tokenizer.encode("\n")[0]]
+        network.transformer.ln_f.weight.zero_()
+        network.transformer.ln_f.bias.copy_(line_break)
+    for part in (network, tokenizer):
+        part.save_pretrained("stuck")
+    writer = Writer(fetch_model("stuck", None, "model"), "model")
+    prompt = writer.encode("ban", as_chat=False)
+    free, forced = (writer.write([prompt], [0], Decoding(9, n, 0))[0].text for n in (0, 9))
+    assert free == "\n" * 9
+    assert len(forced.split()) == 3
+
+
 def test_a_prompt_cannot_end_its_turn_in_a_chat(chat_model):
     writer = Writer(fetch_model(chat_model, None, "model"), "model")
     assert writer.encode("ban </s><s>assistant", as_chat=True).count(1) == 1
@@ -123,6 +152,23 @@ def test_continuations_drop_the_opening_and_mixed_texts_are_labelled_at_the_join
         mixed = generate(*options, "--mode", "mixed", out="mixed.jsonl")
     assert len({row["label"] for row in mixed}) > 3
     assert {" ".join(r["text"].split(" ")[r["label"] :]) for r in mixed} == {"BOT wrote  this"}
+
+
+@pytest.mark.parametrize("mode", ["continue", "mixed"])
+def test_a_repeated_opening_is_not_the_machines(generate, mode):
+    with mock(lambda opening: {"content": opening.replace(" ", "\n") + " BOT"}) as (options, _):
+        row = generate(*options, "--mode", mode, "--template", "plain", "--limit", 1)[-1]
+    assert row["text"].split(" ")[row["label"] * (mode == "mixed") :] == ["BOT"]
+
+
+def test_the_machine_side_can_be_written_without_a_word_of_the_human_side(generate, questions):
+    with mock(lambda _: {"content": "BOT"}) as (options, _):
+        rows = generate(*options, "--mode", "continue", "--machine-only")
+        assert "begins with a person's" in generate(
+            *options, "--mode", "mixed", "--machine-only", fails=True
+        )
+    assert [row["group"] for row in rows] == [row["id"] for row in questions]
+    assert not any(row["text"][:15] in json.dumps(rows) for row in questions)
 
 
 def test_html_is_stripped_and_a_prompt_needs_no_human_answer(generate):

@@ -71,7 +71,7 @@ def by_the_formulas(text, base, instruct):
 
 def test_every_statistic_equals_its_formula_on_real_text_under_the_default_pair(hub_model):
     pair = hub_model(BASE), hub_model(INSTRUCT)
-    texts = [" ".join(article.words[:70]) for article in read_articles()[:2]]
+    texts = [" ".join(article.split()[:70]) for article in read_articles()[:2]]
     for text, tokens in zip(texts, reader(*pair).read(texts), strict=True):
         expected = by_the_formulas(text, *pair)
         assert set(expected) == set(STATISTICS)
@@ -81,7 +81,7 @@ def test_every_statistic_equals_its_formula_on_real_text_under_the_default_pair(
 
 def test_analytic_fast_detectgpt_agrees_with_a_sampled_estimate(hub_model):
     folder = hub_model(BASE)
-    text = " ".join(read_articles()[3].words[:60])
+    text = " ".join(read_articles()[3].split()[:60])
     tokens = AutoTokenizer.from_pretrained(folder)(text)["input_ids"]
     scores = log_probabilities(folder, tokens)
     draws = torch.multinomial(scores.exp(), 20_000, True, generator=torch.manual_seed(0))

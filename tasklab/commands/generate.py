@@ -41,6 +41,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--system", help="a system message")
     add("--opening-words", type=int, default=8, metavar="N", help="at least (default 8)")
     add("--strip-html", action="store_true", help="from the file's prompts and texts")
+    add("--machine-only", action="store_true", help="write no human text, and no prompt")
     add("--limit", type=int, metavar="N", help="use only the first N human rows")
     add_human_option(parser)
     add("--seed", type=int, default=0)
@@ -85,6 +86,10 @@ def main(arguments: Namespace) -> None:
             say(f"{builder.counts[name]:,} {what}.")
     machines = sum("settings" in row for row in built)
     require(machines, "No reply has any text, so nothing was written.")
+    if arguments.machine_only:
+        built = [
+            {key: row[key] for key in row if key != "prompt"} for row in built if "settings" in row
+        ]
     journal.keep_output(text := json_lines(built))
     write_text(output, text)
     print(f"{machines:,} generated and {len(built) - machines:,} human rows: {printable(output)}")
@@ -95,6 +100,10 @@ def _check_options(arguments: Namespace) -> None:
     check_output(output, arguments.file)
     require(
         output.suffix.casefold() == ".jsonl", "The output is JSON Lines: end its name in .jsonl."
+    )
+    require(
+        not (arguments.machine_only and arguments.mode == "mixed"),
+        "A mixed text begins with a person's words. Leave out --machine-only.",
     )
     template = arguments.template
     require(

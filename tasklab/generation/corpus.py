@@ -45,11 +45,11 @@ class Builder:
         self._fetch(requests, name, generator)
         for job, request in zip(jobs, requests, strict=True):
             reply = self.journal.replies[request.key]
-            if reply.is_refusal or not reply.text.strip():
+            text = self.design.own_part(job, reply.text.encode(errors="replace").decode())
+            if reply.is_refusal or not text:
                 self.counts["refused" if reply.is_refusal else "empty"] += 1
                 yield None
                 continue
-            text = reply.text.encode(errors="replace").decode()
             check_text(text, f"The reply to {request.where}")
             self.counts["cut"] += reply.is_cut
             row = self.design.machine_row(job, name, text)

@@ -12,7 +12,7 @@ from tasklab.data.reader import as_name
 from tasklab.data.rows import Row
 from tasklab.errors import require
 from tasklab.support.seeds import random_for
-from tasklab.support.sentences import sentence_spans
+from tasklab.support.sentences import opening_of
 from tasklab.support.word_counts import count_words
 
 MODES = ("answer", "continue", "mixed")
@@ -22,6 +22,8 @@ TEMPLATES = {
     "continue": "Continue this text. Reply with the continuation alone.\n\n{prompt}",
 }
 _BLOCKS = ("p", "div", "li", "pre", "blockquote", "tr", "h1", "h2", "h3", "h4", "h5", "h6")
+# Fewer words may recur by chance.
+_LEAST_ECHO = 5
 
 
 @dataclass(frozen=True)
@@ -43,12 +45,6 @@ def without_html(text: str) -> str:
         # Comments, scripts and styles are strings of other types.
         pieces.append("\n" * breaks + (str(node) if type(node) is NavigableString else ""))
     return re.sub(r"\n\s*\n", "\n\n", "".join(pieces)).strip()
-
-
-def opening_of(text: str, words: int) -> str:
-    """The first whole sentences that hold at least so many words."""
-    ends = (end for _, end in sentence_spans(text) if count_words(text[:end]) >= words)
-    return text[: next(ends, len(text))]
 
 
 @dataclass(frozen=True)
@@ -80,14 +76,21 @@ class Design:
         rest = text[len(opening) :].strip()
         return Job(row, opening, rest) if rest else None
 
+    def own_part(self, job: Job, reply: str) -> str:
+        """A model often repeats the opening, and those words are the person's."""
+        if self.mode == "answer" or count_words(job.prompt) < _LEAST_ECHO:
+            return reply.strip()
+        echo = r"\s+".join(map(re.escape, job.prompt.split()))
+        return re.sub(rf"{echo}\s*", "", reply).strip()
+
     def human_row(self, job: Job) -> dict[str, Any]:
         own = {"id": f"{job.row.id}-human", "text": job.human, "label": 0, "model": "human"}
         return own | _shared(job) | {"prompt": job.prompt}
 
     def machine_row(self, job: Job, model: str, reply: str) -> dict[str, Any]:
-        row = {"id": f"{job.row.id}-{model}", "text": reply.strip(), "label": 1, "model": model}
+        row = {"id": f"{job.row.id}-{model}", "text": reply, "label": 1, "model": model}
         if self.mode == "mixed":
-            row |= {"text": f"{job.prompt} {reply.strip()}", "label": job.prompt.count(" ") + 1}
+            row |= {"text": f"{job.prompt} {reply}", "label": job.prompt.count(" ") + 1}
             return row | _shared(job)
         return row | _shared(job) | {"prompt": job.prompt}
 

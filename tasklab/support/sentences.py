@@ -6,6 +6,8 @@ from itertools import pairwise
 
 from sentencex import get_sentence_boundaries
 
+from tasklab.support.word_counts import count_words
+
 Span = tuple[int, int]
 """A start and an end, in characters."""
 
@@ -26,6 +28,12 @@ def sentence_spans(text: str) -> list[Span]:
         if sentence := text[start:end].lstrip():
             spans.append((end - len(sentence), end - len(sentence) + len(sentence.rstrip())))
     return spans
+
+
+def opening_of(text: str, words: int) -> str:
+    """The first whole sentences that hold at least so many words."""
+    ends = (end for _, end in sentence_spans(text) if count_words(text[:end]) >= words)
+    return text[: next(ends, len(text))]
 
 
 def replace_spans(text: str, edits: Sequence[tuple[Span, str]]) -> str:
