@@ -1,7 +1,6 @@
 """RADAR's policy gradient. test_contracts.py and test_protocol.py cover its detector."""
 
 import numpy as np
-import pytest
 import torch
 from helpers import as_dataset, make_rows
 from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
@@ -15,12 +14,12 @@ def test_the_policy_is_scored_as_it_was_sampled(tiny):
     network = AutoModelForSeq2SeqLM.from_pretrained(tiny.filler)
     paraphraser = Paraphraser(network, AutoTokenizer.from_pretrained(tiny.filler), "{text}").train()
     torch.manual_seed(0)
-    rollout = paraphraser.sample(["ban den fan", "bin"])
+    rollout = paraphraser.sample([" ".join(["ban"] * (1 + 7 * n % 20)) for n in range(200)])
     logs, _ = paraphraser(rollout)
     labels = rollout.tokens.masked_fill(~rollout.written, -100)
-    assert -logs.mean().item() == pytest.approx(
-        network(**rollout.prompts, labels=labels).loss.item()
-    )
+    logits = network(**rollout.prompts, labels=labels).logits
+    losses = torch.nn.functional.cross_entropy(logits.mT, labels, reduction="none")
+    torch.testing.assert_close(-logs, losses[rollout.written], atol=1e-4, rtol=1e-4)
 
 
 def test_a_ratio_past_the_clip_gains_nothing_more_but_is_still_punished():

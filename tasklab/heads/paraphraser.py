@@ -3,8 +3,11 @@
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
+
+from tasklab.heads.finetuning import passes_over
 
 # A paraphrase may be this much longer than its sentence.
 _GROWTH = 1.5
@@ -56,11 +59,25 @@ class Paraphraser(nn.Module):
 
     def forward(self, rollout: Rollout) -> tuple[Tensor, Tensor]:
         """Each written token's log-probability, and the entropy at its place."""
-        inputs = self.network.prepare_decoder_input_ids_from_labels(rollout.tokens)
-        logits = self.network(**rollout.prompts, decoder_input_ids=inputs, use_cache=False).logits
-        logs = logits[rollout.written].float().log_softmax(dim=1)
-        observed = logs.gather(1, rollout.tokens[rollout.written][:, None])[:, 0]
-        return observed, -(logs.exp() * logs).sum(dim=1)
+        lengths = rollout.written.sum(dim=1).tolist()
+        # Most of a rollout is padding, since one long paraphrase sets the length of all.
+        passes = passes_over([range(2 * length) for length in lengths], self.network.device)
+        scored = torch.cat([self._score(rollout, rows) for rows in passes])
+        order = np.concatenate(passes)
+        by_row = scored.split([lengths[row] for row in order])
+        logs, entropies = torch.cat([by_row[place] for place in order.argsort()]).unbind(dim=1)
+        return logs, entropies
+
+    def _score(self, rollout: Rollout, rows: list[int]) -> Tensor:
+        read = rollout.prompts["attention_mask"][rows].any(dim=0)
+        prompts = {name: own[rows][:, read] for name, own in rollout.prompts.items()}
+        used = rollout.written[rows].any(dim=0)
+        tokens, written = rollout.tokens[rows][:, used], rollout.written[rows][:, used]
+        inputs = self.network.prepare_decoder_input_ids_from_labels(tokens)
+        logits = self.network(**prompts, decoder_input_ids=inputs, use_cache=False).logits
+        logs = logits[written].float().log_softmax(dim=1)
+        observed = logs.gather(1, tokens[written][:, None])[:, 0]
+        return torch.stack([observed, -(logs.exp() * logs).sum(dim=1)], dim=1)
 
 
 def clipped_policy_loss(logs: Tensor, sampled: Tensor, advantages: Tensor, clip: float) -> Tensor:
