@@ -124,3 +124,14 @@ def test_the_statistics_equal_the_libraries_and_respect_the_bound():
     assert found == pytest.approx(roc_auc_score([0] * 50 + [1] * 70, [*human, *machine]))
     assert variation(human, machine) == pytest.approx(ks_2samp(human, machine).statistic)
     assert found < auroc_bound(variation(human, machine)) < 1
+
+
+def test_a_label_group_or_attack_that_is_typed_another_way_is_the_same_one(audit):
+    rows = [row | {"l1": "Urdu", "attack": None} for row in make_rows(12, seed=7)]
+    for row in rows:
+        row["label"] = ["human", "machine"][row["label"]]
+    rows[1]["attack"] = rows[3]["attack"] = "dipper"
+    clean = audit(rows, "--by", "l1")
+    rows[2] |= {"label": "Human.", "l1": "urdu"}
+    rows[3]["attack"] = "DIPPER"
+    assert audit(rows, "--by", "l1") == clean

@@ -44,7 +44,7 @@ def reference_test(rows: Sequence[Row], weights: Sequence[float]) -> list[float]
             f"{row.where}: a row of the Reference Test needs a case_pair, and mainstream or "
             "obscure as its case.",
         )
-        pairs[str(pair)][label_key(case)].append(spontaneous_quality(row, weights))
+        pairs[str(label_key(pair))][label_key(case)].append(spontaneous_quality(row, weights))
     for pair, cases in pairs.items():
         require(len(cases) == 2, f"{rows[0].model}: the case_pair {pair!r} has only one case.")
     return [math.sqrt(math.prod(map(fmean, cases.values()))) for cases in pairs.values()]

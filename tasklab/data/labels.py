@@ -1,8 +1,9 @@
 """From labels as people write them to positions in a task's classes, with human at 0."""
 
 import re
+import unicodedata
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from tasklab.data.reader import as_integer
 from tasklab.data.rows import Row
@@ -26,7 +27,14 @@ def label_key(label: object) -> Key:
     number = as_integer(float(str(label)) if is_decimal else label)
     if number is not None:
         return number
-    return " ".join(str(label).casefold().replace("_", " ").replace("-", " ").split())
+    plain = unicodedata.normalize("NFKC", str(label)).casefold().strip().removesuffix(".")
+    return " ".join(plain.replace("_", " ").replace("-", " ").split())
+
+
+def in_one_spelling(names: Iterable[str]) -> list[str]:
+    """Each name as it was first spelt."""
+    first: dict[Key, str] = {}
+    return [first.setdefault(label_key(name), name) for name in names]
 
 
 def encode_labels(rows: Sequence[Row], task: Task) -> None:

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from tasklab.data.labels import in_one_spelling
 from tasklab.data.rows import Row
 from tasklab.detectors.base import Detector
 from tasklab.errors import require
@@ -23,13 +24,14 @@ BLANK = "(blank)"
 
 
 def groups_by(humans: Sequence[Row], name: str) -> np.ndarray:
-    values = [value_of(row, name) for row in humans]
-    require(any(values), f"--by {name}: no human row has a value in a column of that name.")
+    written = [value_of(row, name) for row in humans]
+    require(any(written), f"--by {name}: no human row has a value in a column of that name.")
+    values = in_one_spelling(value or BLANK for value in written)
     require(
         len(set(values)) <= _MOST_GROUPS,
         f"--by {name} has {len(set(values)):,} values, and the limit is {_MOST_GROUPS}.",
     )
-    return np.array([value or BLANK for value in values], dtype=object)
+    return np.array(values, dtype=object)
 
 
 def false_accusations(

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tasklab.data.boundaries import are_plainly_positions
-from tasklab.data.labels import encode_sides, label_key
+from tasklab.data.labels import encode_sides, in_one_spelling, label_key
 from tasklab.data.reader import Columns, as_name, read_rows
 from tasklab.data.rows import Row, duplicate_key
 from tasklab.data.task import HUMAN
@@ -66,14 +66,16 @@ class Subject:
         max_words: int | None,
     ) -> "Subject":
         rows = read_rows(file, columns, extras=["attack", *by], reads_labels=not all_human)
+        require(any(row.text.strip() for row in rows), f"Every text of {file} is empty.")
         _encode(rows, file, human, all_human)
         unseen = _unseen(rows, trained_on)
         require(unseen, f"The detector was trained on every text of {file}. Audit it on others.")
         subject = cls([], [], {})
         subject._note(len(rows) - len(unseen), "texts that the detector was trained on, or copies")
-        for row in unseen:
+        attacks = in_one_spelling(attack_of(row) or "" for row in unseen)
+        for row, attack in zip(unseen, attacks, strict=True):
             row = replace(row, text=first_words(row.text, max_words)) if max_words else row
-            if (attack := attack_of(row)) is None:
+            if not attack:
                 (subject.humans if row.label == HUMAN else subject.machines).append(row)
             elif row.label != HUMAN:
                 subject.attacked.setdefault(attack, []).append(row)
