@@ -145,3 +145,9 @@ def test_every_format_keeps_text_as_text(hostile_run, cli):
     assert "\\input" not in latex
     assert not re.search(r"(?<!\\)[%_]", latex)
     assert not re.search(r"(?<!\\)<|\]\(", cli("table", "--format", "markdown"))
+
+
+def test_a_plain_and_an_augmented_run_are_told_apart(files):
+    for more in ([], ["augment.attacks=[case]"]):
+        tasklab.run([*files, "+experiment=tfidf_nb", "cv=none", *more])
+    assert sorted(map(str, tasklab.table()["augment.attacks"])) == ["None", "['case']"]

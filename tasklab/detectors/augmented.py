@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from tasklab.attacks.substitution import Scorer
 from tasklab.context import Context, current
 from tasklab.data.rows import column, numbers, take, with_column
 from tasklab.data.task import HUMAN, Task
-from tasklab.detectors.base import Detector, Spans
+from tasklab.detectors.base import Spans, Wrapper
 from tasklab.detectors.inner import inner_fit
 from tasklab.errors import require, require_number
 from tasklab.support.code import package_digest
@@ -26,10 +26,9 @@ if TYPE_CHECKING:
 
 
 @dataclass
-class Augmented(Detector):
+class Augmented(Wrapper):
     """The copies are made in `fit`, so a fold never sees those of the rows that it scores."""
 
-    detector: Detector
     attacks: list[str]
     strength: float
     share: float
@@ -46,15 +45,9 @@ class Augmented(Detector):
         settings |= self.arsenal.prepare(self.attacks, [self.strength])
         return self.detector.describe() | {"augment": settings | {"code": package_digest(__name__)}}
 
-    def parts(self) -> list[object]:
-        return self.detector.parts()
-
     def check(self, task: Task) -> None:
         require(not task.is_boundary, "augment.attacks would move the words that subtask C counts.")
         self.detector.check(task)
-
-    def fresh(self) -> Self:
-        return replace(self, detector=self.detector.fresh())
 
     def fit(self, rows: Dataset, task: Task) -> None:
         self.task = task

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -89,6 +90,19 @@ class Detector(ABC):
         write_json(
             folder / MANIFEST, {"format": FORMAT, "kind": kind, **self.task.saved(), **details}
         )
+
+
+@dataclass
+class Wrapper(Detector):
+    """A detector that changes how another is fitted or read."""
+
+    detector: Detector
+
+    def parts(self) -> list[object]:
+        return self.detector.parts()
+
+    def fresh(self) -> Self:
+        return replace(self, detector=self.detector.fresh())
 
 
 def _checked(texts: Sequence[str]) -> list[str]:

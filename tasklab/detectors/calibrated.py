@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -10,7 +10,7 @@ import numpy as np
 
 from tasklab.data.rows import numbers
 from tasklab.data.task import Task
-from tasklab.detectors.base import Detector, Spans
+from tasklab.detectors.base import Detector, Spans, Wrapper
 from tasklab.detectors.combining import Combiner, fit_logistic, fit_temperature
 from tasklab.detectors.inner import InnerFolds, out_of_fold
 from tasklab.errors import require, require_choice
@@ -22,8 +22,7 @@ METHODS = ("temperature", "sigmoid")
 
 
 @dataclass
-class Calibrated(Detector):
-    detector: Detector
+class Calibrated(Wrapper):
     method: str
     inner: InnerFolds
 
@@ -32,15 +31,9 @@ class Calibrated(Detector):
         calibration = {"method": self.method, **self.inner.describe()}
         return self.detector.describe() | {"calibration": calibration}
 
-    def parts(self) -> list[object]:
-        return self.detector.parts()
-
     def check(self, task: Task) -> None:
         require(not task.is_boundary, "calibration.method applies to classes, not to boundaries.")
         self.detector.check(task)
-
-    def fresh(self) -> Self:
-        return replace(self, detector=self.detector.fresh())
 
     def fit(self, rows: Dataset, task: Task) -> None:
         self.task = task

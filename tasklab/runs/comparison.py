@@ -46,7 +46,8 @@ class Entry:
         """With `version`, which stands for the code, model revisions and vector files."""
         detector = self.result["detector"]
         parts = [(part["code"], part["resolved"]) for part in all_parts(detector)]
-        version = digest([parts, detector.get("members"), self.result["protocol"]["code"]])[:6]
+        around = [detector.get("members"), detector.get("augment"), self.result["protocol"]["code"]]
+        version = digest([parts, around])[:6]
         return flat_settings(self.result) | {"seed": None, "version": version}
 
     @property
@@ -128,7 +129,8 @@ class Comparison:
     def _optional_keys(self) -> set[str]:
         """Those that a run lacks where they are not set."""
         keys = {key for entry in self.entries for key in entry.settings}
-        return {key for key in keys if key.startswith(("trainer.", "calibration.method"))}
+        optional = ("trainer.", "calibration.method", "augment.attacks")
+        return {key for key in keys if key.startswith(optional)}
 
     def records(self) -> list[dict[str, Any]]:
         keys = self.differing_settings()
