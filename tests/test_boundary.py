@@ -135,7 +135,8 @@ def test_the_ensemble_goes_through_cv_record_table_export_and_predict(subtask_c,
         assert 0 <= row["label"] < len(text.split(" "))
     spans = [(0, 3), (4, 7), (0, 7)]
     ((first, second, both),) = run.detector.score_spans([gold[0]["text"]], [spans])
-    assert first != second and both == pytest.approx((first + second) / 2)
+    assert first != second
+    assert both == pytest.approx((first + second) / 2)
 
 
 def test_a_detector_that_lives_on_carriage_returns_is_shown_up(subtask_c):

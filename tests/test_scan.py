@@ -203,7 +203,7 @@ def test_labels_give_rates_for_documents_and_sentences(run, cli):
     accused = sum(read_jsonl("out.jsonl")[row]["verdict"] == "machine" for row in (0, 2, 5))
     assert "documents: recall 2 of 2 100.0 [15.8, 100.0]" in output
     assert f"documents: false-positive rate {accused} of 3" in output
-    assert "leave out 1 labelled" in output
+    assert "left out of the rates: 1." in output
 
     human = essay(0, 4, 9)
     write_jsonl("c.jsonl", [{"text": f"{human} {essay(1, 5, 7)}", "label": len(human.split())}])

@@ -101,8 +101,8 @@ class Findings:
             ]
             if left_out := labelled - len(self._judged):
                 lines.append(
-                    f"The rates leave out {left_out:,} labelled documents that are too short, set "
-                    "the threshold or trained the detector."
+                    "Labelled documents that are too short, set the threshold or trained the "
+                    f"detector are left out of the rates: {left_out:,}."
                 )
         if any(own.is_too_short for own in self.scanned):
             lines.append(f"A document under {self.rules.min_words} words is too short to judge.")
