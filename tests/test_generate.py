@@ -110,12 +110,12 @@ def test_sampling_follows_the_models_distribution_and_0_is_greedy(tiny):
 
 def test_a_reply_can_be_kept_from_copying_its_prompt(hub_model):
     writer = Writer(fetch_model(hub_model("google-t5/t5-small"), None, "model"), "model")
-    words = ["the", "old", "man", "walked", "to", "the", "market", "and", "bought", "three", "red", "apples", "for", "his", "wife"]
-    prompt = writer.encode("summarize: " + " ".join(words), as_chat=False)
+    text = "the old man walked to the market and bought three red apples for his wife"
+    prompt = writer.encode(f"summarize: {text}", as_chat=False)
 
     def longest_copy(limit):
         (reply,) = writer.write([prompt], [0], Decoding(24, temperature=0), limit)
-        return SequenceMatcher(None, words, reply.text.split()).find_longest_match().size
+        return SequenceMatcher(None, text.split(), reply.text.split()).find_longest_match().size
 
     assert longest_copy(3) == 3 < longest_copy(None)
 
