@@ -17,10 +17,12 @@ _SLIPS = {"ie": "ei", "ei": "ie", "ant": "ent", "ent": "ant", "able": "ible", "i
 _SLIP = re.compile(rf"(?<=.)(?:{'|'.join(_SLIPS)}|([a-z])\1)")
 
 
-def choose(count: int, strength: float, random: Random) -> list[int]:
+def choose(count: int, strength: float, random: Random) -> Sequence[int]:
     """Which of `count` places to change, in order. A stronger attack changes these and more."""
-    order = np.random.default_rng(random.getrandbits(64)).permutation(count)
-    return np.sort(order[: math.ceil(round(strength * count, 9))]).tolist()  # type: ignore[no-any-return]
+    seed, wanted = random.getrandbits(64), math.ceil(round(strength * count, 9))
+    if wanted == count:
+        return range(count)
+    return np.sort(np.random.default_rng(seed).permutation(count)[:wanted]).tolist()  # type: ignore[no-any-return]
 
 
 @dataclass(frozen=True)
@@ -35,11 +37,15 @@ class Edit:
 
     def _edited(self, text: str, strength: float, random: Random) -> str:
         parts, change = self.places.split(text), self.change
-        places: Sequence[int] = range(1, len(parts), 2)
+        found = parts[1::2]
         if self.applies:
-            places = [place for place in places if self.applies(parts[place])]
-        for number in choose(len(places), strength, random):
-            parts[places[number]] = change(parts[places[number]], random)
+            places = [place for place, part in enumerate(found) if self.applies(part)]
+            chosen: Sequence[int] = [places[n] for n in choose(len(places), strength, random)]
+        else:
+            chosen = choose(len(found), strength, random)
+        for place in chosen:
+            found[place] = change(found[place], random)
+        parts[1::2] = found
         return "".join(parts)
 
 
