@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from importlib import import_module
 from importlib.metadata import version
 
+from tasklab.context import using
 from tasklab.errors import require, suggestion
 
 VERBS = {
@@ -44,7 +45,9 @@ def dispatch(arguments: Sequence[str]) -> None:
         command = import_module(f"{__name__}.{verb}")
         parser = argparse.ArgumentParser(prog=f"tasklab {verb}", description=VERBS[verb] + ".")
         command.add_arguments(parser)
-        command.main(parser.parse_intermixed_args(arguments[1:]))
+        # Outside a context nothing is remembered, and a tokenizer would be opened for every text.
+        with using():
+            command.main(parser.parse_intermixed_args(arguments[1:]))
     elif not arguments or {"-h", "--help"}.intersection(arguments) or arguments[0] == "help":
         print(_HELP)
     elif arguments[0] == "--version":
