@@ -71,7 +71,7 @@ class Substitution:
 
         tokenizer = tokenizer_of(self.model, self.key)
         network = inference_network(
-            AutoModelForMaskedLM, self.model.folder, self.key, device(), torch.float32
+            AutoModelForMaskedLM, self.model, self.key, device(), torch.float32
         )
         encoded = tokenizer(
             text,

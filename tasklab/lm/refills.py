@@ -69,7 +69,7 @@ class Refiller:
         from transformers import AutoModelForSeq2SeqLM
 
         tokenizer = tokenizer_of(self.model, KEY)
-        model = inference_network(AutoModelForSeq2SeqLM, self.model.folder, KEY, device(), "auto")
+        model = inference_network(AutoModelForSeq2SeqLM, self.model, KEY, device(), "auto")
         count = len(masks[0])
         sentinels = tokenizer.convert_tokens_to_ids([f"<extra_id_{n}>" for n in range(count + 1)])
         prompts = [_prompt(tokenizer, text, piece, spans, sentinels) for spans in masks]

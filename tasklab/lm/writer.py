@@ -8,6 +8,7 @@ import torch
 from jinja2 import TemplateError
 from torch import Tensor
 
+from tasklab.context import remember
 from tasklab.errors import UserError, first_line, require
 from tasklab.support.checkpoints import config_of, inference_network, tokenizer_of
 from tasklab.support.compute import device
@@ -112,7 +113,7 @@ class Writer:
             eos_token_id=ends, pad_token_id=ends[0], decoder_start_token_id=_start_of(network)
         )
         tokens, mask = _padded(prompts, network.device, on_left=not self.is_seq2seq)
-        rules = [self._no_third_blank()] if decoding.min_tokens else []
+        rules = [_no_third_blank(self._blanks(), network.device)] if decoding.min_tokens else []
         written = network.generate(
             input_ids=tokens,
             attention_mask=mask,
@@ -128,25 +129,22 @@ class Writer:
             for prompt, new in zip(prompts, written, strict=True)
         ]
 
-    def _no_third_blank(self) -> Callable[[Tensor, Tensor], Tensor]:
-        """A small model that may not stop often writes line breaks for ever instead."""
-        tokenizer = tokenizer_of(self.model, self.key)
-        pieces = tokenizer.decode([[token] for token in range(len(tokenizer))])
-        blanks = torch.tensor([n for n, piece in enumerate(pieces) if piece.isspace()]).long()
+    def _blanks(self) -> list[int]:
+        """The tokens that are whitespace alone."""
 
-        def forbid(written: Tensor, scores: Tensor) -> Tensor:
-            own = blanks.to(written.device)
-            is_stuck = torch.isin(written[:, -2:], own).all(dim=1, keepdim=True)
-            return torch.where(is_stuck, scores.index_fill(1, own, -torch.inf), scores)
+        def find() -> list[int]:
+            tokenizer = tokenizer_of(self.model, self.key)
+            pieces = tokenizer.decode([[token] for token in range(len(tokenizer))])
+            return [token for token, piece in enumerate(pieces) if piece.isspace()]
 
-        return forbid
+        return remember(("blanks", self.model), find)
 
     def _network(self) -> Any:
         from transformers import AutoModelForCausalLM, AutoModelForSeq2SeqLM
 
         auto_class = AutoModelForSeq2SeqLM if self.is_seq2seq else AutoModelForCausalLM
         dtype = torch.float32 if device().type == "cpu" else "auto"
-        return inference_network(auto_class, self.model.folder, self.key, device(), dtype)
+        return inference_network(auto_class, self.model, self.key, device(), dtype)
 
     def _decode(self, prompt: list[int], new: list[int]) -> str:
         """With the prompt, since many tokenizers drop the space that begins a text."""
@@ -172,6 +170,17 @@ def _padded(prompts: Sequence[list[int]], on: torch.device, on_left: bool) -> tu
     tokens = [filled(own, own[0]) for own in prompts]
     mask = [filled([1] * len(own), 0) for own in prompts]
     return torch.tensor(tokens, device=on), torch.tensor(mask, device=on)
+
+
+def _no_third_blank(tokens: list[int], on: torch.device) -> Callable[[Tensor, Tensor], Tensor]:
+    """A small model that may not stop often writes line breaks for ever instead."""
+    blanks = torch.tensor(tokens, dtype=torch.long, device=on)
+
+    def forbid(written: Tensor, scores: Tensor) -> Tensor:
+        is_stuck = torch.isin(written[:, -2:], blanks).all(dim=1, keepdim=True)
+        return torch.where(is_stuck, scores.index_fill(1, blanks, -torch.inf), scores)
+
+    return forbid
 
 
 def _samplers(decoding: Decoding, seeds: Sequence[int]) -> list[Any]:

@@ -26,7 +26,7 @@ def open_pretrained(auto_class: Any, folder: Path, key: str, **options: Any) -> 
 
 
 @lru_cache(maxsize=1)
-def inference_network(auto_class: Any, folder: Path, key: str, on: Any, dtype: Any) -> Any:
+def inference_network(auto_class: Any, model: Snapshot, key: str, on: Any, dtype: Any) -> Any:
     """Only the last one is kept, since a model that writes may be large."""
     import torch
 
@@ -34,7 +34,7 @@ def inference_network(auto_class: Any, folder: Path, key: str, on: Any, dtype: A
 
     # Building a model draws random numbers, and a warm cache builds none.
     with torch.random.fork_rng(devices=[]):
-        network = open_pretrained(auto_class, folder, key, dtype=dtype)
+        network = open_pretrained(auto_class, model.folder, key, dtype=dtype)
     use_fast_linear(network)
     return network.to(on).eval()
 
