@@ -1,4 +1,4 @@
-"""Audit several runs alike, and print the table of docs/audit.md.
+"""Audit several runs alike, and print the table of docs/results.md.
 
     python scripts/measure_audit.py NAME=RUN... --machines FILE --attacked FILE --groups FILE -o DIR
 

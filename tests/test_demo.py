@@ -9,10 +9,12 @@ from tasklab.support.sentences import opening_of
 
 def test_only_generated_text_is_shipped():
     rows, articles = read_jsonl(CONTINUATIONS), read_articles()
-    assert len(rows) > 2.9 * len(articles)
+    assert len(rows) == 3 * len(articles) == 900
+    keys = {key for row in rows for key in row}
+    assert keys == {"id", "text", "label", "model", "group", "is_cut", "settings"}
     for row in rows:
         assert row["label"] == 1
-        assert opening_of(articles[int(row["group"])], 8) not in str(row)
+        assert opening_of(articles[int(row["group"])], 8) not in " ".join(row["text"].split())
 
 
 def test_the_sides_of_an_article_match_in_length_and_whitespace():
