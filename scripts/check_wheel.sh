@@ -12,7 +12,7 @@ trap 'rm -rf "$work"' EXIT
 "${1:?usage: check_wheel.sh PYTHON}" -m build --outdir "$work/dist" "$checkout" > "$work/build.log" ||
   { cat "$work/build.log"; exit 1; }
 "$1" -m venv "$work/venv"
-export PATH="$work/venv/bin:$PATH" TASKLAB_CACHE="$work/cache" WANDB_MODE=offline
+export PATH="$work/venv/bin:$PATH" TASKLAB_CACHE="$work/cache" TASKLAB_DATA="$work/data" WANDB_MODE=offline
 unset PYTHONPATH
 pip install --quiet --no-compile --constraint "$checkout/constraints.txt" "$work"/dist/*.whl nbclient ipykernel
 cp -r "$checkout/examples" "$work"
@@ -28,7 +28,7 @@ expect "dataset=subtask_a" demo.log
 cd examples/own_extractor
 tasklab --config-dir conf 'features=[sbert,punctuation]' | tee first.log
 printf 'id,text\nq1,"Well, now; is this (really) a test?"\n' > new.csv
-tasklab predict "$(run_folder first.log)" new.csv -o out.jsonl --trust punctuation
+tasklab predict "$(run_folder first.log)" new.csv -o out.jsonl --judge-all --trust punctuation
 expect '"id": "q1"' out.jsonl
 
 sed -i.bak 's|text.count(m) / (len(text) + 1)|float(m in text)|' punctuation.py

@@ -13,8 +13,8 @@ from sys import stderr
 from typing import Any
 
 from tasklab.commands import dispatch
-from tasklab.data.labels import encode_sides
-from tasklab.data.reader import read_rows
+from tasklab.data.labels import read_sides
+from tasklab.data.reader import Reader
 from tasklab.data.task import HUMAN
 from tasklab.support.files import json_lines, write_text
 
@@ -25,8 +25,8 @@ VISIBLE = "case,article,number,british,misspelling,substitution,guided"
 
 
 def side_of(file: str, is_human: bool) -> list[dict[str, Any]]:
-    rows = read_rows(file)
-    encode_sides(rows, None)
+    read_sides(sources := Reader().read(file))
+    rows = sources[0].rows
     return [
         {"id": f"{int(is_human)}-{row.id}", "text": row.text, "label": int(not is_human)}
         for row in rows

@@ -10,8 +10,8 @@ import random
 from pathlib import Path
 
 from tasklab.commands import dispatch
-from tasklab.data.labels import encode_sides
-from tasklab.data.reader import read_rows
+from tasklab.data.labels import read_sides
+from tasklab.data.reader import Reader
 from tasklab.data.rows import Row
 from tasklab.documents.windows import Rules
 from tasklab.support.files import json_lines, write_text
@@ -41,8 +41,8 @@ def main() -> None:
     parser.add_argument("--spliced", type=int, default=40)
     arguments = parser.parse_args()
 
-    rows = read_rows(arguments.file)
-    encode_sides(rows, None)
+    read_sides(sources := Reader().read(arguments.file))
+    rows = sources[0].rows
     essays = [row for row in rows if count_words(row.text) >= Rules.min_words]
     random.Random(0).shuffle(essays)
     humans, machines = ([row for row in essays if row.label == side] for side in (0, 1))

@@ -4,24 +4,32 @@ import os
 import sys
 
 from tasklab.commands import dispatch
-from tasklab.errors import UserError
-from tasklab.support.console import error_message, printable
+from tasklab.errors import UserError, disk_errors
+from tasklab.support.console import error_message
 
 
 def main() -> None:
     try:
-        dispatch(sys.argv[1:])
+        with disk_errors():
+            dispatch(sys.argv[1:])
+            sys.stdout.flush()
     except UserError as error:
+        try:
+            sys.stdout.flush()
+        except OSError:
+            _abandon_output()
         sys.exit(error_message(error))
     except BrokenPipeError:
-        # The reader, such as `head`, has left. Python would complain again while exiting.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        _abandon_output()  # The reader, such as `head`, has left.
         sys.exit(1)
-    except (PermissionError, IsADirectoryError, NotADirectoryError, FileExistsError) as error:
-        sys.exit(f"Error: {printable(error.filename2 or error.filename)}: {error.strerror}.")
     except KeyboardInterrupt:
         print("\nInterrupted. Finished work is kept for the next time.", file=sys.stderr)
         sys.exit(130)
+
+
+def _abandon_output() -> None:
+    """Python would try to write it again while exiting, and complain."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 if __name__ == "__main__":

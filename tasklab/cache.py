@@ -4,9 +4,15 @@ Locks only stop jobs from repeating each other's work. The operating system rele
 job dies, so a killed job blocks no one.
 """
 
+import os
+import tempfile
 import uuid
+import zlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from functools import cache
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -16,33 +22,96 @@ from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save_file
 
 from tasklab.context import current
-from tasklab.support.console import progress
+from tasklab.edits import edits_digest
+from tasklab.support.console import printable, progress, say
 from tasklab.support.files import atomic
 from tasklab.support.hashing import KEY_BYTES, digest, text_key
 
+Arrays = dict[str, np.ndarray]
 Encoder = Callable[[list[str]], Sequence[np.ndarray] | np.ndarray]
 
 # The most work that a kill can lose, and the unit in which concurrent jobs share it.
 SHARD_TEXTS = 512
 
 
-def cached_file(kind: str, identity: Any, write: Callable[[Path], None]) -> Path:
-    """The safetensors file that `write` makes, made once for each `identity`."""
-    path = current().cache_dir / kind / f"{digest(identity)}.safetensors"
+@dataclass(frozen=True)
+class Kind:
+    version: int
+    """Raise it whenever the same input would give other values."""
+    sources: tuple[str, ...]
+    """The files whose uncommitted edits may change those values."""
+    libraries: tuple[str, ...] = ("transformers",)
+
+
+_FROZEN_PASS = ("features/frozen_pass.py", "support/frozen.py")
+KINDS = {
+    "attacks": Kind(1, ("attacks/*.py", "lm/writer.py", "support/sentences.py")),
+    "classifier": Kind(1, _FROZEN_PASS),
+    "duplicates": Kind(1, ("duplicates.py", "normalise.py", "support/look_alikes.py"), ()),
+    "encoder": Kind(1, _FROZEN_PASS),
+    "lm": Kind(1, ("lm/engine.py", "support/frozen.py")),
+    "refills": Kind(1, ("lm/refills.py",)),
+    "sbert": Kind(1, ("features/sbert_encoder.py",), ("sentence-transformers", "transformers")),
+    "vectors": Kind(1, ("features/vectors.py", "features/word*.py", "features/*_training.py"), ()),
+}
+_library_version = cache(version)
+
+
+def _key(kind: str, identity: Any) -> Path:
+    """An entry's place inside the cache. A user's own kind has only its `identity`."""
+    if known := KINDS.get(kind):
+        libraries = [_library_version(name) for name in known.libraries]
+        identity = [identity, known.version, edits_digest(*known.sources), libraries]
+    return Path(kind, digest(identity))
+
+
+def _writable(key: Path) -> Path:
+    """Where to write an entry: in the cache or, if that is read-only, in a temporary one."""
+    path = current().cache_dir / key
+    nearest = next(folder for folder in (path, *path.absolute().parents) if folder.is_dir())
+    return path if os.access(nearest, os.W_OK) else Path(_stand_in(current().cache_dir).name, key)
+
+
+@cache
+def _stand_in(cache_dir: Path) -> tempfile.TemporaryDirectory[str]:
+    say(f"The cache {printable(cache_dir)} is read-only, so new values are not kept.")
+    return tempfile.TemporaryDirectory(prefix="tasklab-cache-")
+
+
+def cached_arrays(kind: str, identity: Any, make: Callable[[], Arrays]) -> tuple[Arrays, Path]:
+    """What `make` returns, made once for each `identity`, and the file that holds it."""
+    key = _key(kind, identity).with_suffix(".safetensors")
+    if arrays := _load(path := current().cache_dir / key):
+        return arrays, path
+    path = _writable(key)
     path.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(path.with_suffix(".lock")):
-        if not _is_whole(path):
-            with atomic(path) as partial:
-                write(partial)
-    return path
+        if not (arrays := _load(path)):
+            _store(arrays := make(), path)
+    return arrays, path
 
 
-def _is_whole(path: Path) -> bool:
+def _store(arrays: Arrays, path: Path) -> None:
+    # safetensors writes the raw buffer, which would scramble a transposed array.
+    arrays = {name: np.ascontiguousarray(array) for name, array in arrays.items()}
+    with atomic(path) as partial:
+        save_file(arrays, partial, {name: _checksum(array) for name, array in arrays.items()})
+
+
+def _load(path: Path, *names: str) -> Arrays:
+    """The named arrays, or all. Empty if the file is absent or damaged."""
     try:
-        with safe_open(path, "numpy"):
-            return True
+        with safe_open(path, "numpy") as file:
+            expected = file.metadata() or {}
+            arrays = {name: file.get_tensor(name) for name in names or file.keys()}
     except (FileNotFoundError, SafetensorError):
-        return False
+        return {}
+    is_whole = all(expected.get(name) == _checksum(array) for name, array in arrays.items())
+    return arrays if is_whole else {}
+
+
+def _checksum(array: np.ndarray) -> str:
+    return f"{zlib.crc32(array.reshape(-1).view(np.uint8).data):08x}"
 
 
 class TextCache:
@@ -51,19 +120,22 @@ class TextCache:
     def __init__(self, kind: str, identity: Any, shard_texts: int | None = None) -> None:
         self.kind = kind
         self._shard_texts = shard_texts or SHARD_TEXTS
-        self.folder = current().cache_dir / kind / digest(identity)
+        self._key = _key(kind, identity)
+        self._cached = self.folder = current().cache_dir / self._key
         self._shards: set[Path] = set()
+        self._damaged: set[Path] = set()
         self._places: dict[bytes, tuple[Path, int]] = {}
 
     def get(self, texts: Sequence[str], encode: Encoder) -> list[np.ndarray]:
         """The arrays of `texts`, as stored. `encode` gets only texts that no job has encoded."""
         keys = [text_key(text) for text in texts]
-        self._find_new_shards()
-        missing = self._absent(dict(zip(keys, texts, strict=True)))
-        if missing:
-            # Texts of like length share a shard, so that the encoder's batches need little padding.
-            self._fill(dict(sorted(missing.items(), key=lambda item: -len(item[1]))), encode)
-        return self._read(keys)
+        while True:
+            self._find_new_shards()
+            if missing := self._absent(dict(zip(keys, texts, strict=True))):
+                # Texts of like length share a shard, so that batches need little padding.
+                self._fill(dict(sorted(missing.items(), key=lambda item: -len(item[1]))), encode)
+            if (arrays := self._read(keys)) is not None:
+                return arrays
 
     def put(self, texts: Sequence[str], arrays: Sequence[np.ndarray]) -> None:
         """Store arrays that came as a by-product. What is stored already stays as it is."""
@@ -74,6 +146,7 @@ class TextCache:
         return {key: text for key, text in texts.items() if key not in self._places}
 
     def _fill(self, missing: dict[bytes, str], encode: Encoder) -> None:
+        self.folder = _writable(self._key)
         self.folder.mkdir(parents=True, exist_ok=True)
         with progress(total=len(missing), desc=f"Encoding ({self.kind})", unit=" texts") as bar:
             while missing:
@@ -129,31 +202,35 @@ class TextCache:
         shard = {
             "keys": np.frombuffer(b"".join(keys), dtype=np.uint8),
             "bounds": np.cumsum([0, *map(len, arrays)]),
-            # safetensors writes the raw buffer, which would scramble a transposed array.
-            "values": np.ascontiguousarray(np.concatenate(list(arrays))),
+            "values": np.concatenate(list(arrays)),
         }
-        with atomic(self.folder / f"{uuid.uuid4().hex}.safetensors") as partial:
-            save_file(shard, partial)
+        _store(shard, self.folder / f"{uuid.uuid4().hex}.safetensors")
 
     def _find_new_shards(self) -> None:
-        for shard in sorted(set(self.folder.glob("*.safetensors")) - self._shards):
+        folders = {self._cached, self.folder}
+        present = {shard for folder in folders for shard in folder.glob("*.safetensors")}
+        for shard in sorted(present - self._shards):
             self._shards.add(shard)
-            if _is_whole(shard):
-                with safe_open(shard, "numpy") as file:
-                    for row, key in enumerate(_split_keys(file.get_tensor("keys").tobytes())):
-                        self._places.setdefault(key, (shard, row))
+            if stored := _load(shard, "keys"):
+                for row, key in enumerate(_split_keys(stored["keys"].tobytes())):
+                    self._places.setdefault(key, (shard, row))
 
-    def _read(self, keys: list[bytes]) -> list[np.ndarray]:
-        opened: dict[Path, tuple[np.ndarray, list[int]]] = {}
-        arrays = []
-        for key in keys:
-            shard, row = self._places[key]
-            if shard not in opened:
-                with safe_open(shard, "numpy") as file:
-                    opened[shard] = file.get_tensor("values"), file.get_tensor("bounds").tolist()
-            values, bounds = opened[shard]
-            arrays.append(values[bounds[row] : bounds[row + 1]])
-        return arrays
+    def _read(self, keys: list[bytes]) -> list[np.ndarray] | None:
+        """None if a shard proves damaged. It is then forgotten, so its texts count as missing."""
+        opened = {shard: _load(shard) for shard in {self._places[key][0] for key in keys}}
+        if damaged := {shard for shard, arrays in opened.items() if not arrays}:
+            for shard in damaged:
+                with suppress(OSError):
+                    shard.unlink()
+            self._damaged |= damaged
+            # Another shard may hold the same texts, so all are looked at again.
+            self._shards, self._places = set(self._damaged), {}
+            return None
+        bounds = {shard: arrays["bounds"].tolist() for shard, arrays in opened.items()}
+        return [
+            opened[shard]["values"][bounds[shard][row] : bounds[shard][row + 1]]
+            for shard, row in map(self._places.__getitem__, keys)
+        ]
 
 
 def _split_keys(joined: bytes) -> list[bytes]:

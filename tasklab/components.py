@@ -6,16 +6,18 @@ import inspect
 import json
 import os
 import sys
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from functools import reduce
 from pathlib import Path
 from typing import Any, TypeVar
 
-from tasklab.context import remember
+from tasklab.context import current
 from tasklab.contracts import Component, Prepared
 from tasklab.errors import UserError, first_line, require
-from tasklab.support import code
 from tasklab.support.files import file_digest, read_json, write_json
+from tasklab.support.format1_source import source_digest
+from tasklab.support.settings import from_tagged, tagged, whole_numbers
+from tasklab.support.user_code import class_digest
 
 AnyComponent = TypeVar("AnyComponent", bound=Component)
 Trust = Collection[str | type]
@@ -50,6 +52,7 @@ KINDS = {
 }
 _KIND_OF = {path: kind for kind, path in KINDS.items()}
 _MANIFEST = "component.json"
+_RUN_TIME_TRAINER_KEYS = ("accelerator", "devices", "checkpoint_minutes")
 
 
 def _class_path(cls: type) -> str:
@@ -111,19 +114,33 @@ def describe(component: Component) -> dict[str, Any]:
     """Prepare a component, and say what it really is: its settings, resources and code."""
     resolved = component.prepare() if isinstance(component, Prepared) else {}
     settings = settings_json(component)
-    cls = type(component)
-    versions = [code.package_digest(cls.__module__)]
-    if not is_built_in(component):
-        versions.append(code.running_code_digest(cls))
-        _user_source(cls)  # Now, because the files may be edited while the run trains.
-        digests = {name: _with_file_digests(value) for name, value in settings.items()}
-        resolved = {name: v for name, v in digests.items() if v != settings[name]} | resolved
+    if is_built_in(component):
+        settings = whole_numbers(settings)
+    else:
+        exact = {name: _with_file_digests(tagged(v)) for name, v in settings_of(component).items()}
+        resolved = {name: v for name, v in exact.items() if v != settings[name]} | resolved
     return {
         "name": name_of(component),
         "settings": settings,
         "resolved": resolved,
-        "code": "-".join(versions),
+        "code": code_of(component),
     }
+
+
+def code_of(component: object) -> str:
+    """The version of a built-in component, or the digest of a user's class."""
+    cls = type(component)
+    return str(vars(cls)["version"]) if is_built_in(component) else class_digest(cls)
+
+
+def deciding_trainer_keys(parts: Iterable[object]) -> dict[str, Any]:
+    """Those of the current `trainer.*` keys that can change what these components learn."""
+    if all(is_built_in(part) and not hasattr(part, "uses_trainer") for part in parts):
+        return {}
+    from tasklab.support.compute import precision
+
+    keys = {**current().trainer, "precision": precision()}
+    return {k: v for k, v in keys.items() if k not in _RUN_TIME_TRAINER_KEYS and v is not None}
 
 
 def _with_file_digests(value: Any) -> Any:
@@ -145,11 +162,14 @@ def save(component: Component, folder: Path) -> None:
     """Write a component with what is needed to rebuild it."""
     state_folder(folder).mkdir(parents=True)
     component.save(state_folder(folder))
-    cls = type(component)
-    manifest: dict[str, Any] = {"kind": name_of(component)}
+    manifest: dict[str, Any] = {"kind": name_of(component), "settings": settings_json(component)}
     if not is_built_in(component):
-        manifest = {"kind": "user", "class": _class_path(cls), "source": _user_source(cls)}
-    write_json(folder / _MANIFEST, manifest | {"settings": settings_json(component)})
+        manifest = {
+            "kind": "user",
+            "class": _class_path(type(component)),
+            "settings": {name: tagged(value) for name, value in settings_of(component).items()},
+        }
+    write_json(folder / _MANIFEST, manifest)
 
 
 def load(folder: Path, trust: Trust) -> Any:
@@ -158,23 +178,17 @@ def load(folder: Path, trust: Trust) -> Any:
     if kind == "user":
         cls = _trusted_class(manifest["class"], trust)
         require(
-            manifest["source"] in (None, _user_source(cls)),
-            f"The code of {cls.__name__} has changed since this detector was trained, so its "
-            "predictions would be wrong. Restore that version, or run the experiment again.",
+            not manifest.get("source") or manifest["source"] == source_digest(cls.__module__),
+            f"The source of {cls.__name__} has changed since this detector was trained, and a "
+            "detector of format 1 cannot tell whether that matters. Restore that version, or run "
+            "the experiment again.",
         )
     else:
         require(kind in KINDS, f"{folder} holds a component of kind {kind!r}: upgrade tasklab.")
         cls = _import_class(KINDS[kind])
-    component = cls(**manifest["settings"])
+    component = cls(**from_tagged(manifest["settings"]))
     component.load(state_folder(folder))
     return component
-
-
-def _user_source(cls: type) -> str | None:
-    """None for a script or notebook, whose text changes for reasons other than the class."""
-    if cls.__module__ == "__main__" or code.is_interactive(cls):
-        return None
-    return remember(("source", cls), lambda: code.imported_source_digest(cls))
 
 
 def _trusted_class(path: str, trust: Trust) -> Any:

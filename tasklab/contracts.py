@@ -16,6 +16,9 @@ if TYPE_CHECKING:
 
 Form = Literal["dense", "sparse", "text", "tokens", "text+dense"]
 
+Direction = Literal["higher", "lower"]
+"""Where a machine's score lies. An extractor of one score may declare it as `machine_is`."""
+
 Features = Any
 """One row for each text: a 2-D array (dense), a SciPy matrix (sparse), or a list of str (text),
 of `Tokens` (tokens), or of pairs of a str and a 1-D array (text+dense)."""

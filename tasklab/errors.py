@@ -1,11 +1,50 @@
 """The one exception that means "fix your input" and not "report a bug"."""
 
 import difflib
-from collections.abc import Sequence
+import errno
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 
 class UserError(Exception):
     """A mistake in a file, key or option. The message names the cause and the fix."""
+
+
+class Damaged(UserError):
+    """A file of a run's record is not as it was written."""
+
+    def __init__(self, file: object, cause: object = "") -> None:
+        reason = first_line(cause) if isinstance(cause, BaseException) else cause
+        super().__init__(
+            f"{file} is damaged ({reason}). Copy it again, or rerun the experiment with force=true."
+        )
+
+
+_DISK_ADVICE = {
+    **dict.fromkeys(
+        (errno.ENOSPC, errno.EDQUOT, errno.EFBIG), "Free some space, and run it again."
+    ),
+    **dict.fromkeys((errno.EROFS, errno.EACCES), "Use another place, or get access to it."),
+    **dict.fromkeys((errno.EISDIR, errno.ENOTDIR, errno.EEXIST, errno.EPERM), "Check the path."),
+}
+
+
+@contextmanager
+def disk_errors() -> Iterator[None]:
+    """A full, read-only or forbidden place as a `UserError`."""
+    try:
+        yield
+    except UserError:
+        raise
+    except Exception as error:
+        # Libraries in Rust and C++ raise errors of their own, which quote the system's words.
+        code = next((code for code in _DISK_ADVICE if os.strerror(code) in str(error)), None)
+        if code is None:
+            raise
+        file = getattr(error, "filename2", None) or getattr(error, "filename", None)
+        place = f"{file}: " if file else ""
+        raise UserError(f"{place}{os.strerror(code)}. {_DISK_ADVICE[code]}") from error
 
 
 def require(condition: object, message: str) -> None:

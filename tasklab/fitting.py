@@ -5,7 +5,7 @@ from __future__ import annotations
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -84,14 +84,14 @@ class Fitter:
             )
         return probabilities
 
-    def refit_and_predict(self, save_to: Path) -> dict[str, np.ndarray]:
+    def refit_and_predict(self, save_to: Path) -> tuple[Detector, dict[str, np.ndarray]]:
         say("Fitting on the whole training split")
         with self.journal.timing("refit"):
             detector = self._fit("refit", self.corpus.train)
             detector.save(save_to)
             self.journal.fitted = detector.report()
         with self.journal.timing("predict"):
-            return {
+            return detector, {
                 split: detector.predict_proba(column(rows, "text"))
                 for split, rows in self.corpus.splits.items()
                 if split != "train"
@@ -138,16 +138,19 @@ class Fitter:
 
 def poll(
     vote: Vote, members: Sequence[Run], task: Task, draft: Path, journal: Journal
-) -> dict[str, np.ndarray]:
-    """A vote's predictions and saved detector, from the records of its members."""
-    vote.save_from([run.path / "detector" for run in members], task, draft / "detector")
+) -> tuple[Detector, dict[str, np.ndarray]]:
+    """A vote's saved detector and its predictions, from the records of its members."""
+    fitted = zip(vote.members, members, strict=True)
+    vote = replace(vote, members=[replace(member, detector=run.detector) for member, run in fitted])
+    vote.task = task
+    vote.save_from([run.path / "detector" for run in members], draft / "detector")
     for number, run in enumerate(members, 1):
         journal.seconds[f"member{number}"] = run.result["seconds"]["total"]
         journal.earlier_counts |= run.result["counts"]
         for message in run.result["notes"]:
             journal.note(message)
     journal.fitted = {"member_runs": [run.path.name for run in members]}
-    return {
+    return vote, {
         split: vote.combine([task.probabilities_in(run.predictions(split)) for run in members])
         for split in members[0].splits("predictions")
     }

@@ -9,7 +9,8 @@ import regex
 
 from tasklab.support.look_alikes import fold_look_alikes
 
-# Saved detectors name the rules that they were trained with. New rules get a new version.
+# Saved detectors name the rules that they were trained with. New rules get a new version, and
+# must leave the old ones in place for those detectors.
 VERSION = 1
 
 _PLAIN_MARKS = {

@@ -34,6 +34,7 @@ _KEYS = (
     *("trainer", "wandb", "results_dir", "cache_dir", "force"),
 )
 _SHARED_DATASET_KEYS = ("limit", "train_limit", "suggests")
+_TRAINER_KEYS = {"accelerator", "devices", "precision", "max_epochs", "checkpoint_minutes"}
 _MAX_DEPTH = 4
 
 
@@ -88,6 +89,11 @@ def make_plan(
             isinstance(config.get(key), dict) and "_target_" in config[key],
             f"{key} must be a config with a `_target_`. `tasklab list` shows the choices.",
         )
+
+    if added := config["trainer"].keys() - _TRAINER_KEYS:
+        from tasklab.heads.training import check_trainer_keys
+
+        check_trainer_keys(sorted(added))
 
     dataset = {k: v for k, v in config["dataset"].items() if k not in _SHARED_DATASET_KEYS}
     source = _build("dataset", dataset)

@@ -34,6 +34,7 @@ def isolated(tmp_path, monkeypatch):
         monkeypatch.delenv(name)
     variables = {
         "TASKLAB_CACHE": tmp_path / "cache",
+        "TASKLAB_DATA": tmp_path / "downloads",
         "PYTHONPATH": os.pathsep.join(
             filter(None, [str(Path(__file__).parent), os.getenv("PYTHONPATH")])
         ),

@@ -1,3 +1,4 @@
+import gzip
 import json
 import subprocess
 import sys
@@ -60,7 +61,9 @@ def write_jsonl(path, rows):
 
 
 def read_jsonl(path):
-    return [json.loads(line) for line in Path(path).read_text().splitlines()]
+    content = Path(path).read_bytes()
+    content = gzip.decompress(content) if str(path).endswith(".gz") else content
+    return [json.loads(line) for line in content.splitlines()]
 
 
 def write_track(name, folder="semeval", gold=True, train_classes=None):

@@ -145,7 +145,7 @@ def test_copies_are_made_of_the_training_fold_alone(quick_run, monkeypatch):
         def fit(self, rows):
             seen[current().stage] = list(rows)
 
-    monkeypatch.setattr("tasklab.support.code.running_code_digest", lambda _: "spy")
+    monkeypatch.setattr("tasklab.components.class_digest", lambda _: "spy")
     run = quick_run("augment.attacks=[case]", "augment.strength=1", features=Spy())
     rows, folds = read_jsonl("train.jsonl"), [row["fold"] for row in run.truth("cv")]
     allowed = [row for row, fold in zip(rows, folds, strict=True) if fold != 1]

@@ -135,3 +135,19 @@ def test_a_label_group_or_attack_that_is_typed_another_way_is_the_same_one(audit
     rows[2] |= {"label": "Human.", "l1": "urdu"}
     rows[3]["attack"] = "DIPPER"
     assert audit(rows, "--by", "l1") == clean
+
+
+def test_an_attack_that_raises_recall_is_not_called_the_lowest(audit, cli):
+    rows = make_rows(60, seed=7, tilt=1.2)
+    strong = [row | {"id": 100 + row["id"], "attack": "dipper"} for row in make_rows(20, 8)[1::2]]
+    found = audit(rows + strong)
+    assert found["attacks"][1]["recall"]["value"] > found["attacks"][0]["recall"]["value"]
+    page = Path("out/audit.html").read_text()
+    assert "No attack lowers recall" in page
+    assert "lowest" not in page.partition("<h2>")[0]
+
+
+def test_recall_at_a_rate_that_too_few_humans_cannot_show_is_undefined(audit):
+    (clean,) = audit(make_rows(30, seed=7))["attacks"]
+    assert clean["recall"] is None
+    assert clean["auroc"]["value"] > 0.9

@@ -7,7 +7,7 @@ import pytest
 from helpers import wait_until
 
 from tasklab import cache
-from tasklab.cache import TextCache, cached_file
+from tasklab.cache import TextCache, cached_arrays
 
 JOB = """
 import sys, time
@@ -89,11 +89,11 @@ def test_an_interruption_keeps_whole_shards_and_no_part_of_one(monkeypatch):
     monkeypatch.setattr(cache, "SHARD_TEXTS", 2)
     encoder, save = Lengths(), cache.save_file
 
-    def save_only_once(arrays, path):
+    def save_only_once(arrays, path, metadata):
         if len(encoder.encoded) > 2:
             path.write_bytes(b"half")
             raise KeyboardInterrupt
-        save(arrays, path)
+        save(arrays, path, metadata)
 
     with monkeypatch.context() as patch:
         patch.setattr(cache, "save_file", save_only_once)
@@ -104,14 +104,18 @@ def test_an_interruption_keeps_whole_shards_and_no_part_of_one(monkeypatch):
     assert encoder.encoded == list("abcdcd")
 
 
-def test_damaged_entries_are_made_again():
-    def write(path):
-        cache.save_file({"values": np.arange(9)}, path)
+@pytest.mark.parametrize(
+    "damage",
+    [lambda b: b[:-8], lambda b: b"", lambda b: b[:-900] + bytes(800) + b[-100:]],
+    ids=["cut", "emptied", "zeros"],
+)
+def test_damaged_entries_are_made_again(damage):
+    def fetch():
+        arrays, _ = cached_arrays("f", 1, lambda: {"values": np.arange(1, 200)})
+        return arrays["values"].tolist(), TextCache("t", 1).get(["a" * 99], Lengths())[0].tolist()
 
-    encoder = Lengths()
-    TextCache("t", 1).get(["abc"], encoder)
-    whole = cached_file("f", 1, write).read_bytes()
+    whole = fetch()
     for entry in Path("cache").rglob("*.safetensors"):
-        entry.write_bytes(entry.read_bytes()[:-8])
-    assert len(TextCache("t", 1).get(["abc"], encoder)[0]) == 3
-    assert cached_file("f", 1, write).read_bytes() == whole
+        entry.write_bytes(damage(entry.read_bytes()))
+    assert fetch() == whole
+    assert TextCache("t", 1).get(["a" * 99], None)[0].all()

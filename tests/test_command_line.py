@@ -49,7 +49,7 @@ GLOVE = ["+experiment=glove", "glove.source=trained"]
         (["+experiment=glove", "glove.source=absent.txt"], "absent.txt is not a file"),
         (["+experiment=glove", "glove.source=stanford", "glove.dim=7"], "glove.dim must be one of"),
         (["+experiment=ngram", "ngram.n=6"], "ngram.n must be a whole number from 2 to 5"),
-        (["sbert.model=."], "holds no model weights"),
+        (["sbert.model=results"], "holds no model weights"),
         (["wandb.mode=on"], "wandb.mode must be one of"),
         (["--config-dir", "absent"], "absent is not a folder"),
         (["+search=mlp", "cv=none"], "cannot use cv=none"),

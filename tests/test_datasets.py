@@ -6,14 +6,15 @@ from helpers import make_rows, read_jsonl, write_jsonl, write_track
 from tasklab import UserError
 from tasklab.configs import compose_config
 from tasklab.data.files import Files
-from tasklab.data.labels import discover_task
-from tasklab.data.rows import Row, column, ids_of
+from tasklab.data.labels import read_classes
+from tasklab.data.rows import Row, RowFile, column, ids_of
 from tasklab.data.semeval import SemEval
 
 
 def discover(train, test=(), **options):
     rows = [Row(n, "", label, where=f"f, line {n + 1}") for n, label in enumerate([*train, *test])]
-    task = discover_task(rows[: len(train)], rows[len(train) :], **options)
+    files = [RowFile("train", rows[: len(train)]), RowFile("test", rows[len(train) :])]
+    task = read_classes(files, **options)
     return task.classes, [row.label for row in rows]
 
 

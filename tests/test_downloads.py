@@ -4,6 +4,7 @@ import hashlib
 import io
 import json
 import os
+import shutil
 import zipfile
 from pathlib import Path
 from urllib.parse import parse_qs, urlsplit
@@ -15,6 +16,9 @@ from helpers import finish, records, serve, start, write_track
 from tasklab import UserError
 from tasklab.data.download import DRIVE_FOLDERS
 from tasklab.data.semeval import SemEval
+from tasklab.support.files import write_json
+from tasklab.support.hashing import digest
+from tasklab.support.hub import fetch_model
 
 QUOTA_PAGE = b'<p class="uc-error-subcaption">Too many users have downloaded this file.</p>'
 HTML = {"Content-Type": "text/html"}
@@ -60,7 +64,7 @@ def drive(monkeypatch):
 
 
 def downloaded():
-    return sorted(p.name for p in Path("cache/semeval").glob("*/*") if p.suffix != ".lock")
+    return sorted(p.name for p in Path("downloads/semeval").glob("*/*") if p.suffix != ".lock")
 
 
 def test_a_track_is_downloaded_once(drive, cli, tiny_model):
@@ -90,7 +94,9 @@ def test_a_failed_download_leaves_nothing_and_says_what_to_do(drive, fault, reas
     with pytest.raises(UserError, match=reason) as error:
         SemEval("subtask_a").load()
     assert DRIVE_FOLDERS["SubtaskA"] in str(error.value)
-    assert str(Path("cache/semeval/SubtaskA/subtaskA_dev_monolingual.jsonl")) in str(error.value)
+    assert str(Path("downloads/semeval/SubtaskA/subtaskA_dev_monolingual.jsonl")) in str(
+        error.value
+    )
     assert downloaded() == ["subtaskA_train_monolingual.jsonl"]
     drive["fault"] = None
     assert len(SemEval("subtask_a").load().splits["dev"]) == 18
@@ -168,3 +174,25 @@ def test_after_download_a_run_needs_no_hub(tiny_model, files):
     assert code == 1
     assert output.startswith("Error: sbert.model: cannot get the model lab/absent")
     assert len(output.splitlines()) == len(records()) == 1
+
+
+def test_deleting_the_cache_keeps_the_downloads(drive):
+    # Release 0.1 kept them in the cache.
+    shutil.copytree("published", "cache/semeval")
+    SemEval("subtask_a").load()
+    shutil.rmtree("cache")
+    assert len(SemEval("subtask_a").load().splits["test"]) == 24
+    assert drive["requests"] == 0
+
+
+def test_a_model_keeps_its_revision_without_the_cache_and_with_a_damaged_pin(tiny_model):
+    snapshot = shutil.copytree(tiny_model, Path("hub/models--lab--tiny/snapshots", "c" * 40))
+    pin = {"folder": str(snapshot), "files": ["model.safetensors"]}
+    by_name, by_commit = (f"{digest(['lab/tiny', own])}.json" for own in (None, "c" * 40))
+    for name in (by_name, by_commit):
+        write_json(Path("cache/hub", name), pin)
+    assert fetch_model("lab/tiny", None, "model").revision == "c" * 40
+    shutil.rmtree("cache")
+    assert fetch_model("lab/tiny", None, "model").revision == "c" * 40
+    Path("downloads/hub", by_name).write_bytes(b"")
+    assert fetch_model("lab/tiny", None, "model").revision == "c" * 40

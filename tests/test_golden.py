@@ -1,25 +1,27 @@
 """What release ea30025 stored opens whole. tests/golden/format1.tar.xz never changes."""
 
+import hashlib
 import json
-import tarfile
+import shutil
 from pathlib import Path
 
 import numpy as np
 import pytest
+from golden import pins
 from golden.recipes import RECIPES
 from helpers import read_jsonl
+from prose import prose
 
 import tasklab
 from tasklab import components
-
-ARCHIVE = Path(__file__).parent / "golden" / "format1.tar.xz"
+from tasklab.duplicates import Sketches
+from tasklab.features import style
 
 
 @pytest.fixture(scope="module")
 def unpacked(tmp_path_factory):
     folder = tmp_path_factory.mktemp("format1")
-    with tarfile.open(ARCHIVE) as archive:
-        archive.extractall(folder, filter="data")
+    pins.unpack(folder)
     return folder
 
 
@@ -83,3 +85,49 @@ def test_stored_replies_are_not_asked_for_again(stored, cli):
     cli("generate", "data/known_human.jsonl", "-o", "corpus.jsonl", *options)
     assert Path("corpus.jsonl").read_bytes() == corpus
     assert read_jsonl("corpus.jsonl.replies")[:-1] == replies
+
+
+@pytest.mark.parametrize("recipe", RECIPES)
+def test_behaviour_changes_only_with_a_version(recipe, stored, tmp_path):
+    found, pinned = pins.measure(recipe, tmp_path), json.loads(pins.PINS.read_text())
+    assert not pins.unannounced_changes(found, pinned)
+    for name, entry in found.items():
+        assert entry["versions"] == pinned[name]["versions"], "Run golden/pins.py."
+        assert entry.get("hash") == pinned[name].get("hash"), "Every finished run would be redone."
+
+
+def test_a_forgotten_version_is_noticed(stored, tmp_path, monkeypatch):
+    monkeypatch.setattr(style, "_MATTR_WINDOW", 25)
+    found = pins.measure("stylometry_linear", tmp_path)
+    (message,) = pins.unannounced_changes(found, json.loads(pins.PINS.read_text()))
+    assert "raise the version, or restore the behaviour" in message
+
+
+def test_a_detector_of_format_1_abstains_by_what_its_record_shows(stored):
+    texts = [" ", "Yes.", prose(0, "ru")]
+
+    def reasons(recipe):
+        detector = tasklab.load_run(stored[recipe]).detector
+        return [row.get("abstained") for row in detector.predict(texts)]
+
+    assert reasons("tfidf_svm") == ["too_short", None, "language"]
+    assert reasons("stylometry_linear") == ["too_short", None, None]
+
+
+def test_the_releases_outputs_are_known_as_earlier_outputs(stored, cli, tmp_path):
+    for name in ("table.md", "table.csv", "table.tex", "table.html", "table.txt"):
+        cli("table", stored["vote"], "-o", shutil.copy(name, tmp_path))
+        assert "tagger" not in (tmp_path / name).read_text()
+    outputs = [
+        "-o",
+        shutil.copy("scan.jsonl", tmp_path),
+        "--html",
+        shutil.copy("scan.html", tmp_path),
+    ]
+    cli("scan", stored["tfidf_svm"], "data/test.jsonl", *outputs)
+    assert read_jsonl(tmp_path / "scan.jsonl")[0]["verdict"] == "too_short"
+
+
+def test_signatures_never_change():
+    text = "A record knows its training texts again by these bytes, in every later release. \u597d"
+    assert hashlib.sha256(Sketches.of([text]).signatures).hexdigest()[:16] == "fd486144cd01a310"

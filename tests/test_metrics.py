@@ -26,9 +26,6 @@ def test_binary_scores_equal_a_hand_computation():
             "recall": 1,
             "fpr": 1 / 3,
             "auroc": 5.5 / 6,
-            # The machine text at 0.7 cannot be flagged without the human one.
-            "recall_at_1pct_fpr": 1 / 2,
-            "recall_at_5pct_fpr": 1 / 2,
         }
     )
 
@@ -38,6 +35,20 @@ def test_recall_at_a_target_allows_exactly_that_many_accusations():
     truth = np.r_[np.zeros(100, int), 1, 1, 1, 1]
     values = score(BINARY, truth, binary([*humans, 0.2, 0.0995, 0.0955, 0.0945])).values
     assert (values["recall_at_1pct_fpr"], values["recall_at_5pct_fpr"]) == (0.5, 0.75)
+
+
+def test_recall_at_a_target_never_splits_a_tie():
+    truth = np.r_[np.zeros(100, int), 1, 1]
+    values = score(BINARY, truth, binary([*[0.1] * 98, 0.7, 0.7, 0.7, 0.9])).values
+    assert (values["recall_at_1pct_fpr"], values["recall_at_5pct_fpr"]) == (0.5, 1)
+
+
+@pytest.mark.parametrize(("humans", "defined"), [(15, 0), (19, 0), (20, 1), (99, 1), (100, 2)])
+def test_recall_at_a_target_needs_enough_humans_to_measure_that_rate(humans, defined):
+    scores = score(BINARY, np.r_[np.zeros(humans, int), 1], binary([0.1] * humans + [0.9]))
+    targets = ["recall_at_5pct_fpr", "recall_at_1pct_fpr"]
+    assert [name for name in targets if name in scores.values] == targets[:defined]
+    assert set(scores.undefined) == set(targets[defined:])
 
 
 def test_what_one_class_cannot_give_is_named():
@@ -57,7 +68,8 @@ def test_a_resample_scores_as_its_repeated_rows_do(seed, classes, count):
     probabilities = tied / tied.sum(axis=1, keepdims=True)
     repeated = score(task, truth.repeat(weights), probabilities.repeat(weights, axis=0))
     del repeated.values["ece"], repeated.values["brier"]
-    assert WeightedScores(task, truth, probabilities)(weights) == pytest.approx(repeated.values)
+    found = WeightedScores(task, truth, probabilities)(weights)
+    assert {name: found[name] for name in repeated.values} == pytest.approx(repeated.values)
 
 
 def test_intervals_have_the_textbook_width_and_widen_for_copies():

@@ -93,7 +93,7 @@ def test_nothing_fitted_sees_the_scored_fold(quick_run, files, monkeypatch):
         return kept, held
 
     monkeypatch.setattr(mlp, "hold_out", spied_hold_out)
-    monkeypatch.setattr("tasklab.support.code.running_code_digest", lambda _: "spy")
+    monkeypatch.setattr("tasklab.components.class_digest", lambda _: "spy")
     run = quick_run("trainer.max_epochs=1", features=Spy(), head=mlp.Mlp())
     folds = [row["fold"] for row in run.truth("cv")]
     for number in range(1, 6):
@@ -192,7 +192,7 @@ def test_normalisation_is_saved_with_the_detector(quick_run):
     typed, plain = "b\u200ban  \uff42en\nbin", "ban ben bin"
     for normalise in (True, False):
         detector = quick_run(f"normalise={normalise}").detector
-        first, second = (row["score"] for row in detector.predict([typed, plain]))
+        first, second = (row["score"] for row in detector.predict([typed, plain], judge_all=True))
         assert (first == second) is normalise
 
 

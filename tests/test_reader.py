@@ -15,8 +15,8 @@ from pyarrow import parquet
 
 from tasklab import UserError
 from tasklab.data.formats.decoding import MAX_LINE_CHARACTERS, MAX_TEXT_CHARACTERS
-from tasklab.data.labels import discover_task
-from tasklab.data.reader import read_rows
+from tasklab.data.labels import read_sides, require_labels
+from tasklab.data.reader import Reader, read_rows
 
 FORMATS = ["jsonl", "json", "csv", "tsv", "parquet", "xlsx"]
 ROWS = [
@@ -63,9 +63,11 @@ def encoded(rows, kind):
 
 def read(name, content, **options):
     Path(name).write_bytes(content if isinstance(content, bytes) else content.encode())
-    rows = read_rows(name, **options)
-    if rows[0].label is not None:
-        discover_task(rows, [])
+    (file,) = Reader(**options).read(name)
+    if file.is_labelled:
+        require_labels(file)
+    read_sides([file])
+    rows = file.rows
     return [{"id": row.id, "text": row.text, "label": row.label} for row in rows]
 
 
@@ -97,8 +99,8 @@ def test_a_folder_for_each_class_is_read_back(tmp_path_factory, written):
         (folder / name).write_bytes(text.encode())
         expected[name] = text, number % 2
     (folder / "Human" / "._0.txt").write_bytes(b"\0\5")
-    rows = read_rows(folder)
-    discover_task(rows, [])
+    read_sides(files := Reader().read(folder))
+    rows = files[0].rows
     assert {row.id: (row.text, row.label) for row in rows} == expected
 
 
@@ -164,7 +166,7 @@ def test_columns_can_be_mapped():
     with pytest.raises(UserError, match="no column 'prompt' to read as group"):
         read_rows("f.csv", {"group": "prompt"})
     with pytest.raises(UserError, match="no column 'uid' to read as id"):
-        read("f.csv", "id,text\n17,a\n", columns={"id": "uid"}, strict=False)
+        read("f.csv", "id,text\n17,a\n", columns={"id": "uid"})
 
 
 def test_a_paired_row_is_two_rows_of_one_group():
@@ -223,11 +225,11 @@ GOOD = '{"id": 1, "text": "a", "label": 0}\n'
         ),
         ("f.csv", "text\ncaf\u00e9\n".encode() + "caf\u00e9\n".encode("cp1252"), "mixes two"),
         ("f.csv", "text\nabc\n".encode("utf-16-le"), "byte-order mark"),
-        ("f.csv.gz", gzip.compress(b"text\na\n")[:-6], "not a whole gzip file"),
+        ("f.csv.gz", gzip.compress(b"text\na\n", mtime=0)[:-6], "not a whole gzip file"),
         ("f.xlsx", "text\na\n", "not an xlsx workbook"),
         ("f.xlsx", workbook([["text"], ["a" * 32_767]]), "A2: the text was cut at Excel's limit"),
         ("f.parquet", "text\na\n", "not a whole Parquet file"),
-        ("f.docx", "", "does not show a format"),
+        ("f.doc", "", "does not show a format"),
     ],
     ids=lambda value: str(value)[:24],
 )

@@ -13,15 +13,16 @@ from parts import Logistic, WordShares
 
 import tasklab
 from tasklab import UserError
+from tasklab.support.files import write_json
 
 
 def test_the_record_has_its_files_and_nothing_is_left_over(quick_run):
     run = quick_run()
     assert {path.name for path in run.path.iterdir()} == {
         *("result.json", "config.yaml", "report.html", "predictions", "truth", "detector"),
-        "trained_on.json",
+        *("trained_on.json", "trained_on.safetensors"),
     }
-    assert run.result["format"] == 1
+    assert run.result["format"] == 2
     assert set(run.predictions("test")[0]) == {
         "id",
         "label",
@@ -59,6 +60,7 @@ def test_a_forced_rerun_replaces_the_record_only_on_success(quick_run, monkeypat
     assert (run.path / "marker").exists()
     assert quick_run("force=true").metrics == run.metrics
     assert not (run.path / "marker").exists()
+    assert len(list(Path("results/kept").glob("*/marker"))) == 1
 
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL], ids=["ctrl-c", "kill"])
@@ -116,18 +118,27 @@ def test_editing_a_helper_of_an_extractor_gives_a_new_result(own_module, files, 
 
     # The old code is still in memory, and its result must not pass for the new code's.
     cli(*files, *OWN)
-    stale = set(records())
+    assert records() == [old]
     own_module()
     cli(*files, *OWN)
-    (new,) = set(records()) - stale
+    (new,) = set(records()) - {old}
     assert tasklab.load_run(new).predictions("test") != tasklab.load_run(old).predictions("test")
-    refusal = cli("predict", old, "test.jsonl", "--trust", "punctuation", fails=True)
-    assert "has changed since" in refusal
-    (trained_on_old_code,) = stale - {old}
-    refusal = cli(
-        "predict", trained_on_old_code, "test.jsonl", "--trust", "punctuation", fails=True
-    )
-    assert "has changed since" in refusal
+
+
+def test_a_comment_in_a_users_module_changes_nothing_and_an_edit_is_refused(own_module, files, cli):
+    cli(*files, *OWN)
+    (run,) = records()
+    predict = ["predict", run, "test.jsonl", "--trust", "punctuation"]
+    before, source = cli(*predict), Path("punctuation.py").read_text()
+    Path("punctuation.py").write_text("# A comment.\n\n" + source.replace(":\n", ":  # More.\n"))
+    own_module()
+    cli(*files, *OWN)
+    assert records() == [run]
+    assert cli(*predict) == before
+
+    Path("punctuation.py").write_text(source.replace("len(text) + 1", "len(text) + 100"))
+    own_module()
+    assert "no longer gives the scores" in cli(*predict, fails=True)
 
 
 class WithFiles(WordShares):
@@ -164,13 +175,14 @@ def test_opening_a_run_executes_nothing_from_it(quick_run):
         "settings": {"path": "executed"},
     }
     (run.path / "detector/head/component.json").write_text(json.dumps(manifest))
+    write_json(run.path / "detector/checks.json", {"files": {}, "probes": None})
     with pytest.raises(UserError, match="not a class defined in parts"):
         tasklab.load_run(run.path, trust=["parts"]).detector.predict(["text"])
     assert not Path("executed").exists()
 
 
 @pytest.mark.parametrize(
-    ("content", "message"), [('{"format": 2}', "newer tasklab"), ("{", "damaged")]
+    ("content", "message"), [('{"format": 3}', "newer tasklab"), ("{", "damaged")]
 )
 def test_a_record_that_cannot_be_read_says_why(content, message):
     Path("result.json").write_text(content)

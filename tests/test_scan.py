@@ -15,7 +15,7 @@ from reportlab.platypus import Paragraph, SimpleDocTemplate, Spacer
 from tiny_models import small
 
 import tasklab
-from tasklab.documents import formats
+from tasklab.data.formats import documents as formats
 from tasklab.documents.collection import Document
 from tasklab.documents.conformal import conformal_threshold, documents_needed
 from tasklab.documents.windows import Rules, Scanned, count_words, sentence_scores

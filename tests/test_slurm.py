@@ -98,7 +98,7 @@ def test_a_search_trial_is_requeued_at_its_time_limit(files):
     subprocess.run(["scontrol", "update", f"JobId={job}", "StartTime=now"], check=True)
     code, output = finish(submitter)
     assert code == 0, output
-    assert "Best CV accuracy" in output
+    assert "Best CV balanced accuracy" in output
     assert logs().count("done earlier") == len(records()) == 1
 
 

@@ -5,6 +5,8 @@ from pathlib import Path
 import pytest
 from helpers import make_rows, read_jsonl, write_jsonl, write_track
 
+from tasklab.support.files import write_json
+
 
 def test_an_exported_zip_scores_as_its_runs_did(quick_run, cli):
     names = {
@@ -46,8 +48,8 @@ def test_export_refuses_runs_that_are_no_submission(quick_run, cli):
 @pytest.mark.parametrize(
     ("damage", "message"),
     [
-        (lambda rows: rows[1:], "missing 1 of 24 ids"),
-        (lambda rows: [rows[1], *rows[1:]], "duplicate ids (103)"),
+        (lambda rows: rows[1:], "does not hold 24 whole rows"),
+        (lambda rows: [rows[1], *rows[1:]], "does not hold the test ids"),
         (lambda rows: [rows[0] | {"id": 5}, *rows[1:]], "does not hold the test ids"),
         (lambda rows: [rows[0] | {"label": 2}, *rows[1:]], "a label that this track does not have"),
     ],
@@ -55,6 +57,9 @@ def test_export_refuses_runs_that_are_no_submission(quick_run, cli):
 def test_export_refuses_damaged_predictions(damage, message, quick_run, cli):
     run = quick_run(*write_track("subtask_a"), "cv=none")
     write_jsonl(run.path / "predictions/test.jsonl", damage(run.predictions("test")))
+    assert "test.jsonl is damaged" in cli("export", run.path, fails=True)
+    # As in format 1.
+    write_json(run.path / "result.json", run.result | {"checksums": {}})
     assert message in cli("export", run.path, fails=True)
 
 

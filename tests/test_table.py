@@ -1,16 +1,17 @@
 import csv
 import io
 import re
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pytest
 from bs4 import BeautifulSoup
 from helpers import make_rows, write_jsonl, write_track
-from parts import WordShares
+from parts import Logistic, WordShares
 
 import tasklab
 from tasklab.configs import quoted
+from tasklab.context import current
 from tasklab.data.tracks import TRACKS
 from tasklab.heads.mlp import Mlp
 from tasklab.runs import leaderboard
@@ -49,7 +50,7 @@ def test_seeds_are_pooled_and_differing_settings_get_a_column(quick_run, cli):
 
 def test_runs_of_different_code_are_not_pooled(quick_run, monkeypatch):
     quick_run()
-    monkeypatch.setattr("tasklab.support.code.running_code_digest", lambda _: "edited")
+    monkeypatch.setattr("tasklab.components.class_digest", lambda _: "edited")
     quick_run("seed=1")
     table = tasklab.table()
     assert list(table["seeds"]) == [1, 1]
@@ -151,3 +152,47 @@ def test_a_plain_and_an_augmented_run_are_told_apart(files):
     for more in ([], ["augment.attacks=[case]"]):
         tasklab.run([*files, "+experiment=tfidf_nb", "cv=none", *more])
     assert sorted(map(str, tasklab.table()["augment.attacks"])) == ["None", "['case']"]
+
+
+@dataclass
+class Leaning(Logistic):
+    machine_odds: float = 1.0
+
+    def predict_proba(self, features):
+        scaled = super().predict_proba(features) * [1, self.machine_odds]
+        return scaled / scaled.sum(axis=1, keepdims=True)
+
+
+def test_a_detector_that_flags_every_human_is_not_the_best(quick_run, cli):
+    rows = make_rows(600, tilt=1.5)
+    write_jsonl("train.jsonl", [row for row in rows if row["label"] or row["id"] < 30])
+    flags_all, fair = (quick_run(head=Leaning(machine_odds=odds)) for odds in (1000, 0.05))
+    assert flags_all.metrics["cv"]["fpr"] == 1
+    assert flags_all.metrics["cv"]["accuracy"] > fair.metrics["cv"]["accuracy"]
+    assert "recall_at_1pct_fpr" in fair.result["undefined"]["cv"]
+    best, other = tasklab.table().to_dict("records")
+    assert (best["run"], other["cv_balanced_accuracy"]) == (str(fair.path), 0.5)
+    assert "balanced CV" in cli("table")
+
+
+class BySeed(WordShares):
+    def transform(self, texts):
+        return super().transform(texts)[:, : self.kept]
+
+    def fit(self, rows):
+        self.kept = (1, 3, 40)[current().seed]
+
+    def save(self, folder):
+        (folder / "kept").write_text(str(self.kept))
+
+    def load(self, folder):
+        self.kept = int((folder / "kept").read_text())
+
+
+def test_an_interval_and_a_test_cover_the_seeds_too(quick_run):
+    scores = [quick_run(f"seed={n}", features=BySeed()).metrics["cv"]["accuracy"] for n in range(3)]
+    quick_run()
+    _, varying = tasklab.table().to_dict("records")
+    assert max(scores) - min(scores) > 0.2
+    assert varying["cv_low"] < min(scores) < max(scores) <= varying["cv_high"]
+    assert varying["cv_p"] > 0.05

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from helpers import as_dataset, make_rows, write_track
+from helpers import as_dataset, make_rows, read_jsonl, write_jsonl, write_track
 from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.metrics import balanced_accuracy_score, roc_auc_score
@@ -58,3 +58,26 @@ def test_a_threshold_refuses_several_classes_and_names_the_fix(tiny):
     with pytest.raises(tasklab.UserError, match="Add head=linear"):
         tasklab.run(overrides)
     assert tasklab.run([*overrides, "head=linear"]).metrics["test"]
+
+
+@pytest.mark.parametrize(
+    ("overrides", "follows_training"),
+    [
+        (["+experiment=likelihood"], False),
+        (["+experiment=log_rank"], False),
+        (["+experiment=likelihood", "head.direction=learnt"], True),
+        (["+experiment=entropy"], True),
+        (["+experiment=entropy", "head.direction=lower"], False),
+    ],
+)
+def test_a_statistic_keeps_its_published_direction(overrides, follows_training, files, tiny):
+    def fitted():
+        run = tasklab.run([*files, *overrides, f"lm.model={tiny.lm}", "cv=none"])
+        return run.result["fitted"]["threshold"]["machine_is"], run.metrics["test"]["auroc"]
+
+    direction, auroc = fitted()
+    rows = read_jsonl("train.jsonl")
+    write_jsonl("train.jsonl", [{"text": r["text"], "label": 1 - r["label"]} for r in rows])
+    assert fitted()[1] == pytest.approx(1 - auroc if follows_training else auroc)
+    if not follows_training:
+        assert direction == ("higher" if "likelihood" in overrides[0] else "lower")

@@ -1,4 +1,4 @@
 # SemEval-2024 Task 8 A, English: human or machine
 _target_: tasklab.data.semeval.SemEval
 track: subtask_a
-dir: null  # downloads the files into the cache
+dir: null  # downloads the files

@@ -1,7 +1,7 @@
 # SemEval-2024 Task 8 A, multilingual
 _target_: tasklab.data.semeval.SemEval
 track: subtask_a_multi
-dir: null  # downloads the files into the cache
+dir: null  # downloads the files
 suggests:
   sbert: sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2
   encoder: FacebookAI/xlm-roberta-base

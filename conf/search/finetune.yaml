@@ -1,5 +1,5 @@
 # @package _global_
-# Tune head=transformer with Optuna, on CV accuracy
+# Tune head=transformer with Optuna, on balanced CV accuracy
 defaults:
   - override /hydra/sweeper: optuna
   - override /hydra/sweeper/sampler: tpe

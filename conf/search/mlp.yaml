@@ -1,5 +1,5 @@
 # @package _global_
-# Tune head=mlp with Optuna, on CV accuracy
+# Tune head=mlp with Optuna, on balanced CV accuracy
 defaults:
   - override /hydra/sweeper: optuna
   - override /hydra/sweeper/sampler: tpe

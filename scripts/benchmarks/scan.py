@@ -8,6 +8,7 @@ from benchmarks.common import Inputs, Timing, timed
 from tasklab.context import current, using
 from tasklab.data.rows import column
 from tasklab.detectors.pipeline import Pipeline
+from tasklab.detectors.scope import Scope
 from tasklab.documents.collection import Document
 from tasklab.documents.windows import Rules, scan
 from tasklab.features.lm import Lm
@@ -33,7 +34,7 @@ def measure(inputs: Inputs) -> Timing:
             using(cache_dir=current().cache_dir / f"{name}{count}", memo=dict(current().memo)),
             patch.object(engine, "score_windows", wraps=engine.score_windows) as passes,
         ):
-            seconds, (scanned,) = timed(lambda: scan(detector, [document], Rules()))
+            seconds, (scanned,) = timed(lambda: scan(detector, [document], Rules(), Scope()))
         read = sum(len(window) for call in passes.call_args_list for window in call.args[1])
         return seconds, read, scanned.scores
 

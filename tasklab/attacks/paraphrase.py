@@ -29,8 +29,8 @@ class Paraphrase:
     def __call__(self, texts: Sequence[str], strength: float, seed: int) -> list[str]:
         if not strength:
             return list(texts)
-        settings = [self.writer.model.revision, self.prompt, strength, seed]
-        return stored(__name__, settings, texts, lambda new: self._reworded(new, strength, seed))
+        settings = ["paraphrase", self.writer.model.revision, self.prompt, strength, seed]
+        return stored(settings, texts, lambda new: self._reworded(new, strength, seed))
 
     def _reworded(self, texts: list[str], strength: float, seed: int) -> list[str]:
         chosen = []

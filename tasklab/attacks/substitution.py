@@ -57,7 +57,7 @@ class Substitution:
         def offered(new: list[str]) -> list[str]:
             return [json.dumps(self._offered(text)) for text in new]
 
-        found = map(json.loads, stored(__name__, [self.model.revision], texts, offered))
+        found = map(json.loads, stored(["swaps", self.model.revision], texts, offered))
         return [[((start, end), word) for (start, end), word in own] for own in found]
 
     @torch.inference_mode()
@@ -123,7 +123,7 @@ class Guided:
         if not strength:
             return list(texts)
         settings = [self.substitution.model.revision, self.scorer, self.queries, strength, seed]
-        return stored(__name__, settings, texts, lambda new: self._search(new, strength, seed))
+        return stored(["guided", *settings], texts, lambda new: self._search(new, strength, seed))
 
     def _search(self, texts: list[str], strength: float, seed: int) -> list[str]:
         untried = self.substitution.swaps(texts)

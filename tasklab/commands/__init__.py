@@ -56,6 +56,6 @@ def dispatch(arguments: Sequence[str]) -> None:
         require(
             not re.fullmatch(r"\w+", arguments[0]),
             f"{arguments[0]!r} is neither a verb nor a key=value."
-            f"{suggestion(arguments[0], list(VERBS))} See `tasklab --help`.",
+            f"{suggestion(arguments[0], [*VERBS])} See `tasklab --help`.",
         )
         import_module(f"{__name__}.experiment").main(arguments)

@@ -2,6 +2,7 @@
 
 import tempfile
 from argparse import ArgumentParser, Namespace
+from collections import Counter
 from pathlib import Path
 
 from tasklab.attacks.arsenal import NAMES, Arsenal
@@ -11,21 +12,28 @@ from tasklab.commands.options import (
     add_human_option,
     add_run_argument,
     applying,
-    check_output_folder,
     listed,
 )
 from tasklab.data.formats.records import column_name
 from tasklab.errors import require, require_number, require_whole
 from tasklab.features.sbert import Sbert
-from tasklab.robustness.audit import Audit
+from tasklab.robustness.audit import Audit, attacked_name
 from tasklab.robustness.presentation import as_page, as_text
 from tasklab.robustness.subject import Subject
+from tasklab.runs.outputs import (
+    ATTACKED,
+    AUDIT,
+    AUDIT_PAGE,
+    check_output,
+    is_replaceable,
+    require_folder,
+)
 from tasklab.runs.record import Run
+from tasklab.runs.summary import abstentions
 from tasklab.support.console import printable
-from tasklab.support.files import write_json, write_text
+from tasklab.support.files import read_json, write_json, write_text
 
 _SETS = {"edits": tuple(EDITS), "all": NAMES, "none": ()}
-_OUTPUTS = ("audit.json", "audit.html", "attacked")
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -63,7 +71,7 @@ def main(arguments: Namespace) -> None:
     by = [column_name(name) for name in arguments.by]
     subject = Subject.read(
         arguments.file,
-        dict(arguments.column),
+        arguments.column,
         by=by,
         human=arguments.human,
         all_human=arguments.all_human,
@@ -85,17 +93,24 @@ def main(arguments: Namespace) -> None:
         encoder=Sbert(arguments.sbert),
         with_lengths=not arguments.no_lengths,
     )
+    wanted = [attacked_name(name, strength) for name in names for strength in arguments.strength]
+    earlier = _earlier_files(folder, arguments.file, wanted)
     folder.mkdir(parents=True, exist_ok=True)
     # An earlier audit in the folder stays whole until this one has succeeded.
     with tempfile.TemporaryDirectory(prefix=".draft", dir=folder) as draft:
         with applying(run) as notes:
             found = audit.carry_out(Path(draft))
         (folder / "attacked").mkdir(exist_ok=True)
-        for name in NAMES:
-            for earlier in (folder / "attacked").glob(f"{name}-[01]*.jsonl"):
-                earlier.unlink()
+        for file in earlier:
+            file.unlink()
         for file in Path(draft).iterdir():
             file.replace(folder / "attacked" / file.name)
+    rows = [*subject.humans, *subject.machines]
+    if outside := Counter(filter(None, (run.detector.scope.abstention(row.text) for row in rows))):
+        notes.append(
+            f"Texts outside the detector's scope: {abstentions(outside)}. They are judged here, "
+            "and `predict` would not judge them."
+        )
     found["settings"]["max_words"] = arguments.max_words
     found |= {"file": Path(printable(arguments.file)).name, "notes": [*subject.notes, *notes]}
     write_json(folder / "audit.json", found)
@@ -113,4 +128,32 @@ def _check_options(arguments: Namespace, run: Run) -> None:
     require_whole("--seed", arguments.seed, 0)
     if arguments.max_words is not None:
         require_whole("--max-words", arguments.max_words)
-    check_output_folder(arguments.output, _OUTPUTS, arguments.file, run.path)
+
+
+def _earlier_files(folder: Path, source: str, wanted: list[str]) -> list[Path]:
+    """Those that an earlier audit wrote to attacked/. Any other file in the way is refused."""
+    for place in (folder, folder / "attacked"):
+        require_folder(place)
+    check_output(report := folder / "audit.json", AUDIT, source)
+    check_output(folder / "audit.html", AUDIT_PAGE, source)
+    rows = read_json(report)["attacks"] if report.exists() and report.stat().st_size else []
+    listed = [
+        attacked_name(row["attack"], row["strength"])
+        for row in rows
+        if row["attack"] in NAMES and row["strength"] is not None
+    ]
+    for name in wanted:
+        file = folder / "attacked" / name
+        check_output(file, ATTACKED, source)
+        require(
+            name in listed or not file.exists(),
+            f"{file} exists, and no audit in {folder} wrote it. Choose another folder.",
+        )
+    files = (folder / "attacked" / name for name in listed)
+    return [
+        f for f in files if f.is_file() and is_replaceable(f, ATTACKED) and not _same(f, source)
+    ]
+
+
+def _same(file: Path, source: str) -> bool:
+    return file.resolve() == Path(source).resolve()

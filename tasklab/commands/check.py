@@ -3,9 +3,10 @@
 from argparse import ArgumentParser, Namespace
 
 from tasklab.commands.options import add_column_option, add_label_options
-from tasklab.data.boundaries import are_plainly_positions, encode_boundaries
-from tasklab.data.labels import discover_task
-from tasklab.data.reader import read_rows
+from tasklab.data.boundaries import are_plainly_positions, read_boundaries
+from tasklab.data.labels import read_classes
+from tasklab.data.reader import Reader
+from tasklab.data.sides import keys_of, says_who_wrote
 from tasklab.data.task import BOUNDARY, Task
 from tasklab.evaluation.inspection import describe_file, describe_overlap
 
@@ -17,18 +18,18 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def main(arguments: Namespace) -> None:
-    files = {
-        name: read_rows(name, dict(arguments.column), strict=name == arguments.files[0])
-        for name in arguments.files
-    }
-    labelled = [row for rows in files.values() for row in rows if row.label is not None]
+    files = Reader(arguments.column).read(*dict.fromkeys(arguments.files))
+    written = [row for file in files for row in file.rows if row.label is not None]
     task: Task | None = None
-    if arguments.human is None and not arguments.binary and are_plainly_positions(labelled):
-        encode_boundaries(labelled)
+    if arguments.human is None and not arguments.binary and are_plainly_positions(written):
         task = BOUNDARY
-    elif labelled:
-        task = discover_task(labelled, [], arguments.human, binary=arguments.binary)
-    for name, rows in files.items():
-        print(*describe_file(name, rows, None if rows[0].label is None else task), "", sep="\n")
+        for file in files:
+            read_boundaries(file)
+    elif labelled := [file for file in files if says_who_wrote(file)]:
+        # The file with the most classes names them.
+        labelled.sort(key=lambda file: -len(keys_of(file)))
+        task = read_classes(labelled, arguments.human, binary=arguments.binary)
+    for file in files:
+        print(*describe_file(file, task if file.is_labelled else None), "", sep="\n")
     for line in describe_overlap(files):
         print(line)

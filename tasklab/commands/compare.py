@@ -7,7 +7,6 @@ from pathlib import Path
 from tasklab.commands.options import (
     add_column_option,
     add_human_option,
-    check_output_folder,
     listed,
 )
 from tasklab.comparison.quality import COLUMNS, RATINGS
@@ -17,6 +16,7 @@ from tasklab.comparison.sides import DEMOS, Sides, read_corpus
 from tasklab.context import using
 from tasklab.errors import require, require_choice, require_whole
 from tasklab.features.glove import Glove
+from tasklab.runs.outputs import COMPARISON, COMPARISON_PAGE, check_output, require_folder
 from tasklab.support.console import printable
 from tasklab.support.files import write_json, write_text
 
@@ -57,7 +57,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 def main(arguments: Namespace) -> None:
     folder = arguments.output
     _check_options(arguments)
-    corpus = read_corpus(arguments.file, dict(arguments.column), COLUMNS, arguments.human)
+    corpus = read_corpus(arguments.file, arguments.column, COLUMNS, arguments.human)
     chosen = list(dict.fromkeys(arguments.sections))
     require(
         chosen == ["quality"] or any(row.text for row in corpus),
@@ -79,7 +79,9 @@ def main(arguments: Namespace) -> None:
 
 
 def _check_options(arguments: Namespace) -> None:
-    check_output_folder(arguments.output, ("compare.json", "compare.html"), arguments.file)
+    require_folder(arguments.output)
+    check_output(arguments.output / "compare.json", COMPARISON, arguments.file)
+    check_output(arguments.output / "compare.html", COMPARISON_PAGE, arguments.file)
     for name in arguments.sections or [""]:
         require_choice("Each of --sections", name, *SECTIONS)
     require_whole("--seed", arguments.seed, 0, 2**32 - 1)

@@ -8,6 +8,7 @@ from tasklab.configs import compose_config
 from tasklab.context import using
 from tasklab.errors import UserError
 from tasklab.plan import make_plan
+from tasklab.support.downloads import data_dir
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -35,6 +36,4 @@ def main(arguments: Namespace) -> None:
                 problems.append(str(problem))
     if problems:
         raise UserError("\n".join(problems))
-    print(
-        f"Ready: tasklab {shlex.join(overrides)} needs no network with the cache {plan.cache_dir}"
-    )
+    print(f"Ready: tasklab {shlex.join(overrides)} needs no network with the folder {data_dir()}")

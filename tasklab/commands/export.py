@@ -3,7 +3,6 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from tasklab.commands.options import check_output
 from tasklab.runs.record import Run
 from tasklab.runs.submission import export
 
@@ -16,6 +15,5 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def main(arguments: Namespace) -> None:
-    check_output(arguments.output)
     lines = export([Run(path) for path in arguments.runs], arguments.output)
     print(*lines, f"Wrote {arguments.output}", sep="\n")

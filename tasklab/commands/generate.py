@@ -6,10 +6,11 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from tasklab.commands.options import add_column_option, add_human_option, check_output
-from tasklab.data.labels import encode_sides
-from tasklab.data.reader import read_rows
+from tasklab.commands.options import add_column_option, add_human_option
+from tasklab.data.labels import read_sides, say_readings
+from tasklab.data.reader import Reader
 from tasklab.data.rows import Row
+from tasklab.data.sides import forget_plain_folders
 from tasklab.data.task import HUMAN
 from tasklab.errors import UserError, require, require_number, require_whole
 from tasklab.generation.corpus import Builder
@@ -18,6 +19,7 @@ from tasklab.generation.local import Local
 from tasklab.generation.prompts import MODES, TEMPLATES, Design
 from tasklab.generation.replies import Generator, Journal
 from tasklab.lm.writer import Decoding, Writer
+from tasklab.runs.outputs import Kind, check_output
 from tasklab.support.console import printable, say
 from tasklab.support.files import file_digest, json_lines, write_text
 from tasklab.support.hub import fetch_model
@@ -97,10 +99,8 @@ def main(arguments: Namespace) -> None:
 
 def _check_options(arguments: Namespace) -> None:
     output = arguments.output
-    check_output(output, arguments.file)
-    require(
-        output.suffix.casefold() == ".jsonl", "The output is JSON Lines: end its name in .jsonl."
-    )
+    # The journal of replies knows whether an existing file is this command's own.
+    check_output(output, Kind("a generated corpus", (".jsonl",), lambda _: True), arguments.file)
     require(
         not (arguments.machine_only and arguments.mode == "mixed"),
         "A mixed text begins with a person's words. Leave out --machine-only.",
@@ -123,11 +123,11 @@ def _check_options(arguments: Namespace) -> None:
 
 def _human_rows(arguments: Namespace) -> list[Row]:
     answers = arguments.mode == "answer"
-    rows = read_rows(
-        arguments.file, dict(arguments.column), extras=["prompt"], may_lack_text=answers
-    )
-    if rows[0].label is not None:
-        encode_sides(rows, arguments.human)
+    (file,) = Reader(arguments.column, ["prompt"], may_lack_text=answers).read(arguments.file)
+    forget_plain_folders(file, arguments.human)
+    read_sides([file], arguments.human)
+    say_readings([file])
+    rows = file.rows
     humans = [row for row in rows if row.label in (None, HUMAN)]
     require(humans, f"{arguments.file} has no human row.")
     if len(humans) < len(rows):

@@ -1,15 +1,12 @@
 """Options that several verbs share."""
 
-import os
 import sys
 from argparse import ArgumentParser, ArgumentTypeError
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stdout
-from pathlib import Path
 from typing import Any
 
 from tasklab.context import using
-from tasklab.errors import require
 from tasklab.runs.record import Run
 from tasklab.support.tallies import Tallies, tally_lines
 
@@ -78,25 +75,9 @@ def add_label_options(parser: ArgumentParser) -> None:
     parser.add_argument("--binary", action="store_true", help="count other labels as machine")
 
 
-def check_output(output: Path, *inputs: str | Path) -> None:
-    """Refuse, before any work, an output that cannot be written or would replace an input."""
-    require(not output.is_dir(), f"The output {output} is a folder. Name a file.")
-    for source in map(Path, inputs):
-        require(
-            not output.resolve().is_relative_to(Path(os.path.expanduser(source)).resolve()),
-            f"Writing {output} would change the input {source}. Choose another name.",
-        )
-
-
-def check_output_folder(folder: Path, written: Iterable[str], *inputs: str | Path) -> None:
-    """`written` names what will be put into it."""
-    require(
-        folder.is_dir() or not folder.exists(), f"The output {folder} is a file. Name a folder."
+def add_judge_all_option(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--judge-all",
+        action="store_true",
+        help="also judge texts of a length or language that the detector did not learn",
     )
-    for output in ((folder / name).resolve() for name in written):
-        for source in inputs:
-            path = Path(os.path.expanduser(source)).resolve()
-            require(
-                not (output.is_relative_to(path) or path.is_relative_to(output)),
-                f"Writing into {folder} would change the input {source}. Choose another folder.",
-            )

@@ -4,33 +4,50 @@ from argparse import ArgumentParser, Namespace
 from collections import Counter
 from pathlib import Path
 
-from tasklab.commands.options import add_column_option, add_run_argument, applying, check_output
+from tasklab.commands.options import (
+    add_column_option,
+    add_judge_all_option,
+    add_run_argument,
+    applying,
+)
+from tasklab.data.formats.writing import write_rows
 from tasklab.data.reader import read_rows
+from tasklab.runs.outputs import PREDICTIONS, check_output
 from tasklab.runs.record import Run
+from tasklab.runs.summary import abstentions
 from tasklab.support.console import printable, say
-from tasklab.support.files import json_lines, write_text
+from tasklab.support.files import json_lines
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     add_run_argument(parser)
-    parser.add_argument("file", metavar="FILE", help="rows with a text; labels are not used")
-    parser.add_argument("-o", "--output", type=Path, help="JSON Lines; default: standard output")
+    add = parser.add_argument
+    add("file", metavar="FILE", help="rows, a document, a folder, or - for standard input")
+    add("-o", "--output", type=Path, help=".jsonl, .csv, .xlsx and the like; default: printed")
+    add_judge_all_option(parser)
     add_column_option(parser)
 
 
 def main(arguments: Namespace) -> None:
     run = Run(arguments.run, arguments.trust)
     if arguments.output:
-        check_output(arguments.output, arguments.file, run.path)
-    rows = read_rows(arguments.file, dict(arguments.column), reads_labels=False)
+        check_output(arguments.output, PREDICTIONS, arguments.file)
+    rows = read_rows(arguments.file, arguments.column)
     with applying(run) as notes:
-        predictions = run.detector.predict([row.text for row in rows], [row.id for row in rows])
+        texts, ids = [row.text for row in rows], [row.id for row in rows]
+        predictions = run.detector.predict(texts, ids, judge_all=arguments.judge_all)
     if arguments.output:
-        write_text(arguments.output, json_lines(predictions))
+        write_rows(arguments.output, predictions, run.detector.task.flat_row)
     else:
         print(json_lines(predictions), end="")
-    counts = Counter(row.get("label_name", "boundaries") for row in predictions)
+    judged = [row for row in predictions if "abstained" not in row]
+    counts = Counter(row.get("label_name", "boundaries") for row in judged)
     tally = ", ".join(f"{count:,} {printable(name)}" for name, count in counts.most_common())
-    say(f"{len(rows):,} predicted: {tally}")
+    say(f"{len(judged):,} predicted: {tally}" if judged else "0 predicted")
+    if spared := Counter(row["abstained"] for row in predictions if "abstained" in row):
+        say(
+            f"Not judged: {abstentions(spared)}. The detector's scope is "
+            f"{run.detector.scope.in_words()}. --judge-all judges them all the same."
+        )
     for line in notes:
         say(line)

@@ -1,24 +1,28 @@
 """tasklab scan"""
 
 from argparse import ArgumentParser, Namespace
-from dataclasses import asdict, fields, replace
+from dataclasses import asdict, fields
 from pathlib import Path
 
 from tasklab.commands.options import (
     add_column_option,
     add_human_option,
+    add_judge_all_option,
     add_run_argument,
     applying,
-    check_output,
 )
-from tasklab.documents.collection import Collector
+from tasklab.data.formats.writing import write_rows
+from tasklab.data.reader import Reader
+from tasklab.detectors.scope import Scope
+from tasklab.documents.collection import Document, collect
 from tasklab.documents.conformal import Calibration, usable
-from tasklab.documents.formats import READERS
 from tasklab.documents.presentation import DEFAULT_FPR, Findings
+from tasklab.documents.verdicts import flat_verdict
 from tasklab.documents.windows import Rules, scan
 from tasklab.errors import UserError, require
+from tasklab.runs.outputs import CALIBRATION, SCAN_PAGE, VERDICTS, check_output
 from tasklab.runs.record import Run
-from tasklab.support.files import json_lines, write_text
+from tasklab.support.files import write_text
 
 _RULES = {
     "min_sentences": "the fewest sentences in a window",
@@ -37,7 +41,9 @@ def add_arguments(parser: ArgumentParser) -> None:
         metavar="DOCUMENT",
         help=".txt, .md, .docx or .pdf; a folder of them; or a file of rows",
     )
-    parser.add_argument("-o", "--output", type=Path, help="JSON Lines, a row for each document")
+    parser.add_argument(
+        "-o", "--output", type=Path, help=".jsonl, .csv or the like: a row a document"
+    )
     parser.add_argument("--html", type=Path, metavar="PAGE", help="a page with shaded sentences")
     source = parser.add_mutually_exclusive_group()
     source.add_argument(
@@ -61,53 +67,60 @@ def add_arguments(parser: ArgumentParser) -> None:
         default="auto",
         help="what the labels of rows are; boundary is subtask C's",
     )
+    add_judge_all_option(parser)
     add_human_option(parser)
     add_column_option(parser)
 
 
 def main(arguments: Namespace) -> None:
     run = Run(arguments.run, arguments.trust)
-    _check_options(arguments, run)
-    calibration = None
-    if arguments.calibration:
-        calibration = Calibration.load(arguments.calibration, run.detector_digest())
-    rules = _rules(arguments, calibration)
-    collector = Collector(dict(arguments.column), arguments.labels, arguments.human)
-    documents = collector.collect(arguments.documents)
-    require(documents, "\n".join(collector.problems))
+    _check_options(arguments)
+    problems: list[str] = []
+    reader = Reader(arguments.column, problems=problems)
+    locations = [arguments.documents, [arguments.calibrate] if arguments.calibrate else []]
+    documents, known = collect(reader, locations, arguments.labels, arguments.human)
+    require(documents and (known or not arguments.calibrate), "\n".join(problems))
 
     with applying(run) as notes:
+        scope = Scope() if arguments.judge_all else run.detector.scope
+        calibration = arguments.calibration and Calibration.load(arguments.calibration, run)
+        rules = _rules(arguments, calibration)
         if arguments.calibrate:
-            calibration = _calibrate(arguments, run, rules, collector)
-        scanned = scan(run.detector, documents, rules)
+            calibration = _calibrate(arguments, run, rules, known, scope)
+        if calibration and not arguments.judge_all:
+            scope = scope.within(calibration.languages)
+        scanned = scan(run.detector, documents, rules, scope)
+    unread = [*reader.skipped, *problems]
     findings = Findings(
-        run.path.name, scanned, rules, calibration, run.trained_on(), notes, collector.problems
+        run.path.name, scanned, rules, calibration, scope, run.trained_on(), notes, unread
     )
     if arguments.output:
-        write_text(arguments.output, json_lines(findings.rows))
+        write_rows(arguments.output, findings.rows, flat_verdict)
     if arguments.html:
         write_text(arguments.html, findings.as_page())
     print(findings.as_text())
-    if collector.problems:
-        raise UserError("\n".join(["the rest was done, but not these:", *collector.problems]))
+    if problems:
+        raise UserError("\n".join(["the rest was done, but not these:", *problems]))
 
 
-def _check_options(arguments: Namespace, run: Run) -> None:
+def _check_options(arguments: Namespace) -> None:
     require(
         arguments.calibrate or (arguments.fpr is None and not arguments.save_calibration),
         "--fpr and --save-calibration need --calibrate HUMAN_FILE.",
     )
-    outputs = [p for p in (arguments.output, arguments.html, arguments.save_calibration) if p]
+    named = (
+        (arguments.output, VERDICTS),
+        (arguments.html, SCAN_PAGE),
+        (arguments.save_calibration, CALIBRATION),
+    )
+    outputs = [(path, kind) for path, kind in named if path]
     require(
-        len({path.resolve() for path in outputs}) == len(outputs),
+        len({path.resolve() for path, _ in outputs}) == len(outputs),
         "Two outputs have the same name. Give each its own.",
     )
     inputs = [*arguments.documents, arguments.calibrate, arguments.calibration]
-    for output in outputs:
-        # Beside the documents is a natural place for a result, as long as it replaces none.
-        is_document = output.suffix.casefold() in READERS
-        guarded = [own for own in inputs if own and (is_document or not Path(own).is_dir())]
-        check_output(output, run.path, *guarded)
+    for path, kind in outputs:
+        check_output(path, kind, *filter(None, inputs))
 
 
 def _rules(arguments: Namespace, saved: Calibration | None) -> Rules:
@@ -123,14 +136,13 @@ def _rules(arguments: Namespace, saved: Calibration | None) -> Rules:
     return saved.rules
 
 
-def _calibrate(arguments: Namespace, run: Run, rules: Rules, collector: Collector) -> Calibration:
+def _calibrate(
+    arguments: Namespace, run: Run, rules: Rules, known: list[Document], scope: Scope
+) -> Calibration:
     source, fpr = arguments.calibrate, DEFAULT_FPR if arguments.fpr is None else arguments.fpr
-    own = replace(collector, problems=[])
-    known = own.collect([source])
-    require(known, "\n".join(f"--calibrate: {problem}" for problem in own.problems))
-    collector.problems += own.problems
-    scanned = scan(run.detector, usable(known, rules, fpr, source, run.trained_on()), rules)
-    calibration = Calibration.fit(scanned, fpr, source, run.path.name, run.detector_digest())
+    documents, languages = usable(known, rules, fpr, source, run.trained_on(), scope)
+    scanned = scan(run.detector, documents, rules, scope)
+    calibration = Calibration.fit(scanned, fpr, source, languages, run)
     if arguments.save_calibration:
         calibration.save(arguments.save_calibration)
     return calibration

@@ -5,9 +5,10 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Callable
 from pathlib import Path
 
-from tasklab.commands.options import add_label_options
-from tasklab.data.labels import apply_label_map, discover_task
-from tasklab.data.rows import Row
+from tasklab.commands.options import add_column_option, add_label_options
+from tasklab.data.labels import read_as_mapped, read_sides
+from tasklab.data.rows import RowFile
+from tasklab.data.task import saved_task
 from tasklab.evaluation.scoring import SUBTASKS, score_files
 from tasklab.runs.record import RESULT, Run
 
@@ -26,6 +27,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         help="default: from the file names, or else from the gold labels",
     )
     add_label_options(parser)
+    add_column_option(parser)
     parser.add_argument("--json", action="store_true", help="print the scores as JSON")
 
 
@@ -33,19 +35,29 @@ def _is_binary(arguments: Namespace) -> bool:
     return bool(arguments.binary) or arguments.human is not None
 
 
-def _renumbering(arguments: Namespace) -> Callable[[list[Row]], object] | None:
+def _renumbering(arguments: Namespace) -> Callable[[RowFile], object] | None:
     if _is_binary(arguments):
-        return lambda gold: discover_task(gold, [], arguments.human, binary=True)
-    run = arguments.predictions.absolute().parent.parent
-    if (run / RESULT).is_file() and (label_map := Run(run).result["dataset"]["label_map"]):
-        return lambda gold: apply_label_map(gold, label_map)
-    return None
+        return lambda gold: read_sides([gold], arguments.human)
+    folder = arguments.predictions.absolute().parent.parent
+    if not (folder / RESULT).is_file():
+        return None
+    dataset = Run(folder).result["dataset"]
+    split = arguments.predictions.stem
+    scored = dataset["splits"].get("train" if split == "cv" else split, {})
+    # Format 1 has one map for all splits, and an unlabelled split has none of its own.
+    has_own = "label_map" in scored and scored["class_counts"]
+    label_map = (scored if has_own else dataset)["label_map"]
+    return (
+        (lambda gold: read_as_mapped(gold, label_map, saved_task(dataset))) if label_map else None
+    )
 
 
 def main(arguments: Namespace) -> None:
     # Against gold with two classes, a predicted generator would silently count as wrong.
     subtask = "a" if _is_binary(arguments) else arguments.subtask
-    scores = score_files(arguments.predictions, arguments.gold, subtask, _renumbering(arguments))
+    scores = score_files(
+        arguments.predictions, arguments.gold, subtask, _renumbering(arguments), arguments.column
+    )
     if arguments.json:
         print(json.dumps(scores if len(scores) > 1 else next(iter(scores.values()))))
         return

@@ -3,8 +3,10 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from tasklab.commands.options import check_output
+from tasklab.data.formats.writing import ROW_SUFFIXES, write_rows
+from tasklab.errors import require
 from tasklab.runs.comparison import compare, find_runs
+from tasklab.runs.outputs import TABLE, check_output
 from tasklab.runs.table import FORMATS, render
 from tasklab.support.files import write_text
 
@@ -12,24 +14,26 @@ _BY_SUFFIX = {".md": "markdown", ".csv": "csv", ".tex": "latex", ".html": "html"
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument(
-        "folder",
-        nargs="?",
-        type=Path,
-        default=Path("results"),
-        metavar="DIR",
-        help="default: %(default)s",
-    )
-    parser.add_argument("--format", choices=FORMATS, help="default: by -o's suffix, or terminal")
-    parser.add_argument("-o", "--output", type=Path, help="default: standard output")
+    add = parser.add_argument
+    add("folder", nargs="?", type=Path, default="results", metavar="DIR", help="default: results")
+    add("--format", choices=FORMATS, help="for standard output or a .txt file (default terminal)")
+    add("-o", "--output", type=Path, help=".md, .tex, .html, .txt, .csv, .xlsx and the like")
 
 
 def main(arguments: Namespace) -> None:
-    output, runs = arguments.output, find_runs(arguments.folder)
-    style = arguments.format or _BY_SUFFIX.get(output.suffix.lower() if output else "", "terminal")
-    text = render(compare(runs), style)
+    output, style = arguments.output, arguments.format
     if output:
-        check_output(output, *(run.path for run in runs))
-        write_text(output, text)
+        check_output(output, TABLE)
+        named = _BY_SUFFIX.get(suffix := output.suffix.casefold())
+        require(
+            style in (None, named) or suffix == ".txt",
+            f"--format {style} is not what the name {output} says. Change one of them.",
+        )
+        style = style or named
+    comparisons = compare(find_runs(arguments.folder))
+    if not output:
+        print(render(comparisons, style or "terminal"), end="")
+    elif output.name.casefold().endswith(ROW_SUFFIXES):
+        write_rows(output, [row for comparison in comparisons for row in comparison.records()])
     else:
-        print(text, end="")
+        write_text(output, render(comparisons, style or "terminal"))

@@ -6,8 +6,7 @@ from collections.abc import Sequence
 from statistics import fmean
 
 from tasklab.comparison.section import Absent, Section, Study
-from tasklab.data.labels import label_key
-from tasklab.data.reader import as_name
+from tasklab.data.names import as_name, label_key
 from tasklab.data.rows import Row
 from tasklab.errors import UserError, require
 

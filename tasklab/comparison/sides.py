@@ -9,11 +9,14 @@ from pathlib import Path
 
 import numpy as np
 
+from tasklab.data.authorship import Witness
 from tasklab.data.boundaries import are_plainly_positions
 from tasklab.data.demo import Demo
-from tasklab.data.labels import encode_sides, label_key
-from tasklab.data.reader import Columns, read_rows
+from tasklab.data.labels import read_sides, require_labels, say_readings
+from tasklab.data.names import HUMAN_NAMES, label_key
+from tasklab.data.reader import Columns, Reader
 from tasklab.data.rows import Row, units_among
+from tasklab.data.sides import says_who_wrote
 from tasklab.data.task import HUMAN
 from tasklab.errors import require
 from tasklab.normalise import normalise
@@ -30,18 +33,23 @@ def read_corpus(file: str, columns: Columns, extras: Sequence[str], human: str |
             for split in splits
             for row in split
         ]
-    rows = read_rows(file, columns, extras=["prompt", *extras], may_lack_text=True)
+    (source,) = Reader(columns, extras=["prompt", *extras], may_lack_text=True).read(file)
+    rows = source.rows
+    if not source.is_labelled and all(row.model for row in rows):
+        # Two generators may be compared, whatever their names are.
+        names = {label_key(human)} if human else HUMAN_NAMES
+        models = [row.model for row in rows]
+        source.witnesses = [Witness("model", models, [label_key(m) not in names for m in models])]
+        human = None
+    require(
+        says_who_wrote(source),
+        f"{file}: every row needs a `label` or a `model`, to say who wrote it.",
+    )
+    require(not are_plainly_positions(rows), f"{file}: mixed texts have no two sides.")
     written = [None if row.label is None else str(row.label).strip() for row in rows]
-    if rows[0].label is None:
-        require(
-            all(row.model for row in rows),
-            f"{file}: every row needs a `label` or a `model`, to say who wrote it.",
-        )
-        for row in rows:
-            row.label = int(label_key(row.model) != label_key(human or "human"))
-    else:
-        require(not are_plainly_positions(rows), f"{file}: mixed texts have no two sides.")
-        encode_sides(rows, human)
+    read_sides([source], human)
+    require_labels(source)
+    say_readings([source])
     return [
         replace(row, text=normalise(row.text), model=_writer(row, label))
         for row, label in zip(rows, written, strict=True)
@@ -49,7 +57,11 @@ def read_corpus(file: str, columns: Columns, extras: Sequence[str], human: str |
 
 
 def _writer(row: Row, label: str | None) -> str | None:
-    return "human" if row.label == HUMAN else row.model or ("machine" if label == "1" else label)
+    return (
+        "human"
+        if row.label == HUMAN
+        else row.model or ("machine" if label in (None, "0", "1") else label)
+    )
 
 
 @dataclass(frozen=True)

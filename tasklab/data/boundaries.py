@@ -3,13 +3,14 @@
 from collections.abc import Collection, Sequence
 from itertools import accumulate
 
-from tasklab.data.labels import MAX_CLASSES
-from tasklab.data.reader import as_integer
-from tasklab.data.rows import Row
+from tasklab.data.labels import MAX_CLASSES, require_labels
+from tasklab.data.names import as_integer
+from tasklab.data.rows import Row, RowFile
 from tasklab.data.tracks import GENERATORS
 from tasklab.errors import UserError
 from tasklab.normalise import normalise
 
+POSITIONS = "each is the position of the first machine word"
 # One text is often cut at several points, and then continued anew from each.
 _OPENING_WORDS = 8
 
@@ -19,9 +20,12 @@ def word_ends(text: str) -> list[int]:
     return [end - 1 for end in accumulate(len(word) + 1 for word in text.split(" "))]
 
 
-def encode_boundaries(rows: Sequence[Row]) -> None:
+def read_boundaries(file: RowFile) -> None:
     """Check the labels, and group rows that have no group of their own by their opening."""
-    for row in rows:
+    if file.is_labelled:
+        require_labels(file)
+        file.reading = POSITIONS
+    for row in file.rows:
         opening = normalise(row.text).casefold().split(maxsplit=_OPENING_WORDS)[:_OPENING_WORDS]
         row.group = row.group or " ".join(opening)
         if row.label is None:

@@ -1,4 +1,4 @@
-"""Fetching the organisers' files from Google Drive into the cache."""
+"""Fetching the organisers' files from Google Drive."""
 
 import json
 from pathlib import Path
@@ -6,10 +6,10 @@ from typing import Any
 
 from filelock import FileLock
 
-from tasklab.context import current
 from tasklab.data.tracks import Track
 from tasklab.errors import UserError, first_line
 from tasklab.support.console import progress, say
+from tasklab.support.downloads import kept_folder
 from tasklab.support.files import atomic
 
 DRIVE_FOLDERS = {
@@ -25,7 +25,7 @@ _CONNECTION: dict[str, Any] = {"timeout": (5, 15), "use_cookies": False, "quiet"
 
 def download_track(track: Track) -> Path:
     """The folder with the track's four files. Those that it lacks are fetched first."""
-    root = current().cache_dir / "semeval"
+    root = kept_folder("semeval")
     for split in ("train", "dev", "test", "gold"):
         target = root / track.path(split)
         if not target.exists():

@@ -1,16 +1,16 @@
 """A dataset made of the user's own files."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
 
 from tasklab.context import current
-from tasklab.data.boundaries import encode_boundaries
+from tasklab.data.boundaries import read_boundaries
 from tasklab.data.corpus import Corpus
-from tasklab.data.labels import discover_task, label_key
-from tasklab.data.reader import read_rows, require_labels
-from tasklab.data.rows import Row, units_among
+from tasklab.data.labels import read_classes, require_labels
+from tasklab.data.reader import Reader
+from tasklab.data.rows import Row, RowFile, units_among
 from tasklab.data.splitting import hold_out
 from tasklab.data.task import BOUNDARY, Task
 from tasklab.errors import require, require_choice, require_number
@@ -42,34 +42,23 @@ class Files:
             "dataset.test and dataset.test_share are both set. Keep one.",
         )
         locations = {"train": self.train, "dev": self.dev, "test": self.test}
-        # Only the training file must have every mapped column: a test file may lack its labels.
-        splits = {
-            split: read_rows(str(location), self.columns, strict=split == "train")
-            for split, location in locations.items()
-            if location
-        }
-        require_labels(splits["train"], str(self.train))
-        task, label_map = self._encode(splits)
+        given = {split: location for split, location in locations.items() if location}
+        files = dict(zip(given, Reader(self.columns).read(*given.values()), strict=True))
+        task = self._read_labels(list(files.values()))
         notes = []
-        if any(label != str(label_key(task.classes[n])) for label, n in label_map.items()):
-            pairs = (f"{label} as {n} ({task.classes[n]})" for label, n in label_map.items())
-            notes.append(f"Labels were read thus: {', '.join(pairs)}.")
         if self.test_share:
-            splits["train"], splits["test"] = self._split_off_test(splits["train"], task)
+            kept, held = self._split_off_test(files["train"].rows, task)
+            files["train"], files["test"] = (replace(files["train"], rows=r) for r in (kept, held))
             notes.append(f"The test split is {self.test_share:.0%} of the training file.")
-        return Corpus.from_rows(
-            str(self.name), task, splits, origin=str(self.train), notes=notes, label_map=label_map
-        )
+        return Corpus.from_files(str(self.name), task, files, origin=str(self.train), notes=notes)
 
-    def _encode(self, splits: dict[str, list[Row]]) -> tuple[Task, dict[str, int]]:
-        others = [*splits.get("dev", ()), *splits.get("test", ())]
-        if self.boundary:
-            encode_boundaries([*splits["train"], *others])
-            return BOUNDARY, {}
-        labelled = [row for row in (*splits["train"], *others) if row.label is not None]
-        written = [str(label_key(row.label)) for row in labelled]
-        task = discover_task(splits["train"], others, self.human, binary=self.binary)
-        return task, _label_map(written, labelled)
+    def _read_labels(self, files: list[RowFile]) -> Task:
+        if not self.boundary:
+            return read_classes(files, self.human, binary=self.binary)
+        require_labels(files[0])
+        for file in files:
+            read_boundaries(file)
+        return BOUNDARY
 
     def _split_off_test(self, rows: list[Row], task: Task) -> tuple[list[Row], list[Row]]:
         units = units_among(rows)
@@ -77,10 +66,3 @@ class Files:
         seed = current().split_seed
         kept, held = hold_out(labels, units, self.test_share, seed, "dataset.test_share")
         return [rows[position] for position in kept], [rows[position] for position in held]
-
-
-def _label_map(written: list[str], rows: list[Row]) -> dict[str, int]:
-    """Empty if every label is just its class's number."""
-    found = {label: row.label for label, row in zip(written, rows, strict=True)}
-    is_plain = all(label == str(position) for label, position in found.items())
-    return {} if is_plain else dict(sorted(found.items()))

@@ -1,227 +1,171 @@
-"""The one reader of rows, for datasets and for every verb."""
+"""The one reader, for datasets and for every verb: files of rows, documents and folders."""
 
-import math
-import re
-from collections.abc import Collection, Iterable, Iterator, Mapping
+import os
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
-from tasklab.data.formats import has_typed_values, read_records
-from tasklab.data.formats.decoding import MAX_TEXT_CHARACTERS
-from tasklab.data.formats.records import BrokenCell, Record, column_name
-from tasklab.data.rows import Row
+from tasklab.data import authorship, layouts
+from tasklab.data.cells import cell, listed, rows_of
+from tasklab.data.formats import HUB_PREFIX, STANDARD_INPUT, has_typed_values, read_records
+from tasklab.data.formats.documents import READERS, documents_in, read_document
+from tasklab.data.formats.records import Record, column_name, suffix_of
+from tasklab.data.names import label_key, names_a_machine
+from tasklab.data.rows import Row, RowFile
 from tasklab.errors import UserError, require
-from tasklab.support.hashing import text_key
+from tasklab.support.console import printable, say
 
 COLUMNS = ("id", "text", "label", "model", "source", "group", "human_text", "machine_text")
-Columns = Mapping[str, str | None]
-"""Our name for a column, and the file's name for it."""
+Columns = Mapping[str, str | None] | Sequence[tuple[str, str]]
+"""Our name for a column, and a file's name for it. Several files may each have their own."""
 
-_PLAIN_INTEGER = re.compile(r"(0|-?[1-9][0-9]{0,30})(?:[.,]0+)?")
-_SURROGATE = re.compile("[\ud800-\udfff]")
-_HOW_TO_MAP = "(dataset.columns.{0}=NAME, or --column {0}=NAME)"
+Location = str | Path
 
 
-def read_rows(
-    location: str | Path,
-    columns: Columns | None = None,
-    *,
-    needs_text: bool = True,
-    reads_labels: bool = True,
-    strict: bool = True,
-    extras: Collection[str] = (),
-    may_lack_text: bool = False,
-) -> list[Row]:
-    """Rows with their labels as written.
+@dataclass
+class Reader:
+    """It reads each file on its own terms. Labels stay as written: see `labels.py`."""
 
-    Without `needs_text`, ids are needed instead. If `strict`, every mapped column must exist. With
-    `may_lack_text`, a missing text is an empty one.
-    """
-    mapped = {ours: column_name(theirs) for ours, theirs in (columns or {}).items() if theirs}
-    known = list(dict.fromkeys([*COLUMNS, *extras]))
-    for ours in mapped:
-        require(ours in known, f"{ours!r} cannot be mapped. Columns: {', '.join(known)}.")
-    headers = {mapped.get(ours, ours) for ours in known}
-    records = read_records(location, headers)
-    if may_lack_text:
-        records = _with_text(records, mapped)
-    rows = rows_from(
-        records, str(location), mapped, needs_text=needs_text, strict=strict, extras=extras
-    )
-    unlabelled = [row for row in rows if row.label is None]
-    if reads_labels and unlabelled and len(unlabelled) < len(rows):
-        raise UserError(
-            f"{unlabelled[0].where}: the row has no label, though others have. Label it, or "
-            "remove it."
-        )
-    return rows
+    columns: Columns = ()
+    extras: Collection[str] = ()
+    """Further columns to keep."""
+    needs_text: bool = True
+    may_lack_text: bool = False
+    """A missing text is then an empty one."""
+    knows_layouts: bool = True
+    problems: list[str] | None = None
+    """If given, a file that cannot be read is put here, and the rest go on."""
+    skipped: list[str] = field(default_factory=list)
 
-
-def _with_text(records: Iterable[Record], mapped: Mapping[str, str]) -> Iterator[Record]:
-    name, paired = (mapped.get(ours, ours) for ours in ("text", "machine_text"))
-    for where, fields in records:
-        is_missing = _cell(fields, name) is None and paired not in fields
-        # A mapped column that is absent is a mistake, and must still be named.
-        fills = is_missing and (name in fields or "text" not in mapped)
-        yield where, fields | {name: ""} if fills else fields
-
-
-def rows_from(
-    records: Iterable[Record],
-    name: str,
-    mapped: Mapping[str, str],
-    *,
-    needs_text: bool,
-    strict: bool = True,
-    extras: Collection[str] = (),
-) -> list[Row]:
-    names = {ours: ours for ours in (*COLUMNS, *extras)} | dict(mapped)
-    rows: list[Row] = []
-    pair_sides: list[str | None] = []
-    found: set[str] = set()
-    for number, (where, fields) in enumerate(records):
-        found.update(fields)
-        for side, values in _unpair(fields, names, where):
-            row_id = _read(values, names["id"])
-            require(needs_text or row_id is not None, f"{where}: the row has no id.")
-            rows.append(
-                Row(
-                    id=_Position(number) if row_id is None else _identifier(row_id, where),
-                    text=_text(values, names["text"], where) if needs_text else "",
-                    label=_read(values, names["label"]),
-                    model=as_name(_read(values, names["model"])),
-                    source=as_name(_read(values, names["source"])),
-                    group=as_name(_read(values, names["group"])),
-                    where=where,
-                    extras={ours: _read(values, names[ours]) for ours in extras} or None,
-                )
+    def __post_init__(self) -> None:
+        pairs = self.columns.items() if isinstance(self.columns, Mapping) else self.columns
+        self._mapped = [(ours, column_name(theirs)) for ours, theirs in pairs if theirs]
+        self._known = list(dict.fromkeys([*COLUMNS, *self.extras]))
+        for ours, _ in self._mapped:
+            require(
+                ours in self._known,
+                f"{ours!r} cannot be mapped. Columns: {', '.join(self._known)}.",
             )
-            pair_sides.append(side)
-    require(rows, f"{name} holds no rows.")
-    for ours, theirs in mapped.items():
-        require(
-            theirs in found or not (strict or ours in found),
-            f"{name} has no column {theirs!r} to read as {ours}. It has: {_listed(found)}.",
+        self._found: dict[str, set[str]] = {}
+
+    @property
+    def headers(self) -> set[str]:
+        return {*self._known, *(theirs for _, theirs in self._mapped), *layouts.HEADERS}
+
+    def read(self, *locations: Location) -> list[RowFile]:
+        """All the files of a command at once, since a mapped column need be in only one."""
+        files = []
+        for location in map(str, locations):
+            with self._noting_problems():
+                files.append(self._read(location))
+        for ours, theirs in self._mapped if self._found else ():
+            if not any(theirs in found for found in self._found.values()):
+                raise self._no_column(next(iter(self._found)), ours, theirs)
+        return files
+
+    def _read(self, location: str) -> RowFile:
+        # Path.expanduser raises on Word's `~$essay.docx`.
+        path = Path(os.path.expanduser(location))
+        if location != STANDARD_INPUT and not location.startswith(HUB_PREFIX):
+            require(path.exists(), f"{location} does not exist. Check the path.")
+            if path.is_dir():
+                return self._folder(location, path)
+            if suffix_of(location) in READERS:
+                row = Row(_as_text(location), read_document(path), where=_as_text(location))
+                return RowFile(location, [row], are_documents=True)
+        return self.from_records(read_records(location, self.headers), location)
+
+    def _folder(self, location: str, folder: Path) -> RowFile:
+        """A sub-folder's name is the label of the documents in it. Loose ones have none."""
+        documents, others = documents_in(folder)
+        for path in others:
+            self.skipped.append(f"Skipped {path}: it is no document ({', '.join(READERS)}).")
+            say(printable(self.skipped[-1]))
+        require(documents, f"The folder {location} holds no {', '.join(READERS)} file.")
+        rows = []
+        for path in documents:
+            *above, _ = parts = path.relative_to(folder).parts
+            telling = [name for name in above if names_a_machine(label_key(name)) is not None]
+            label = next(iter(telling or above), None)
+            with self._noting_problems():
+                text = read_document(path)
+                rows.append(Row(_as_text("/".join(parts)), text, label, where=_as_text(path)))
+        names = [row.label for row in rows]
+        said = authorship.witness("folder", names, [None] * len(rows))
+        return RowFile(location, rows, witnesses=[said] if said else [], are_documents=True)
+
+    def from_records(self, source: Iterable[Record], name: str) -> RowFile:
+        records = list(source)
+        require(records, f"{name} holds no rows.")
+        found = self._found[name] = {column for _, fields in records for column in fields}
+        names = {ours: ours for ours in self._known}
+        names |= {ours: theirs for ours, theirs in reversed(self._mapped) if theirs in found}
+        layout = layouts.recognise(found, records) if self.knows_layouts else None
+        if layout:
+            records = [(at, layout.columns(fields, at) | fields) for at, fields in records]
+            names |= {} if layout.has_ids or names["id"] != "id" else {"id": ""}
+        if self.needs_text and names["text"] == "text" and "text" not in records[0][1]:
+            for ours, theirs in self._mapped:
+                if ours == "text" and not layout:
+                    raise self._no_column(name, ours, theirs)
+        pairs = rows_of(
+            records,
+            names,
+            extras=self.extras,
+            needs_text=self.needs_text,
+            may_lack_text=self.may_lack_text,
+            has_typed_ids=has_typed_values(name),
         )
-    _settle_ids(rows, pair_sides, typed=has_typed_values(name))
-    return rows
+        require(pairs, f"{name} holds no rows.")
+        rows = [row for row, _ in pairs]
+        file = RowFile(name, rows, layout=layout.name if layout else None)
+        file.human_labels = layout.human_labels if layout else file.human_labels
+        file.has_ids = any(fields.get(names["id"]) not in (None, "") for _, fields in records)
+        file.witnesses = list(_witnesses(pairs, names, found))
+        return file
+
+    def _no_column(self, name: str, ours: str, theirs: str) -> UserError:
+        has = listed(self._found[name])
+        return UserError(f"{name} has no column {theirs!r} to read as {ours}. It has: {has}.")
+
+    @contextmanager
+    def _noting_problems(self) -> Iterator[None]:
+        try:
+            yield
+        except UserError as problem:
+            if self.problems is None:
+                raise
+            self.problems.append(str(problem))
 
 
-def require_labels(rows: list[Row], name: str | Path) -> None:
-    require(
-        rows[0].label is not None,
-        f"{name} has no labels. Add a `label` column, or name yours {_HOW_TO_MAP.format('label')}.",
-    )
+def read_rows(location: Location, columns: Columns = ()) -> list[Row]:
+    return Reader(columns).read(location)[0].rows
 
 
-def as_integer(value: object) -> int | None:
-    """1, 1.0, "1" and "1.0" are all 1. Anything else, "007" and True included, is None."""
-    if isinstance(value, float):
-        return int(value) if value.is_integer() else None
-    if isinstance(value, str):
-        plain = _PLAIN_INTEGER.fullmatch(value.strip())
-        return int(plain.group(1)) if plain else None
-    return value if type(value) is int else None
+def _as_text(path: Location) -> str:
+    """A file's name may hold bytes that are no character."""
+    return os.fsencode(path).decode(errors="replace")
 
 
-class _Position(int):
-    """The id of a row that has none."""
-
-
-def _unpair(
-    fields: dict[str, Any], names: Mapping[str, str], where: str
-) -> Iterator[tuple[str | None, dict[str, Any]]]:
-    """M4 keeps a human text and a machine's answer to the same prompt in one row."""
-    if names["text"] in fields or not {names["human_text"], names["machine_text"]} <= set(fields):
-        yield None, fields
+def _witnesses(
+    pairs: Sequence[tuple[Row, Mapping[str, object]]], names: Mapping[str, str], found: set[str]
+) -> Iterator[authorship.Witness]:
+    labels = [row.label for row, _ in pairs]
+    if names["text"] in ("human_text", "machine_text"):
+        side = names["text"].removesuffix("_text")
+        yield authorship.Witness(names["text"], [side] * len(pairs), [side != "human"] * len(pairs))
         return
-    texts = {side: _text(fields, names[f"{side}_text"], where) for side in ("human", "machine")}
-    group = _read(fields, names["group"])
-    shared = {names["group"]: f"pair-{text_key(texts['human']).hex()}" if group is None else group}
-    for side, text in texts.items():
-        writer = {names["model"]: "human"} if side == "human" else {}
-        yield side, fields | shared | {names["text"]: text, "label": side} | writer
-
-
-def _cell(fields: Mapping[str, Any], name: str) -> Any:
-    value = fields.get(name)
-    if isinstance(value, BrokenCell):
-        raise UserError(value.problem)
-    return None if isinstance(value, float) and math.isnan(value) else value
-
-
-def _read(fields: Mapping[str, Any], name: str) -> Any:
-    """A value other than the text: None if it is blank."""
-    value = _cell(fields, name)
-    return None if isinstance(value, str) and not value.strip() else value
-
-
-def _text(fields: Mapping[str, Any], name: str, where: str) -> str:
-    if name not in fields:
-        raise UserError(
-            f"{where}: there is no column {name!r}, only {_listed(fields)}. Name the one that "
-            f"holds the text {_HOW_TO_MAP.format('text')}."
-        )
-    text = _cell(fields, name)
-    if type(text) in (int, float):
-        return str(text)
-    if not isinstance(text, str):
-        found = "missing" if text is None else "not a string"
-        raise UserError(f"{where}: the text is {found}. Give the row a text, or remove it.")
-    check_text(text, where)
-    return str(text)
-
-
-def check_text(text: str, where: str) -> None:
-    if len(text) > MAX_TEXT_CHARACTERS:
-        raise UserError(
-            f"{where}: the text has {len(text):,} characters, and the limit is "
-            f"{MAX_TEXT_CHARACTERS:,}. Split it."
-        )
-    if not text.isascii() and (half := _SURROGATE.search(text)):
-        raise UserError(
-            f"{where}: the text holds half of a character ({half.group()!a}), as when an emoji "
-            "is cut in two. Remove it."
-        )
-
-
-def as_name(value: object) -> str | None:
-    if value is None:
-        return None
-    number = as_integer(value)
-    return str(value if number is None else number).strip()
-
-
-def _identifier(value: object, where: str) -> int | str:
-    if isinstance(value, str):
-        return value
-    number = as_integer(value)
-    if number is None:
-        raise UserError(f"{where}: the id {value!r} is neither a whole number nor a string.")
-    return number
-
-
-def _settle_ids(rows: list[Row], pair_sides: list[str | None], *, typed: bool) -> None:
-    without = [row for row in rows if isinstance(row.id, _Position)]
-    if without and len(without) < len(rows):
-        raise UserError(f"{without[0].where}: the row has no id, though others have. Add one.")
-    # In a table, ids are numbers only if all of them are: one "007" keeps its neighbour "12" text.
-    all_numbers = not typed and all(as_integer(row.id) is not None for row in rows)
-    seen: dict[str, Row] = {}
-    for row, side in zip(rows, pair_sides, strict=True):
-        if without:
-            row.id = int(row.id)
-        elif not typed:
-            row.id = (as_integer(row.id) or 0) if all_numbers else str(row.id).strip()
-        if side:
-            row.id = f"{row.id}-{side}"
-        first = seen.setdefault(str(row.id), row)
-        if first is not row:
-            raise UserError(
-                f"{row.where}: the id {row.id!r} is already used ({first.where}). Give each row "
-                "its own id."
-            )
-
-
-def _listed(names: Iterable[str]) -> str:
-    return ", ".join(repr(name[:40]) for name in sorted(names)[:12] if name)
+    if "machine_text" in found and labels[0] is None:
+        return  # The model is that of the other side, which is not being read.
+    columns: dict[str, list[object]] = {
+        "model": [row.model for row, _ in pairs],
+        "source": [row.source for row, _ in pairs],
+    }
+    others = ("generator", *authorship.FLAG_COLUMNS, *authorship.ORIGIN_COLUMNS)
+    for name in others:
+        if name in found and name not in names.values():
+            columns[name] = [cell(fields, name, lenient=True) for _, fields in pairs]
+    for name, values in columns.items():
+        if said := authorship.witness(name, values, labels):
+            yield said

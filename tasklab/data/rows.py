@@ -4,17 +4,19 @@ from __future__ import annotations
 
 import uuid
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from tasklab.normalise import normalise
-from tasklab.support.hashing import text_key
+from tasklab.data.authorship import Witness
+from tasklab.duplicates import Sketches
 
 if TYPE_CHECKING:
     import pyarrow as pa
     from datasets import Dataset
+
+UNREAD = "none"
 
 
 @dataclass(slots=True)
@@ -22,7 +24,7 @@ class Row:
     id: int | str
     text: str
     label: Any = None
-    """As the file has it, until `labels.encode_labels` makes it a class's position."""
+    """As the file has it, until `labels.py` makes it a class's position."""
     model: str | None = None
     source: str | None = None
     group: str | None = None
@@ -32,35 +34,42 @@ class Row:
     """Further columns that were asked for. A blank one is None."""
 
 
-def duplicate_key(text: str) -> bytes:
-    """Equal for texts that differ only in letter case, or in what normalisation evens out."""
-    return text_key(normalise(text).casefold())
+@dataclass(eq=False)
+class RowFile:
+    """The rows of one file or folder, and what it says of who wrote them."""
 
+    name: str
+    rows: list[Row]
+    layout: str | None = None
+    """The benchmark whose layout it has."""
+    witnesses: list[Witness] = field(default_factory=list)
+    human_labels: tuple[int, ...] = (0,)
+    are_documents: bool = False
+    has_ids: bool = True
+    label_map: dict[str, int] = field(default_factory=dict)
+    """What each label was read as, unless all are simply their class's number."""
+    reading: str = UNREAD
+    """The same in words."""
 
-def units_of(keys: Sequence[bytes], groups: Sequence[str | None]) -> np.ndarray:
-    """Number the sets of rows that must stay together: duplicates, groups, and chains of both."""
-    from scipy.sparse import coo_array
-    from scipy.sparse.csgraph import connected_components
-
-    first_row: dict[bytes | str, int] = {}
-    links = [
-        (row, first_row.setdefault(tie, row))
-        for row, ties in enumerate(zip(keys, groups, strict=True))
-        for tie in ties
-        if tie is not None
-    ]
-    graph = coo_array((np.ones(len(links)), np.array(links).T), shape=(len(keys), len(keys)))
-    return np.asarray(connected_components(graph, directed=False)[1], dtype=np.int64)
+    @property
+    def is_labelled(self) -> bool:
+        return any(row.label is not None for row in self.rows)
 
 
 def units_among(rows: Sequence[Row]) -> np.ndarray:
-    return units_of([duplicate_key(row.text) for row in rows], [row.group for row in rows])
+    """Number the sets of rows that must stay together."""
+    return Sketches.of([row.text for row in rows]).units([row.group for row in rows])
+
+
+def sketches_of(rows: Dataset) -> Sketches:
+    signatures = np.frombuffer(b"".join(column(rows, "signature")), np.uint8)
+    return Sketches(column(rows, "duplicate_key"), signatures.reshape(len(rows), -1))
 
 
 def to_dataset(rows: Sequence[Row]) -> Dataset:
     import pyarrow as pa
 
-    keys = [duplicate_key(row.text) for row in rows]
+    sketches = Sketches.of([row.text for row in rows])
     groups = _names(row.group for row in rows)
     columns = {
         # A column has one type, and one file's ids may have two.
@@ -71,8 +80,9 @@ def to_dataset(rows: Sequence[Row]) -> Dataset:
         "model": pa.array(_names(row.model for row in rows), pa.string()),
         "source": pa.array(_names(row.source for row in rows), pa.string()),
         "group": pa.array(groups, pa.string()),
-        "duplicate_key": pa.array(keys, pa.binary()),
-        "unit": pa.array(units_of(keys, groups)),
+        "duplicate_key": pa.array(sketches.keys, pa.binary()),
+        "signature": pa.array(map(np.ndarray.tobytes, sketches.signatures), pa.binary()),
+        "unit": pa.array(sketches.units(groups)),
     }
     return _wrap(pa.table(columns))
 

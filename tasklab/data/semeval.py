@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from tasklab.data.boundaries import encode_boundaries
+from tasklab.data.boundaries import read_boundaries
 from tasklab.data.corpus import Corpus
 from tasklab.data.download import download_track
-from tasklab.data.labels import encode_labels
-from tasklab.data.reader import read_rows, require_labels
+from tasklab.data.labels import read_known_classes, require_labels
+from tasklab.data.reader import Reader
 from tasklab.data.rows import Row
 from tasklab.data.tracks import TRACKS, Track
 from tasklab.errors import UserError, require, require_choice
@@ -17,7 +17,7 @@ from tasklab.errors import UserError, require, require_choice
 class SemEval:
     track: str
     dir: str | Path | None = None
-    """None means the cache, to which missing files are downloaded."""
+    """None means the data folder, to which missing files are downloaded."""
 
     def load(self) -> Corpus:
         require_choice("dataset.track", self.track, *TRACKS)
@@ -30,26 +30,27 @@ class SemEval:
             f"Subtask{track.subtask}/, test/ and gold/.",
         )
         found = {
-            split: read_rows(path)
+            # The ids of a track's files are those of its submission, so nothing may replace them.
+            split: Reader(knows_layouts=False).read(path)[0]
             for split in ("train", "dev", "test", "gold")
             if (path := folder / track.path(split)).exists()
         }
         for split in found.keys() - {"test"}:
-            require_labels(found[split], folder / track.path(split))
+            require_labels(found[split])
         if gold := found.pop("gold", None):
-            _check_same_rows(found.get("test", gold), gold, folder, track)
+            _check_same_rows(found.get("test", gold).rows, gold.rows, folder, track)
             found["test"] = gold
-        for rows in found.values():
+        for file in found.values():
             if track.task.is_boundary:
-                encode_boundaries(rows)
+                read_boundaries(file)
             else:
-                encode_labels(rows, track.task)
+                read_known_classes(file, track.task)
         notes = [
             f"There is no {split} split: {folder / track.path(split)} does not exist."
             for split in ("dev", "test")
             if split not in found
         ]
-        return Corpus.from_rows(
+        return Corpus.from_files(
             track.name, track.task, found, origin=str(folder), track=track.name, notes=notes
         )
 

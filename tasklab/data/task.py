@@ -54,6 +54,17 @@ class Task:
             )
         ]
 
+    def abstention_row(self, row_id: int | str, text: str, reason: str) -> dict[str, Any]:
+        """For a text that is not judged. Its label is the one that accuses no one."""
+        unknown = dict.fromkeys(("label_name", "score", "probabilities"))
+        return {"id": row_id, "label": HUMAN, **unknown, "abstained": reason}
+
+    def flat_row(self, row: Mapping[str, Any]) -> dict[str, Any]:
+        """A prediction as a table holds it: every row has the same columns."""
+        flat = {key: row.get(key) for key in ("id", "label", "label_name", "score", "abstained")}
+        probabilities = row["probabilities"] or {}
+        return flat | {f"probability_{name}": probabilities.get(name) for name in self.classes}
+
     def probabilities_in(self, rows: Sequence[Mapping[str, Any]]) -> np.ndarray:
         """What `prediction_rows` was given."""
         return np.array([[row["probabilities"][name] for name in self.classes] for row in rows])
@@ -100,6 +111,20 @@ class Boundary(Task):
             {"id": row_id, "label": label, "score": float(own.mean()), "word_scores": own.tolist()}
             for row_id, label, own in zip(*columns, strict=True)
         ]
+
+    def abstention_row(self, row_id: int | str, text: str, reason: str) -> dict[str, Any]:
+        # Here 0 would say that a machine wrote everything.
+        label = text.count(" ") + 1
+        return {
+            "id": row_id,
+            "label": label,
+            "score": None,
+            "word_scores": None,
+            "abstained": reason,
+        }
+
+    def flat_row(self, row: Mapping[str, Any]) -> dict[str, Any]:
+        return {key: row.get(key) for key in ("id", "label", "score", "abstained")}
 
     def probabilities_in(self, rows: Sequence[Mapping[str, Any]]) -> np.ndarray:
         return self.of_words([np.array(row["word_scores"]) for row in rows])

@@ -14,15 +14,18 @@ from tasklab.attacks.substitution import Scorer
 from tasklab.context import Context, current
 from tasklab.data.rows import column, numbers, take, with_column
 from tasklab.data.task import HUMAN, Task
-from tasklab.detectors.base import Spans, Wrapper
+from tasklab.detectors.base import Spans, Wrapper, current_code
 from tasklab.detectors.inner import inner_fit
 from tasklab.errors import require, require_number
-from tasklab.support.code import package_digest
 from tasklab.support.hashing import digest, texts_digest
 from tasklab.support.seeds import random_for
+from tasklab.support.settings import whole_numbers
 
 if TYPE_CHECKING:
     from datasets import Dataset
+
+# Of the attacks and of how copies are chosen. Raise it when either changes.
+VERSION = "1"
 
 
 @dataclass
@@ -43,7 +46,7 @@ class Augmented(Wrapper):
         require(self.share <= 1, f"augment.share is a share, from 0 to 1, not {self.share}.")
         settings = {"attacks": self.attacks, "strength": self.strength, "share": self.share}
         settings |= self.arsenal.prepare(self.attacks, [self.strength])
-        return self.detector.describe() | {"augment": settings | {"code": package_digest(__name__)}}
+        return self.detector.describe() | {"augment": whole_numbers(settings) | {"code": VERSION}}
 
     def check(self, task: Task) -> None:
         require(not task.is_boundary, "augment.attacks would move the words that subtask C counts.")
@@ -87,5 +90,5 @@ class Augmented(Wrapper):
         with inner_fit("plain", log=Context.log):
             plain.fit(rows, task)
         lessons = [texts_digest(column(rows, "text")), column(rows, "label"), context.seed]
-        identity = digest([plain.describe(), lessons, dict(context.trainer)])
+        identity = digest([plain.describe(), lessons, dict(context.trainer), current_code()])
         return lambda texts: task.machine_scores(plain.probabilities(texts)), identity

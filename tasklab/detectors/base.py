@@ -2,16 +2,23 @@
 
 from __future__ import annotations
 
+import sys
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass, replace
 from pathlib import Path
+from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from tasklab.data.reader import check_text
+from tasklab import normalise
+from tasklab.context import using
+from tasklab.data.formats.decoding import check_text
+from tasklab.data.formats.records import column_name
 from tasklab.data.task import Task
+from tasklab.detectors.scope import Scope
+from tasklab.edits import edits_digest
 from tasklab.errors import require
 from tasklab.support.files import write_json
 from tasklab.support.sentences import Span
@@ -19,16 +26,30 @@ from tasklab.support.sentences import Span
 if TYPE_CHECKING:
     from datasets import Dataset
 
-FORMAT = 1
+FORMAT = 2
+# Of all that decides a result besides the components: folds, pipelines, ensembles, metrics and
+# baselines. Raise it when any of them changes its behaviour.
+PROTOCOL_VERSION = 1
 MANIFEST = "detector.json"
 
+Texts = Any
+"""A list of strings, a Series of them, or a DataFrame with a `text` column."""
 Spans = Sequence[Sequence[Span]]
 """For each text, some spans of it."""
+
+
+def current_code() -> str:
+    """What stands for tasklab's own code in a hash."""
+    edits = edits_digest("**/*.py")
+    return f"{PROTOCOL_VERSION}.{normalise.VERSION}" + (f"+{edits}" if edits else "")
 
 
 class Detector(ABC):
     task: Task
     """Known once it is fitted or loaded."""
+    scope = Scope()
+    context: Mapping[str, Any] = MappingProxyType({})
+    """The cache and the device of the run that returned it."""
 
     @abstractmethod
     def describe(self) -> dict[str, Any]:
@@ -60,18 +81,37 @@ class Detector(ABC):
         """What the record should say of the fit."""
         return {}
 
-    def predict_proba(self, texts: Sequence[str]) -> np.ndarray:
-        """A row for each text and a column for each of `task.classes`."""
-        texts = _checked(texts)
-        return self.probabilities(texts) if texts else self.task.blank(0)
+    def predict_proba(self, texts: Texts) -> np.ndarray:
+        """A row for each text, within the scope or not, and a column for each of `task.classes`."""
+        checked = _checked(texts)
+        with using(**self.context):
+            return self.probabilities(checked) if checked else self.task.blank(0)
 
     def predict(
-        self, texts: Sequence[str], ids: Sequence[int | str] | None = None
-    ) -> list[dict[str, Any]]:
-        """Rows as in a run's predictions. Without `ids`, a row's id is its position."""
-        probabilities = self.predict_proba(texts)
-        ids = range(len(probabilities)) if ids is None else ids
-        return self.task.prediction_rows(ids, probabilities)
+        self, texts: Texts, ids: Sequence[int | str] | None = None, *, judge_all: bool = False
+    ) -> Any:
+        """Rows as in a run's predictions. For a Series or a DataFrame, a DataFrame with its index.
+
+        A text outside the scope is not judged, unless `judge_all`. Without `ids`, a row's id is
+        its position.
+        """
+        checked = _checked(texts)
+        ids = list(_ids_in(texts, len(checked)) if ids is None else ids)
+        require(len(ids) == len(checked), "Pass one id for each text.")
+        reasons = [None if judge_all else self.scope.abstention(text) for text in checked]
+        judged = [position for position, reason in enumerate(reasons) if reason is None]
+        probabilities = self.predict_proba([checked[position] for position in judged])
+        found = iter(self.task.prediction_rows([ids[p] for p in judged], probabilities))
+        rows = [
+            self.task.abstention_row(row_id, text, reason) if reason else next(found)
+            for row_id, text, reason in zip(ids, checked, reasons, strict=True)
+        ]
+        if not _is_pandas(texts):
+            return rows
+        import pandas as pd
+
+        frame = pd.DataFrame([self.task.flat_row(row) for row in rows], index=texts.index)
+        return frame.astype({"score": float}) if rows else frame
 
     def score_spans(self, texts: Sequence[str], spans: Spans) -> list[np.ndarray]:
         """For each text, the probability that a machine wrote each of its spans."""
@@ -82,7 +122,8 @@ class Detector(ABC):
         used = [position for position, own in enumerate(spans) if len(own)]
         scores = np.empty(0)
         if used:
-            found = self.probabilities([texts[p] for p in used], [spans[p] for p in used])
+            with using(**self.context):
+                found = self.probabilities([texts[p] for p in used], [spans[p] for p in used])
             scores = self.task.machine_scores(found)
         return np.split(scores, np.cumsum([len(own) for own in spans], dtype=int))[:-1]
 
@@ -105,10 +146,30 @@ class Wrapper(Detector):
         return replace(self, detector=self.detector.fresh())
 
 
-def _checked(texts: Sequence[str]) -> list[str]:
+def _is_pandas(texts: object) -> bool:
+    pandas = sys.modules.get("pandas")
+    return pandas is not None and isinstance(texts, pandas.Series | pandas.DataFrame)
+
+
+def _column(frame: Any, name: str) -> Any:
+    return next((frame[key] for key in frame.columns if column_name(key) == name), None)
+
+
+def _ids_in(texts: Any, count: int) -> Sequence[int | str]:
+    if not _is_pandas(texts):
+        return range(count)
+    ids = _column(texts, "id") if texts.ndim == 2 else None
+    return list((texts.index if ids is None else ids).tolist())
+
+
+def _checked(texts: Texts) -> list[str]:
     require(not isinstance(texts, str), "Pass a list of texts, not one string.")
+    require(not isinstance(texts, Mapping | Set), "Pass a list of texts, a Series or a DataFrame.")
+    if _is_pandas(texts) and texts.ndim == 2:
+        texts = _column(texts, "text")
+        require(texts is not None, "The DataFrame has no `text` column. Pass the column itself.")
     texts = list(texts)
     for position, text in enumerate(texts):
         require(isinstance(text, str), f"Text {position} is not a string.")
         check_text(text, f"Text {position}")
-    return texts
+    return list(texts)

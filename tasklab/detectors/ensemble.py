@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
+from tasklab import components
 from tasklab.context import Context, current, using
 from tasklab.data.rows import numbers, with_column
 from tasklab.data.task import BINARY, HUMAN, Task
@@ -18,6 +19,7 @@ from tasklab.detectors.base import Detector, Spans
 from tasklab.detectors.combining import Combiner, fit_logistic
 from tasklab.detectors.inner import InnerFolds, inner_fit, out_of_fold
 from tasklab.errors import require, require_number
+from tasklab.support.settings import whole_numbers
 
 if TYPE_CHECKING:
     from datasets import Dataset
@@ -54,8 +56,10 @@ class Ensemble(Detector):
         members = []
         for member in self.members:
             with using(**member.context()):
-                members.append(member.detector.describe() | {"trainer": dict(member.trainer)})
+                trainer = components.deciding_trainer_keys(member.detector.parts())
+                members.append(member.detector.describe() | {"trainer": trainer})
         settings = {"members": [member.name for member in self.members], **self._settings()}
+        settings = whole_numbers(settings)
         return {
             "normalise": all(member["normalise"] for member in members),
             "features": [],
@@ -121,9 +125,8 @@ class Vote(Ensemble):
         total = sum(weight * own for weight, own in zip(weights, members, strict=True))
         return np.asarray(total / sum(weights))
 
-    def save_from(self, saved_members: Sequence[Path], task: Task, folder: Path) -> None:
+    def save_from(self, saved_members: Sequence[Path], folder: Path) -> None:
         """Save a vote of members that were fitted, and saved, in runs of their own."""
-        self.task = task
         for number, saved in enumerate(saved_members):
             shutil.copytree(saved, folder / "members" / str(number))
         self._save_own(folder)

@@ -1,18 +1,23 @@
-"""Opening a saved detector of any kind."""
+"""Saving a detector with the checks that guard it, and opening one of any kind."""
 
+from collections.abc import Sequence
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any, cast
 
 from tasklab.components import Trust
+from tasklab.context import current
 from tasklab.data.task import saved_task
 from tasklab.detectors.base import FORMAT, MANIFEST, Detector
 from tasklab.detectors.boundary import BoundaryPipeline
 from tasklab.detectors.calibrated import Calibrated
 from tasklab.detectors.ensemble import Gate, Stack, Vote
 from tasklab.detectors.pipeline import Pipeline
-from tasklab.errors import require
+from tasklab.detectors.probes import Probes
+from tasklab.detectors.scope import Scope
+from tasklab.errors import Damaged, UserError, first_line, require
 from tasklab.normalise import VERSION
-from tasklab.support.files import read_json
+from tasklab.support.files import checksums, file_digest, read_json, write_json
 
 # Saved detectors hold these names. Never rename one.
 _PIPELINES: dict[str, Any] = {"pipeline": Pipeline, "boundary": BoundaryPipeline}
@@ -22,22 +27,79 @@ _MADE_OF_MEMBERS: dict[str, Any] = {
     "gate": Gate,
     "calibrated": Calibrated,
 }
+_CHECKS, _SCOPE = "checks.json", "scope.json"
+
+
+def seal(folder: Path, detector: Detector, scope: Scope, trained_on: Sequence[str]) -> Detector:
+    """Add the scope and the checks to a detector that was just saved. Returns it as reopened."""
+    write_json(folder / _SCOPE, asdict(scope))
+    probes = _probes_of(detector, trained_on)
+    write_json(folder / _CHECKS, {"files": checksums(folder), "probes": probes and asdict(probes)})
+    reopened = _restore(folder, [type(part) for part in detector.parts()])
+    require(
+        probes is None or probes.match(reopened),
+        "The saved detector does not score texts as the trained one did. In your own components, "
+        "`load` must restore all that `fit` learnt, and prediction may not be random.",
+    )
+    return reopened
 
 
 def load_detector(folder: Path, trust: Trust = ()) -> Detector:
+    """Refused if a file is damaged, or if the detector no longer behaves as when it was saved."""
     require((folder / MANIFEST).exists(), f"{folder} holds no saved detector.")
+    checks = check_files(folder)
+    detector = _restore(folder, trust)
+    if checks:
+        detector.scope = Scope(**read_json(folder / _SCOPE))
+        require(
+            checks["probes"] is None or Probes(**checks["probes"]).match(detector),
+            f"The detector in {folder} no longer gives the scores that it gave when it was saved: "
+            "its code, or a library, has changed since. Restore that version (result.json lists "
+            "them), or run the experiment again with force=true.",
+        )
+    return detector
+
+
+def check_files(folder: Path) -> dict[str, Any] | None:
+    """The checks, once the files have passed them. Format 1 has none."""
+    file = folder / MANIFEST
+    try:
+        if not (folder / _CHECKS).exists() and read_json(file)["format"] == 1:
+            return None
+        checks: dict[str, Any] = read_json(file := folder / _CHECKS)
+        for name, expected in checks["files"].items():
+            if file_digest(file := folder / name) != expected:
+                raise ValueError("it is not as it was saved")
+    except (FileNotFoundError, ValueError, KeyError, TypeError) as error:
+        raise Damaged(file, error) from error
+    return checks
+
+
+def _probes_of(detector: Detector, trained_on: Sequence[str]) -> Probes | None:
+    try:
+        return Probes.of(detector, trained_on)
+    except (LookupError, UserError) as error:
+        # Such as an extractor that looks up features which were computed for one dataset.
+        current().note(
+            f"The detector cannot score other texts than the dataset's ({first_line(error)}), so "
+            "a later change in its behaviour will not be noticed."
+        )
+        return None
+
+
+def _restore(folder: Path, trust: Trust) -> Detector:
     manifest = read_json(folder / MANIFEST)
     require(
         manifest["format"] <= FORMAT
         and manifest["kind"] in (*_PIPELINES, *_MADE_OF_MEMBERS)
-        and manifest.get("normalise") in (None, VERSION),
+        and (manifest.get("normalise") or 0) <= VERSION,
         f"{folder} was written by a newer tasklab. Upgrade to open it.",
     )
     if manifest["kind"] in _PIPELINES:
         detector = _PIPELINES[manifest["kind"]].restore(manifest, folder, trust)
     else:
         count = len(manifest["members"])
-        members = [load_detector(folder / "members" / str(n), trust) for n in range(count)]
+        members = [_restore(folder / "members" / str(n), trust) for n in range(count)]
         detector = _MADE_OF_MEMBERS[manifest["kind"]].restore(manifest, members)
     detector.task = saved_task(manifest)
     return cast(Detector, detector)

@@ -47,6 +47,8 @@ class Pipeline(Assembly[Head]):
         # A head sees only the classes that it can learn. The others get probability 0.
         seen, labels = np.unique(numbers(rows, "label"), return_inverse=True)
         self._seen: list[int] = seen.tolist()
+        if hasattr(self.head, "orient"):
+            self.head.orient(getattr(self.features.parts[0], "machine_is", None))
         self.head.fit(self.features.transform(texts), with_column(rows, "label", labels))
 
     def probabilities(self, texts: list[str], spans: Spans | None = None) -> np.ndarray:

@@ -7,9 +7,11 @@ from typing import Any
 
 from tabulate import tabulate
 
+from tasklab.detectors.scope import Scope
 from tasklab.documents.conformal import Calibration, documents_needed
 from tasklab.documents.verdicts import error_rates, judged, verdict_row
 from tasklab.documents.windows import Rules, Scanned
+from tasklab.duplicates import Sketches
 from tasklab.runs.headline import ACCURACY
 from tasklab.runs.pages import render_page
 from tasklab.runs.summary import percent
@@ -25,15 +27,16 @@ class Findings:
     scanned: Sequence[Scanned]
     rules: Rules
     calibration: Calibration | None
-    trained_on: set[str]
+    scope: Scope
+    trained_on: Sketches
     notes: Sequence[str]
     problems: Sequence[str]
 
     def __post_init__(self) -> None:
         self.rows = [verdict_row(own, self.calibration) for own in self.scanned]
-        self._judged = (
-            judged(self.scanned, self.calibration, self.trained_on) if self.calibration else []
-        )
+        self._judged = []
+        if self.calibration:
+            self._judged = judged(self.scanned, self.trained_on, self.calibration.sketches())
 
     def as_text(self) -> str:
         tables = [
@@ -54,6 +57,7 @@ class Findings:
             is_calibrated=self.calibration is not None,
             documents=[(row, _pieces(own.document.text, row)) for row, own in documents],
             percent=percent,
+            in_words=_in_words,
         )
 
     def _verdicts(self) -> Table:
@@ -64,7 +68,7 @@ class Findings:
                 f"{row['words']:,}",
                 "" if row["score"] is None else _score(row["score"]),
                 "" if row["share"] is None else percent(row["share"]),
-                row["verdict"].replace("_", " "),
+                _in_words(row["verdict"]),
             ]
             for row in self.rows
         ]
@@ -97,16 +101,28 @@ class Findings:
                 f"A document is flagged when over {100 * self.rules.share:g}% of its sentences "
                 f"score above {_score(self.calibration.threshold)}. That threshold was set on "
                 f"{self.calibration.basis()}. The rate holds on average, and only for writing like "
-                "theirs. A flag is no proof."
+                "theirs. A flag is no proof, and its absence is none either."
             ]
             if left_out := labelled - len(self._judged):
                 lines.append(
-                    "Labelled documents that are too short, set the threshold or trained the "
+                    "Labelled documents that are not judged, set the threshold or trained the "
                     f"detector are left out of the rates: {left_out:,}."
                 )
-        if any(own.is_too_short for own in self.scanned):
-            lines.append(f"A document under {self.rules.min_words} words is too short to judge.")
+        reasons = {one.abstained for one in self.scanned}
+        if "too_short" in reasons:
+            min_words = max(self.rules.min_words, self.scope.min_words)
+            lines.append(f"A document under {min_words} words is too short to judge.")
+        if "language" in reasons:
+            known = "the detector and the calibration" if self.calibration else "the detector"
+            lines.append(
+                f"A document is judged only in the languages of {known} "
+                f"({', '.join(self.scope.languages or ())}). --judge-all judges any."
+            )
         return [*lines, *self.notes]
+
+
+def _in_words(verdict: str) -> str:
+    return "other language" if verdict == "language" else verdict.replace("_", " ")
 
 
 def _score(value: float) -> str:

@@ -1,6 +1,7 @@
 """What is said of each scanned document, and how often that is right where labels are known."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -8,25 +9,28 @@ from scipy.stats import binomtest
 
 from tasklab.documents.conformal import Calibration
 from tasklab.documents.windows import Scanned
+from tasklab.duplicates import Sketches
 from tasklab.evaluation.intervals import resampled
 
 
 def verdict_row(scanned: Scanned, calibration: Calibration | None) -> dict[str, Any]:
     """Without a verdict there is no `share`, and no sentence is `flagged`."""
-    verdict = "too_short" if scanned.is_too_short else "uncalibrated"
+    verdict: str = scanned.abstained or "uncalibrated"
     flags: list[bool | None] = [None] * len(scanned.scores)
     share = None
-    if calibration and not scanned.is_too_short:
+    if calibration and not scanned.abstained:
         passes = scanned.scores > calibration.threshold
         flags, share = passes.tolist(), float(passes.mean())
-        verdict = "machine" if scanned.score > calibration.threshold else "human"
+        # A calibration bounds false alarms and not misses, so it can clear no one.
+        verdict = "machine" if scanned.score > calibration.threshold else "not_flagged"
     sentences = zip(scanned.sentences, scanned.scores.tolist(), flags, strict=True)
     return {
         "id": scanned.document.id,
         "file": scanned.document.file,
         "verdict": verdict,
+        "abstained": scanned.abstained,
         "share": share,
-        "score": None if scanned.is_too_short else scanned.score,
+        "score": None if scanned.abstained else scanned.score,
         "words": scanned.words,
         "threshold": calibration and calibration.threshold,
         "calibrated_on": calibration and calibration.basis(),
@@ -37,18 +41,16 @@ def verdict_row(scanned: Scanned, calibration: Calibration | None) -> dict[str, 
     }
 
 
-def judged(
-    scanned: Sequence[Scanned], calibration: Calibration, trained_on: set[str]
-) -> list[Scanned]:
+def flat_verdict(row: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in row.items() if key != "sentences"}
+
+
+def judged(scanned: Sequence[Scanned], *seen: Sketches) -> list[Scanned]:
     """Those with a label and a verdict. One that was learnt from would flatter the rates."""
-    seen = trained_on.union(calibration.texts)
-    return [
-        own
-        for own in scanned
-        if own.document.machine_from is not None
-        and not own.is_too_short
-        and own.document.key not in seen
-    ]
+    found = [one for one in scanned if one.document.machine_from is not None and not one.abstained]
+    sketches = Sketches.of([one.document.text for one in found])
+    is_seen = np.any([sketches.found_in(known) for known in seen], axis=0)
+    return list(compress(found, ~is_seen))
 
 
 def error_rates(scanned: Sequence[Scanned], threshold: float) -> list[dict[str, Any]]:

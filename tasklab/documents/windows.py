@@ -9,6 +9,7 @@ import numpy as np
 
 from tasklab.context import current, using
 from tasklab.detectors.base import Detector
+from tasklab.detectors.scope import Abstention, Scope
 from tasklab.documents.collection import Document
 from tasklab.errors import require_number, require_whole
 from tasklab.support.console import progress
@@ -61,10 +62,7 @@ class Scanned:
     words: int
     sentences: list[Span]
     scores: np.ndarray
-
-    @property
-    def is_too_short(self) -> bool:
-        return self.words < self.rules.min_words
+    abstained: Abstention | None = None
 
     @property
     def score(self) -> float:
@@ -72,21 +70,29 @@ class Scanned:
         return float(np.sort(self.scores)[::-1][self.rules.allowed(len(self.scores))])
 
 
-def scan(detector: Detector, documents: Sequence[Document], rules: Rules) -> list[Scanned]:
+def scan(
+    detector: Detector, documents: Sequence[Document], rules: Rules, scope: Scope
+) -> list[Scanned]:
+    """A document in a language outside `scope` is not scored at all."""
     sizes = np.cumsum([len(document.text) for document in documents]) // _CHARACTERS_AT_ONCE
     found: list[Scanned] = []
     with progress(total=len(documents), desc="Scanning", unit=" documents") as bar:
         for _, block in groupby(zip(sizes, documents, strict=True), key=lambda pair: pair[0]):
             # What extractors remember of each window is of no use to the next block.
             with using(memo=dict(current().memo)):
-                found += _scan_block(detector, [document for _, document in block], rules)
+                found += _scan_block(detector, [document for _, document in block], rules, scope)
             bar.update(len(found) - bar.n)
     return found
 
 
-def _scan_block(detector: Detector, documents: list[Document], rules: Rules) -> list[Scanned]:
+def _scan_block(
+    detector: Detector, documents: list[Document], rules: Rules, scope: Scope
+) -> list[Scanned]:
     texts = [document.text for document in documents]
-    sentences = [_sentences(text) for text in texts]
+    is_foreign = [scope.is_foreign(text) for text in texts]
+    sentences = [
+        [] if foreign else _sentences(text) for text, foreign in zip(texts, is_foreign, strict=True)
+    ]
     windows = [
         rules.windows([count_words(text[start:end]) for start, end in own])
         for text, own in zip(texts, sentences, strict=True)
@@ -95,11 +101,17 @@ def _scan_block(detector: Detector, documents: list[Document], rules: Rules) -> 
         [(own[window[0]][0], own[window[-1]][1]) for window in slid]
         for own, slid in zip(sentences, windows, strict=True)
     ]
-    scored = zip(documents, sentences, windows, detector.score_spans(texts, spans), strict=True)
-    return [
-        Scanned(document, rules, count_words(document.text), own, sentence_scores(slid, scores))
-        for document, own, slid, scores in scored
-    ]
+    scanned = []
+    for number, scores in enumerate(detector.score_spans(texts, spans)):
+        words = count_words(texts[number])
+        reason: Abstention | None = "language" if is_foreign[number] else None
+        if words < max(rules.min_words, scope.min_words):
+            reason = reason or "too_short"
+        by_sentence = sentence_scores(windows[number], scores)
+        scanned.append(
+            Scanned(documents[number], rules, words, sentences[number], by_sentence, reason)
+        )
+    return scanned
 
 
 def _sentences(text: str) -> list[Span]:

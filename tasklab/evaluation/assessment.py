@@ -32,9 +32,10 @@ def assess(task: Task, rows: Dataset, probabilities: np.ndarray) -> dict[str, An
         details = {"intervals": {"mae": mae_interval(truth, predicted, units)}}
     else:
         confusion = confusion_matrix(task, truth, predicted)
+        bounds = intervals(task, truth, probabilities, units)
         details = {
             "thresholds": scores.thresholds,
-            "intervals": intervals(task, truth, probabilities, units),
+            "intervals": {name: bounds[name] for name in bounds if name in scores.values},
             "per_class": per_class(task, confusion),
             "confusion": confusion.tolist(),
         }

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from tasklab.data.corpus import Corpus
-from tasklab.data.rows import column, is_labelled, numbers, take
+from tasklab.data.rows import column, is_labelled, numbers, sketches_of, take
 from tasklab.evaluation import shortcuts
 from tasklab.evaluation.boundary import trivial_guesses
 from tasklab.evaluation.folds import Fold
@@ -57,13 +57,12 @@ def _boundary_baselines(corpus: Corpus, folds: Sequence[Fold]) -> dict[str, dict
 
 
 def overlap(corpus: Corpus) -> dict[str, dict[str, int]]:
-    """How many rows of dev and test repeat a training text, or share a group with one."""
-    ties = {"texts": "duplicate_key", "groups": "group"}
-    seen = {tie: set(column(corpus.train, name)) - {None} for tie, name in ties.items()}
+    """How many rows of dev and test repeat or nearly repeat a training text, or share its group."""
+    texts, groups = sketches_of(corpus.train), set(column(corpus.train, "group")) - {None}
     return {
         split: {
-            tie: sum(value in seen[tie] for value in column(rows, name))
-            for tie, name in ties.items()
+            "texts": int(sketches_of(rows).found_in(texts).sum()),
+            "groups": sum(group in groups for group in column(rows, "group")),
         }
         for split, rows in corpus.splits.items()
         if split != "train"
@@ -85,7 +84,10 @@ def data_notes(corpus: Corpus, shared: dict[str, dict[str, int]]) -> list[str]:
             if count and not trained[name]
         )
         if ties["texts"]:
-            notes.append(f"{ties['texts']:,} of {size:,} {split} texts are also in train.")
+            notes.append(
+                f"{ties['texts']:,} of {size:,} {split} texts are also in train, as they are or "
+                "with small changes."
+            )
         if ties["groups"]:
             notes.append(f"{ties['groups']:,} of {size:,} {split} rows share a group with train.")
     return notes

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Protocol
 
@@ -32,6 +32,26 @@ class Scheme(Protocol):
     def name(self) -> str: ...
 
     def split(self, rows: Dataset, task: Task) -> list[Fold]: ...
+
+
+def check_folds(folds: Sequence[Fold], rows: Dataset) -> None:
+    """A scheme of the user's must keep the promises that the built-in ones do."""
+    if not folds:
+        return
+    units = numbers(rows, "unit")
+    positions = np.arange(len(rows))
+    times = np.bincount(np.concatenate([positions[f.scored] for f in folds]), minlength=len(rows))
+    require(
+        (times == 1).all(),
+        f"cv must score every training row exactly once, but it leaves {(times == 0).sum():,} "
+        f"unscored and scores {(times > 1).sum():,} more than once.",
+    )
+    for fold in folds:
+        require(
+            not np.isin(units[fold.scored], units[fold.train]).any(),
+            f"cv: fold {fold.name} trains on rows that it scores, or on their duplicates or "
+            "groups. Keep each value of the rows' `unit` on one side.",
+        )
 
 
 @dataclass

@@ -1,15 +1,17 @@
 """What `tasklab check` finds in data files: counts, lengths, duplicates and shortcuts."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from itertools import combinations
+from typing import Any
 
 import numpy as np
 from sklearn.metrics import roc_auc_score
 from tabulate import tabulate
 
-from tasklab.data.rows import Row, column, duplicate_key, numbers, to_dataset
+from tasklab.data.rows import Row, RowFile, column, numbers, sketches_of, to_dataset
 from tasklab.data.task import HUMAN, Task
+from tasklab.duplicates import Sketches
 from tasklab.errors import UserError
 from tasklab.evaluation import shortcuts
 from tasklab.evaluation.folds import Fold, HeldOut, Stratified
@@ -20,9 +22,12 @@ _EXAMPLES = 3
 _TELLING_AUROC = 0.6
 
 
-def describe_file(name: str, rows: Sequence[Row], task: Task | None) -> Iterator[str]:
+def describe_file(file: RowFile, task: Task | None) -> Iterator[str]:
     """`task` is None if the rows have no labels."""
-    yield f"{printable(name)}: {len(rows):,} rows"
+    rows, dataset = file.rows, to_dataset(file.rows)
+    yield f"{printable(file.name)}: {len(rows):,} rows"
+    if task:
+        yield f"  {'read as':<11} {printable(file.reading)}"
     if task and task.is_boundary:
         yield from _boundaries(rows)
         task = None
@@ -40,30 +45,45 @@ def describe_file(name: str, rows: Sequence[Row], task: Task | None) -> Iterator
         labels = np.array([row.label for row in rows])
         for label in np.unique(labels):
             yield f"    {printable(task.classes[label]):<9} {_spread(words[labels == label])}"
-    copies = defaultdict(list)
-    for row in rows:
-        copies[duplicate_key(row.text)].append(row)
-    repeated = [same for same in copies.values() if len(same) > 1]
+    sketches = sketches_of(dataset)
+    repeated = _sets(rows, sketches.keys)
     extra = sum(len(same) - 1 for same in repeated)
     yield f"  {'duplicates':<11} {extra:,} rows repeat an earlier text{_examples(repeated)}"
+    distinct = list({key: position for position, key in enumerate(sketches.keys)}.values())
+    similar = _sets([rows[position] for position in distinct], sketches.units()[distinct].tolist())
+    extra = sum(len(same) - 1 for same in similar)
+    yield f"  {'near copies':<11} {extra:,} more nearly repeat one{_examples(similar)}"
+    sizes = np.bincount(numbers(dataset, "unit"))
+    yield f"  {'units':<11} {len(sizes):,}, which folds keep whole; the largest has {sizes.max():,}"
     if task:
-        conflicts = [same for same in repeated if len({row.label for row in same}) > 1]
+        alike = _sets(rows, sketches.units().tolist())
+        conflicts = [same for same in alike if len({row.label for row in same}) > 1]
         yield f"  {'conflicts':<11} {len(conflicts):,} texts have two labels{_examples(conflicts)}"
-        yield from _shortcuts(rows, task)
+        yield from _shortcuts(dataset, task)
 
 
-def describe_overlap(files: Mapping[str, Sequence[Row]]) -> Iterator[str]:
-    labels: dict[str, dict[bytes, set[int | None]]] = {name: defaultdict(set) for name in files}
-    for name, rows in files.items():
-        for row in rows:
-            labels[name][duplicate_key(row.text)].add(row.label)
+def describe_overlap(files: Sequence[RowFile]) -> Iterator[str]:
     for first, second in combinations(files, 2):
-        shared = labels[first].keys() & labels[second].keys()
-        conflicts = sum(len((labels[first][k] | labels[second][k]) - {None}) > 1 for k in shared)
+        rows = [*first.rows, *second.rows]
+        units = Sketches.of([row.text for row in rows]).units()
+        shared = np.intersect1d(units[: len(first.rows)], units[len(first.rows) :])
+        labels = defaultdict(set)
+        for unit, row in zip(units.tolist(), rows, strict=True):
+            labels[unit].add(row.label)
+        conflicts = sum(len(labels[unit] - {None}) > 1 for unit in shared.tolist())
         yield (
-            f"{printable(first)} and {printable(second)} share {len(shared):,} texts"
+            f"{printable(first.name)} and {printable(second.name)} share {len(shared):,} texts, "
+            "counting near-duplicates"
             + (f", {conflicts:,} of them under two labels." if conflicts else ".")
         )
+
+
+def _sets(rows: Sequence[Row], keys: Sequence[Hashable]) -> list[list[Row]]:
+    """The rows that share a key with another."""
+    by_key = defaultdict(list)
+    for row, key in zip(rows, keys, strict=True):
+        by_key[key].append(row)
+    return [same for same in by_key.values() if len(same) > 1]
 
 
 def _boundaries(rows: Sequence[Row]) -> Iterator[str]:
@@ -94,8 +114,7 @@ def _examples(sets: Sequence[Sequence[Row]]) -> str:
     return f" (ids {'; '.join(pairs)})" if pairs else ""
 
 
-def _shortcuts(rows: Sequence[Row], task: Task) -> Iterator[str]:
-    dataset = to_dataset(rows)
+def _shortcuts(dataset: Any, task: Task) -> Iterator[str]:
     labels = numbers(dataset, "label")
     schemes: dict[str, list[Fold]] = {}
     for title, scheme in (("random folds", Stratified()), ("source held out", HeldOut("source"))):

@@ -7,7 +7,7 @@ import numpy as np
 from sklearn import metrics
 
 from tasklab.data.task import HUMAN, Task
-from tasklab.support.thresholds import threshold_at_fpr
+from tasklab.support.thresholds import humans_needed, threshold_at_fpr
 
 TARGET_FPRS = {"recall_at_1pct_fpr": 0.01, "recall_at_5pct_fpr": 0.05}
 _CALIBRATION_BINS = 10
@@ -64,6 +64,9 @@ def score(task: Task, truth: np.ndarray, probabilities: np.ndarray) -> Scores:
         ranking = task.machine_scores(probabilities)
         scores.values["auroc"] = float(metrics.roc_auc_score(is_machine, ranking))
         for name, target in TARGET_FPRS.items():
+            if (~is_machine).sum() < humans_needed(target):
+                scores.undefined[name] = f"fewer than {humans_needed(target)} human rows"
+                continue
             flagged = ranking > (threshold := threshold_at_fpr(ranking[~is_machine], target))
             scores.values[name] = float(flagged[is_machine].mean())
             scores.thresholds[name] = {

@@ -6,12 +6,15 @@ from pathlib import Path
 
 import numpy as np
 
-from tasklab.data.boundaries import look_like_positions
+from tasklab.data.boundaries import POSITIONS, look_like_positions
 from tasklab.data.formats import parse_records
 from tasklab.data.formats.decoding import MAX_FILE_BYTES
-from tasklab.data.labels import encode_labels
-from tasklab.data.reader import COLUMNS, as_integer, read_rows, require_labels, rows_from
-from tasklab.data.rows import Row
+from tasklab.data.formats.documents import documents_in
+from tasklab.data.labels import read_classes, read_known_classes, require_labels, say_readings
+from tasklab.data.names import as_integer
+from tasklab.data.reader import COLUMNS, Columns, Reader
+from tasklab.data.rows import UNREAD, Row, RowFile
+from tasklab.data.sides import says_who_wrote
 from tasklab.data.task import BINARY
 from tasklab.data.tracks import GENERATORS, TRACKS, Track
 from tasklab.errors import UserError, require
@@ -28,30 +31,42 @@ def score_files(
     predictions: Path,
     gold: Path,
     subtask: str | None = None,
-    renumber: Callable[[list[Row]], object] | None = None,
+    renumber: Callable[[RowFile], object] | None = None,
+    columns: Columns = (),
 ) -> dict[str, dict[str, float]]:
     """The scores of each file of predictions: a submission may hold several.
 
     `renumber` gives the gold labels the numbers that the detector predicts.
     """
     scores = {}
-    for name, rows in _read_predictions(predictions, gold).items():
+    for name, predicted in _read_predictions(predictions, gold).items():
         track = _BY_SUBMISSION_FILE.get(name) or _BY_GOLD_FILE.get(gold.name)
-        gold_file = _gold_file(gold, track)
-        truth = read_rows(gold_file, needs_text=False)
-        require_labels(rows, name)
-        require_labels(truth, gold_file)
-        rows = _in_gold_order(rows, truth, name)
+        (truth,) = Reader(columns, needs_text=False).read(_gold_file(gold, track))
+        require_labels(predicted)
+        _put_in_gold_order(predicted, truth)
+        known = subtask or (track.subtask.lower() if track and not renumber else None)
         if renumber:
             renumber(truth)
-        known = subtask or ("classes" if renumber else track.subtask.lower() if track else None)
-        scores[name] = _score(rows, truth, known or _subtask_of(truth, rows))
+        elif known in (None, "a") and _names_only_sides(truth):
+            read_classes([truth], binary=True)
+            known = "a"
+        elif truth.is_labelled:
+            known = known or _subtask_of(truth.rows, predicted.rows)
+        scores[name] = _score(predicted, truth, known or "classes")
+        say_readings([truth])
     return scores
 
 
-def _read_predictions(path: Path, gold: Path) -> dict[str, list[Row]]:
+def _names_only_sides(gold: RowFile) -> bool:
+    """Whether it tells human from machine in another way than by plain labels."""
+    is_plain = gold.is_labelled and not gold.are_documents and gold.layout != "MAGE"
+    return says_who_wrote(gold) and not is_plain
+
+
+def _read_predictions(path: Path, gold: Path) -> dict[str, RowFile]:
+    reader = Reader(needs_text=False, knows_layouts=False)
     if path.suffix.casefold() != ".zip":
-        return {path.name: read_rows(path, needs_text=False)}
+        return {path.name: reader.read(path)[0]}
     require(path.exists(), f"{path} does not exist. Check the path.")
     require(zipfile.is_zipfile(path), f"{path} is not a whole zip file. Export it again.")
     found = {}
@@ -72,12 +87,12 @@ def _read_predictions(path: Path, gold: Path) -> dict[str, list[Row]]:
         for name in names:
             require(archive.getinfo(name).file_size <= MAX_FILE_BYTES, f"{name} is too large.")
             records = parse_records(archive.read(name), name, COLUMNS)
-            found[name] = rows_from(records, name, {}, needs_text=False)
+            found[name] = reader.from_records(records, name)
     return found
 
 
 def _gold_file(gold: Path, track: Track | None) -> Path:
-    if not gold.is_dir():
+    if not gold.is_dir() or (track is None and documents_in(gold)[0]):
         return gold
     if track is None:
         raise UserError(f"The predictions' name shows no track, so name the gold file in {gold}.")
@@ -85,7 +100,15 @@ def _gold_file(gold: Path, track: Track | None) -> Path:
     return nested if nested.exists() else gold / nested.name
 
 
-def _in_gold_order(rows: list[Row], truth: list[Row], name: str) -> list[Row]:
+def _put_in_gold_order(predicted: RowFile, gold: RowFile) -> None:
+    name, rows, truth = predicted.name, predicted.rows, gold.rows
+    require(predicted.has_ids, f"{rows[0].where}: the row has no id.")
+    # `predict` numbers rows without ids in order. Ids in another order came from somewhere else.
+    require(
+        gold.has_ids or [str(row.id) for row in rows] == [str(row.id) for row in truth],
+        f"{truth[0].where}: the row has no id, and those of {name} are not the rows' positions. "
+        "Add the ids, or name their column (--column id=NAME).",
+    )
     by_id, gold_ids = {str(row.id): row for row in rows}, {str(row.id) for row in truth}
     faults = {
         "missing": [row.id for row in truth if str(row.id) not in by_id],
@@ -101,13 +124,19 @@ def _in_gold_order(rows: list[Row], truth: list[Row], name: str) -> list[Row]:
         f"The ids of {name} do not match the gold file's: {' and '.join(found)}. Predict each "
         "row of that split exactly once.",
     )
-    return [by_id[str(row.id)] for row in truth]
+    predicted.rows = [by_id[str(row.id)] for row in truth]
 
 
-def _score(rows: list[Row], truth: list[Row], subtask: str) -> dict[str, float]:
-    both = [*truth, *rows]
+def _score(predicted: RowFile, gold: RowFile, subtask: str) -> dict[str, float]:
     if subtask in ("a", "b"):
-        encode_labels(both, BINARY if subtask == "a" else GENERATORS)
+        for file in (gold, predicted):
+            if file.reading == UNREAD:
+                read_known_classes(file, BINARY if subtask == "a" else GENERATORS)
+    elif gold.reading == UNREAD:
+        gold.reading = POSITIONS if subtask == "c" else "each is its class's number"
+    require_labels(gold)
+    rows, truth = predicted.rows, gold.rows
+    both = [*truth, *rows]
     for row in both:
         label = as_integer(row.label)
         if label is None or not 0 <= label < 2**31:

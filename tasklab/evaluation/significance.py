@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.stats import binomtest
+from scipy.stats import binomtest, t
 
 _DRAWS = 100_000
 
@@ -24,6 +24,28 @@ def paired_p_value(first: np.ndarray, second: np.ndarray, units: np.ndarray) -> 
         totals += size * (2 * generator.binomial(count, 0.5, _DRAWS) - count)
     as_extreme = np.abs(totals) >= abs(gaps.sum()) - 1e-6
     return float((as_extreme.sum() + 1) / (_DRAWS + 1))
+
+
+def seeds_p_value(first: Sequence[float], second: Sequence[float]) -> float:
+    """Welch's test on each seed's score. 0 where no seed moves a score, as with one seed each."""
+    varying = [scores for scores in (first, second) if np.ptp(scores) > 1e-12]
+    if not varying:
+        return 0.0
+    errors = np.array([np.var(scores, ddof=1) / len(scores) for scores in varying])
+    freedom = errors.sum() ** 2 / (errors**2 / [len(scores) - 1 for scores in varying]).sum()
+    return float(2 * t.sf(abs(np.mean(first) - np.mean(second)) / np.sqrt(errors.sum()), freedom))
+
+
+def over_seeds(
+    scores: Sequence[float], intervals: Sequence[Sequence[float]], top: float
+) -> list[float]:
+    """A 95% interval for the mean score: the rows' doubt and the seeds', added in quadrature."""
+    if len(scores) == 1:
+        return list(intervals[0])
+    mean = np.mean(scores)
+    of_seeds = t.ppf(0.975, len(scores) - 1) * np.std(scores, ddof=1) / np.sqrt(len(scores))
+    below, above = np.hypot(np.mean(intervals, axis=0) - mean, of_seeds)
+    return [float(max(mean - below, 0)), float(min(mean + above, top))]
 
 
 def holm(p_values: Sequence[float], family_size: int) -> list[float]:

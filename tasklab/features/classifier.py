@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 from scipy.special import logsumexp
 
-from tasklab.contracts import Form
+from tasklab.contracts import Direction, Form
 from tasklab.errors import require, require_choice
 from tasklab.features.frozen_pass import encode
 from tasklab.features.pretrained import Pretrained, Wanted
@@ -25,6 +25,8 @@ class Classifier(Pretrained):
     precision: str = "float32"
 
     yields: ClassVar[Form] = "dense"
+    machine_is: ClassVar[Direction] = "higher"
+    version: ClassVar[int] = 1
 
     def prepare(self) -> dict[str, Any]:
         require_choice("classifier.precision", self.precision, *PRECISIONS)

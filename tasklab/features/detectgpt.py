@@ -1,11 +1,12 @@
 """DetectGPT (Mitchell et al., 2023): how far a text's likelihood falls when it is reworded."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
 from tasklab.context import Context, using
+from tasklab.contracts import Direction
 from tasklab.errors import require_number, require_whole
 from tasklab.features.lm import BASE
 from tasklab.features.measured import Measured
@@ -27,6 +28,9 @@ class DetectGpt(Measured):
     precision: str = "float32"
     max_tokens: int = 256
     stride: int | None = None
+
+    machine_is: ClassVar[Direction] = "higher"
+    version: ClassVar[int] = 1
 
     def prepare(self) -> dict[str, Any]:
         require_whole("detectgpt.perturbations", self.perturbations, 2)

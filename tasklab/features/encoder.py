@@ -23,6 +23,7 @@ class Encoder(Pretrained):
     precision: str = "float32"
 
     yields: ClassVar[Form] = "dense"
+    version: ClassVar[int] = 1
 
     def prepare(self) -> dict[str, Any]:
         require_choice("encoder.pooling", self.pooling, "mean", "first")

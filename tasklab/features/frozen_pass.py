@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from functools import lru_cache
-from importlib.metadata import version
 from typing import Any, Literal
 
 import numpy as np
@@ -13,7 +12,6 @@ from tasklab.cache import TextCache
 from tasklab.context import current
 from tasklab.support import frozen
 from tasklab.support.checkpoints import tokenizer_of
-from tasklab.support.code import module_digest
 from tasklab.support.compute import device, token_batches
 from tasklab.support.hub import Snapshot
 
@@ -29,8 +27,8 @@ def encode(
     `layers` is that mean for the embeddings and for each layer, side by side.
     """
     arithmetic = precision + device().type * (precision != "float32")
-    code = [module_digest(__name__, frozen.__name__), version("transformers")]
-    cache = TextCache(key, [model.revision, output, max_length, arithmetic, code])
+    kind = "classifier" if output == "logits" else "encoder"
+    cache = TextCache(kind, [model.revision, output, max_length, arithmetic])
 
     def run(new: list[str]) -> list[np.ndarray]:
         network = _load(model, output == "logits", precision, device(), key)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 from tasklab.errors import require, require_choice, require_number, require_whole
 from tasklab.features.glove_training import train_glove
@@ -22,6 +22,8 @@ class Glove(WordExtractor):
     x_max: float = 10.0
     steps: int = 50
     learning_rate: float = 0.05
+
+    version: ClassVar[int] = 1
 
     def prepare(self) -> dict[str, Any]:
         self._check("glove", "window", "steps")

@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
+from tasklab.contracts import Direction
 from tasklab.errors import require, require_choice
 from tasklab.features.measured import Measured
 from tasklab.features.pretrained import Wanted
@@ -29,6 +30,12 @@ class Lm(Measured):
     precision: str = "float32"
     max_tokens: int = 256
     stride: int | None = None
+
+    version: ClassVar[int] = 1
+
+    @property
+    def machine_is(self) -> Direction | None:
+        return STATISTICS[self.statistics[0]].machine_is
 
     def prepare(self) -> dict[str, Any]:
         require(

@@ -1,7 +1,7 @@
 """Word vectors learnt by predicting each word from the N before it, pooled over a text."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 from tasklab.errors import require_whole
 from tasklab.features.ngram_training import train_ngram
@@ -21,6 +21,8 @@ class Ngram(WordExtractor):
     batch_size: int = 2048
     negatives: int = 256
     learning_rate: float = 0.01
+
+    version: ClassVar[int] = 1
 
     def prepare(self) -> dict[str, Any]:
         require_whole("ngram.n", self.n, 2, 5)

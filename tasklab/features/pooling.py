@@ -94,5 +94,5 @@ class Pooler:
 
     @classmethod
     def load(cls, folder: Path) -> "Pooler":
-        vectors = WordVectors.open(folder / "vectors.safetensors")
+        vectors = WordVectors.of(load_file(file := folder / "vectors.safetensors"), file)
         return cls(vectors, **load_file(folder / "pooling.safetensors"))

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from importlib.metadata import version
 from typing import Any, ClassVar
 
 import numpy as np
@@ -11,7 +10,6 @@ from tasklab.cache import TextCache
 from tasklab.contracts import Form
 from tasklab.features import sbert_encoder
 from tasklab.features.pretrained import Pretrained, Wanted
-from tasklab.support.code import module_digest
 from tasklab.support.compute import device
 
 
@@ -21,6 +19,7 @@ class Sbert(Pretrained):
     revision: str | None = None
 
     yields: ClassVar[Form] = "dense"
+    version: ClassVar[int] = 1
 
     def prepare(self) -> dict[str, Any]:
         return self._identity()
@@ -29,10 +28,7 @@ class Sbert(Pretrained):
         """The encoder stays as it is."""
 
     def transform(self, texts: Sequence[str]) -> np.ndarray:
-        libraries = [version(name) for name in ("sentence-transformers", "transformers")]
-        cache = TextCache(
-            "sbert", [self._snapshot.revision, module_digest(sbert_encoder.__name__), libraries]
-        )
+        cache = TextCache("sbert", self._snapshot.revision)
         return np.stack(cache.get(texts, lambda new: sbert_encoder.encode(self._encoder(), new)))
 
     def _wanted(self) -> Wanted:

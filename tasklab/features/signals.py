@@ -11,7 +11,7 @@ import numpy as np
 
 from tasklab import components
 from tasklab.context import current, remember
-from tasklab.contracts import Form
+from tasklab.contracts import Direction, Form
 from tasklab.data.rows import column, numbers
 from tasklab.data.task import HUMAN
 from tasklab.errors import require, require_choice, require_number
@@ -95,6 +95,8 @@ class Signals(Pretrained):
     stride: int | None = None
 
     yields: ClassVar[Form] = "dense"
+    machine_is: ClassVar[Direction] = "higher"
+    version: ClassVar[int] = 1
 
     def prepare(self) -> dict[str, Any]:
         require(

@@ -40,6 +40,7 @@ class Stylometry:
     groups: list[str] = field(default_factory=lambda: list(GROUPS))
 
     yields: ClassVar[Form] = "dense"
+    version: ClassVar[int] = 1
 
     def prepare(self) -> dict[str, Any]:
         require(

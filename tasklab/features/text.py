@@ -11,6 +11,7 @@ from tasklab.contracts import Form
 @dataclass
 class Text:
     yields: ClassVar[Form] = "text"
+    version: ClassVar[int] = 1
 
     def fit(self, rows: Any) -> None:
         """There is nothing to learn, and so nothing to save or load."""

@@ -38,6 +38,7 @@ class Tfidf:
     max_features: int = 200_000
 
     yields: ClassVar[Form] = "sparse"
+    version: ClassVar[int] = 1
 
     def prepare(self) -> dict[str, Any]:
         require_choice("tfidf.analyzer", self.analyzer, *_DEFAULT_SIZES)

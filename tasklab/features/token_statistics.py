@@ -27,6 +27,7 @@ class TokenStatistics(Pretrained):
     stride: int | None = None
 
     yields: ClassVar[Form] = "tokens"
+    version: ClassVar[int] = 1
 
     def prepare(self) -> dict[str, Any]:
         require(

@@ -14,12 +14,10 @@ from tempfile import TemporaryDirectory
 from typing import IO, Any
 
 import numpy as np
-from safetensors.numpy import load_file, save_file
 
-from tasklab.cache import cached_file
+from tasklab.cache import cached_arrays
 from tasklab.context import remember
 from tasklab.errors import UserError, first_line, require
-from tasklab.support.code import module_digest
 from tasklab.support.console import say
 from tasklab.support.files import file_digest
 
@@ -34,19 +32,18 @@ class WordVectors:
     """An immutable file that holds both."""
 
     @classmethod
-    def open(cls, file: Path) -> "WordVectors":
-        stored = load_file(file)
+    def of(cls, stored: dict[str, np.ndarray], file: Path) -> "WordVectors":
         words = json.loads(stored["words"].tobytes())
         return cls({word: row for row, word in enumerate(words)}, stored["table"], file)
 
 
 def cached_vectors(identity: Any, make: Callable[[], tuple[list[str], np.ndarray]]) -> WordVectors:
-    def write(file: Path) -> None:
+    def arrays() -> dict[str, np.ndarray]:
         words, table = make()
         encoded = np.frombuffer(json.dumps(words).encode(), dtype=np.uint8)
-        save_file({"words": encoded, "table": np.ascontiguousarray(table, np.float32)}, file)
+        return {"words": encoded, "table": np.ascontiguousarray(table, np.float32)}
 
-    return WordVectors.open(cached_file("vectors", identity, write))
+    return WordVectors.of(*cached_arrays("vectors", identity, arrays))
 
 
 def read_vectors(path: Path, dim: int | None) -> tuple[WordVectors, str]:
@@ -55,8 +52,7 @@ def read_vectors(path: Path, dim: int | None) -> tuple[WordVectors, str]:
     def read() -> tuple[WordVectors, str]:
         content = file_digest(path)
         member = _choose_member(path, dim) if path.suffix.casefold() == ".zip" else None
-        identity = [content, member, module_digest(__name__)]
-        return cached_vectors(identity, lambda: _parse(path, member)), content
+        return cached_vectors([content, member], lambda: _parse(path, member)), content
 
     vectors, content = remember(("vectors", path, dim), read)
     found = vectors.table.shape[1]

@@ -17,7 +17,6 @@ from tasklab.errors import require, require_number, require_whole
 from tasklab.features.pooling import Pooler, check_pooling
 from tasklab.features.vectors import WordVectors, cached_vectors
 from tasklab.features.words import Tokenised, tokenise
-from tasklab.support.code import package_digest
 from tasklab.support.hashing import texts_digest
 
 if TYPE_CHECKING:
@@ -87,6 +86,6 @@ class WordExtractor(ABC):
             sequences = [row_of[numbers] for numbers in sample.texts]
             return list(vocabulary), train(sequences, len(vocabulary), context.seed, **settings)
 
-        code = package_digest(train.__module__, __name__)
         limits = [self.vocabulary_size, self.min_count, self.max_tokens]
-        return cached_vectors([texts_digest(texts), limits, settings, context.seed, code], make)
+        identity = [train.__name__, texts_digest(texts), limits, settings, context.seed]
+        return cached_vectors(identity, make)

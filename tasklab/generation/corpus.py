@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from tasklab.data.reader import check_text
+from tasklab.data.formats.decoding import check_text
 from tasklab.generation.prompts import TEMPLATES, Design, Job
 from tasklab.generation.replies import Generator, Journal, Reply, Request
 from tasklab.support.console import printable, progress

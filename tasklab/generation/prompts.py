@@ -8,7 +8,7 @@ from typing import Any
 from bs4 import BeautifulSoup
 from bs4.element import NavigableString
 
-from tasklab.data.reader import as_name
+from tasklab.data.names import as_name
 from tasklab.data.rows import Row
 from tasklab.errors import require
 from tasklab.support.seeds import random_for

@@ -53,6 +53,8 @@ class Journal:
         content = path.read_bytes() if path.exists() else b""
         self._whole_bytes: int | None = content.rfind(b"\n") + 1
         try:
+            if not b'{"'.startswith(content[self._whole_bytes :][:2]):
+                raise ValueError("its last line is no part of an entry")
             entries = [json.loads(line) for line in content[: self._whole_bytes].splitlines()]
             self.outputs = {entry["output"] for entry in entries if "output" in entry}
             """The digests of the files that were built from these replies."""

@@ -28,6 +28,7 @@ class Xgboost:
     feature_share: float = 0.5
 
     accepts: ClassVar[tuple[Form, ...]] = ("dense", "sparse")
+    version: ClassVar[int] = 1
 
     def prepare(self) -> dict[str, Any]:
         require_whole("head.trees", self.trees)
@@ -58,7 +59,7 @@ class Xgboost:
         return np.asarray(softmax(margins.astype(np.float64), axis=1))
 
     def save(self, folder: Path) -> None:
-        self._booster.save_model(folder / "trees.json")
+        (folder / "trees.json").write_bytes(self._booster.save_raw("json"))
 
     def load(self, folder: Path) -> None:
         self._booster = xgboost.Booster(model_file=folder / "trees.json")

@@ -81,6 +81,8 @@ class LightTagger:
     patience: int = 10
 
     accepts: ClassVar[tuple[Form, ...]] = ("tokens",)
+    version: ClassVar[int] = 1
+    uses_trainer: ClassVar[bool] = True
 
     def prepare(self) -> dict[str, Any]:
         require_whole("head.width", self.width)

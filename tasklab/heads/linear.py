@@ -80,6 +80,8 @@ class Linear(_SoftmaxLayer):
     class_weights: str | list[float] | None = None
     group_weights: str | None = None
 
+    version: ClassVar[int] = 1
+
     def prepare(self) -> dict[str, Any]:
         require_number("head.c", self.c, 1e-12)
         check_weights(self.class_weights, self.group_weights)
@@ -95,6 +97,8 @@ class Linear(_SoftmaxLayer):
 class Svm(Linear):
     """A margin is no probability, so its scale is fitted on a held-out slice. No label changes."""
 
+    version: ClassVar[int] = 1
+
     def fit(self, features: Features, rows: Dataset) -> None:
         labels, units, seed = numbers(rows, "label"), numbers(rows, "unit"), current().seed
         estimator = LinearSVC(C=self.c, max_iter=_MAX_ITERATIONS, random_state=seed)
@@ -109,6 +113,8 @@ class Svm(Linear):
 @dataclass
 class NaiveBayes(_SoftmaxLayer):
     alpha: float = 0.1
+
+    version: ClassVar[int] = 1
 
     def prepare(self) -> dict[str, Any]:
         require_number("head.alpha", self.alpha, 1e-10)

@@ -84,6 +84,8 @@ class Llmixtic:
     patience: int = 3
 
     accepts: ClassVar[tuple[Form, ...]] = ("tokens",)
+    version: ClassVar[int] = 1
+    uses_trainer: ClassVar[bool] = True
 
     def prepare(self) -> dict[str, Any]:
         for key in ("width", "heads", "feed_forward"):

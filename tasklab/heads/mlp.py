@@ -169,6 +169,8 @@ class Mlp:
     patience: int = 5
 
     accepts: ClassVar[tuple[Form, ...]] = ("dense",)
+    version: ClassVar[int] = 1
+    uses_trainer: ClassVar[bool] = True
 
     def prepare(self) -> dict[str, Any]:
         require_whole("head.hidden_layers", self.hidden_layers, 1, 4)

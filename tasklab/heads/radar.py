@@ -48,6 +48,7 @@ class Radar(Transformer):
 
     accepts: ClassVar[tuple[Form, ...]] = ("text",)
     is_binary: ClassVar[bool] = True
+    version: ClassVar[int] = 1
 
     def prepare(self) -> dict[str, Any]:
         require_number("head.paraphraser_learning_rate", self.paraphraser_learning_rate, 0)

@@ -68,6 +68,8 @@ class TokenTagger:
     patience: int = 3
 
     accepts: ClassVar[tuple[Form, ...]] = ("text",)
+    version: ClassVar[int] = 1
+    uses_trainer: ClassVar[bool] = True
 
     def prepare(self) -> dict[str, Any]:
         from transformers import MODEL_FOR_TOKEN_CLASSIFICATION_MAPPING

@@ -11,10 +11,10 @@ from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 
-from tasklab.contracts import Form
+from tasklab.contracts import Direction, Form
 from tasklab.data.rows import numbers
 from tasklab.data.task import HUMAN
-from tasklab.errors import require, require_number
+from tasklab.errors import require, require_choice, require_number
 from tasklab.support.files import read_json, write_json
 from tasklab.support.thresholds import best_threshold, threshold_at_fpr
 
@@ -48,18 +48,29 @@ class Threshold:
     """Probabilities rise with the score on the machine side, so AUROC is the score's own."""
 
     target_fpr: float | None = None
+    direction: str = "auto"
 
     accepts: ClassVar[tuple[Form, ...]] = ("dense",)
     is_binary: ClassVar[bool] = True
+    version: ClassVar[int] = 2
+    _published = None
+
+    def orient(self, machine_is: Direction | None) -> None:
+        """Told before `fit` which way the features' score is known to point."""
+        self._published = machine_is
 
     def prepare(self) -> dict[str, Any]:
+        require_choice("head.direction", self.direction, "auto", "learnt", "higher", "lower")
         if self.target_fpr is not None:
             require_number("head.target_fpr", self.target_fpr, 0, below=1)
         return {}
 
     def fit(self, features: np.ndarray, rows: Dataset) -> None:
         scores, is_machine = _only_column(features, "threshold"), numbers(rows, "label") != HUMAN
-        direction = 1 if roc_auc_score(is_machine, scores) >= 0.5 else -1
+        machine_is = (self._published or "learnt") if self.direction == "auto" else self.direction
+        if machine_is == "learnt":
+            machine_is = "higher" if roc_auc_score(is_machine, scores) >= 0.5 else "lower"
+        direction = 1 if machine_is == "higher" else -1
         scores *= direction
         human, machine = scores[~is_machine], scores[is_machine]
         if self.target_fpr is None:
@@ -71,7 +82,7 @@ class Threshold:
         scaled = ((scores - threshold) / spread).clip(-5, 5)[:, None]
         slope = LogisticRegression().fit(scaled, is_machine).coef_.item()
         self._fitted: dict[str, Any] = {
-            "machine_is": "higher" if direction > 0 else "lower",
+            "machine_is": machine_is,
             "threshold": direction * threshold,
             "slope": direction * max(slope, _LEAST_SLOPE) / spread,
             "training_fpr": float((human > threshold).mean()),
@@ -98,6 +109,7 @@ class Untrained:
 
     accepts: ClassVar[tuple[Form, ...]] = ("dense",)
     is_binary: ClassVar[bool] = True
+    version: ClassVar[int] = 1
 
     def fit(self, features: np.ndarray, rows: Dataset) -> None:
         """There is nothing to learn, and so nothing to save or load."""

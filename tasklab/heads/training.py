@@ -5,7 +5,8 @@ import inspect
 import multiprocessing
 import signal
 import tempfile
-from collections.abc import Iterator, Mapping
+import zipfile
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -17,7 +18,7 @@ from pytorch_lightning.strategies import DDPStrategy
 from pytorch_lightning.utilities.exceptions import MisconfigurationException, SIGTERMException
 
 from tasklab.context import current
-from tasklab.errors import UserError, first_line, require, require_number, require_whole
+from tasklab.errors import UserError, first_line, require, require_number, require_whole, suggestion
 from tasklab.heads.callbacks import Checkpoints, Curves, KeepBest, Progress
 from tasklab.support.compute import device, precision
 from tasklab.support.console import quiet_lightning, say
@@ -30,12 +31,19 @@ _OURS_TO_SET = {
 }
 
 
+def check_trainer_keys(keys: Iterable[str]) -> None:
+    allowed = sorted({*inspect.signature(pl.Trainer).parameters} - _OURS_TO_SET)
+    for key in keys:
+        require(
+            key in allowed,
+            f"trainer.{key} is not a Trainer argument that can be set here."
+            + suggestion(key, allowed),
+        )
+
+
 def check_trainer() -> None:
-    """Refuse wrong `trainer.*` keys before features are computed for them."""
+    """Refuse wrong `trainer.*` values before features are computed for them."""
     options = current().trainer
-    allowed = {*inspect.signature(pl.Trainer).parameters, "checkpoint_minutes"} - _OURS_TO_SET
-    for key in options:
-        require(key in allowed, f"trainer.{key} is not a Trainer argument that can be set here.")
     if options.get("max_epochs") is not None:
         require_whole("trainer.max_epochs", options["max_epochs"])
     require_number("trainer.checkpoint_minutes", options.get("checkpoint_minutes", 0), 0)
@@ -82,7 +90,7 @@ def fit_module(
         if is_long and context.checkpoint_dir:
             minutes = context.trainer.get("checkpoint_minutes", 10)
             callbacks.append(Checkpoints(checkpoint, 60 * minutes))
-        resumes = checkpoint.exists()
+        resumes = _is_whole(checkpoint)
         if resumes:
             say(f"{context.stage}: continuing from the last checkpoint")
         trainer = _trainer(defaults, callbacks, folder, processes)
@@ -114,6 +122,15 @@ def fit_module(
         "Training diverged: the validation loss was never a number. Lower head.learning_rate.",
     )
     module.eval()
+
+
+def _is_whole(checkpoint: Path) -> bool:
+    """torch saves a zip, whose checksums it does not read."""
+    try:
+        with zipfile.ZipFile(checkpoint) as archive:
+            return archive.testzip() is None
+    except (FileNotFoundError, zipfile.BadZipFile):
+        return False
 
 
 @contextmanager

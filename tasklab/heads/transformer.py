@@ -57,6 +57,8 @@ class Transformer:
     lora_base_precision: str = "float32"
 
     accepts: ClassVar[tuple[Form, ...]] = ("text", "text+dense")
+    version: ClassVar[int] = 1
+    uses_trainer: ClassVar[bool] = True
 
     def prepare(self) -> dict[str, Any]:
         from transformers import MODEL_FOR_SEQUENCE_CLASSIFICATION_MAPPING

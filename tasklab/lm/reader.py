@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from importlib.metadata import version
 from itertools import islice
 from typing import Any
 
@@ -13,13 +12,12 @@ import numpy as np
 import torch
 
 from tasklab.cache import TextCache
-from tasklab.context import current, remember
+from tasklab.context import current
 from tasklab.errors import require, require_choice, require_whole
 from tasklab.lm import engine
 from tasklab.lm.tokens import ScoredTokens
 from tasklab.support import frozen
 from tasklab.support.checkpoints import config_of, special_tokens, tokenizer_of
-from tasklab.support.code import module_digest
 from tasklab.support.compute import device
 from tasklab.support.hub import Snapshot
 
@@ -143,10 +141,9 @@ class Reader:
         )
 
     def _cache(self, models: Sequence[Snapshot]) -> TextCache:
-        code = remember("engine", lambda: module_digest(engine.__name__, frozen.__name__))
         # Only in float32 do devices agree closely enough to share values.
         arithmetic = self.precision + device().type * (self.precision != "float32")
-        identity = [[model.revision for model in models], arithmetic, code, version("transformers")]
+        identity = [[model.revision for model in models], arithmetic]
         return TextCache("lm", identity, _CPU_SHARD if device().type == "cpu" else None)
 
     def _score(self, windows: list[str], singles: list[TextCache]) -> list[np.ndarray]:

@@ -4,7 +4,6 @@ import json
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from importlib.metadata import version
 from itertools import pairwise
 from typing import Any
 
@@ -14,7 +13,6 @@ import torch
 from tasklab.cache import TextCache
 from tasklab.errors import require
 from tasklab.support.checkpoints import config_of, inference_network, tokenizer_of
-from tasklab.support.code import module_digest
 from tasklab.support.compute import device
 from tasklab.support.hashing import text_key
 from tasklab.support.hub import Snapshot
@@ -44,8 +42,8 @@ class Refiller:
 
     def perturb(self, texts: Sequence[str]) -> list[list[str]]:
         """`copies` of each text. They follow from the text alone, and are cached."""
-        code = [module_digest(__name__), version("transformers"), device().type]
-        cache = TextCache("refills", [self.model.revision, self.copies, self.share, code], _SHARD)
+        identity = [self.model.revision, self.copies, self.share, device().type]
+        cache = TextCache("refills", identity, _SHARD)
         stored = cache.get(texts, lambda new: [_as_bytes(self._copies_of(text)) for text in new])
         return [json.loads(array.tobytes()) for array in stored]
 

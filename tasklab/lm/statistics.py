@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from tasklab.contracts import Direction
 from tasklab.lm.tokens import ScoredTokens
 from tasklab.support.sentences import sentence_spans
 
@@ -69,22 +70,24 @@ def entropy_shift(tokens: ScoredTokens) -> float:
 @dataclass(frozen=True)
 class Statistic:
     compute: Callable[[ScoredTokens], float | np.ndarray]
+    machine_is: Direction | None
+    """As published. Entropy has been reported both ways."""
     width: int = 1
     needs_partner: bool = False
 
 
 STATISTICS = {
-    "log_likelihood": Statistic(log_likelihood),
-    "log_rank": Statistic(log_rank),
-    "entropy": Statistic(entropy),
-    "lrr": Statistic(lrr),
-    "gltr": Statistic(lambda tokens: gltr_bins(tokens)[0]),
-    "gltr_bins": Statistic(gltr_bins, width=len(_GLTR_BOUNDS) + 1),
-    "burstiness": Statistic(burstiness),
-    "fast_detectgpt": Statistic(fast_detectgpt),
-    "fast_detectgpt_pair": Statistic(fast_detectgpt_pair, needs_partner=True),
-    "entropy_shift": Statistic(entropy_shift, needs_partner=True),
-    "binoculars": Statistic(binoculars, needs_partner=True),
+    "log_likelihood": Statistic(log_likelihood, "higher"),
+    "log_rank": Statistic(log_rank, "lower"),
+    "entropy": Statistic(entropy, None),
+    "lrr": Statistic(lrr, "higher"),
+    "gltr": Statistic(lambda tokens: gltr_bins(tokens)[0], "higher"),
+    "gltr_bins": Statistic(gltr_bins, None, width=len(_GLTR_BOUNDS) + 1),
+    "burstiness": Statistic(burstiness, "lower"),
+    "fast_detectgpt": Statistic(fast_detectgpt, "higher"),
+    "fast_detectgpt_pair": Statistic(fast_detectgpt_pair, "higher", needs_partner=True),
+    "entropy_shift": Statistic(entropy_shift, "lower", needs_partner=True),
+    "binoculars": Statistic(binoculars, "lower", needs_partner=True),
 }
 
 

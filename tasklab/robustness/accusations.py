@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from tasklab.data.labels import in_one_spelling
+from tasklab.data.names import in_one_spelling
 from tasklab.data.rows import Row
 from tasklab.detectors.base import Detector
 from tasklab.errors import require

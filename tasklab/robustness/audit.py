@@ -15,7 +15,7 @@ from tasklab.robustness.subject import Subject, judge, sampled
 from tasklab.runs.record import Run
 from tasklab.support.console import say
 from tasklab.support.files import json_lines, write_text
-from tasklab.support.thresholds import threshold_at_fpr
+from tasklab.support.thresholds import humans_needed, threshold_at_fpr
 
 FORMAT = 1
 
@@ -53,8 +53,10 @@ class Audit:
         if humans:
             say(f"Scoring {len(humans):,} human texts")
             judged = evasion.on_humans
-            threshold = threshold_at_fpr(judged.scores, self.fpr)
-            found["threshold"] = {"score": threshold, "fpr": exact_rate(judged.scores > threshold)}
+            if len(humans) >= humans_needed(self.fpr):
+                threshold = threshold_at_fpr(judged.scores, self.fpr)
+                flagged = exact_rate(judged.scores > threshold)
+                found["threshold"] = {"score": threshold, "fpr": flagged}
             found["false_accusations"] = false_accusations(detector, humans, judged, groups)
         found["attacks"] = [*self._own_attacks(evasion, machines, texts_folder)]
         found["attacks"] += self._attacks_in_file(evasion)
@@ -79,7 +81,7 @@ class Audit:
                 say(f"Attacking {len(machines):,} machine texts: {name} at {strength:g}")
                 rows = attack_rows([*humans, *machines], attack, strength, self.seed)
                 saved = json_lines(_saved(row, name, strength) for row in rows)
-                write_text(folder / f"{name}-{strength:g}.jsonl", saved)
+                write_text(folder / attacked_name(name, strength), saved)
                 measured = evasion.measure(rows[len(humans) :], machines)
                 yield {"attack": name, "strength": strength} | measured
 
@@ -88,6 +90,10 @@ class Audit:
             rows = sampled(every, self.limit, self.seed)
             originals = list(originals_of(rows, self.subject.machines))
             yield {"attack": name, "strength": None} | evasion.measure(rows, originals)
+
+
+def attacked_name(attack: str, strength: float) -> str:
+    return f"{attack}-{strength:g}.jsonl"
 
 
 def _saved(row: Row, attack: str, strength: float) -> dict[str, Any]:

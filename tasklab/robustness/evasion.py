@@ -14,6 +14,7 @@ from tasklab.features.sbert import Sbert
 from tasklab.normalise import normalise
 from tasklab.robustness.rates import exact_rate, separation
 from tasklab.robustness.subject import Judged, judge
+from tasklab.support.thresholds import humans_needed
 
 
 def attack_rows(rows: Sequence[Row], attack: Attack, strength: float, seed: int) -> list[Row]:
@@ -48,6 +49,8 @@ class Evasion:
         if self.humans:
             units = units_among([*self.humans, *rows])
             found |= separation(self.on_humans.scores, judged.scores, units, self.fpr)
+        if len(self.humans) < humans_needed(self.fpr):
+            found["recall"] = None
         return found
 
     def _similarity(self, pairs: list[tuple[str, str]]) -> float:

@@ -10,6 +10,7 @@ from tasklab.runs.headline import ACCURACY
 from tasklab.runs.pages import render_page
 from tasklab.runs.summary import percent
 from tasklab.support.console import printable
+from tasklab.support.thresholds import humans_needed
 
 Audited = Mapping[str, Any]
 Table = tuple[list[str], list[list[str]]]
@@ -85,12 +86,18 @@ def findings(audit: Audited) -> Iterator[str]:
                 yield f"By {column}, it accuses {worst} most often: {_shown(rates[worst])}%."
     else:
         yield "The file has no human text, so there is no AUROC and no threshold to fix."
-    key = "recall" if accused else "own_recall"
-    clean = [own for own in audit["attacks"] if own["attack"] == "none"]
-    if attacks := [own for own in audit["attacks"] if own["attack"] != "none"]:
-        worst = min(attacks, key=lambda own: own[key]["value"])
-        before = f", against {_shown(clean[0][key])}% without an attack" if clean else ""
-        yield f"Recall is lowest under {_name(worst)}: {_shown(worst[key])}%{before}."
+    key = "recall" if audit["threshold"] else "own_recall"
+    if accused and not audit["threshold"] and audit["attacks"]:
+        needed = humans_needed(fpr := audit["settings"]["fpr"])
+        yield f"Recall at {100 * fpr:g}% FPR is undefined: it needs {needed:,} human texts."
+    clean = next((row[key] for row in audit["attacks"] if row["attack"] == "none"), None)
+    if attacks := [row for row in audit["attacks"] if row["attack"] != "none"]:
+        worst = min(attacks, key=lambda row: row[key]["value"])
+        if clean and worst[key]["value"] >= clean["value"]:
+            yield f"No attack lowers recall, which is {_shown(clean)}% without one."
+        else:
+            before = f", against {_shown(clean)}% without an attack" if clean else ""
+            yield f"Recall is lowest under {_name(worst)}: {_shown(worst[key])}%{before}."
     if threshold := audit["threshold"] if audit["attacks"] else None:
         yield (
             f"The fixed threshold flags {threshold['fpr']['flagged']:,} of the "

@@ -8,11 +8,14 @@ from typing import NamedTuple
 import numpy as np
 
 from tasklab.data.boundaries import are_plainly_positions
-from tasklab.data.labels import encode_sides, in_one_spelling, label_key
-from tasklab.data.reader import Columns, as_name, read_rows
-from tasklab.data.rows import Row, duplicate_key
+from tasklab.data.labels import read_sides, require_labels, say_readings
+from tasklab.data.names import as_name, in_one_spelling, label_key, names_a_machine
+from tasklab.data.reader import Columns, Reader
+from tasklab.data.rows import Row, RowFile
+from tasklab.data.sides import keys_of, said_machine, says_who_wrote
 from tasklab.data.task import HUMAN
 from tasklab.detectors.base import Detector
+from tasklab.duplicates import Sketches
 from tasklab.errors import require
 from tasklab.support.word_counts import first_words
 
@@ -62,12 +65,13 @@ class Subject:
         by: Collection[str],
         human: str | None,
         all_human: bool,
-        trained_on: set[str],
+        trained_on: Sketches,
         max_words: int | None,
     ) -> "Subject":
-        rows = read_rows(file, columns, extras=["attack", *by], reads_labels=not all_human)
+        (source,) = Reader(columns, extras=["attack", *by]).read(file)
+        rows = source.rows
         require(any(row.text.strip() for row in rows), f"Every text of {file} is empty.")
-        _encode(rows, file, human, all_human)
+        _read_labels(source, human, all_human)
         unseen = _unseen(rows, trained_on)
         require(unseen, f"The detector was trained on every text of {file}. Audit it on others.")
         subject = cls([], [], {})
@@ -88,9 +92,9 @@ class Subject:
             self.notes.append(f"Left out: {count:,} {what}.")
 
 
-def _unseen(rows: list[Row], trained_on: set[str]) -> list[Row]:
+def _unseen(rows: list[Row], trained_on: Sketches) -> list[Row]:
     """An attacked copy of a training text is not unseen."""
-    is_seen = [duplicate_key(row.text).hex() in trained_on for row in rows]
+    is_seen = Sketches.of([row.text for row in rows]).found_in(trained_on)
     origins = {(row.group, row.model) for row in compress(rows, is_seen) if row.group}
     return [
         row
@@ -99,23 +103,30 @@ def _unseen(rows: list[Row], trained_on: set[str]) -> list[Row]:
     ]
 
 
-def _encode(rows: list[Row], file: str, human: str | None, all_human: bool) -> None:
+def _read_labels(file: RowFile, human: str | None, all_human: bool) -> None:
     if all_human:
+        labels = set() if file.are_documents else keys_of(file)
+        require(len(labels) < 2, f"--all-human, but {file.name} has several labels. Leave it out.")
+        said = said_machine(file)
         require(
-            len({label_key(row.label) for row in rows if row.label is not None}) < 2,
-            f"--all-human, but {file} has several labels. Leave the option out.",
+            True not in said and not any(map(names_a_machine, labels)),
+            f"--all-human, but {file.name} says that a machine wrote some of its texts. Leave the "
+            "option out, and the file is read as it says.",
         )
-        for row in rows:
+        for row in file.rows:
             row.label = HUMAN
-        return
-    require(
-        rows[0].label is not None,
-        f"{file} has no labels. If people wrote all of it, add --all-human; or name the column "
-        "with --column label=NAME.",
-    )
-    require(
-        human is not None or not are_plainly_positions(rows),
-        f"{file}: the labels look like subtask C's positions, and an audit needs whole texts. If "
-        "they are classes, add --human LABEL.",
-    )
-    encode_sides(rows, human)
+        file.reading = "all are human, by --all-human"
+    else:
+        require(
+            says_who_wrote(file),
+            f"{file.name} has no labels. If people wrote all of it, add --all-human; or name the "
+            "column with --column label=NAME.",
+        )
+        require(
+            human is not None or not are_plainly_positions(file.rows),
+            f"{file.name}: the labels look like subtask C's positions, and an audit needs whole "
+            "texts. If they are classes, add --human LABEL.",
+        )
+        read_sides([file], human)
+        require_labels(file)
+    say_readings([file])

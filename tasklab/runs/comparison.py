@@ -10,13 +10,14 @@ from typing import Any
 
 import numpy as np
 
-from tasklab.errors import require
-from tasklab.evaluation.significance import holm, paired_p_value
+from tasklab.errors import UserError, require
+from tasklab.evaluation.significance import holm, over_seeds, paired_p_value, seeds_p_value
 from tasklab.runs import leaderboard
 from tasklab.runs.headline import Headline, headline
 from tasklab.runs.identity import all_parts, flat_settings, run_hash
 from tasklab.runs.paper import paper_method, published
 from tasklab.runs.record import RESULT, SCORED_SPLITS, Run
+from tasklab.support.console import printable, say
 from tasklab.support.hashing import digest
 
 
@@ -26,8 +27,19 @@ def find_runs(folder: Path) -> list[Run]:
     require(folder.is_dir(), f"{folder} is not a folder. Name the results_dir of your runs.")
     files = [file for at in ("", "*/", "runs/*/") for file in sorted(folder.glob(at + RESULT))]
     require(files, f"There is no finished run in {folder}. Name the results_dir of your runs.")
-    # A copied run is no second seed.
-    return list({run.result["hash"]: run for run in (Run(f.parent) for f in files)}.values())
+    runs, problems = {}, []
+    for file in files:
+        try:
+            run = Run(file.parent)
+            run.check_rows()
+        except UserError as problem:
+            problems.append(str(problem))
+        else:
+            runs[run.result["hash"]] = run  # A copied run is no second seed.
+    require(runs, "\n".join(problems))
+    for message in problems:
+        say(printable(f"Left out: {message}"))
+    return list(runs.values())
 
 
 @dataclass
@@ -61,6 +73,9 @@ class Entry:
     def mean(self, split: str) -> float:
         return float(np.mean(self.values(split)))
 
+    def merit_by_seed(self, split: str) -> list[float]:
+        return [self.headline.merit(run.result, split) for run in self.runs]
+
     def merits(self, split: str) -> np.ndarray:
         """For each row, the mean over the seeds of how well it was predicted."""
         labels = [[row["label"] for row in run.predictions(split)] for run in self.runs]
@@ -72,8 +87,10 @@ class Entry:
         if not by_seed:
             return {}
         bounds = [run.result["intervals"][split][self.headline.name] for run in self.runs]
-        low, high = np.mean(bounds, axis=0).tolist()
+        low, high = over_seeds(by_seed, bounds, top=1 if self.headline.sign > 0 else np.inf)
         scores = {self.headline.name: self.mean(split), "low": low, "high": high}
+        if self.headline.sign > 0:
+            scores["balanced_accuracy"] = float(np.mean(self.merit_by_seed(split)))
         if len(by_seed) > 1:
             scores["sd"] = float(np.std(by_seed, ddof=1))
         for metric in ("macro_f1", "auroc", "fpr", "ece", "mae_without_line_breaks"):
@@ -108,6 +125,10 @@ class Comparison:
     @property
     def dataset(self) -> dict[str, Any]:
         return dict(self.entries[0].result["dataset"])
+
+    def is_unbalanced(self, split: str) -> bool:
+        counts = self.dataset["splits"]["train" if split == "cv" else split]["class_counts"]
+        return len({count for count in (counts or {}).values() if count}) > 1
 
     def differing_settings(self) -> list[str]:
         values = defaultdict(set)
@@ -175,12 +196,19 @@ def _ranked(entries: list[Entry]) -> Comparison:
     entries.sort(key=lambda entry: entry.result["name"])
     if chosen_on is None:
         return Comparison(entries, None)
-    entries.sort(key=lambda entry: -entry.headline.sign * entry.mean(chosen_on))
+    entries.sort(key=lambda entry: -np.mean(entry.merit_by_seed(chosen_on)).round(12))
     best, *others = entries
     for split in scored if others else ():
         units = np.array([row["unit"] for row in best.runs[0].truth(split)])
         right = best.merits(split)
-        raw = [paired_p_value(right, other.merits(split), units) for other in others]
+        # A difference must show beyond the choice of rows, and beyond that of seeds.
+        raw = [
+            max(
+                paired_p_value(right, other.merits(split), units),
+                seeds_p_value(best.merit_by_seed(split), other.merit_by_seed(split)),
+            )
+            for other in others
+        ]
         # Where these same rows chose the best, any pair of entries might have been tested.
         family = comb(len(entries), 2) if split == chosen_on else len(others)
         for other, corrected in zip(others, holm(raw, family), strict=True):

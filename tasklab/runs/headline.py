@@ -25,8 +25,28 @@ class Headline:
         return f"{self.show(value)} [{self.show(interval[0])}, {self.show(interval[1])}]"
 
     def merits(self, truth: np.ndarray, predicted: np.ndarray) -> np.ndarray:
-        """Each row's part in the metric, with higher being better."""
-        return np.asarray(truth == predicted if self.sign > 0 else -np.abs(truth - predicted))
+        """Each row's part in `merit`."""
+        if self.sign < 0:
+            return np.asarray(-np.abs(truth - predicted))
+        sizes = np.bincount(truth)
+        return np.asarray(
+            (truth == predicted) * len(truth) / np.count_nonzero(sizes) / sizes[truth]
+        )
+
+    def merit(self, result: Mapping[str, Any], split: str) -> float:
+        """What chooses between runs, higher being better: balanced accuracy, or minus the MAE.
+
+        Plain accuracy would favour a detector that flags everyone, where machine rows prevail.
+        """
+        if self.sign < 0:
+            return -float(result["metrics"][split][self.name])
+        confusion = np.array(result["confusion"][split])
+        rows = confusion.sum(axis=1)
+        return float((confusion.diagonal()[rows > 0] / rows[rows > 0]).mean())
+
+    @property
+    def merit_title(self) -> str:
+        return self.title if self.sign < 0 else "balanced accuracy"
 
 
 _FORMATTING = {"formatting": "formatting only"}

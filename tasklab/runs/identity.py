@@ -3,28 +3,23 @@
 import json
 import platform
 import re
-import subprocess
 from collections.abc import Mapping
 from importlib.metadata import distribution, version
 from pathlib import Path
 from typing import Any
 
+from tasklab.edits import IS_CHECKOUT, git
 from tasklab.support.hashing import digest
 
-_RUN_TIME_TRAINER_KEYS = ("accelerator", "devices", "checkpoint_minutes")
 _LIBRARIES = (
     *("tasklab", "torch", "pytorch-lightning", "transformers", "sentence-transformers"),
     *("datasets", "gensim", "scikit-learn", "numpy", "hydra-core"),
 )
 
 
-def deciding_trainer_keys(trainer: Mapping[str, Any]) -> dict[str, Any]:
-    return {k: v for k, v in trainer.items() if k not in _RUN_TIME_TRAINER_KEYS and v is not None}
-
-
 def run_hash(dataset: Mapping[str, Any], detector: Mapping[str, Any], protocol: Any) -> str:
     """Covers what decides the result, and no path, device or worker count."""
-    data = {key: value for key, value in dataset.items() if key not in ("origin", "label_map")}
+    data = {key: value for key, value in dataset.items() if key not in ("origin", "labels_read")}
     return digest([data, _deciding(detector), protocol])[:12]
 
 
@@ -35,10 +30,7 @@ def _deciding(detector: Mapping[str, Any]) -> list[Any]:
         [part["name"], part["code"], part["settings"] | part["resolved"] | typed]
         for part in (*detector["features"], detector["head"])
     ]
-    members = [
-        [_deciding(member), deciding_trainer_keys(member["trainer"])]
-        for member in detector.get("members", ())
-    ]
+    members = [[_deciding(member), member["trainer"]] for member in detector.get("members", ())]
     return [detector["normalise"], parts, members, *map(detector.get, ("calibration", "augment"))]
 
 
@@ -107,15 +99,8 @@ def environment() -> dict[str, Any]:
 
 def _commit() -> str | None:
     """tasklab's own commit, for a checkout or an install from git."""
-    checkout = Path(__file__).parents[2]
-    if not (checkout / ".git").exists():
-        source = json.loads(distribution("tasklab").read_text("direct_url.json") or "{}")
-        return source.get("vcs_info", {}).get("commit_id")  # type: ignore[no-any-return]
-    command = ["git", "describe", "--always", "--dirty", "--abbrev=40", "--exclude=*"]
-    try:
-        described = subprocess.run(
-            command, cwd=checkout, capture_output=True, text=True, check=True
-        )
-    except (OSError, subprocess.CalledProcessError):
-        return None
-    return described.stdout.strip()
+    if IS_CHECKOUT:
+        described = git("describe", "--always", "--dirty", "--abbrev=40", "--exclude=*")
+        return described.decode().strip() or None
+    source = json.loads(distribution("tasklab").read_text("direct_url.json") or "{}")
+    return source.get("vcs_info", {}).get("commit_id")  # type: ignore[no-any-return]

@@ -2,27 +2,42 @@
 
 from __future__ import annotations
 
+import hashlib
 import json
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from tasklab.errors import UserError, first_line, require
-from tasklab.support.files import file_digest, read_json
+from tasklab.context import using
+from tasklab.errors import Damaged, disk_errors, require
+from tasklab.support.files import checksums, read_json
 from tasklab.support.hashing import digest
+from tasklab.support.seeds import generators_kept
 
 if TYPE_CHECKING:
     from tasklab.detectors.base import Detector
+    from tasklab.duplicates import Sketches
 
-FORMAT = 1
+FORMAT = 2
 RESULT = "result.json"
 TRAINED_ON = "trained_on.json"
+SIGNATURES = "trained_on.safetensors"
 SCORED_SPLITS = ("cv", "dev", "test")
+_KEYS = {
+    *("name", "hash", "method", "dataset", "detector", "protocol", "metrics", "intervals"),
+    *("confusion", "folds", "baselines", "notes", "counts", "fitted", "seconds"),
+}
 
 
 class Run:
-    def __init__(self, path: str | Path, trust: Collection[str | type] | str = ()) -> None:
+    def __init__(
+        self,
+        path: str | Path,
+        trust: Collection[str | type] | str = (),
+        context: Mapping[str, Any] | None = None,
+    ) -> None:
+        self._context = context or {}
         self.path = Path(path).expanduser().absolute()
         self._trust = [trust] if isinstance(trust, str) else trust
         require(
@@ -34,8 +49,10 @@ class Run:
             self.result: dict[str, Any] = read_json(self.path / RESULT)
             is_known = self.result["format"] <= FORMAT
         except (ValueError, KeyError, TypeError) as error:
-            raise self._damaged(RESULT, error) from error
+            raise Damaged(self.path / RESULT, error) from error
         require(is_known, f"{path} was written by a newer tasklab. Upgrade to open it.")
+        if lacking := _KEYS - self.result.keys():
+            raise Damaged(self.path / RESULT, f"it lacks {min(lacking)}")
 
     def __repr__(self) -> str:
         return f"Run({str(self.path)!r})"
@@ -57,27 +74,48 @@ class Run:
         from safetensors import SafetensorError
 
         from tasklab.detectors.loading import load_detector
+        from tasklab.detectors.scope import Scope
+
+        with disk_errors(), generators_kept(), using(**self._context):
+            try:
+                detector = load_detector(self.path / "detector", self._trust)
+            except (FileNotFoundError, json.JSONDecodeError, SafetensorError) as error:
+                raise Damaged(self.path / "detector", error) from error
+        if self.result["format"] == 1:
+            detector.scope = Scope.of_format_1(self.result["dataset"])
+        detector.context = self._context
+        return detector
+
+    def trained_on(self) -> Sketches:
+        """By which a training text, or a near-duplicate of one, is known again."""
+        from safetensors.numpy import load
+
+        from tasklab.duplicates import Sketches
 
         try:
-            return load_detector(self.path / "detector", self._trust)
-        except (OSError, json.JSONDecodeError, SafetensorError) as error:
-            raise self._damaged("detector", error) from error
-
-    def trained_on(self) -> set[str]:
-        """A digest of each training text, by which the same text is known again."""
-        try:
-            return set(read_json(self.path / TRAINED_ON))
-        except (OSError, ValueError) as error:
-            raise self._damaged(TRAINED_ON, error) from error
+            keys = json.loads(self._read(TRAINED_ON))
+            signatures: Any = (
+                [] if self.result["format"] == 1 else load(self._read(SIGNATURES))["rows"]
+            )
+            return Sketches.stored(keys, signatures)
+        except (ValueError, TypeError) as error:
+            raise Damaged(self.path / TRAINED_ON, error) from error
 
     def detector_digest(self) -> str:
-        folder = self.path / "detector"
-        files = (file for file in folder.rglob("*") if file.is_file() and file.name[0] != ".")
-        return digest({file.relative_to(folder).as_posix(): file_digest(file) for file in files})
+        return digest(checksums(self.path / "detector"))
+
+    def check_rows(self) -> None:
+        """Refuse the record if its predictions or its labels are damaged."""
+        for kind in ("predictions", "truth"):
+            for split in self.splits(kind):
+                self._lines(kind, split)
 
     def splits(self, kind: str) -> list[str]:
         """Those that have `predictions`, or `truth`."""
-        return [s for s in SCORED_SPLITS if (self.path / kind / f"{s}.jsonl").exists()]
+        if kind == "truth":
+            return list(self.result["metrics"])
+        held_out = [split for split in self.result["dataset"]["splits"] if split != "train"]
+        return ["cv", *held_out] if self.result["folds"] else held_out
 
     def _rows(self, kind: str, split: str) -> list[dict[str, Any]]:
         present = self.splits(kind)
@@ -85,14 +123,26 @@ class Run:
             split in present,
             f"{self.path.name} has no {kind} for {split!r}, only: {', '.join(present) or 'none'}.",
         )
-        name = f"{kind}/{split}.jsonl"
         try:
-            return [json.loads(line) for line in (self.path / name).read_bytes().splitlines()]
+            return [json.loads(line) for line in self._lines(kind, split)]
         except ValueError as error:
-            raise self._damaged(name, error) from error
+            raise Damaged(self.path / kind / f"{split}.jsonl", error) from error
 
-    def _damaged(self, part: str, error: Exception) -> UserError:
-        return UserError(
-            f"{self.path / part} is damaged ({first_line(error)}). Copy it again, or rerun the "
-            "experiment with force=true."
-        )
+    def _lines(self, kind: str, split: str) -> list[bytes]:
+        content = self._read(name := f"{kind}/{split}.jsonl")
+        lines = content.splitlines()
+        # Format 1 has no checksums.
+        rows = self.result["dataset"]["splits"]["train" if split == "cv" else split]["rows"]
+        if len(lines) != rows or b"\0" in content or not content.endswith(b"}\n"):
+            raise Damaged(self.path / name, f"it does not hold {rows:,} whole rows")
+        return lines
+
+    def _read(self, name: str) -> bytes:
+        try:
+            content = (self.path / name).read_bytes()
+        except FileNotFoundError as error:
+            raise Damaged(self.path / name, "it is missing") from error
+        expected = self.result.get("checksums", {}).get(name)
+        if expected and hashlib.sha256(content).hexdigest() != expected:
+            raise Damaged(self.path / name, "it is not as it was written")
+        return content

@@ -1,11 +1,8 @@
 """Tables as text in several formats. Names and settings stay text in all of them."""
 
-import csv
-import io
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 from tabulate import tabulate
 
@@ -20,7 +17,6 @@ _LATEX_ESCAPES = str.maketrans(
     # After a row's closing backslashes, LaTeX would read these two as arguments.
     | {"[": "{[}", "*": "{*}"}
 )
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
 
 
 @dataclass(frozen=True)
@@ -64,21 +60,6 @@ def as_latex(sheets: Sequence[Sheet]) -> str:
 
 def as_html(sheets: Sequence[Sheet]) -> str:
     return render_page("table.html", sections=sheets)
-
-
-def as_csv(records: Sequence[Mapping[str, Any]]) -> str:
-    def inert(value: Any) -> Any:
-        """A spreadsheet would run a text that starts like a formula."""
-        runs = isinstance(value, str) and value.lstrip(" ").startswith(_FORMULA_STARTS)
-        return f"'{value}" if runs else value
-
-    columns = list(dict.fromkeys(key for record in records for key in record))
-    text = io.StringIO()
-    # Quoted, so that a semicolon inside a text starts no new cell where that is the delimiter.
-    writer = csv.writer(text, lineterminator="\n", quoting=csv.QUOTE_NONNUMERIC)
-    writer.writerow(map(inert, columns))
-    writer.writerows([inert(record.get(key)) for key in columns] for record in records)
-    return text.getvalue()
 
 
 RENDERERS = {"terminal": as_terminal, "markdown": as_markdown, "latex": as_latex, "html": as_html}

@@ -1,20 +1,21 @@
 """The zip that CodaBench takes."""
 
 import zipfile
-from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
 from tasklab.data.tracks import TRACKS, Track
 from tasklab.errors import UserError, require
+from tasklab.runs.outputs import SUBMISSION, check_output
 from tasklab.runs.record import Run
+from tasklab.runs.summary import scope_remarks
 from tasklab.support.files import atomic, json_lines
 from tasklab.support.hashing import digest
 
 
 def export(runs: Sequence[Run], output: Path) -> list[str]:
     """Write one file for each run's track, and say what each holds."""
-    require(output.suffix == ".zip", f"{output}: CodaBench takes a zip. End the name in .zip.")
+    check_output(output, SUBMISSION)
     members: dict[str, tuple[Run, str]] = {}
     lines = []
     for run in runs:
@@ -28,6 +29,7 @@ def export(runs: Sequence[Run], output: Path) -> list[str]:
         expected = track.official_rows[-1]
         caveat = "" if len(rows) == expected else f" (the official test set has {expected:,})"
         lines.append(f"{name}: {len(rows):,} rows from {run.path.name}{caveat}")
+        lines += scope_remarks(run.result, ["test"])
     with atomic(output) as partial, zipfile.ZipFile(partial, "w", zipfile.ZIP_DEFLATED) as archive:
         for name, (_, content) in members.items():
             archive.writestr(name, content)
@@ -54,12 +56,6 @@ def _test_rows(run: Run) -> list[dict[str, object]]:
     where = run.path / "predictions" / "test.jsonl"
     rerun = "Run the experiment again with force=true."
     ids = [row.get("id") for row in rows]
-    repeated = [row_id for row_id, count in Counter(map(str, ids)).items() if count > 1]
-    require(not repeated, f"{where} has duplicate ids ({', '.join(repeated[:3])}). {rerun}")
-    require(
-        len(ids) >= split["rows"],
-        f"{where} is missing {split['rows'] - len(ids):,} of {split['rows']:,} ids. {rerun}",
-    )
     require(digest(ids) == split["ids_hash"], f"{where} does not hold the test ids. {rerun}")
     labels = range(2**31 if dataset["task"] == "boundary" else len(dataset["classes"]))
     require(

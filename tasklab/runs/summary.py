@@ -1,6 +1,6 @@
 """A run in words and a short table, for the terminal and the report."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from tabulate import tabulate
@@ -53,12 +53,35 @@ def setup_lines(result: Mapping[str, Any]) -> dict[str, str]:
     calibration = settings.get("calibration.method")
     return {
         "Data": f"{dataset['name']}: {sizes}{origin}",
+        **_label_line(dataset),
         **parts,
         "Head": described(detector["head"]["name"], "head"),
         "Protocol": f"cv={settings['cv']}, normalise={str(settings['normalise']).lower()}, "
         + f"calibration={calibration}, " * bool(calibration)
         + f"seed={settings['seed']}, on {result['device']}",
     }
+
+
+def _label_line(dataset: Mapping[str, Any]) -> dict[str, str]:
+    splits_by_reading: dict[str, list[str]] = {}
+    for split, reading in dataset.get("labels_read", {}).items():
+        splits_by_reading.setdefault(reading, []).append(split)
+    parts = [f"{', '.join(splits)}: {reading}" for reading, splits in splits_by_reading.items()]
+    return {"Labels": "; ".join(parts)} if parts else {}
+
+
+def scope_remarks(result: Mapping[str, Any], splits: Iterable[str]) -> list[str]:
+    return [
+        f"Rows of {split} outside the detector's scope: {abstentions(counts)}. They are labelled "
+        "here, as a benchmark needs, and `predict` would not judge them."
+        for split in splits
+        if (counts := result.get("outside_scope", {}).get(split))
+    ]
+
+
+def abstentions(counts: Mapping[Any, int]) -> str:
+    reasons = {"too_short": "too short", "language": "in a language that it did not learn"}
+    return ", ".join(f"{counts[key]:,} {words}" for key, words in reasons.items() if key in counts)
 
 
 def score_table(result: Mapping[str, Any]) -> tuple[list[str], list[list[str]]]:
@@ -81,6 +104,7 @@ def score_table(result: Mapping[str, Any]) -> tuple[list[str], list[list[str]]]:
 def remarks(result: Mapping[str, Any]) -> list[str]:
     dataset = result["dataset"]
     lines = [*result["notes"], *tally_lines(result["counts"])]
+    lines += scope_remarks(result, dataset["splits"])
     if rule := result["fitted"].get("threshold"):
         side = "above" if rule["machine_is"] == "higher" else "below"
         lines.append(

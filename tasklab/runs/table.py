@@ -4,11 +4,12 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from tasklab.data.formats.writing import as_csv
 from tasklab.runs import leaderboard
 from tasklab.runs.comparison import Comparison
 from tasklab.runs.headline import headline
 from tasklab.runs.record import SCORED_SPLITS
-from tasklab.runs.sheets import RENDERERS, Sheet, as_csv
+from tasklab.runs.sheets import RENDERERS, Sheet
 from tasklab.runs.summary import percent
 
 FORMATS = (*RENDERERS, "csv")
@@ -25,7 +26,8 @@ def _sheet(comparison: Comparison) -> Sheet:
     records, settings = comparison.records(), comparison.differing_settings()
     rows = [_cells(record, settings, comparison) for record in records]
     rows += _baseline_rows(comparison)
-    order = ["method", *settings, "seeds", "CV", "dev", "test", "p CV", "p dev", "p test"]
+    order = ["method", *settings, "seeds", "CV", "dev", "test"]
+    order += ["balanced CV", "balanced dev", "p CV", "p dev", "p test"]
     order += ["paper CV", "paper test", "rank", "time", "run"]
     headers = [header for header in order if any(row.get(header) for row in rows)]
     cells = [[row.get(header, "") for header in headers] for row in rows]
@@ -61,6 +63,8 @@ def _cells(
             cells[title] = main.with_interval(
                 value, [record[f"{split}_low"], record[f"{split}_high"]]
             )
+        if split == chosen_on and comparison.is_unbalanced(split):
+            cells[f"balanced {title}"] = main.show(record[f"{split}_balanced_accuracy"])
         if f"{split}_sd" in record:
             cells[title] += f" \u00b1{main.show(record[f'{split}_sd'])}"
         if (p := record.get(f"{split}_p")) is not None and split in (chosen_on, "test"):
@@ -109,8 +113,8 @@ def _legend(comparison: Comparison, headers: Sequence[str]) -> list[str]:
         lines.append("No best is chosen: these runs share neither one kind of CV nor a dev split.")
     elif len(comparison.entries) > 1:
         lines.append(
-            f"The best is chosen on {_split_title(comparison.chosen_on)}. p is a paired test "
-            f"against it, Holm-corrected, and marked below {_SIGNIFICANT}."
+            f"The best is chosen on {_split_title(comparison.chosen_on)}, by {main.merit_title}. "
+            f"p is a paired test against it, Holm-corrected, and marked below {_SIGNIFICANT}."
         )
     if comparison.dataset["official"]:
         baseline = leaderboard.BASELINES[comparison.dataset["track"]]

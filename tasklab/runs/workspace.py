@@ -1,5 +1,7 @@
 """Where a run works until its record is whole, and what it resumes from after a kill."""
 
+import os
+import re
 import shutil
 import uuid
 from collections.abc import Iterator
@@ -10,8 +12,14 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from tasklab.runs.record import RESULT
-from tasklab.support.console import say
+from tasklab.support.console import printable, say
 from tasklab.support.files import read_json, write_json
+from tasklab.support.hashing import digest
+
+_RECORD_FILE = re.compile(
+    r"result\.json|config\.yaml|report\.html|trained_on\.(json|safetensors)|detector/.*"
+    r"|(predictions|truth)/(cv|dev|test)\.jsonl"
+)
 
 
 class Workspace:
@@ -41,18 +49,31 @@ class Workspace:
     def is_finished(self) -> bool:
         return (self.record / RESULT).exists()
 
-    def attempt_id(self) -> str:
-        """Stays the same until the run is finished, so that W&B shows one run and not several."""
-        if (known := self.recall("attempt")) is None:
-            self.keep("attempt", known := uuid.uuid4().hex[:12])
-        return str(known)
+    def begin(self, *, afresh: bool) -> str:
+        """The attempt's id, which lasts until the run is finished, so that W&B shows one run.
+
+        With `afresh`, earlier work is dropped, unless Slurm has requeued the very job that did it.
+        """
+        job = os.environ.get("SLURM_JOB_ID")
+        attempt = self.recall("attempt")
+        is_requeued = os.environ.get("SLURM_RESTART_COUNT", "0") != "0"
+        if afresh and not (is_requeued and attempt and attempt["job"] == job):
+            shutil.rmtree(self._folder, ignore_errors=True)
+            attempt = None
+        if attempt is None:
+            self.keep("attempt", attempt := {"id": uuid.uuid4().hex[:12], "job": job})
+        return str(attempt["id"])
 
     def recall(self, stage: str) -> Any:
-        file = self._folder / f"{stage}.json"
-        return read_json(file) if file.exists() else None
+        """None if that stage is not done, or if what it left is damaged."""
+        try:
+            kept = read_json(self._folder / f"{stage}.json")
+            return kept if kept.pop("checksum") == digest(kept) else None
+        except (FileNotFoundError, ValueError, KeyError, TypeError, AttributeError):
+            return None
 
-    def keep(self, stage: str, outcome: Any) -> None:
-        write_json(self._folder / f"{stage}.json", outcome)
+    def keep(self, stage: str, outcome: dict[str, Any]) -> None:
+        write_json(self._folder / f"{stage}.json", outcome | {"checksum": digest(outcome)})
         shutil.rmtree(self.checkpoints(stage), ignore_errors=True)
 
     def checkpoints(self, stage: str) -> Path:
@@ -68,6 +89,7 @@ class Workspace:
     def publish(self, draft: Path) -> None:
         self.record.parent.mkdir(exist_ok=True)
         if self.record.exists():
+            self._set_aside_users_files()
             shutil.rmtree(self._replaced, ignore_errors=True)
             self.record.rename(self._replaced)
         try:
@@ -77,3 +99,13 @@ class Workspace:
                 self._replaced.rename(self.record)
             raise
         shutil.rmtree(self._folder)
+
+    def _set_aside_users_files(self) -> None:
+        """What someone has put into a record's folder outlives that record."""
+        kept = self.record.parents[1] / "kept" / f"{self.record.name}-{uuid.uuid4().hex[:6]}"
+        for file in sorted(self.record.rglob("*")):
+            name = file.relative_to(self.record).as_posix()
+            if file.is_file() and not _RECORD_FILE.fullmatch(name):
+                (kept / name).parent.mkdir(parents=True, exist_ok=True)
+                file.rename(kept / name)
+                say(printable(f"{name} is no part of the record, and is now in {kept}"))

@@ -8,15 +8,16 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import yaml
+from safetensors.numpy import save
 
 from tasklab.data.corpus import Corpus
-from tasklab.data.rows import column, ids_of, is_labelled, numbers
+from tasklab.data.rows import ids_of, is_labelled, numbers, sketches_of
 from tasklab.evaluation.assessment import assess
 from tasklab.evaluation.folds import Fold
 from tasklab.evaluation.metrics import score
-from tasklab.runs.record import RESULT, TRAINED_ON
+from tasklab.runs.record import RESULT, SIGNATURES, TRAINED_ON
 from tasklab.runs.report import render_report
-from tasklab.support.files import json_lines, write_json, write_text
+from tasklab.support.files import file_digest, json_lines, write_json, write_text
 
 if TYPE_CHECKING:
     from datasets import Dataset
@@ -72,8 +73,12 @@ def write_record(
             labelled[split] = rows, probabilities
             truth = _truth(rows, folds if split == "cv" else ())
             write_text(folder / "truth" / f"{split}.jsonl", json_lines(truth))
-    keys = sorted({key.hex() for key in column(corpus.train, "duplicate_key")})
-    write_json(folder / TRAINED_ON, keys)
+    trained = sketches_of(corpus.train)
+    write_json(folder / TRAINED_ON, sorted({key.hex() for key in trained.keys}))
+    (folder / SIGNATURES).write_bytes(save({"rows": trained.signatures}))
+    names = [TRAINED_ON, SIGNATURES, *(f"predictions/{split}.jsonl" for split in predicted)]
+    names += [f"truth/{split}.jsonl" for split in labelled]
+    result = {**result, "checksums": {name: file_digest(folder / name) for name in names}}
     write_text(folder / "config.yaml", yaml.safe_dump(config, sort_keys=False, allow_unicode=True))
     write_text(folder / "report.html", render_report(result, corpus.task, labelled))
     write_json(folder / RESULT, result)

@@ -6,9 +6,11 @@ import os
 import shutil
 import uuid
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
+
+_LARGE_BYTES = 64 << 20
 
 
 @contextmanager
@@ -21,8 +23,13 @@ def atomic(path: Path) -> Iterator[Path]:
         with partial.open("rb+") as written:
             os.fsync(written.fileno())
         partial.replace(path)
+    except OSError as error:
+        if error.filename in (None, str(partial)):
+            error.filename = str(path)
+        raise
     finally:
-        partial.unlink(missing_ok=True)
+        if partial.exists():
+            partial.unlink()
 
 
 def write_text(path: Path, text: str) -> None:
@@ -47,9 +54,17 @@ def file_digest(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
+def checksums(folder: Path) -> dict[str, str]:
+    """The digest of each file below a folder, by its path there. Hidden files are left out."""
+    files = (file for file in sorted(folder.rglob("*")) if file.is_file() and file.name[0] != ".")
+    return {file.relative_to(folder).as_posix(): file_digest(file) for file in files}
+
+
 def link_or_copy(source: Path, target: Path) -> None:
-    """Share an immutable file's bytes where the file system allows it."""
-    try:
-        target.hardlink_to(source)
-    except OSError:
-        shutil.copyfile(source, target)
+    """Damage to a file reaches its links too, so only a large one is worth sharing."""
+    if source.stat().st_size >= _LARGE_BYTES:
+        with suppress(OSError):
+            target.hardlink_to(source)
+            return
+    with atomic(target) as partial:
+        shutil.copyfile(source, partial)

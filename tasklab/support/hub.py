@@ -3,10 +3,12 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
-from tasklab.context import current, remember
+from tasklab.context import remember
 from tasklab.errors import UserError, first_line, require
 from tasklab.support.console import say
+from tasklab.support.downloads import kept_folder
 from tasklab.support.files import file_digest, read_json, write_json
 from tasklab.support.hashing import digest
 
@@ -44,7 +46,7 @@ def _fetch_model(name: str, revision: str | None, key: str) -> Snapshot:
         return Snapshot(folder, digest({f: file_digest(folder / f) for f in files}), is_local=True)
     advice = (
         f"Check the name, set {key} to a local folder, or run `tasklab download` on a machine "
-        "with internet that shares this cache."
+        "with internet that shares TASKLAB_DATA and HF_HOME with this one."
     )
     snapshot = _fetch(name, revision, model_files, f"{key}: cannot get the model {name}", advice)
     weights = _has_weights([path.name for path in snapshot.folder.rglob("*")])
@@ -87,17 +89,18 @@ def _fetch(
 ) -> Snapshot:
     from huggingface_hub import model_info, snapshot_download
 
-    # The hub's cache cannot tell a whole snapshot from an interrupted one, so ours lists the files.
-    def receipt(of_revision: str | None) -> Path:
-        return current().cache_dir / "hub" / f"{digest([repository, of_revision])}.json"
+    pins = kept_folder("hub")
+
+    # The hub's cache cannot tell a whole snapshot from an interrupted one, so a pin lists files.
+    def pin_file(of_revision: str | None) -> Path:
+        return pins / f"{digest([repository, of_revision])}.json"
 
     pinned = revision
-    if receipt(revision).exists():
-        known = read_json(receipt(revision))
-        folder = Path(known["folder"])
-        if all((folder / file).exists() for file in known["files"]):
-            return Snapshot(folder, folder.name)
-        pinned = folder.name
+    if pin_file(revision).exists():
+        pin = _read_pin(pin_file(revision)) or _twin_of(pin_file(revision), repository, revision)
+        if pin and all((pin.folder / file).exists() for file in pin.files):
+            return Snapshot(pin.folder, pin.folder.name)
+        pinned = pin.folder.name if pin else revision
     try:
         info = model_info(repository, revision=pinned, timeout=_TIMEOUT_SECONDS)
     except Exception as error:  # The HTTP client's errors share no base class with the hub's.
@@ -118,5 +121,28 @@ def _fetch(
     except Exception as error:
         raise UserError(f"{problem} ({first_line(error)}). {advice}") from error
     for alias in (revision, info.sha):
-        write_json(receipt(alias), {"folder": str(folder), "files": files})
+        write_json(pin_file(alias), {"folder": str(folder), "files": files})
     return Snapshot(folder, folder.name)
+
+
+class _Pin(NamedTuple):
+    folder: Path
+    files: list[str]
+
+
+def _read_pin(file: Path) -> _Pin | None:
+    try:
+        stored = read_json(file)
+        return _Pin(Path(stored["folder"]), stored["files"])
+    except (ValueError, KeyError, TypeError):
+        return None
+
+
+def _twin_of(damaged: Path, repository: str, revision: str | None) -> _Pin | None:
+    """A pin is written under its name and under its commit, so each can stand in for the other."""
+    home = f"models--{repository.replace('/', '--')}"
+    for file in sorted(damaged.parent.glob("*.json"), key=lambda file: file.stat().st_mtime):
+        pin = _read_pin(file)
+        if pin and home in pin.folder.parts and revision in (None, pin.folder.name):
+            return pin
+    return None

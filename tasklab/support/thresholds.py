@@ -1,5 +1,7 @@
 """Thresholds that exist: a score is flagged if it is above one, so ties are never split."""
 
+import math
+
 import numpy as np
 
 
@@ -8,6 +10,11 @@ def threshold_at_fpr(human: np.ndarray, target: float) -> float:
     ranked = np.sort(human)[::-1]
     allowed = np.searchsorted(np.arange(len(ranked)) / len(ranked), target, side="right") - 1
     return float(ranked[allowed])
+
+
+def humans_needed(fpr: float) -> int:
+    """With fewer, one false positive already exceeds that rate, so it cannot be measured."""
+    return math.ceil(round(1 / fpr, 9)) if fpr else 1
 
 
 def best_threshold(human: np.ndarray, machine: np.ndarray) -> float:

@@ -17,3 +17,8 @@ def count_words(text: str) -> int:
 def first_words(text: str, count: int) -> str:
     found = list(islice(WORD.finditer(text), count + 1))
     return text[: found[-2].end()] if len(found) > count else text
+
+
+def has_words(text: str, count: int) -> bool:
+    """Whether it has at least so many, without counting them all."""
+    return sum(1 for _ in islice(WORD.finditer(text), count)) == count

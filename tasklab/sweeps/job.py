@@ -16,7 +16,7 @@ from tasklab.sweeps.outcomes import Outcome
 
 
 def run_job(config: DictConfig) -> float:
-    """The CV accuracy, or minus the MAE, for a search to maximise. NaN marks a failed trial."""
+    """The CV merit, for a search to maximise. NaN marks a failed trial."""
     hydra = HydraConfig.get()
     if hydra.mode != RunMode.MULTIRUN:
         launcher = hydra.runtime.choices["hydra/launcher"]
@@ -44,7 +44,7 @@ def run_job(config: DictConfig) -> float:
     if "cv" in run.metrics:
         main = headline(run.result["dataset"])
         outcome.merit = _merit(run)
-        outcome.score = f"{main.title}, {main.show(run.metrics['cv'][main.name])}"
+        outcome.score = f"{main.merit_title}, {main.show(abs(outcome.merit))}"
     outcome.write(folder)
     return _merit(run)
 
@@ -61,4 +61,4 @@ def _run(config: DictConfig) -> Run:
 
 def _merit(run: Run) -> float:
     main = headline(run.result["dataset"])
-    return main.sign * run.metrics.get("cv", {}).get(main.name, math.nan)
+    return main.merit(run.result, "cv") if "cv" in run.metrics else math.nan

@@ -1,45 +1,41 @@
-"""Turning a file, a folder or a hub dataset into records: a place and its named fields."""
+"""Turning a file of rows, standard input or a hub dataset into records."""
 
-import gzip
-import io
-import zlib
+import os
+import re
+import sys
 from collections.abc import Callable, Collection, Iterator
 from itertools import chain
 from pathlib import Path
 
-from tasklab.data.formats.decoding import MAX_FILE_BYTES, decode
+from tasklab.data.formats.decoding import MAX_FILE_BYTES, decode, read_bytes
+from tasklab.data.formats.documents import READERS
 from tasklab.data.formats.json_rows import read_json_rows
-from tasklab.data.formats.records import Record, named_record, suffix_of
+from tasklab.data.formats.records import Record, column_name, named_record, suffix_of
 from tasklab.data.formats.tables import read_delimited, read_workbook
 from tasklab.errors import UserError, first_line, require
 
 Parser = Callable[[bytes, str, Collection[str]], Iterator[Record]]
 
 HUB_PREFIX = "hf:"
+STANDARD_INPUT = "-"
 
 
 def read_records(location: str | Path, headers: Collection[str]) -> Iterator[Record]:
     """`headers` are the column names by which a table's header is told from a title above it."""
     if str(location).startswith(HUB_PREFIX):
         return _hub_dataset(str(location))
-    path = Path(location).expanduser()
-    if path.is_dir():
-        return _text_folder(path)
-    require(path.exists(), f"{location} does not exist. Check the path.")
-    return parse_records(_read_bytes(path), str(location), headers)
+    if location == STANDARD_INPUT:
+        return _standard_input(headers)
+    return parse_records(read_bytes(Path(os.path.expanduser(location))), str(location), headers)
 
 
 def parse_records(content: bytes, name: str, headers: Collection[str]) -> Iterator[Record]:
     require(
         suffix_of(name) in _PARSERS,
-        f"{name}: the name does not show a format that can be read. Use one of "
-        f"{', '.join(_PARSERS)} (each also with .gz), or a folder of .txt files.",
+        f"{name}: the name does not show a format that can be read. Use a file of rows "
+        f"({', '.join(_PARSERS)}), a document ({', '.join(READERS)}) or a folder of documents.",
     )
     return _PARSERS[suffix_of(name)](content, name, headers)
-
-
-def is_row_source(location: str) -> bool:
-    return location.startswith(HUB_PREFIX) or suffix_of(location) in _PARSERS
 
 
 def has_typed_values(location: str | Path) -> bool:
@@ -47,20 +43,17 @@ def has_typed_values(location: str | Path) -> bool:
     return suffix_of(str(location)) not in (".csv", ".tsv", ".xlsx")
 
 
-def _read_bytes(path: Path) -> bytes:
-    too_large = f"{path} is larger than the limit of {MAX_FILE_BYTES >> 30} GiB. Use a sample."
-    require(path.stat().st_size <= MAX_FILE_BYTES, too_large)
-    if path.suffix.casefold() != ".gz":
-        return path.read_bytes()
-    content = io.BytesIO()
-    try:
-        with gzip.open(path) as file:
-            while block := file.read(1 << 24):
-                content.write(block)
-                require(content.tell() <= MAX_FILE_BYTES, too_large)
-    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
-        raise UserError(f"{path} is not a whole gzip file ({error}). Copy it again.") from error
-    return content.getvalue()
+def _standard_input(headers: Collection[str]) -> Iterator[Record]:
+    """JSON rows or a table, if the first line shows that. Anything else is one text."""
+    name, content = "standard input", sys.stdin.buffer.read(MAX_FILE_BYTES + 1)
+    require(len(content) <= MAX_FILE_BYTES, f"{name} holds over {MAX_FILE_BYTES >> 30} GiB.")
+    text = decode(content, name)
+    if re.match(r'[\s\[]*\{\s*"', text):
+        return read_json_rows(content, name, headers)
+    cells = re.split(r"[,;\t|]", text.lstrip()[:1000].partition("\n")[0].strip())
+    if "\n" in text.strip() and any(column_name(cell) in headers for cell in cells):
+        return read_delimited(content, name, headers)
+    return iter([(name, {"text": text})])
 
 
 def _parquet(content: bytes, name: str, headers: Collection[str]) -> Iterator[Record]:
@@ -73,17 +66,6 @@ def _parquet(content: bytes, name: str, headers: Collection[str]) -> Iterator[Re
             yield named_record(row.items(), f"{name}, row {number}", headers)
     except (pa.ArrowException, OSError) as error:
         raise UserError(f"{name} is not a whole Parquet file ({first_line(error)}).") from error
-
-
-def _text_folder(folder: Path) -> Iterator[Record]:
-    """A sub-folder's name is the label of the texts in it. Loose texts have none."""
-    for path in sorted(folder.rglob("*")):
-        parts = path.relative_to(folder).parts
-        is_litter = any(part.startswith((".", "__MACOSX")) for part in parts)
-        if suffix_of(path.name) == ".txt" and path.is_file() and not is_litter:
-            text = decode(_read_bytes(path), str(path))
-            label = parts[0] if len(parts) > 1 else None
-            yield str(path), {"id": "/".join(parts), "text": text, "label": label}
 
 
 def _hub_dataset(location: str) -> Iterator[Record]:

@@ -1,9 +1,14 @@
 """Bytes into text, and the limits on how much of either is read."""
 
+import codecs
+import gzip
+import io
 import re
+import zlib
 from collections.abc import Iterator
+from pathlib import Path
 
-from bs4.dammit import UnicodeDammit
+import chardet
 
 from tasklab.errors import UserError, require
 
@@ -12,27 +17,63 @@ MAX_TEXT_CHARACTERS = 2_000_000
 MAX_LINE_CHARACTERS = 50_000_000
 MAX_FILE_BYTES = 2 << 30
 
-_ENCODINGS = ["utf-8", "windows-1252"]
-# Windows-1252 decodes nearly anything. Western text holds neither UTF-8 sequences nor whole words
-# of accented letters, which is how damaged UTF-8 and other alphabets' code pages come out.
-_NOT_WESTERN = re.compile(rb"[\xc2\xc3][\x80-\xbf]|\xe2\x80[\x80-\xbf]|[\xb0-\xff]{5}")
+# Which other code page a file is in can only be guessed, so such a file is refused.
+_READ = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252")
+_RIVALS = (
+    *("cp1250", "cp1251", "cp1253", "cp1254", "cp1255", "cp1256", "cp1257", "cp1258", "cp874"),
+    *("cp932", "cp949", "gb18030", "big5", "koi8-r", "mac-roman", "utf-16-le", "utf-16-be"),
+)
+_SURROGATE = re.compile("[\ud800-\udfff]")
 _LINE = re.compile(r"[^\r\n]+(?:\r\n|\r|\n)?|\r\n|\r|\n")
 
 
+def read_bytes(path: Path, limit: int = MAX_FILE_BYTES) -> bytes:
+    """Unzipped, if the name ends in .gz."""
+    size = f"{limit >> 30} GiB" if limit >> 30 else f"{limit >> 20} MiB"
+    too_large = f"{path} is larger than the limit of {size}. Split it, or use a sample."
+    try:
+        require(path.stat().st_size <= limit, too_large)
+        if path.suffix.casefold() != ".gz":
+            return path.read_bytes()
+        content = io.BytesIO()
+        with gzip.open(path) as file:
+            while block := file.read(1 << 24):
+                content.write(block)
+                require(content.tell() <= limit, too_large)
+        return content.getvalue()
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise UserError(f"{path} is not a whole gzip file ({error}). Copy it again.") from error
+    except OSError as error:
+        raise UserError(f"{path} cannot be read ({error.strerror}).") from error
+
+
 def decode(content: bytes, name: str) -> str:
-    if not content:
-        return ""
-    decoded = UnicodeDammit(content, user_encodings=_ENCODINGS)
-    text, encoding = decoded.unicode_markup or "", decoded.original_encoding or "utf-8"
-    is_sound = encoding.startswith("utf") or (
-        encoding == "windows-1252" and not _NOT_WESTERN.search(content)
+    found = chardet.detect(content, max_bytes=MAX_FILE_BYTES, include_encodings=_READ + _RIVALS)
+    encoding = codecs.lookup(found["encoding"] or "utf-8").name
+    problem = (
+        f"{name} does not look like UTF-8, UTF-16 with a byte-order mark or Windows-1252: it is in "
+        "another encoding, mixes two, or is cut off. Save it again as UTF-8."
     )
-    require(
-        is_sound and not decoded.contains_replacement_characters and "\0" not in text[:4],
-        f"{name} is not UTF-8, UTF-16 with a byte-order mark or Windows-1252: it is in another "
-        "encoding, mixes two, or is cut off. Save it again as UTF-8.",
-    )
+    try:
+        text = content.decode(encoding)
+    except UnicodeDecodeError as error:
+        raise UserError(problem) from error
+    # Code pages share many letters, and then it does not matter which was meant.
+    require(encoding in _READ or text == content.decode("cp1252", "replace"), problem)
     return text
+
+
+def check_text(text: str, where: str) -> None:
+    if len(text) > MAX_TEXT_CHARACTERS:
+        raise UserError(
+            f"{where}: the text has {len(text):,} characters, and the limit is "
+            f"{MAX_TEXT_CHARACTERS:,}. Split it."
+        )
+    if not text.isascii() and (half := _SURROGATE.search(text)):
+        raise UserError(
+            f"{where}: the text holds half of a character ({half.group()!a}), as when an emoji "
+            "is cut in two. Remove it."
+        )
 
 
 def lines_of(text: str, name: str) -> Iterator[str]:

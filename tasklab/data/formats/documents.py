@@ -6,8 +6,8 @@ import zipfile
 from collections.abc import Callable
 from pathlib import Path
 
-from tasklab.data.formats.decoding import MAX_TEXT_CHARACTERS, decode
-from tasklab.data.reader import check_text
+from tasklab.data.formats.decoding import MAX_TEXT_CHARACTERS, check_text, decode, read_bytes
+from tasklab.data.formats.records import suffix_of
 from tasklab.errors import UserError, first_line, require
 from tasklab.support.console import printable, say
 
@@ -19,13 +19,25 @@ _WORD_PARTS = f".//w:p[{_SHOWN}] | .//w:r[{_SHOWN}]/*"
 _WORD_MARKS = {"p": "\n\n", "br": "\n", "cr": "\n", "tab": "\t", "noBreakHyphen": "-"}
 
 
+# Hidden files, a zip's leftovers, and the lock that Word keeps beside an open file.
+LITTER = (".", "__MACOSX", "~$")
+
+
+def documents_in(folder: Path) -> tuple[list[Path], list[Path]]:
+    """The documents at any depth, and the other files."""
+    documents: list[Path] = []
+    others: list[Path] = []
+    for path in sorted(folder.rglob("*")):
+        parts = path.relative_to(folder).parts
+        if not path.is_dir() and not any(part.startswith(LITTER) for part in parts):
+            is_document = suffix_of(path.name) in READERS and path.stem.casefold() != "readme"
+            (documents if is_document else others).append(path)
+    return documents, others
+
+
 def read_document(path: Path) -> str:
     name = str(path)
-    try:
-        require(path.stat().st_size <= MAX_DOCUMENT_BYTES, _too_large(name))
-        text = READERS[path.suffix.casefold()](path.read_bytes(), name)
-    except OSError as error:
-        raise UserError(f"{name} cannot be read ({error.strerror}).") from error
+    text = READERS[suffix_of(name)](read_bytes(path, MAX_DOCUMENT_BYTES), name)
     check_text(text, name)
     return text
 

@@ -1,0 +1,58 @@
+"""The languages and lengths that a detector learnt from. Other texts are not judged."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+import numpy as np
+
+from tasklab.language import common_languages, languages_in
+from tasklab.support.word_counts import count_words, has_words
+
+Abstention = Literal["too_short", "language"]
+
+_SAMPLE = 5000
+# A language is learnt from this share of the sample, or from this many of its texts.
+_LANGUAGE_SHARE, _LANGUAGE_TEXTS = 0.05, 50
+_ENGLISH_TRACKS = ("subtask_a", "subtask_b", "subtask_c")
+
+
+@dataclass(frozen=True)
+class Scope:
+    min_words: int = 0
+    languages: list[str] | None = None
+    """None allows any."""
+
+    @classmethod
+    def learn(cls, human_texts: Sequence[str]) -> "Scope":
+        """From the human texts alone: they are all that shows a detector whom to spare."""
+        order = np.random.default_rng(0).permutation(len(human_texts))
+        sample = [human_texts[position] for position in order[:_SAMPLE]]
+        shortest, short = np.percentile([count_words(text) for text in sample], [1, 5])
+        return cls(
+            max(1, int(min(shortest, short / 2))),
+            common_languages(map(languages_in, sample), _LANGUAGE_SHARE, _LANGUAGE_TEXTS),
+        )
+
+    @classmethod
+    def of_format_1(cls, dataset: Mapping[str, Any]) -> "Scope":
+        """Such a record has no scope, but its dataset may show the language."""
+        return cls(1, ["en"] if dataset["demo"] or dataset["track"] in _ENGLISH_TRACKS else None)
+
+    def within(self, languages: list[str] | None) -> "Scope":
+        if languages is None:
+            return self
+        shared = [code for code in languages if self.languages is None or code in self.languages]
+        return replace(self, languages=shared)
+
+    def abstention(self, text: str) -> Abstention | None:
+        if not has_words(text, self.min_words):
+            return "too_short"
+        return "language" if self.is_foreign(text) else None
+
+    def is_foreign(self, text: str) -> bool:
+        return self.languages is not None and not languages_in(text).issubset(self.languages)
+
+    def in_words(self) -> str:
+        languages = ", ".join(self.languages) if self.languages else "any language"
+        return f"{languages}; {self.min_words:,} or more words"

@@ -1,0 +1,84 @@
+"""What each golden recipe gives when it is trained today, beside the versions that stand for it.
+
+After raising a version: python -m golden.pins, from tests/.
+"""
+
+import json
+import os
+import sys
+import tarfile
+import tempfile
+from pathlib import Path
+from unittest import mock
+
+import numpy as np
+from golden.recipes import RECIPES
+from safetensors.numpy import load_file
+
+import tasklab
+from tasklab import cache
+from tasklab.runs.identity import all_parts
+
+ARCHIVE = Path(__file__).with_name("format1.tar.xz")
+PINS = Path(__file__).with_name("pins.json")
+# Processors round differently, and a few steps of training keep that small.
+_TOLERANCE = 2e-3
+
+
+def unpack(folder):
+    with tarfile.open(ARCHIVE) as archive:
+        archive.extractall(folder, filter="data")
+
+
+def measure(recipe, folder):
+    """Train a recipe in the unpacked archive, with results and cache in an empty `folder`."""
+    places = [f"results_dir={folder}", f"cache_dir={folder / 'cache'}"]
+    with mock.patch("tasklab.detectors.base.edits_digest", return_value=None):
+        run = tasklab.run([*RECIPES[recipe], *places])
+    result = run.result
+    parts = [part for part in all_parts(result["detector"]) if part["code"].isdigit()]
+    versions = {part["name"]: part["code"] for part in parts}
+    versions["protocol"] = result["protocol"]["code"]
+    if "augment" in result["detector"]:
+        versions["augment"] = result["detector"]["augment"]["code"]
+    scores = [row["score"] for row in run.predictions("test") + run.predictions("cv")[:12]]
+    scores += [result["baselines"]["cv"]["formatting"], result["scope"]["min_words"]]
+    pinned = {"versions": versions, "values": np.round(scores, 5).tolist()}
+    found = {recipe: pinned | ({} if recipe == "own_class" else {"hash": result["hash"]})}
+    for kind in sorted(folder.glob("cache/*")):
+        stored = [load_file(file) for file in kind.rglob("*.safetensors")]
+        total = sum(np.abs(s.get("values", s.get("table")), dtype=float).sum() for s in stored)
+        found[f"{recipe}: cache {kind.name}"] = {
+            "versions": {f"cache.KINDS[{kind.name!r}]": cache.KINDS[kind.name].version},
+            "values": [round(float(np.log(total)), 5)],
+        }
+    return found
+
+
+def unannounced_changes(found, pins):
+    """A message for each entry that behaves otherwise than pinned under the same versions."""
+    return [
+        f"{name} gives other values under the same versions ({entry['versions']}): raise the "
+        "version, or restore the behaviour."
+        for name, entry in found.items()
+        if name in pins
+        and entry["versions"] == pins[name]["versions"]
+        and not np.allclose(entry["values"], pins[name]["values"], rtol=0, atol=_TOLERANCE)
+    ]
+
+
+def main():
+    found = {}
+    with tempfile.TemporaryDirectory() as scratch:
+        unpack(scratch)
+        os.chdir(scratch)
+        for recipe in RECIPES:
+            found |= measure(recipe, Path(scratch, "new", recipe))
+    if changes := unannounced_changes(found, json.loads(PINS.read_text())):
+        sys.exit("\n".join(changes))
+    lines = (f"{json.dumps(name)}: {json.dumps(entry)}" for name, entry in found.items())
+    PINS.write_text("{\n" + ",\n".join(lines) + "\n}\n")
+
+
+if __name__ == "__main__":
+    main()
