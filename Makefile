@@ -24,12 +24,12 @@ check-wheel: $(VENV)/.installed
 # Writes the demo's machine side anew.
 demo: $(VENV)/.installed
 	mkdir -p build
-	$(BIN)/python -m tasklab.data.news > build/news.jsonl
+	$(BIN)/python -m tasklab.benchmarks.demo_articles > build/news.jsonl
 	$(BIN)/tasklab generate build/news.jsonl -o build/demo.jsonl --mode continue --machine-only \
 		--model openai-community/gpt2 --model distilbert/distilgpt2 \
 		--model HuggingFaceTB/SmolLM2-135M-Instruct --raw --batch-size 50 \
 		--min-tokens 170 --max-tokens 170 --top-k 50 --temperature 0.9
-	cp build/demo.jsonl tasklab/data/demo_continuations.jsonl
+	cp build/demo.jsonl tasklab/benchmarks/demo_continuations.jsonl
 
 $(VENV)/.installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv $(VENV)

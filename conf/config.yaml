@@ -60,4 +60,4 @@ hydra:
     dir: ${results_dir}/sweeps/${now:%Y%m%d-%H%M%S-%f}
   callbacks:
     sweep_start:
-      _target_: tasklab.sweeps.outcomes.SweepStart
+      _target_: tasklab.experiment.sweeps.outcomes.SweepStart

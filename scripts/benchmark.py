@@ -14,8 +14,8 @@ from benchmarks import finetuning, lm, mlp, ngram, sbert, scan, second_head, sif
 from benchmarks.common import Inputs
 from tabulate import tabulate
 
+from tasklab.benchmarks.semeval.dataset import SemEval
 from tasklab.context import using
-from tasklab.data.semeval import SemEval
 
 STAGES = {
     module.__name__.rpartition(".")[2]: module

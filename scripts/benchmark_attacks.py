@@ -10,7 +10,7 @@ from benchmarks.common import timed
 from tabulate import tabulate
 
 from tasklab.attacks.edits import EDITS
-from tasklab.data.reader import read_rows
+from tasklab.benchmarks import read_rows
 
 STRENGTHS = (0.2, 1.0)
 TARGET = 1000

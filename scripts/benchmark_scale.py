@@ -18,9 +18,9 @@ from pathlib import Path
 import numpy as np
 from tabulate import tabulate
 
-from tasklab.configs import quoted
-from tasklab.data.reader import read_rows
-from tasklab.data.tracks import TRACKS
+from tasklab.benchmarks import read_rows
+from tasklab.benchmarks.semeval.tracks import TRACKS
+from tasklab.experiment.configs import quoted
 
 TRAIN, _, TEST = TRACKS["subtask_a"].official_rows
 MEAN_CHARACTERS = 2900  # 450 MB in all.

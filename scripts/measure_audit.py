@@ -12,11 +12,12 @@ from pathlib import Path
 from sys import stderr
 from typing import Any
 
-from tasklab.commands import dispatch
+from tasklab.benchmarks import LAYOUTS
+from tasklab.cli import dispatch
 from tasklab.data.labels import read_sides
 from tasklab.data.reader import Reader
 from tasklab.data.task import HUMAN
-from tasklab.support.files import json_lines, write_text
+from tasklab.util.files import json_lines, write_text
 
 # 200 words are about 256 tokens.
 CUT = ["--max-words", "200", "--limit", "100", "--no-lengths"]
@@ -25,7 +26,7 @@ VISIBLE = "case,article,number,british,misspelling,substitution,guided"
 
 
 def side_of(file: str, is_human: bool) -> list[dict[str, Any]]:
-    read_sides(sources := Reader().read(file))
+    read_sides(sources := Reader(LAYOUTS).read(file))
     rows = sources[0].rows
     return [
         {"id": f"{int(is_human)}-{row.id}", "text": row.text, "label": int(not is_human)}

@@ -9,14 +9,15 @@ import argparse
 import random
 from pathlib import Path
 
-from tasklab.commands import dispatch
+from tasklab.benchmarks import LAYOUTS
+from tasklab.cli import dispatch
 from tasklab.data.labels import read_sides
 from tasklab.data.reader import Reader
 from tasklab.data.rows import Row
-from tasklab.documents.windows import Rules
-from tasklab.support.files import json_lines, write_text
-from tasklab.support.sentences import sentence_spans
-from tasklab.support.word_counts import count_words
+from tasklab.text.sentences import sentence_spans
+from tasklab.text.words import count_words
+from tasklab.tools.scan.windows import Rules
+from tasklab.util.files import json_lines, write_text
 
 
 def halves(text: str) -> tuple[str, str]:
@@ -41,7 +42,7 @@ def main() -> None:
     parser.add_argument("--spliced", type=int, default=40)
     arguments = parser.parse_args()
 
-    read_sides(sources := Reader().read(arguments.file))
+    read_sides(sources := Reader(LAYOUTS).read(arguments.file))
     rows = sources[0].rows
     essays = [row for row in rows if count_words(row.text) >= Rules.min_words]
     random.Random(0).shuffle(essays)

@@ -14,14 +14,14 @@ from datetime import datetime
 from pathlib import Path
 
 from tasklab import Run
-from tasklab.configs import quoted
-from tasklab.runs.headline import ACCURACY
-from tasklab.runs.identity import flat_settings
-from tasklab.runs.paper import PUBLISHED, paper_method, published
-from tasklab.runs.sheets import Sheet, as_markdown, as_terminal
-from tasklab.runs.summary import percent
-from tasklab.support.files import write_text
-from tasklab.sweeps.outcomes import read_outcomes
+from tasklab.benchmarks.semeval.paper import PUBLISHED, paper_method, published
+from tasklab.evaluation.headline import ACCURACY
+from tasklab.experiment.configs import quoted
+from tasklab.experiment.sweeps.outcomes import read_outcomes
+from tasklab.record.identity import flat_settings
+from tasklab.reports.summary import percent
+from tasklab.reports.table import Sheet, as_markdown, as_terminal
+from tasklab.util.files import write_text
 
 TRACKS = ("subtask_a", "subtask_b")
 SWEEPS = {

@@ -3,9 +3,9 @@
 import os
 import sys
 
-from tasklab.commands import dispatch
+from tasklab.cli import dispatch
 from tasklab.errors import UserError, disk_errors
-from tasklab.support.console import error_message
+from tasklab.util.console import error_message
 
 
 def main() -> None:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from tasklab.errors import require
-from tasklab.runs.record import Run
+from tasklab.record.run import Run
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -27,9 +27,9 @@ def run(
     `features` and `head` replace those of the config. A list of features may mix objects with the
     names of configs; the named ones come first in the concatenation.
     """
-    from tasklab.configs import compose_config
-    from tasklab.experiment import run_experiment
-    from tasklab.plan import make_plan
+    from tasklab.experiment.configs import compose_config
+    from tasklab.experiment.plan import make_plan
+    from tasklab.experiment.run import run_experiment
 
     require(not isinstance(overrides, str), 'Pass a list of overrides: ["+experiment=sbert"].')
     objects: list[Extractor] = []
@@ -53,7 +53,7 @@ def table(folder: str | Path = "results") -> pd.DataFrame:
     """The runs under `folder`, a row for each configuration, with scores as fractions."""
     import pandas as pd
 
-    from tasklab.runs.comparison import compare, find_runs
+    from tasklab.reports.ranking import compare, find_runs
 
     comparisons = compare(find_runs(Path(folder)))
     return pd.DataFrame([row for comparison in comparisons for row in comparison.records()])

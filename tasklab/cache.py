@@ -22,10 +22,10 @@ from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save_file
 
 from tasklab.context import current
-from tasklab.edits import edits_digest
-from tasklab.support.console import printable, progress, say
-from tasklab.support.files import atomic
-from tasklab.support.hashing import KEY_BYTES, digest, text_key
+from tasklab.util.console import printable, progress, say
+from tasklab.util.edits import edits_digest
+from tasklab.util.files import atomic
+from tasklab.util.hashing import KEY_BYTES, digest, text_key
 
 Arrays = dict[str, np.ndarray]
 Encoder = Callable[[list[str]], Sequence[np.ndarray] | np.ndarray]
@@ -43,16 +43,25 @@ class Kind:
     libraries: tuple[str, ...] = ("transformers",)
 
 
-_FROZEN_PASS = ("features/frozen_pass.py", "support/frozen.py")
+_FROZEN_PASS = ("features/frozen_pass.py", "models/store.py")
 KINDS = {
-    "attacks": Kind(1, ("attacks/*.py", "lm/writer.py", "support/sentences.py")),
+    "attacks": Kind(1, ("attacks/*.py", "models/lm/writer.py", "text/sentences.py")),
     "classifier": Kind(1, _FROZEN_PASS),
-    "duplicates": Kind(1, ("duplicates.py", "normalise.py", "support/look_alikes.py"), ()),
+    "duplicates": Kind(1, ("text/duplicates.py", "text/normalise.py", "text/look_alikes.py"), ()),
     "encoder": Kind(1, _FROZEN_PASS),
-    "lm": Kind(1, ("lm/engine.py", "support/frozen.py")),
-    "refills": Kind(1, ("lm/refills.py",)),
+    "lm": Kind(1, ("models/lm/engine.py", "models/store.py")),
+    "refills": Kind(1, ("models/lm/refills.py",)),
     "sbert": Kind(1, ("features/sbert_encoder.py",), ("sentence-transformers", "transformers")),
-    "vectors": Kind(1, ("features/vectors.py", "features/word*.py", "features/*_training.py"), ()),
+    "vectors": Kind(
+        1,
+        (
+            "features/vectors.py",
+            "features/word_*.py",
+            "features/tokenising.py",
+            "features/*_training.py",
+        ),
+        (),
+    ),
 }
 _library_version = cache(version)
 

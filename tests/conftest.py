@@ -109,7 +109,7 @@ def tiny(tmp_path_factory, tiny_model):
 def hub_model():
     """The folder of a real model. Another process fetches it, since this one is kept offline."""
     code = (
-        "import sys; from tasklab.support.hub import fetch_model; "
+        "import sys; from tasklab.models.hub import fetch_model; "
         "print(fetch_model(sys.argv[1], None, 'model').folder)"
     )
 
@@ -129,8 +129,8 @@ def onednn(monkeypatch):
 
     if not torch.backends.mkl.is_available():
         pytest.skip("oneDNN is used only on x86")
-    for module in ("compute", "frozen"):
-        monkeypatch.setattr(f"tasklab.support.{module}.onednn_is_quicker", lambda: True)
+    for module in ("devices", "store"):
+        monkeypatch.setattr(f"tasklab.models.{module}.onednn_is_quicker", lambda: True)
 
 
 @pytest.fixture

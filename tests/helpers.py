@@ -10,8 +10,8 @@ from pathlib import Path
 
 import numpy as np
 
+from tasklab.benchmarks.semeval.tracks import TRACKS
 from tasklab.data.rows import Row, to_dataset
-from tasklab.data.tracks import TRACKS
 
 ROOT = Path(__file__).parents[1]
 WORDS = [consonant + vowel + "n" for consonant in "bdfgklmp" for vowel in "aeiou"]

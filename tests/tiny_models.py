@@ -5,7 +5,7 @@ import transformers
 from helpers import make_rows
 from tokenizers import ByteLevelBPETokenizer, processors
 
-from tasklab.configs import compose_config
+from tasklab.experiment.configs import compose_config
 
 SENTINELS = [f"<extra_id_{number}>" for number in range(100)]
 _SIZES = {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2}

@@ -1,5 +1,5 @@
 # Built-in demo: human or machine (the default)
-_target_: tasklab.data.demo.Demo
+_target_: tasklab.benchmarks.demo.Demo
 subtask: a
 suggests:
   glove: trained

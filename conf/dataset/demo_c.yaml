@@ -1,3 +1,3 @@
 # Built-in demo: the word at which the machine starts
-_target_: tasklab.data.demo.Demo
+_target_: tasklab.benchmarks.demo.Demo
 subtask: c

@@ -1,5 +1,5 @@
 # Your own files: dataset.train, and optionally dataset.dev and dataset.test
-_target_: tasklab.data.files.Files
+_target_: tasklab.benchmarks.files.Files
 train: null
 dev: null
 test: null

@@ -1,5 +1,5 @@
 # SemEval-2024 Task 8 A, multilingual
-_target_: tasklab.data.semeval.SemEval
+_target_: tasklab.benchmarks.semeval.dataset.SemEval
 track: subtask_a_multi
 dir: null  # downloads the files
 suggests:

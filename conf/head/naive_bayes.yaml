@@ -1,3 +1,3 @@
 # Multinomial Naive Bayes, on features that are never negative
-_target_: tasklab.heads.linear.NaiveBayes
+_target_: tasklab.heads.naive_bayes.NaiveBayes
 alpha: 0.1

@@ -1,2 +1,2 @@
 # Takes one feature for the log-odds of machine, and learns nothing
-_target_: tasklab.heads.threshold.Untrained
+_target_: tasklab.heads.untrained.Untrained

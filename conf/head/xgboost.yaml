@@ -1,5 +1,5 @@
 # Gradient-boosted trees
-_target_: tasklab.heads.boosting.Xgboost
+_target_: tasklab.heads.xgboost.Xgboost
 trees: 200
 depth: 4
 learning_rate: 0.1

@@ -1,4 +1,4 @@
-"""Hydra accepts a launcher only from this namespace. The work is in tasklab.sweeps.slurm."""
+"""The Slurm launcher's class. Hydra accepts it only from this package."""
 
 from collections.abc import Sequence
 
@@ -12,6 +12,6 @@ class PatientSlurmLauncher(SlurmLauncher):
     def launch(
         self, job_overrides: Sequence[Sequence[str]], initial_job_idx: int
     ) -> Sequence[JobReturn]:
-        from tasklab.sweeps.slurm import submit_and_wait
+        from tasklab.experiment.sweeps.slurm import submit_and_wait
 
         return submit_and_wait(self, job_overrides, initial_job_idx)

@@ -9,13 +9,13 @@ from transformers import AutoModelForSequenceClassification, AutoTokenizer, get_
 from benchmarks.common import Inputs, Timing, timed
 from tasklab.context import using
 from tasklab.data.rows import column, numbers
-from tasklab.heads.finetuning import FineTuning
-from tasklab.heads.text_network import TextExamples, TextNetwork
-from tasklab.heads.training import fit_module
 from tasklab.heads.transformer import Transformer
-from tasklab.support.compute import device, use_fast_linear
-from tasklab.support.console import quiet_transformers
-from tasklab.support.hub import fetch_model
+from tasklab.models.devices import device, use_fast_linear
+from tasklab.models.hub import fetch_model
+from tasklab.training.finetuning import FineTuning
+from tasklab.training.text_network import TextExamples, TextNetwork
+from tasklab.training.trainer import fit_module
+from tasklab.util.console import quiet_transformers
 
 TARGET = 1.4
 MODEL = "distilbert/distilroberta-base"

@@ -14,9 +14,9 @@ from benchmarks.common import Inputs, Timing, timed
 from tasklab.context import current, using
 from tasklab.data.rows import column
 from tasklab.features.lm import BASE, Lm
-from tasklab.support.compute import device
-from tasklab.support.frozen import PackedLinear
-from tasklab.support.hub import fetch_model
+from tasklab.models.devices import device
+from tasklab.models.hub import fetch_model
+from tasklab.models.store import PackedLinear
 
 TARGET = 2.5
 TARGET_AGAINST_FIVE_PASSES = 9

@@ -11,8 +11,8 @@ from benchmarks.common import Inputs, Timing, timed
 from tasklab.context import using
 from tasklab.data.rows import Row, to_dataset
 from tasklab.heads.mlp import Mlp, default_batch_size
-from tasklab.support.compute import device, precision
-from tasklab.support.console import quiet_lightning
+from tasklab.models.devices import device, precision
+from tasklab.util.console import quiet_lightning
 
 TARGET = 3
 ROWS, UNSEEN = 100_000, 10_000

@@ -18,7 +18,7 @@ from tasklab.features.ngram import Ngram
 from tasklab.features.ngram_training import NextWord, train_ngram, windows_of
 from tasklab.features.vectors import WordVectors
 from tasklab.heads.mlp import Mlp
-from tasklab.support.compute import device
+from tasklab.models.devices import device
 
 TARGET = 5
 ROWS = 1000

@@ -5,7 +5,7 @@ from sentence_transformers import SentenceTransformer, util
 from benchmarks.common import Inputs, Timing, timed
 from tasklab.data.rows import column
 from tasklab.features.sbert import Sbert
-from tasklab.support.hub import fetch_model
+from tasklab.models.hub import fetch_model
 
 TARGET = 1.2
 ROWS = 500

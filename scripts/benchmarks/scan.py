@@ -9,11 +9,11 @@ from tasklab.context import current, using
 from tasklab.data.rows import column
 from tasklab.detectors.pipeline import Pipeline
 from tasklab.detectors.scope import Scope
-from tasklab.documents.collection import Document
-from tasklab.documents.windows import Rules, scan
 from tasklab.features.lm import Lm
 from tasklab.heads.threshold import Threshold
-from tasklab.lm import engine
+from tasklab.models.lm import engine
+from tasklab.tools.scan.collection import Document
+from tasklab.tools.scan.windows import Rules, scan
 
 TARGET = 3
 WORDS = (1_000, 10_000, 100_000)

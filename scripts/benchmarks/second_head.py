@@ -6,8 +6,8 @@ from pathlib import Path
 
 from benchmarks.common import Inputs, Timing, timed
 from tasklab import Run
-from tasklab.configs import quoted
 from tasklab.context import current
+from tasklab.experiment.configs import quoted
 
 TARGET = 8
 

@@ -9,8 +9,8 @@ from tasklab.context import using
 from tasklab.data.rows import column, take
 from tasklab.evaluation.folds import Stratified
 from tasklab.features.glove import Glove
+from tasklab.features.tokenising import split_words
 from tasklab.features.vectors import read_vectors
-from tasklab.features.words import split_words
 
 TARGET = 5
 A = 1e-3

@@ -9,8 +9,8 @@ from random import Random
 import numpy as np
 
 from tasklab.attacks.spellings import BRITISH
-from tasklab.support.look_alikes import LATIN_OF
-from tasklab.support.seeds import random_for
+from tasklab.text.look_alikes import LATIN_OF
+from tasklab.util.seeds import random_for
 
 _TWINS_OF = {a: [twin for twin, b in LATIN_OF.items() if a == b] for a in LATIN_OF.values()}
 _SLIPS = {"ie": "ei", "ei": "ie", "ant": "ent", "ent": "ant", "able": "ible", "ible": "able"}

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from tasklab.attacks.edits import choose
 from tasklab.attacks.stored import stored
 from tasklab.errors import require
-from tasklab.lm.writer import Decoding, Writer
-from tasklab.support.seeds import random_for
-from tasklab.support.sentences import replace_spans, sentence_spans
+from tasklab.models.lm.writer import Decoding, Writer
+from tasklab.text.sentences import replace_spans, sentence_spans
+from tasklab.util.seeds import random_for
 
 PROMPT = "Paraphrase this sentence: {text}"
 # A longer "sentence" is a list or a table, of which a paraphrase would keep little.

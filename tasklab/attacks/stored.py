@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from tasklab.cache import TextCache
-from tasklab.support.compute import device
+from tasklab.models.devices import device
 
 _SHARD = 16
 

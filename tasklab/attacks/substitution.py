@@ -13,11 +13,11 @@ from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 from tasklab.attacks.edits import choose
 from tasklab.attacks.stored import stored
 from tasklab.errors import require
-from tasklab.support.checkpoints import config_of, inference_network, tokenizer_of
-from tasklab.support.compute import device
-from tasklab.support.hub import Snapshot
-from tasklab.support.seeds import random_for
-from tasklab.support.sentences import Span, replace_spans
+from tasklab.models.devices import device
+from tasklab.models.hub import Snapshot
+from tasklab.models.pretrained import config_of, inference_network, tokenizer_of
+from tasklab.text.sentences import Span, replace_spans
+from tasklab.util.seeds import random_for
 
 _WORD = re.compile(r"(?<![\w'\u2019-])[a-z]{3,}(?![\w'\u2019-])")
 _CONTEXT_TOKENS = 254

@@ -6,11 +6,12 @@ from itertools import accumulate
 from tasklab.data.labels import MAX_CLASSES, require_labels
 from tasklab.data.names import as_integer
 from tasklab.data.rows import Row, RowFile
-from tasklab.data.tracks import GENERATORS
 from tasklab.errors import UserError
-from tasklab.normalise import normalise
+from tasklab.text.normalise import normalise
 
 POSITIONS = "each is the position of the first machine word"
+# Up to this many numbers are taken for classes, as subtask B's six are.
+USUAL_CLASSES = 6
 # One text is often cut at several points, and then continued anew from each.
 _OPENING_WORDS = 8
 
@@ -48,7 +49,7 @@ def are_plainly_positions(rows: Sequence[Row]) -> bool:
     """Whether the labels are too many and too scattered to be classes."""
     numbers = {as_integer(row.label) for row in rows}
     whole = [number for number in numbers if number is not None]
-    return len(whole) == len(numbers) > len(GENERATORS.classes) and look_like_positions(whole)
+    return len(whole) == len(numbers) > USUAL_CLASSES and look_like_positions(whole)
 
 
 def without_line_breaks(text: str) -> tuple[str, list[int]]:

@@ -9,7 +9,7 @@ from tasklab.data.formats.records import BrokenCell, Record
 from tasklab.data.names import as_integer, as_name, in_one_spelling
 from tasklab.data.rows import Row
 from tasklab.errors import UserError
-from tasklab.support.hashing import text_key
+from tasklab.util.hashing import text_key
 
 Fields = Mapping[str, Any]
 

@@ -14,9 +14,8 @@ from tasklab.data.boundaries import POSITIONS
 from tasklab.data.rows import Row, RowFile, column, ids_of, is_labelled, numbers, take, to_dataset
 from tasklab.data.splitting import sample
 from tasklab.data.task import Task
-from tasklab.data.tracks import TRACKS
 from tasklab.errors import require, require_whole
-from tasklab.support.hashing import digest, texts_digest
+from tasklab.util.hashing import digest, texts_digest
 
 if TYPE_CHECKING:
     from datasets import Dataset
@@ -41,6 +40,8 @@ class Corpus:
     origin: str = ""
     """Where the rows came from, in words."""
     track: str | None = None
+    official_rows: tuple[int, ...] = ()
+    """How many rows the track's complete splits have."""
     is_demo: bool = False
     limited: tuple[str, ...] = ()
     """The splits that are samples."""
@@ -134,9 +135,7 @@ class Corpus:
     def is_official(self) -> bool:
         """Whether these are a track's complete files, so that published scores compare."""
         sizes = tuple(len(rows) for rows in self.splits.values())
-        return (
-            self.track in TRACKS and not self.limited and sizes == TRACKS[self.track].official_rows
-        )
+        return not self.limited and sizes == self.official_rows
 
     def describe(self) -> dict[str, Any]:
         return {

@@ -8,7 +8,7 @@ from tasklab.data.names import HUMAN_NAMES, MACHINE_NAMES, Key, label_key, names
 from tasklab.data.rows import Row, RowFile
 from tasklab.data.task import BINARY, HUMAN, Task
 from tasklab.errors import UserError, require
-from tasklab.support.console import printable, say
+from tasklab.util.console import printable, say
 
 MAX_CLASSES = 100
 _LISTED = 12

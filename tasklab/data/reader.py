@@ -6,15 +6,16 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from tasklab.data import authorship, layouts
+from tasklab.data import authorship
 from tasklab.data.cells import cell, listed, rows_of
 from tasklab.data.formats import HUB_PREFIX, STANDARD_INPUT, has_typed_values, read_records
 from tasklab.data.formats.documents import READERS, documents_in, read_document
 from tasklab.data.formats.records import Record, column_name, suffix_of
+from tasklab.data.layout import Layout
 from tasklab.data.names import label_key, names_a_machine
 from tasklab.data.rows import Row, RowFile
 from tasklab.errors import UserError, require
-from tasklab.support.console import printable, say
+from tasklab.util.console import printable, say
 
 COLUMNS = ("id", "text", "label", "model", "source", "group", "human_text", "machine_text")
 Columns = Mapping[str, str | None] | Sequence[tuple[str, str]]
@@ -27,13 +28,14 @@ Location = str | Path
 class Reader:
     """It reads each file on its own terms. Labels stay as written: see `labels.py`."""
 
+    layouts: Sequence[Layout]
+    """Those to recognise: nearly always `benchmarks.LAYOUTS`."""
     columns: Columns = ()
     extras: Collection[str] = ()
     """Further columns to keep."""
     needs_text: bool = True
     may_lack_text: bool = False
     """A missing text is then an empty one."""
-    knows_layouts: bool = True
     problems: list[str] | None = None
     """If given, a file that cannot be read is put here, and the rest go on."""
     skipped: list[str] = field(default_factory=list)
@@ -51,7 +53,8 @@ class Reader:
 
     @property
     def headers(self) -> set[str]:
-        return {*self._known, *(theirs for _, theirs in self._mapped), *layouts.HEADERS}
+        of_layouts = (name for layout in self.layouts for name in layout.headers)
+        return {*self._known, *(theirs for _, theirs in self._mapped), *of_layouts}
 
     def read(self, *locations: Location) -> list[RowFile]:
         """All the files of a command at once, since a mapped column need be in only one."""
@@ -101,7 +104,7 @@ class Reader:
         found = self._found[name] = {column for _, fields in records for column in fields}
         names = {ours: ours for ours in self._known}
         names |= {ours: theirs for ours, theirs in reversed(self._mapped) if theirs in found}
-        layout = layouts.recognise(found, records) if self.knows_layouts else None
+        layout = next((layout for layout in self.layouts if layout.fits(found, records)), None)
         if layout:
             records = [(at, layout.columns(fields, at) | fields) for at, fields in records]
             names |= {} if layout.has_ids or names["id"] != "id" else {"id": ""}
@@ -137,10 +140,6 @@ class Reader:
             if self.problems is None:
                 raise
             self.problems.append(str(problem))
-
-
-def read_rows(location: Location, columns: Columns = ()) -> list[Row]:
-    return Reader(columns).read(location)[0].rows
 
 
 def _as_text(path: Location) -> str:

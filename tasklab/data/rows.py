@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from tasklab.data.authorship import Witness
-from tasklab.duplicates import Sketches
+from tasklab.text.duplicates import Sketches
 
 if TYPE_CHECKING:
     import pyarrow as pa

@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar, Generic, Self, TypeVar, get_args
 
-from tasklab import components
 from tasklab.contracts import Extractor, Form, Head, Reporting, Tagger
+from tasklab.detectors import components
 from tasklab.detectors.base import Detector
+from tasklab.detectors.concat import Concat
 from tasklab.errors import require
-from tasklab.features.concat import Concat
-from tasklab.normalise import VERSION, normalise
+from tasklab.text.normalise import VERSION, normalise
 
 AnyHead = TypeVar("AnyHead", Head, Tagger)
 

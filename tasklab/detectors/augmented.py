@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from tasklab.attacks.arsenal import Arsenal
+from tasklab.attacks.catalogue import Arsenal
 from tasklab.attacks.edits import EDITS
 from tasklab.attacks.substitution import Scorer
 from tasklab.context import Context, current
@@ -17,9 +17,9 @@ from tasklab.data.task import HUMAN, Task
 from tasklab.detectors.base import Spans, Wrapper, current_code
 from tasklab.detectors.inner import inner_fit
 from tasklab.errors import require, require_number
-from tasklab.support.hashing import digest, texts_digest
-from tasklab.support.seeds import random_for
-from tasklab.support.settings import whole_numbers
+from tasklab.util.hashing import digest, texts_digest
+from tasklab.util.seeds import random_for
+from tasklab.util.settings import whole_numbers
 
 if TYPE_CHECKING:
     from datasets import Dataset

@@ -12,16 +12,16 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from tasklab import normalise
 from tasklab.context import using
 from tasklab.data.formats.decoding import check_text
 from tasklab.data.formats.records import column_name
 from tasklab.data.task import Task
 from tasklab.detectors.scope import Scope
-from tasklab.edits import edits_digest
 from tasklab.errors import require
-from tasklab.support.files import write_json
-from tasklab.support.sentences import Span
+from tasklab.text import normalise
+from tasklab.text.sentences import Span
+from tasklab.util.edits import edits_digest
+from tasklab.util.files import write_json
 
 if TYPE_CHECKING:
     from datasets import Dataset

@@ -10,16 +10,16 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from scipy.special import expit
 
-from tasklab import components
 from tasklab.contracts import Tagger, Tokens
 from tasklab.data.boundaries import word_ends
 from tasklab.data.rows import column, numbers, with_column
 from tasklab.data.task import BOUNDARY, Task
+from tasklab.detectors import components
 from tasklab.detectors.assembly import Assembly
 from tasklab.detectors.base import Spans
 from tasklab.detectors.change_point import ChangePoint
 from tasklab.errors import require
-from tasklab.normalise import normalised_positions
+from tasklab.text.normalise import normalised_positions
 
 if TYPE_CHECKING:
     from datasets import Dataset

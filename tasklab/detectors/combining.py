@@ -8,7 +8,7 @@ from scipy.special import softmax
 from sklearn.linear_model import LogisticRegression
 
 from tasklab.data.task import HUMAN
-from tasklab.support.temperature import fit_sharpness
+from tasklab.evaluation.temperature import fit_sharpness
 
 # Far below any probability that still orders texts, and it keeps the logarithm of 0 finite.
 _FLOOR = 1e-30

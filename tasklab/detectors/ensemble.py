@@ -11,15 +11,15 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
-from tasklab import components
 from tasklab.context import Context, current, using
 from tasklab.data.rows import numbers, with_column
 from tasklab.data.task import BINARY, HUMAN, Task
+from tasklab.detectors import components
 from tasklab.detectors.base import Detector, Spans
 from tasklab.detectors.combining import Combiner, fit_logistic
 from tasklab.detectors.inner import InnerFolds, inner_fit, out_of_fold
 from tasklab.errors import require, require_number
-from tasklab.support.settings import whole_numbers
+from tasklab.util.settings import whole_numbers
 
 if TYPE_CHECKING:
     from datasets import Dataset

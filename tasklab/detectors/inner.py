@@ -15,7 +15,7 @@ from tasklab.data.task import Task
 from tasklab.detectors.base import Detector
 from tasklab.errors import UserError, require_choice, require_whole
 from tasklab.evaluation.folds import Fold, HeldOut, Scheme, Stratified
-from tasklab.support.seeds import seed_libraries
+from tasklab.util.seeds import seed_libraries
 
 if TYPE_CHECKING:
     from datasets import Dataset

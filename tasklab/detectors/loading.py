@@ -5,19 +5,19 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any, cast
 
-from tasklab.components import Trust
 from tasklab.context import current
 from tasklab.data.task import saved_task
 from tasklab.detectors.base import FORMAT, MANIFEST, Detector
 from tasklab.detectors.boundary import BoundaryPipeline
 from tasklab.detectors.calibrated import Calibrated
+from tasklab.detectors.components import Trust
 from tasklab.detectors.ensemble import Gate, Stack, Vote
 from tasklab.detectors.pipeline import Pipeline
 from tasklab.detectors.probes import Probes
 from tasklab.detectors.scope import Scope
 from tasklab.errors import Damaged, UserError, first_line, require
-from tasklab.normalise import VERSION
-from tasklab.support.files import checksums, file_digest, read_json, write_json
+from tasklab.text.normalise import VERSION
+from tasklab.util.files import checksums, file_digest, read_json, write_json
 
 # Saved detectors hold these names. Never rename one.
 _PIPELINES: dict[str, Any] = {"pipeline": Pipeline, "boundary": BoundaryPipeline}

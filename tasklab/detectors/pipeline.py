@@ -8,15 +8,15 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from tasklab import components
 from tasklab.contracts import Head
 from tasklab.data.rows import column, numbers, with_column
 from tasklab.data.task import Task
+from tasklab.detectors import components
 from tasklab.detectors.assembly import Assembly
 from tasklab.detectors.base import Spans
 from tasklab.errors import require
-from tasklab.normalise import normalised_positions
-from tasklab.support.sentences import Span
+from tasklab.text.normalise import normalised_positions
+from tasklab.text.sentences import Span
 
 if TYPE_CHECKING:
     from datasets import Dataset

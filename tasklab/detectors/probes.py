@@ -7,11 +7,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tasklab import components
 from tasklab.context import Context, using
+from tasklab.detectors import components
 from tasklab.detectors.base import Detector
 from tasklab.features.pretrained import Pretrained
-from tasklab.support.word_counts import WORD
+from tasklab.text.words import WORD
 
 # Saved detectors hold their scores for exactly these. Never edit one.
 TEXTS = (
@@ -96,6 +96,6 @@ def _scores(detector: Detector, own_texts: list[str]) -> np.ndarray:
 def _hardware() -> str:
     import torch
 
-    from tasklab.support.compute import device_name
+    from tasklab.models.devices import device_name
 
     return f"{device_name()} {torch.backends.cpu.get_cpu_capability()}"

@@ -6,8 +6,8 @@ from typing import Any, Literal
 
 import numpy as np
 
-from tasklab.language import common_languages, languages_in
-from tasklab.support.word_counts import count_words, has_words
+from tasklab.text.language import common_languages, languages_in
+from tasklab.text.words import count_words, has_words
 
 Abstention = Literal["too_short", "language"]
 

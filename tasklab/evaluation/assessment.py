@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from tasklab.data.rows import column, numbers
 from tasklab.data.task import Task
-from tasklab.data.tracks import language_of
 from tasklab.evaluation.boundary import mae_interval
 from tasklab.evaluation.intervals import intervals, wilson
 from tasklab.evaluation.metrics import confusion_matrix, per_class, score
@@ -22,7 +22,9 @@ _LENGTH_NAMES = ("0-49", "50-99", "100-199", "200-399", "400-799", "800+")
 _MAX_SLICES = 50
 
 
-def assess(task: Task, rows: Dataset, probabilities: np.ndarray) -> dict[str, Any]:
+def assess(
+    task: Task, rows: Dataset, probabilities: np.ndarray, languages: Mapping[str, str]
+) -> dict[str, Any]:
     """The keys are those of result.json, where each maps a split to its value here."""
     truth = numbers(rows, "label")
     scores = score(task, truth, probabilities)
@@ -48,7 +50,7 @@ def assess(task: Task, rows: Dataset, probabilities: np.ndarray) -> dict[str, An
                 name: _slice(task, truth[members], probabilities[members])
                 for name, members in slices.items()
             }
-            for kind, slices in _slices(rows).items()
+            for kind, slices in _slices(rows, languages).items()
         },
     }
 
@@ -61,9 +63,9 @@ def _slice(task: Task, truth: np.ndarray, probabilities: np.ndarray) -> dict[str
     return found | {"accuracy_interval": wilson(task.decode(probabilities) == truth)}
 
 
-def _slices(rows: Dataset) -> dict[str, dict[str, np.ndarray]]:
+def _slices(rows: Dataset, language_of: Mapping[str, str]) -> dict[str, dict[str, np.ndarray]]:
     sources = column(rows, "source")
-    languages = [language_of(source) for source in sources]
+    languages = [language_of.get((source or "").casefold()) for source in sources]
     columns = {"source": sources, "generator": column(rows, "model")}
     if set(languages) - {None, "english"}:
         columns["language"] = languages

@@ -7,7 +7,7 @@ import numpy as np
 from sklearn import metrics
 
 from tasklab.data.task import HUMAN, Task
-from tasklab.support.thresholds import humans_needed, threshold_at_fpr
+from tasklab.evaluation.thresholds import humans_needed, threshold_at_fpr
 
 TARGET_FPRS = {"recall_at_1pct_fpr": 0.01, "recall_at_5pct_fpr": 0.05}
 _CALIBRATION_BINS = 10

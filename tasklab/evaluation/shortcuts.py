@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.ensemble import HistGradientBoostingClassifier
 
 from tasklab.evaluation.folds import Fold
-from tasklab.support.console import progress
+from tasklab.util.console import progress
 
 # How far above the majority class an accuracy must be to count as a shortcut.
 MARGIN = 0.15

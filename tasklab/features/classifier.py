@@ -11,8 +11,8 @@ from tasklab.contracts import Direction, Form
 from tasklab.errors import require, require_choice
 from tasklab.features.frozen_pass import encode
 from tasklab.features.pretrained import Pretrained, Wanted
-from tasklab.support.checkpoints import check_length, config_of
-from tasklab.support.frozen import PRECISIONS
+from tasklab.models.pretrained import check_length, config_of
+from tasklab.models.store import PRECISIONS
 
 
 @dataclass
@@ -26,6 +26,7 @@ class Classifier(Pretrained):
 
     yields: ClassVar[Form] = "dense"
     machine_is: ClassVar[Direction] = "higher"
+    node: ClassVar[str] = "classifier"
     version: ClassVar[int] = 1
 
     def prepare(self) -> dict[str, Any]:

@@ -11,10 +11,10 @@ from tasklab.errors import require_number, require_whole
 from tasklab.features.lm import BASE
 from tasklab.features.measured import Measured
 from tasklab.features.pretrained import Wanted
-from tasklab.lm import refills
-from tasklab.lm.reader import Reader
-from tasklab.lm.statistics import log_likelihood
-from tasklab.lm.tokens import ScoredTokens
+from tasklab.models.lm import refills
+from tasklab.models.lm.scorer import Reader
+from tasklab.models.lm.statistics import log_likelihood
+from tasklab.models.lm.tokens import ScoredTokens
 
 
 @dataclass
@@ -30,6 +30,7 @@ class DetectGpt(Measured):
     stride: int | None = None
 
     machine_is: ClassVar[Direction] = "higher"
+    node: ClassVar[str] = "detectgpt"
     version: ClassVar[int] = 1
 
     def prepare(self) -> dict[str, Any]:

@@ -10,8 +10,8 @@ from tasklab.contracts import Form
 from tasklab.errors import require, require_choice
 from tasklab.features.frozen_pass import encode
 from tasklab.features.pretrained import Pretrained, Wanted
-from tasklab.support.checkpoints import check_length, config_of
-from tasklab.support.frozen import PRECISIONS
+from tasklab.models.pretrained import check_length, config_of
+from tasklab.models.store import PRECISIONS
 
 
 @dataclass
@@ -23,6 +23,7 @@ class Encoder(Pretrained):
     precision: str = "float32"
 
     yields: ClassVar[Form] = "dense"
+    node: ClassVar[str] = "encoder"
     version: ClassVar[int] = 1
 
     def prepare(self) -> dict[str, Any]:

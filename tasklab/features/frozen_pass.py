@@ -10,10 +10,10 @@ from torch.nn.utils.rnn import pad_sequence
 
 from tasklab.cache import TextCache
 from tasklab.context import current
-from tasklab.support import frozen
-from tasklab.support.checkpoints import tokenizer_of
-from tasklab.support.compute import device, token_batches
-from tasklab.support.hub import Snapshot
+from tasklab.models import store as frozen
+from tasklab.models.devices import device, token_batches
+from tasklab.models.hub import Snapshot
+from tasklab.models.pretrained import tokenizer_of
 
 Output = Literal["logits", "first", "mean", "layers"]
 _CPU_TOKENS, _GPU_TOKENS = 1024, 16_384

@@ -6,10 +6,10 @@ from typing import Any, ClassVar
 
 from tasklab.errors import require, require_choice, require_number, require_whole
 from tasklab.features.glove_training import train_glove
+from tasklab.features.tokenising import Tokenised
 from tasklab.features.vectors import STANFORD_DIM, WordVectors, read_vectors
 from tasklab.features.word_extractor import WordExtractor
-from tasklab.features.words import Tokenised
-from tasklab.support.hub import fetch_file
+from tasklab.models.hub import fetch_file
 
 TRAINED_DIM = 100
 

@@ -14,8 +14,8 @@ from torch import Tensor
 from torch.nn import functional
 
 from tasklab.context import current
-from tasklab.features.words import UNKNOWN
-from tasklab.support.console import progress
+from tasklab.features.tokenising import UNKNOWN
+from tasklab.util.console import progress
 
 _WEIGHT_EXPONENT = 0.75
 

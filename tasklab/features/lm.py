@@ -10,9 +10,9 @@ from tasklab.contracts import Direction
 from tasklab.errors import require, require_choice
 from tasklab.features.measured import Measured
 from tasklab.features.pretrained import Wanted
-from tasklab.lm.reader import Reader
-from tasklab.lm.statistics import STATISTICS, summarise
-from tasklab.support.sentences import Span
+from tasklab.models.lm.scorer import Reader
+from tasklab.models.lm.statistics import STATISTICS, summarise
+from tasklab.text.sentences import Span
 
 BASE, INSTRUCT = "HuggingFaceTB/SmolLM2-135M", "HuggingFaceTB/SmolLM2-135M-Instruct"
 
@@ -31,6 +31,7 @@ class Lm(Measured):
     max_tokens: int = 256
     stride: int | None = None
 
+    node: ClassVar[str] = "lm"
     version: ClassVar[int] = 1
 
     @property

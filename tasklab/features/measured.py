@@ -8,14 +8,13 @@ from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
-from tasklab import components
-from tasklab.context import current, remember
+from tasklab.context import current
 from tasklab.contracts import Form
 from tasklab.data.rows import column, numbers
 from tasklab.data.task import HUMAN
 from tasklab.features.pretrained import Pretrained
-from tasklab.support.files import read_json, write_json
-from tasklab.support.hashing import digest, text_key
+from tasklab.util.files import read_json, write_json
+from tasklab.util.memo import per_text
 
 if TYPE_CHECKING:
     from datasets import Dataset
@@ -49,15 +48,13 @@ class Measured(Pretrained):
         return np.where(np.isnan(values), self._typical, values)
 
     def _measured(self, texts: Sequence[str]) -> np.ndarray:
-        name = components.name_of(self)
-        identity = digest([components.settings_json(self), self._identity()])
-        known: dict[bytes, np.ndarray] = remember((name, identity), dict)
-        keys = [text_key(text) for text in texts]
-        if new := {key: text for key, text in zip(keys, texts, strict=True) if key not in known}:
-            known |= zip(new, self._measure(list(new.values())), strict=True)
+        def measure(new: list[str]) -> Sequence[np.ndarray]:
+            rows = self._measure(new)
             current().tally(
-                f"{name}: texts too short for a statistic, which is undefined and taken to be "
+                f"{self.node}: texts too short for a statistic, which is undefined and taken to be "
                 "the median human's",
-                [text for key, text in new.items() if np.isnan(known[key]).any()],
+                [text for text, row in zip(new, rows, strict=True) if np.isnan(row).any()],
             )
-        return np.stack([known[key] for key in keys])
+            return rows
+
+        return np.stack(per_text(self._memo_name(), texts, measure))

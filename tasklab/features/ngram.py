@@ -5,9 +5,9 @@ from typing import Any, ClassVar
 
 from tasklab.errors import require_whole
 from tasklab.features.ngram_training import train_ngram
+from tasklab.features.tokenising import Tokenised
 from tasklab.features.vectors import WordVectors
 from tasklab.features.word_extractor import WordExtractor
-from tasklab.features.words import Tokenised
 
 _TRAINING = ("n", "dim", "hidden_size", "epochs", "batch_size", "negatives")
 

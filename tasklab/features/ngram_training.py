@@ -8,9 +8,9 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from tasklab.context import current
-from tasklab.features.words import UNKNOWN
-from tasklab.support.compute import device, linear
-from tasklab.support.console import progress
+from tasklab.features.tokenising import UNKNOWN
+from tasklab.models.devices import device, linear
+from tasklab.util.console import progress
 
 _INITIAL_SCALE = 0.05
 

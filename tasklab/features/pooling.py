@@ -10,9 +10,9 @@ from torch.nn import functional
 
 from tasklab.context import current
 from tasklab.errors import require, require_choice, require_number
+from tasklab.features.tokenising import UNKNOWN, Tokenised
 from tasklab.features.vectors import WordVectors
-from tasklab.features.words import UNKNOWN, Tokenised
-from tasklab.support.files import link_or_copy
+from tasklab.util.files import link_or_copy
 
 
 def check_pooling(name: str, pooling: str, sif_a: float) -> None:

@@ -1,16 +1,18 @@
 """What extractors that run frozen checkpoints share: fetching them, and finding them again."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
-from tasklab.support.checkpoints import keep, kept
-from tasklab.support.hub import Snapshot, fetch_model
+from tasklab.models.hub import Snapshot, fetch_model
+from tasklab.models.pretrained import keep, kept
 
 Wanted = dict[str, tuple[str, str | None]]
 """For each setting that names a checkpoint, such as `lm.model`: the name and the revision."""
 
 
 class Pretrained:
+    node: ClassVar[str]
+    """What stands before its keys: `lm` in `lm.model`."""
     _kept: dict[str, Snapshot] | None = None
 
     def _wanted(self) -> Wanted:
@@ -36,6 +38,10 @@ class Pretrained:
             if snapshot.is_local:
                 identity[setting] = "local folder"
         return identity
+
+    def _memo_name(self) -> str:
+        """Its settings, and the models that they stand for."""
+        return repr([self, self._identity()])
 
     def save(self, folder: Path) -> None:
         for key, snapshot in self._snapshots().items():

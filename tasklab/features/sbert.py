@@ -10,7 +10,7 @@ from tasklab.cache import TextCache
 from tasklab.contracts import Form
 from tasklab.features import sbert_encoder
 from tasklab.features.pretrained import Pretrained, Wanted
-from tasklab.support.compute import device
+from tasklab.models.devices import device
 
 
 @dataclass
@@ -19,6 +19,7 @@ class Sbert(Pretrained):
     revision: str | None = None
 
     yields: ClassVar[Form] = "dense"
+    node: ClassVar[str] = "sbert"
     version: ClassVar[int] = 1
 
     def prepare(self) -> dict[str, Any]:

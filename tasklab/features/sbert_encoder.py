@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from tasklab.errors import UserError, first_line
-from tasklab.support.compute import device, use_fast_linear
-from tasklab.support.console import quiet_transformers
+from tasklab.models.devices import device, use_fast_linear
+from tasklab.util.console import quiet_transformers
 
 # A CPU is fastest while a batch's activations fit its cache; a GPU wants to be filled.
 _CPU_BATCH, _GPU_BATCH = 8, 128

@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
-from tasklab import components
-from tasklab.context import current, remember
+from tasklab.context import current
 from tasklab.contracts import Direction, Form
 from tasklab.data.rows import column, numbers
 from tasklab.data.task import HUMAN
@@ -18,12 +17,13 @@ from tasklab.errors import require, require_choice, require_number
 from tasklab.features import style
 from tasklab.features.lm import BASE, INSTRUCT
 from tasklab.features.pretrained import Pretrained, Wanted
-from tasklab.lm.reader import Reader
-from tasklab.lm.statistics import STATISTICS, summarise
-from tasklab.lm.tokens import ScoredTokens
-from tasklab.support.files import read_json, write_json
-from tasklab.support.hashing import digest, text_key
-from tasklab.support.sentences import Span
+from tasklab.models.lm.scorer import Reader
+from tasklab.models.lm.statistics import STATISTICS, summarise
+from tasklab.models.lm.tokens import ScoredTokens
+from tasklab.text.sentences import Span
+from tasklab.util.files import read_json, write_json
+from tasklab.util.hashing import text_key
+from tasklab.util.memo import per_text
 
 if TYPE_CHECKING:
     from datasets import Dataset
@@ -40,6 +40,7 @@ _MOST_HUMANS = 2000
 _FEWEST_HUMANS = 10
 # No single measure may decide alone.
 _LARGEST_DEVIATION = 4
+_TOO_SHORT = "signals: texts too short to be measured, which are taken to be typical of humans"
 
 
 def _default_weights() -> dict[str, dict[str, float]]:
@@ -96,6 +97,7 @@ class Signals(Pretrained):
 
     yields: ClassVar[Form] = "dense"
     machine_is: ClassVar[Direction] = "higher"
+    node: ClassVar[str] = "signals"
     version: ClassVar[int] = 1
 
     def prepare(self) -> dict[str, Any]:
@@ -172,18 +174,14 @@ class Signals(Pretrained):
         self, texts: Sequence[str], with_openings: bool = False
     ) -> list[dict[int | None, np.ndarray]]:
         """For each text its row, under None, and if asked those of its openings of each length."""
-        identity = digest([components.settings_json(self), self._identity(), with_openings])
-        known: dict[bytes, Any] = remember(("signals", identity), dict)
-        new = [text for text in dict.fromkeys(texts) if text_key(text) not in known]
-        read = self._reader().read(new) if new else []
-        for tokens in read:
-            lengths = [n for n in self._lengths() if with_openings and n <= len(tokens)]
-            known[text_key(tokens.text)] = {n: self._row(tokens.first(n)) for n in (None, *lengths)}
-        current().tally(
-            "signals: texts too short to be measured, which are taken to be typical of humans",
-            [tokens.text for tokens in read if not len(tokens)],
-        )
-        return [known[text_key(text)] for text in texts]
+
+        def measure(new: list[str]) -> Iterator[dict[int | None, np.ndarray]]:
+            for tokens in self._reader().read(new):
+                current().tally(_TOO_SHORT, [] if len(tokens) else [tokens.text])
+                lengths = [n for n in self._lengths() if with_openings and n <= len(tokens)]
+                yield {n: self._row(tokens.first(n)) for n in (None, *lengths)}
+
+        return per_text((self._memo_name(), with_openings), texts, measure)
 
     def _wanted(self) -> Wanted:
         wanted = {"signals.model": (self.model, self.revision)}

@@ -8,8 +8,8 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.special import gammaln
 
-from tasklab.features.words import split_words
-from tasklab.support.sentences import sentence_spans
+from tasklab.features.tokenising import split_words
+from tasklab.text.sentences import sentence_spans
 
 _MARKS = ",.;:!?-()\"'/"
 _SYLLABLE = re.compile(r"[aeiouy]+")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
@@ -16,9 +16,9 @@ from tasklab.data.rows import column
 from tasklab.errors import require, require_choice
 from tasklab.features import style
 from tasklab.features.terms import TermCounter
-from tasklab.support.console import progress
-from tasklab.support.files import read_json, write_json
-from tasklab.support.hashing import text_key
+from tasklab.util.console import progress
+from tasklab.util.files import read_json, write_json
+from tasklab.util.memo import per_text
 
 if TYPE_CHECKING:
     from datasets import Dataset
@@ -67,16 +67,11 @@ class Stylometry:
 
     def measure(self, texts: Sequence[str]) -> np.ndarray:
         """The measures in their own units."""
-        known: dict[bytes, dict[str, np.ndarray]] = remember("style", dict)
-        keys = [text_key(text) for text in texts]
-        for key, text in zip(keys, progress(texts, desc="Measuring style"), strict=True):
-            if key not in known:
-                groups = style.measure(text).items()
-                known[key] = {group: np.array(list(own.values())) for group, own in groups}
+        known = per_text("style", texts, _measured)
         counted = {"frequencies": self._frequencies, "function_words": self._function_words}
         return np.hstack(
             [
-                counted[group](texts) if group in counted else [known[key][group] for key in keys]
+                counted[group](texts) if group in counted else [groups[group] for groups in known]
                 for group in self.groups
             ]
         )
@@ -101,6 +96,11 @@ class Stylometry:
         words = [word for word in self._common["1"] if word in ENGLISH_STOP_WORDS]
         shares = _counter(1).shares(texts, words)
         return np.column_stack([shares.sum(axis=1), shares[:, :_FUNCTION_WORDS].toarray()])
+
+
+def _measured(texts: list[str]) -> Iterator[dict[str, np.ndarray]]:
+    for text in progress(texts, desc="Measuring style"):
+        yield {group: np.array([*values.values()]) for group, values in style.measure(text).items()}
 
 
 def _counter(size: int) -> TermCounter:

@@ -1,13 +1,13 @@
 """Counting the terms of each text once, however many folds ask."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 from scipy import sparse
 
-from tasklab.support.console import progress
-from tasklab.support.hashing import text_key
+from tasklab.util.console import progress
+from tasklab.util.memo import per_text
 
 
 class TermCounter:
@@ -15,7 +15,6 @@ class TermCounter:
         self._analyse = analyse
         # In the order first met, so no result may depend on these numbers.
         self._numbers: dict[str, int] = {}
-        self._texts: dict[bytes, np.ndarray] = {}
 
     def commonest(self, texts: Sequence[str], limit: int, min_texts: int = 1) -> dict[str, int]:
         """The terms that occur in most texts, in that order, with the number of texts."""
@@ -42,16 +41,13 @@ class TermCounter:
         return [numbers.setdefault(term, len(numbers)) for term in terms]
 
     def _matrix(self, texts: Sequence[str]) -> sparse.csr_array:
-        rows = [self._row(text) for text in progress(texts, desc="Counting", unit=" texts")]
+        rows = per_text(self, texts, self._rows)
         terms, counts = np.concatenate(rows, axis=1)
         # liblinear and XGBoost take only 32-bit indices.
         bounds = np.cumsum([0, *(row.shape[1] for row in rows)], dtype=np.int32)
         return sparse.csr_array((counts, terms, bounds), (len(rows), len(self._numbers)))
 
-    def _row(self, text: str) -> np.ndarray:
-        key = text_key(text)
-        if key not in self._texts:
+    def _rows(self, texts: list[str]) -> Iterator[np.ndarray]:
+        for text in progress(texts, desc="Counting", unit=" texts"):
             counts = Counter(self._analyse(text))
-            row = [self._numbered(list(counts)), list(counts.values())]
-            self._texts[key] = np.array(row, dtype=np.int32)
-        return self._texts[key]
+            yield np.array([self._numbered(list(counts)), list(counts.values())], dtype=np.int32)

@@ -18,8 +18,8 @@ from tasklab.contracts import Form
 from tasklab.data.rows import column
 from tasklab.errors import require, require_choice, require_whole
 from tasklab.features.terms import TermCounter
-from tasklab.features.words import split_words
-from tasklab.support.files import read_json, write_json
+from tasklab.features.tokenising import split_words
+from tasklab.util.files import read_json, write_json
 
 if TYPE_CHECKING:
     from datasets import Dataset

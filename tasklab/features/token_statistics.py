@@ -10,9 +10,9 @@ from tasklab.contracts import Form, Tokens
 from tasklab.errors import require
 from tasklab.features.lm import BASE, INSTRUCT
 from tasklab.features.pretrained import Pretrained, Wanted
-from tasklab.lm.reader import Reader
-from tasklab.lm.tokens import ScoredTokens
-from tasklab.support.sentences import Span
+from tasklab.models.lm.scorer import Reader
+from tasklab.models.lm.tokens import ScoredTokens
+from tasklab.text.sentences import Span
 
 _COLUMNS = ("log_probability", "top", "entropy")
 
@@ -27,6 +27,7 @@ class TokenStatistics(Pretrained):
     stride: int | None = None
 
     yields: ClassVar[Form] = "tokens"
+    node: ClassVar[str] = "token_statistics"
     version: ClassVar[int] = 1
 
     def prepare(self) -> dict[str, Any]:

@@ -18,8 +18,8 @@ import numpy as np
 from tasklab.cache import cached_arrays
 from tasklab.context import remember
 from tasklab.errors import UserError, first_line, require
-from tasklab.support.console import say
-from tasklab.support.files import file_digest
+from tasklab.util.console import say
+from tasklab.util.files import file_digest
 
 STANFORD_DIM = 300
 

@@ -15,9 +15,9 @@ from tasklab.contracts import Form
 from tasklab.data.rows import column
 from tasklab.errors import require, require_number, require_whole
 from tasklab.features.pooling import Pooler, check_pooling
+from tasklab.features.tokenising import Tokenised, tokenise
 from tasklab.features.vectors import WordVectors, cached_vectors
-from tasklab.features.words import Tokenised, tokenise
-from tasklab.support.hashing import texts_digest
+from tasklab.util.hashing import texts_digest
 
 if TYPE_CHECKING:
     from datasets import Dataset

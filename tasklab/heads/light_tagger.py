@@ -17,10 +17,10 @@ from torch.nn import functional
 from tasklab.context import current
 from tasklab.contracts import Form, Tokens
 from tasklab.errors import require_number, require_whole
-from tasklab.heads.finetuning import FineTuning, check_training, padded
-from tasklab.heads.tagging import split_tagged
-from tasklab.heads.training import fit_module
-from tasklab.support.compute import device
+from tasklab.models.devices import device
+from tasklab.training.finetuning import FineTuning, check_training, padded
+from tasklab.training.tagging import split_tagged
+from tasklab.training.trainer import fit_module
 
 if TYPE_CHECKING:
     from datasets import Dataset

@@ -18,9 +18,9 @@ from tasklab.contracts import Form, Tokens
 from tasklab.data.rows import numbers
 from tasklab.data.splitting import hold_out
 from tasklab.errors import require, require_number, require_whole
-from tasklab.heads.finetuning import FineTuning, check_training, padded, passes_over
-from tasklab.heads.training import fit_module
-from tasklab.support.compute import device
+from tasklab.models.devices import device
+from tasklab.training.finetuning import FineTuning, check_training, padded, passes_over
+from tasklab.training.trainer import fit_module
 
 if TYPE_CHECKING:
     from datasets import Dataset

@@ -19,8 +19,8 @@ from tasklab.contracts import Form
 from tasklab.data.rows import numbers
 from tasklab.data.splitting import hold_out
 from tasklab.errors import require, require_number, require_whole
-from tasklab.heads.training import check_trainer, fit_module
-from tasklab.support.compute import linear
+from tasklab.models.devices import linear
+from tasklab.training.trainer import check_trainer, fit_module
 
 if TYPE_CHECKING:
     from datasets import Dataset

@@ -13,16 +13,16 @@ from tasklab.context import current
 from tasklab.contracts import Features, Form
 from tasklab.data.task import HUMAN
 from tasklab.errors import require, require_number, require_whole
-from tasklab.heads.finetuning import FineTuning
-from tasklab.heads.paraphraser import Paraphraser, Rollout, clipped_policy_loss
-from tasklab.heads.reading import Pieces
-from tasklab.heads.text_network import TextExamples, TextNetwork
-from tasklab.heads.training import fit_module, process_count
 from tasklab.heads.transformer import Transformer
-from tasklab.support.checkpoints import config_of, open_pretrained, tokenizer_of
-from tasklab.support.compute import use_fast_linear
-from tasklab.support.hub import fetch_model
-from tasklab.support.sentences import sentence_spans
+from tasklab.models.devices import use_fast_linear
+from tasklab.models.hub import fetch_model
+from tasklab.models.pretrained import config_of, open_pretrained, tokenizer_of
+from tasklab.text.sentences import sentence_spans
+from tasklab.training.finetuning import FineTuning
+from tasklab.training.paraphraser import Paraphraser, Rollout, clipped_policy_loss
+from tasklab.training.text_network import TextExamples, TextNetwork
+from tasklab.training.trainer import fit_module, process_count
+from tasklab.training.truncation import Pieces
 
 _KEY = "head.paraphraser"
 # A machine text counts half as written and half as paraphrased, so the classes keep their weight.

@@ -15,19 +15,19 @@ from torch.nn import functional
 from tasklab.context import current
 from tasklab.contracts import Form, Tokens
 from tasklab.errors import require
-from tasklab.heads.finetuning import FineTuning, check_training, padded, passes_over
-from tasklab.heads.tagging import split_tagged
-from tasklab.heads.training import fit_module
-from tasklab.support.checkpoints import (
+from tasklab.models.devices import device, use_fast_linear
+from tasklab.models.hub import fetch_model
+from tasklab.models.pretrained import (
     check_length,
     config_of,
     open_pretrained,
     special_tokens,
     tokenizer_of,
 )
-from tasklab.support.compute import device, use_fast_linear
-from tasklab.support.console import progress
-from tasklab.support.hub import fetch_model
+from tasklab.training.finetuning import FineTuning, check_training, padded, passes_over
+from tasklab.training.tagging import split_tagged
+from tasklab.training.trainer import fit_module
+from tasklab.util.console import progress
 
 if TYPE_CHECKING:
     from datasets import Dataset

@@ -1,4 +1,4 @@
-"""Heads for a single score: a threshold fitted on the training rows, or none at all."""
+"""A threshold on a single score, fitted on the training rows."""
 
 from __future__ import annotations
 
@@ -15,8 +15,8 @@ from tasklab.contracts import Direction, Form
 from tasklab.data.rows import numbers
 from tasklab.data.task import HUMAN
 from tasklab.errors import require, require_choice, require_number
-from tasklab.support.files import read_json, write_json
-from tasklab.support.thresholds import best_threshold, threshold_at_fpr
+from tasklab.evaluation.thresholds import best_threshold, threshold_at_fpr
+from tasklab.util.files import read_json, write_json
 
 if TYPE_CHECKING:
     from datasets import Dataset
@@ -34,7 +34,7 @@ def probabilities_of(log_odds: np.ndarray) -> np.ndarray:
     return np.stack([expit(-bounded), expit(bounded)], axis=1)
 
 
-def _only_column(features: np.ndarray, head: str) -> np.ndarray:
+def only_column(features: np.ndarray, head: str) -> np.ndarray:
     require(
         features.shape[1] == 1,
         f"head={head} takes one score, and these features have {features.shape[1]}. Choose one, "
@@ -66,7 +66,7 @@ class Threshold:
         return {}
 
     def fit(self, features: np.ndarray, rows: Dataset) -> None:
-        scores, is_machine = _only_column(features, "threshold"), numbers(rows, "label") != HUMAN
+        scores, is_machine = only_column(features, "threshold"), numbers(rows, "label") != HUMAN
         machine_is = (self._published or "learnt") if self.direction == "auto" else self.direction
         if machine_is == "learnt":
             machine_is = "higher" if roc_auc_score(is_machine, scores) >= 0.5 else "lower"
@@ -90,7 +90,7 @@ class Threshold:
         }
 
     def predict_proba(self, features: np.ndarray) -> np.ndarray:
-        distances = _only_column(features, "threshold") - self._fitted["threshold"]
+        distances = only_column(features, "threshold") - self._fitted["threshold"]
         return probabilities_of(self._fitted["slope"] * distances)
 
     def report(self) -> dict[str, Any]:
@@ -101,22 +101,3 @@ class Threshold:
 
     def load(self, folder: Path) -> None:
         self._fitted = read_json(folder / "threshold.json")
-
-
-@dataclass
-class Untrained:
-    """Takes its one feature for the log-odds of machine."""
-
-    accepts: ClassVar[tuple[Form, ...]] = ("dense",)
-    is_binary: ClassVar[bool] = True
-    version: ClassVar[int] = 1
-
-    def fit(self, features: np.ndarray, rows: Dataset) -> None:
-        """There is nothing to learn, and so nothing to save or load."""
-
-    def predict_proba(self, features: np.ndarray) -> np.ndarray:
-        return probabilities_of(_only_column(features, "untrained"))
-
-    def save(self, folder: Path) -> None: ...
-
-    def load(self, folder: Path) -> None: ...

@@ -17,17 +17,17 @@ from tasklab.data.rows import numbers
 from tasklab.data.splitting import hold_out
 from tasklab.data.task import HUMAN
 from tasklab.errors import require, require_choice, require_number, require_whole
-from tasklab.heads.finetuning import FineTuning, check_training
-from tasklab.heads.lora import add_lora
-from tasklab.heads.reading import WAYS, Pieces, Reading
-from tasklab.heads.text_network import NO_DOMAIN, TextExamples, TextNetwork, output_layer
-from tasklab.heads.training import fit_module
-from tasklab.heads.weights import GROUP_COLUMNS, check_weights, groups_of, row_weights
-from tasklab.support.checkpoints import check_length, config_of, keep, kept, open_pretrained
-from tasklab.support.compute import device, use_fast_linear
-from tasklab.support.console import progress
-from tasklab.support.frozen import PRECISIONS
-from tasklab.support.hub import fetch_model
+from tasklab.models.devices import device, use_fast_linear
+from tasklab.models.hub import fetch_model
+from tasklab.models.pretrained import check_length, config_of, keep, kept, open_pretrained
+from tasklab.models.store import PRECISIONS
+from tasklab.training.finetuning import FineTuning, check_training
+from tasklab.training.lora import add_lora
+from tasklab.training.text_network import NO_DOMAIN, TextExamples, TextNetwork, output_layer
+from tasklab.training.trainer import fit_module
+from tasklab.training.truncation import WAYS, Pieces, Reading
+from tasklab.training.weights import GROUP_COLUMNS, check_weights, groups_of, row_weights
+from tasklab.util.console import progress
 
 if TYPE_CHECKING:
     from datasets import Dataset

@@ -17,7 +17,7 @@ from safetensors.numpy import load_file
 
 import tasklab
 from tasklab import cache
-from tasklab.runs.identity import all_parts
+from tasklab.record.identity import all_parts
 
 ARCHIVE = Path(__file__).with_name("format1.tar.xz")
 PINS = Path(__file__).with_name("pins.json")

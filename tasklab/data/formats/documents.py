@@ -9,7 +9,7 @@ from pathlib import Path
 from tasklab.data.formats.decoding import MAX_TEXT_CHARACTERS, check_text, decode, read_bytes
 from tasklab.data.formats.records import suffix_of
 from tasklab.errors import UserError, first_line, require
-from tasklab.support.console import printable, say
+from tasklab.util.console import printable, say
 
 MAX_DOCUMENT_BYTES = 200 << 20
 MAX_PAGES = 2000

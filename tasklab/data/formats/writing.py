@@ -10,8 +10,8 @@ from typing import Any
 
 from tasklab.data.formats.records import suffix_of
 from tasklab.errors import require
-from tasklab.support.console import printable
-from tasklab.support.files import atomic, json_lines
+from tasklab.util.console import printable
+from tasklab.util.files import atomic, json_lines
 
 Rows = Sequence[Mapping[str, Any]]
 

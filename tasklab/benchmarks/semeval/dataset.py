@@ -1,0 +1,73 @@
+"""A track of SemEval-2024 Task 8, from a folder laid out as the organisers publish it."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from tasklab.benchmarks.semeval.download import download_track
+from tasklab.benchmarks.semeval.tracks import TRACKS, Track
+from tasklab.data.boundaries import read_boundaries
+from tasklab.data.corpus import Corpus
+from tasklab.data.labels import read_known_classes, require_labels
+from tasklab.data.reader import Reader
+from tasklab.data.rows import Row
+from tasklab.errors import UserError, require, require_choice
+
+
+@dataclass
+class SemEval:
+    track: str
+    dir: str | Path | None = None
+    """None means the data folder, to which missing files are downloaded."""
+
+    def load(self) -> Corpus:
+        require_choice("dataset.track", self.track, *TRACKS)
+        track = TRACKS[self.track]
+        folder = download_track(track) if self.dir is None else Path(str(self.dir)).expanduser()
+        train = folder / track.path("train")
+        require(
+            train.exists(),
+            f"{train} does not exist. Set dataset.dir to the folder that holds "
+            f"Subtask{track.subtask}/, test/ and gold/.",
+        )
+        found = {
+            # The ids of a track's files are those of its submission, so nothing may replace them.
+            split: Reader(layouts=()).read(path)[0]
+            for split in ("train", "dev", "test", "gold")
+            if (path := folder / track.path(split)).exists()
+        }
+        for split in found.keys() - {"test"}:
+            require_labels(found[split])
+        if gold := found.pop("gold", None):
+            _check_same_rows(found.get("test", gold).rows, gold.rows, folder, track)
+            found["test"] = gold
+        for file in found.values():
+            if track.task.is_boundary:
+                read_boundaries(file)
+            else:
+                read_known_classes(file, track.task)
+        notes = [
+            f"There is no {split} split: {folder / track.path(split)} does not exist."
+            for split in ("dev", "test")
+            if split not in found
+        ]
+        return Corpus.from_files(
+            track.name,
+            track.task,
+            found,
+            origin=str(folder),
+            track=track.name,
+            official_rows=track.official_rows,
+            notes=notes,
+        )
+
+
+def _check_same_rows(test: list[Row], gold: list[Row], folder: Path, track: Track) -> None:
+    """A submission answers the test file, so gold may stand in for it only if they agree."""
+    gold_texts = {str(row.id): row.text for row in gold}
+    differing = (row for row in test if gold_texts.get(str(row.id), "").split() != row.text.split())
+    if (row := next(differing, None)) or len(test) != len(gold):
+        detail = f"id {row.id!r}" if row else f"{len(test):,} rows against {len(gold):,}"
+        raise UserError(
+            f"{folder / track.path('test')} and {folder / track.path('gold')} hold different "
+            f"rows ({detail}). Fetch both again, or remove the one that is out of date."
+        )

@@ -1,0 +1,222 @@
+"""Copying, describing, saving and loading any extractor or head."""
+
+import copy
+import importlib
+import inspect
+import json
+import os
+import sys
+from collections.abc import Collection, Iterable
+from functools import reduce
+from pathlib import Path
+from typing import Any, TypeVar
+
+from tasklab.context import current
+from tasklab.contracts import Component, Prepared
+from tasklab.detectors.format1_source import source_digest
+from tasklab.detectors.user_code import class_digest
+from tasklab.errors import UserError, first_line, require
+from tasklab.util.files import file_digest, read_json, write_json
+from tasklab.util.settings import from_tagged, tagged, whole_numbers
+
+AnyComponent = TypeVar("AnyComponent", bound=Component)
+Trust = Collection[str | type]
+"""The modules, by name, and the classes that a saved detector may use beyond our own."""
+
+# Saved detectors hold these names, so that our classes are free to move. Never rename one.
+KINDS = {
+    "classifier": "tasklab.features.classifier:Classifier",
+    "detectgpt": "tasklab.features.detectgpt:DetectGpt",
+    "encoder": "tasklab.features.encoder:Encoder",
+    "glove": "tasklab.features.glove:Glove",
+    "lm": "tasklab.features.lm:Lm",
+    "ngram": "tasklab.features.ngram:Ngram",
+    "sbert": "tasklab.features.sbert:Sbert",
+    "signals": "tasklab.features.signals:Signals",
+    "stylometry": "tasklab.features.stylometry:Stylometry",
+    "text": "tasklab.features.text:Text",
+    "tfidf": "tasklab.features.tfidf:Tfidf",
+    "token_statistics": "tasklab.features.token_statistics:TokenStatistics",
+    "light_tagger": "tasklab.heads.light_tagger:LightTagger",
+    "linear": "tasklab.heads.linear:Linear",
+    "llmixtic": "tasklab.heads.llmixtic:Llmixtic",
+    "mlp": "tasklab.heads.mlp:Mlp",
+    "naive_bayes": "tasklab.heads.naive_bayes:NaiveBayes",
+    "radar": "tasklab.heads.radar:Radar",
+    "svm": "tasklab.heads.svm:Svm",
+    "tagger": "tasklab.heads.tagger:TokenTagger",
+    "threshold": "tasklab.heads.threshold:Threshold",
+    "transformer": "tasklab.heads.transformer:Transformer",
+    "untrained": "tasklab.heads.untrained:Untrained",
+    "xgboost": "tasklab.heads.xgboost:Xgboost",
+}
+_KIND_OF = {path: kind for kind, path in KINDS.items()}
+_MANIFEST = "component.json"
+_RUN_TIME_TRAINER_KEYS = ("accelerator", "devices", "checkpoint_minutes")
+
+
+def _class_path(cls: type) -> str:
+    return f"{cls.__module__}:{cls.__qualname__}"
+
+
+def is_built_in(component: object) -> bool:
+    return _class_path(type(component)) in _KIND_OF
+
+
+def name_of(component: object) -> str:
+    return _KIND_OF.get(_class_path(type(component)), type(component).__name__)
+
+
+def settings_of(component: object) -> dict[str, Any]:
+    cls = type(component)
+    settings = {}
+    for name, parameter in inspect.signature(cls).parameters.items():
+        require(
+            parameter.kind in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY),
+            f"{cls.__name__} must name each of its arguments, so that it can be copied and saved: "
+            f"replace `{parameter}`.",
+        )
+        require(
+            hasattr(component, name),
+            f"{cls.__name__} must store its argument `{name}` as `self.{name}`, so that it can be "
+            "copied and saved.",
+        )
+        settings[name] = getattr(component, name)
+    return settings
+
+
+def settings_json(component: object) -> dict[str, Any]:
+    try:
+        return dict(json.loads(json.dumps(settings_of(component), default=os.fspath)))
+    except TypeError as error:
+        raise UserError(
+            f"The arguments of {type(component).__name__} must be numbers, strings, lists or "
+            "mappings, so that they can be saved. Build other objects from those in `fit`."
+        ) from error
+
+
+def as_config(component: object) -> dict[str, Any]:
+    return {"_target_": _class_path(type(component)).replace(":", "."), **settings_json(component)}
+
+
+def allow_imports_from_here() -> None:
+    """`python -m tasklab` finds a user's module in the current folder. So should `tasklab`."""
+    if os.getcwd() not in sys.path:
+        sys.path.append(os.getcwd())
+
+
+def fresh(component: AnyComponent) -> AnyComponent:
+    """An unfitted copy."""
+    return type(component)(**copy.deepcopy(settings_of(component)))
+
+
+def describe(component: Component) -> dict[str, Any]:
+    """Prepare a component, and say what it really is: its settings, resources and code."""
+    resolved = component.prepare() if isinstance(component, Prepared) else {}
+    settings = settings_json(component)
+    if is_built_in(component):
+        settings = whole_numbers(settings)
+    else:
+        exact = {name: _with_file_digests(tagged(v)) for name, v in settings_of(component).items()}
+        resolved = {name: v for name, v in exact.items() if v != settings[name]} | resolved
+    return {
+        "name": name_of(component),
+        "settings": settings,
+        "resolved": resolved,
+        "code": code_of(component),
+    }
+
+
+def code_of(component: object) -> str:
+    """The version of a built-in component, or the digest of a user's class."""
+    cls = type(component)
+    return str(vars(cls)["version"]) if is_built_in(component) else class_digest(cls)
+
+
+def deciding_trainer_keys(parts: Iterable[object]) -> dict[str, Any]:
+    """Those of the current `trainer.*` keys that can change what these components learn."""
+    if all(is_built_in(part) and not hasattr(part, "uses_trainer") for part in parts):
+        return {}
+    from tasklab.models.devices import precision
+
+    keys = {**current().trainer, "precision": precision()}
+    return {k: v for k, v in keys.items() if k not in _RUN_TIME_TRAINER_KEYS and v is not None}
+
+
+def _with_file_digests(value: Any) -> Any:
+    """A setting with each file's path replaced by the digest of its content."""
+    if isinstance(value, list):
+        return [_with_file_digests(item) for item in value]
+    if isinstance(value, dict):
+        return {key: _with_file_digests(item) for key, item in value.items()}
+    if isinstance(value, str) and os.path.isfile(path := os.path.expanduser(value)):
+        return f"sha256:{file_digest(Path(path))}"
+    return value
+
+
+def state_folder(folder: Path) -> Path:
+    return folder / "state"
+
+
+def save(component: Component, folder: Path) -> None:
+    """Write a component with what is needed to rebuild it."""
+    state_folder(folder).mkdir(parents=True)
+    component.save(state_folder(folder))
+    manifest: dict[str, Any] = {"kind": name_of(component), "settings": settings_json(component)}
+    if not is_built_in(component):
+        manifest = {
+            "kind": "user",
+            "class": _class_path(type(component)),
+            "settings": {name: tagged(value) for name, value in settings_of(component).items()},
+        }
+    write_json(folder / _MANIFEST, manifest)
+
+
+def load(folder: Path, trust: Trust) -> Any:
+    manifest = read_json(folder / _MANIFEST)
+    kind = manifest["kind"]
+    if kind == "user":
+        cls = _trusted_class(manifest["class"], trust)
+        require(
+            not manifest.get("source") or manifest["source"] == source_digest(cls.__module__),
+            f"The source of {cls.__name__} has changed since this detector was trained, and a "
+            "detector of format 1 cannot tell whether that matters. Restore that version, or run "
+            "the experiment again.",
+        )
+    else:
+        require(kind in KINDS, f"{folder} holds a component of kind {kind!r}: upgrade tasklab.")
+        cls = _import_class(KINDS[kind])
+    component = cls(**from_tagged(manifest["settings"]))
+    component.load(state_folder(folder))
+    return component
+
+
+def _trusted_class(path: str, trust: Trust) -> Any:
+    for cls in trust:
+        if isinstance(cls, type) and _class_path(cls) == path:
+            return cls
+    module = path.partition(":")[0]
+    require(
+        module in trust,
+        f"This detector needs code from the module {module!r}. If you trust it, add "
+        f"`--trust {module}` (from Python, trust=[{module!r}]).",
+    )
+    allow_imports_from_here()
+    try:
+        cls = _import_class(path)
+    except (ImportError, AttributeError) as error:
+        raise UserError(
+            f"Cannot import {path} ({first_line(error)}). Run from the folder that holds "
+            "the module, or put that folder on PYTHONPATH."
+        ) from error
+    # The record may name anything that the trusted module has imported, such as `os.system`.
+    require(
+        isinstance(cls, type) and _class_path(cls) == path,
+        f"{path} is not a class defined in {module}, so this detector cannot be opened.",
+    )
+    return cls
+
+
+def _import_class(path: str) -> Any:
+    module, _, name = path.partition(":")
+    return reduce(getattr, name.split("."), importlib.import_module(module))

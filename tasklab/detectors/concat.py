@@ -1,0 +1,95 @@
+"""Several extractors side by side, each checked on its own."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+from scipy import sparse
+
+from tasklab.contracts import Extractor, Features, Form, ReadsSpans
+from tasklab.detectors import components
+from tasklab.errors import require
+from tasklab.text.sentences import Span
+
+if TYPE_CHECKING:
+    from datasets import Dataset
+
+
+@dataclass
+class Concat:
+    parts: list[Extractor]
+
+    @property
+    def yields(self) -> Form:
+        forms = {part.yields for part in self.parts}
+        require(
+            len(self.parts) == 1 or "tokens" not in forms,
+            "Features for each token cannot be concatenated with others. Use them alone.",
+        )
+        if "text" in forms and len(self.parts) > 1:
+            require(
+                [part.yields for part in self.parts if part.yields != "dense"] == ["text"],
+                "features=text can stand only beside dense features, under head=transformer.",
+            )
+            return "text+dense"
+        return "sparse" if "sparse" in forms else forms.pop()
+
+    def fit(self, rows: Dataset) -> None:
+        for part in self.parts:
+            part.fit(rows)
+
+    def transform(self, texts: Sequence[str]) -> Features:
+        return self._joined([_checked(p, p.transform(texts), len(texts)) for p in self.parts])
+
+    def transform_spans(self, texts: Sequence[str], spans: Sequence[Sequence[Span]]) -> Features:
+        pieces = [text[a:b] for text, own in zip(texts, spans, strict=True) for a, b in own]
+        blocks = (
+            p.transform_spans(texts, spans) if isinstance(p, ReadsSpans) else p.transform(pieces)
+            for p in self.parts
+        )
+        pairs = zip(self.parts, blocks, strict=True)
+        return self._joined([_checked(part, block, len(pieces)) for part, block in pairs])
+
+    def _joined(self, blocks: list[Features]) -> Features:
+        if len(blocks) == 1:
+            return blocks[0]
+        if self.yields == "text+dense":
+            texts = blocks.pop([part.yields for part in self.parts].index("text"))
+            return list(zip(texts, np.hstack(blocks), strict=True))
+        if self.yields == "sparse":
+            return sparse.hstack([sparse.csr_array(block) for block in blocks], format="csr")
+        return np.hstack(blocks)
+
+    def save(self, folder: Path) -> None:
+        for position, part in enumerate(self.parts):
+            components.save(part, folder / str(position))
+
+    def load(self, folder: Path) -> None:
+        for position, part in enumerate(self.parts):
+            part.load(components.state_folder(folder / str(position)))
+
+
+def _checked(part: Extractor, block: Features, count: int) -> Features:
+    name = components.name_of(part)
+    if part.yields in ("text", "tokens"):
+        require(len(block) == count, f"{name} returned {len(block)} texts for {count}.")
+        return block
+    require(
+        sparse.issparse(block) == (part.yields == "sparse"),
+        f"{name} declares yields={part.yields!r}, but returned a {type(block).__name__}.",
+    )
+    is_sparse = part.yields == "sparse"
+    block = sparse.csr_array(block) if is_sparse else np.asarray(block, dtype=np.float32)
+    require(
+        block.ndim == 2 and block.shape[0] == count,
+        f"{name} returned shape {block.shape} for {count} texts. Return one row for each text.",
+    )
+    require(
+        np.isfinite(block.data if is_sparse else block).all(),
+        f"{name} returned NaN or infinity. Give every text, an empty one too, finite features.",
+    )
+    return block

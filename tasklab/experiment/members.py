@@ -1,0 +1,70 @@
+"""From an ensemble's config to its members' configs, each that of an ordinary experiment."""
+
+import shlex
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from omegaconf import DictConfig, OmegaConf
+
+from tasklab.errors import UserError, require
+from tasklab.experiment.configs import compose_config
+
+# One dataset, one set of folds and one place for results: these come from the ensemble alone.
+SHARED_KEYS = ("dataset", "cv", "split_seed", "wandb", "results_dir", "cache_dir", "force")
+_OWN_KEYS = ("ensemble", "calibration", "seed", "trainer", "normalise", "augment")
+
+
+def member_configs(config: Mapping[str, Any], config_dir: Path | None) -> list[DictConfig]:
+    """A node that is not the ensemble's own, as in `+lm.max_tokens=128`, goes to its members."""
+    node = config["ensemble"]
+    members: Any = node.get("members") if isinstance(node, dict) else None
+    require(
+        isinstance(members, list) and len(members) > 1 and all(isinstance(m, str) for m in members),
+        "ensemble.members must list two or more experiments, as in "
+        "'ensemble.members=[tfidf_svm,\"lrr lm.max_tokens=128\"]'.",
+    )
+    composed = [_compose(member, config, config_dir) for member in members]
+    for key in config.keys() - {*SHARED_KEYS, *_OWN_KEYS}:
+        takers = [member for member in composed if key in member or "ensemble" in member]
+        require(
+            takers and isinstance(config[key], dict) and "_target_" not in config[key],
+            f"An ensemble has no `{key}` of its own, and no member to pass that on to. Set it in "
+            "one of ensemble.members.",
+        )
+        for member in takers:
+            OmegaConf.update(member, key, literal(config[key]), force_add=True)
+    return composed
+
+
+def _compose(member: str, config: Mapping[str, Any], config_dir: Path | None) -> DictConfig:
+    try:
+        words = [w if "=" in w else f"+experiment={w}" for w in shlex.split(member)]
+        keys = [word.lstrip("+~").partition("=")[0] for word in words]
+        for key in keys:
+            require(
+                key.partition(".")[0] not in (*SHARED_KEYS, "seed"),
+                f"{key} is the same for all members. Set it on the ensemble.",
+            )
+        composed = compose_config(words, config_dir)
+    except (UserError, ValueError) as error:
+        raise UserError(f"ensemble.members, {member!r}: {error}") from error
+    for key in (*SHARED_KEYS, "seed"):
+        OmegaConf.update(composed, key, literal(config[key]), merge=False, force_add=True)
+    for key, value in config["trainer"].items():
+        if value is not None and f"trainer.{key}" not in keys:
+            OmegaConf.update(composed, f"trainer.{key}", literal(value), force_add=True)
+    if config["augment"]["attacks"]:
+        composed.augment = literal(config["augment"])
+    if config["normalise"] is not None:
+        composed.normalise = config["normalise"]
+    return composed
+
+
+def literal(value: Any) -> Any:
+    """Values are already resolved, so what still looks like an interpolation is only text."""
+    if isinstance(value, Mapping):
+        return {key: literal(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [literal(item) for item in value]
+    return value.replace("${", r"\${") if isinstance(value, str) else value

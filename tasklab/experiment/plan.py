@@ -1,0 +1,212 @@
+"""From a composed config to the objects of one experiment. Mistakes in it are refused here."""
+
+import inspect
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from hydra.errors import InstantiationException
+from hydra.utils import get_object, instantiate
+from omegaconf import DictConfig, OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+
+from tasklab.attacks.catalogue import Arsenal
+from tasklab.context import default_cache_dir
+from tasklab.contracts import Extractor, Head
+from tasklab.data.corpus import Corpus, Source
+from tasklab.detectors import components
+from tasklab.detectors.augmented import Augmented
+from tasklab.detectors.base import Detector
+from tasklab.detectors.boundary import BoundaryPipeline
+from tasklab.detectors.calibrated import Calibrated
+from tasklab.detectors.ensemble import Ensemble, Gate, Member, Stack, Vote
+from tasklab.detectors.inner import InnerFolds
+from tasklab.detectors.pipeline import Pipeline
+from tasklab.errors import UserError, first_line, require, require_choice, require_whole, suggestion
+from tasklab.evaluation.folds import Scheme
+from tasklab.experiment.members import literal, member_configs
+from tasklab.experiment.tracking import Tracking
+
+# Every other top-level key is an extractor, which is what makes `glove.dim=100` work.
+_KEYS = (
+    *("dataset", "head", "cv", "calibration", "augment", "normalise", "seed", "split_seed"),
+    *("trainer", "wandb", "results_dir", "cache_dir", "force"),
+)
+_SHARED_DATASET_KEYS = ("limit", "train_limit", "suggests")
+_TRAINER_KEYS = {"accelerator", "devices", "precision", "max_epochs", "checkpoint_minutes"}
+_MAX_DEPTH = 4
+
+
+@dataclass(frozen=True)
+class Plan:
+    config: dict[str, Any]
+    source: Source
+    detector: Detector
+    cv: Scheme
+    seed: int
+    split_seed: int
+    trainer: dict[str, Any]
+    tracking: Tracking
+    results_dir: Path
+    cache_dir: Path
+    force: bool
+    members: Sequence["Plan"] = ()
+    """Of an ensemble: each as an experiment of its own."""
+
+    def context(self) -> dict[str, Any]:
+        """What `context.using` needs for this experiment."""
+        fields = ("seed", "split_seed", "trainer", "cache_dir")
+        return {name: getattr(self, name) for name in fields} | {"memo": {}}
+
+    def load_corpus(self) -> Corpus:
+        dataset = self.config["dataset"]
+        corpus = self.source.load()
+        return corpus.limit(dataset.get("limit"), dataset.get("train_limit"), self.split_seed)
+
+
+def make_plan(
+    composed: DictConfig,
+    extractors: Sequence[Extractor] = (),
+    head: Head | None = None,
+    *,
+    config_dir: Path | None = None,
+    depth: int = 0,
+) -> Plan:
+    """`extractors` join those of the config, and `head` replaces its head."""
+    try:
+        config: Any = OmegaConf.to_container(composed, resolve=True, throw_on_missing=True)
+    except OmegaConfBaseException as error:
+        raise UserError(f"{error.full_key}: {first_line(error)}.") from error
+    components.allow_imports_from_here()
+    for key in ("seed", "split_seed"):
+        require_whole(key, config[key], 0, 2**32 - 1)
+    is_ensemble = "ensemble" in config
+    require_choice("force", config["force"], True, False)
+    require_choice("normalise", config["normalise"], True, False, *[None] * is_ensemble)
+    for key in ("dataset", "cv", *["head"] * (not is_ensemble)):
+        require(
+            isinstance(config.get(key), dict) and "_target_" in config[key],
+            f"{key} must be a config with a `_target_`. `tasklab list` shows the choices.",
+        )
+
+    if added := config["trainer"].keys() - _TRAINER_KEYS:
+        from tasklab.training.trainer import check_trainer_keys
+
+        check_trainer_keys(sorted(added))
+
+    dataset = {k: v for k, v in config["dataset"].items() if k not in _SHARED_DATASET_KEYS}
+    source = _build("dataset", dataset)
+    require(isinstance(source, Source), f"dataset: {dataset['_target_']} has no `load` method.")
+    members: list[Plan] = []
+    detector: Detector
+    if is_ensemble:
+        require(not extractors and head is None, "An ensemble's parts are its members' own.")
+        require(depth < _MAX_DEPTH, "ensemble.members: an ensemble cannot be its own member.")
+        members = [
+            make_plan(member, config_dir=config_dir, depth=depth + 1)
+            for member in member_configs(config, config_dir)
+        ]
+        detector = _ensemble(config, members)
+    else:
+        configured = [_build(key, node) for key, node in _extractor_nodes(config).items()]
+        chosen = _build("head", config["head"]) if head is None else head
+        kind: Any = BoundaryPipeline if hasattr(chosen, "score_tokens") else Pipeline
+        detector = kind.of([*configured, *extractors], chosen, normalise=bool(config["normalise"]))
+        detector = _augmented(detector, dict(config["augment"]))
+    calibration = dict(config["calibration"])
+    if (method := calibration.pop("method")) != "none":
+        detector = Calibrated(detector, method, _inner_folds("calibration", calibration))
+    given: dict[str, object] = {components.name_of(part): part for part in extractors}
+    given |= {} if head is None else {"head": head}
+    return Plan(
+        config=config | {key: components.as_config(part) for key, part in given.items()},
+        source=source,
+        detector=detector,
+        cv=_build("cv", config["cv"]),
+        seed=config["seed"],
+        split_seed=config["split_seed"],
+        trainer=config["trainer"],
+        tracking=_build("wandb", {"_target_": f"{Tracking.__module__}.Tracking"} | config["wandb"]),
+        results_dir=_folder("results_dir", config["results_dir"]),
+        cache_dir=_folder("cache_dir", config["cache_dir"] or default_cache_dir()),
+        force=bool(config["force"]),
+        members=members,
+    )
+
+
+def _ensemble(config: Mapping[str, Any], plans: Sequence[Plan]) -> Ensemble:
+    settings, shared = dict(config["ensemble"]), config["trainer"]
+    members = [
+        Member(name, plan.detector, {k: v for k, v in plan.trainer.items() if v != shared.get(k)})
+        for name, plan in zip(settings.pop("members"), plans, strict=True)
+    ]
+    method = settings.pop("method", None)
+    require_choice("ensemble.method", method, "vote", "stack", "gate")
+    if method == "gate":
+        require(not settings, f"A gate has no {', '.join(settings)}.")
+        return Gate(members)
+    if method == "stack":
+        c = settings.pop("c", Stack.c)
+        return Stack(members, _inner_folds("ensemble", settings), c)
+    weights = settings.pop("weights", None)
+    require(not settings, f"A vote has no {', '.join(settings)}. For those, +experiment=stack.")
+    return Vote(members, weights)
+
+
+def _augmented(detector: Detector, settings: dict[str, Any]) -> Detector:
+    attacks, strength, share = (settings.pop(key) for key in ("attacks", "strength", "share"))
+    unknown = settings.keys() - inspect.signature(Arsenal).parameters.keys()
+    require(not unknown, f"augment has no key {', '.join(unknown)}.")
+    arsenal = Arsenal("augment.", **settings)
+    return Augmented(detector, attacks, strength, share, arsenal) if attacks else detector
+
+
+def _inner_folds(key: str, settings: Mapping[str, Any]) -> InnerFolds:
+    unknown = settings.keys() - {"cv", "folds"}
+    require(not unknown, f"{key} has no key {', '.join(unknown)} here.")
+    return InnerFolds(key, **settings)
+
+
+def _extractor_nodes(config: Mapping[str, Any]) -> dict[str, Any]:
+    # Two files without the line would be merged into one extractor, without a word from Hydra.
+    require(
+        "features" not in config,
+        "A features config must begin with the line `# @package NAME`, NAME being the file's "
+        "name. Its keys are then set as NAME.key=value.",
+    )
+    nodes = {key: node for key, node in config.items() if key not in _KEYS}
+    for key, node in nodes.items():
+        require(
+            isinstance(node, dict) and "_target_" in node,
+            f"`{key}` is neither a key of tasklab nor one of the chosen features."
+            + suggestion(key, _KEYS),
+        )
+    return nodes
+
+
+def _build(key: str, node: Mapping[str, Any]) -> Any:
+    target = node["_target_"]
+    try:
+        signature = inspect.signature(get_object(target))
+    except ImportError as error:
+        raise UserError(
+            f"{key}: cannot import {target} ({first_line(error.__cause__ or error)}). Run from "
+            "the folder that holds its module, or put that folder on PYTHONPATH."
+        ) from error
+    try:
+        signature.bind(**{name: None for name in node if not name.startswith("_")})
+        return instantiate(literal(node), _convert_="all")
+    except TypeError as error:
+        raise UserError(f"{key}: {error}. Its keys: {', '.join(signature.parameters)}.") from error
+    except InstantiationException as error:
+        raise (error.__cause__ or error) from None
+
+
+def _folder(key: str, value: object) -> Path:
+    folder = Path(str(value)).expanduser()
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise UserError(f"{key}: cannot use {folder} as a folder ({error.strerror}).") from error
+    return folder

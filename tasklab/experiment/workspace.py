@@ -1,0 +1,111 @@
+"""Where a run works until its record is whole, and what it resumes from after a kill."""
+
+import os
+import re
+import shutil
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from tasklab.record.run import RESULT
+from tasklab.util.console import printable, say
+from tasklab.util.files import read_json, write_json
+from tasklab.util.hashing import digest
+
+_RECORD_FILE = re.compile(
+    r"result\.json|config\.yaml|report\.html|trained_on\.(json|safetensors)|detector/.*"
+    r"|(predictions|truth)/(cv|dev|test)\.jsonl"
+)
+
+
+class Workspace:
+    def __init__(self, results_dir: Path, name: str) -> None:
+        self.record = results_dir / "runs" / name
+        self._folder = results_dir / "unfinished" / name
+        self._replaced = self._folder / "replaced"
+        self._lock = FileLock(results_dir / ".locks" / name)
+
+    @contextmanager
+    def claimed(self) -> Iterator[None]:
+        """Keep out other jobs with the same run to do. They then find it finished."""
+        Path(self._lock.lock_file).parent.mkdir(parents=True, exist_ok=True)
+        try:
+            self._lock.acquire(blocking=False)
+        except Timeout:
+            say("Another job is doing this same run: waiting for it.")
+            self._lock.acquire()
+        try:
+            if self._replaced.exists() and not self.record.exists():
+                self._replaced.rename(self.record)  # Killed between the two renames of `publish`.
+            yield
+        finally:
+            self._lock.release()
+
+    @property
+    def is_finished(self) -> bool:
+        return (self.record / RESULT).exists()
+
+    def begin(self, *, afresh: bool) -> str:
+        """The attempt's id, which lasts until the run is finished, so that W&B shows one run.
+
+        With `afresh`, earlier work is dropped, unless Slurm has requeued the very job that did it.
+        """
+        job = os.environ.get("SLURM_JOB_ID")
+        attempt = self.recall("attempt")
+        is_requeued = os.environ.get("SLURM_RESTART_COUNT", "0") != "0"
+        if afresh and not (is_requeued and attempt and attempt["job"] == job):
+            shutil.rmtree(self._folder, ignore_errors=True)
+            attempt = None
+        if attempt is None:
+            self.keep("attempt", attempt := {"id": uuid.uuid4().hex[:12], "job": job})
+        return str(attempt["id"])
+
+    def recall(self, stage: str) -> Any:
+        """None if that stage is not done, or if what it left is damaged."""
+        try:
+            kept = read_json(self._folder / f"{stage}.json")
+            return kept if kept.pop("checksum") == digest(kept) else None
+        except (FileNotFoundError, ValueError, KeyError, TypeError, AttributeError):
+            return None
+
+    def keep(self, stage: str, outcome: dict[str, Any]) -> None:
+        write_json(self._folder / f"{stage}.json", outcome | {"checksum": digest(outcome)})
+        shutil.rmtree(self.checkpoints(stage), ignore_errors=True)
+
+    def checkpoints(self, stage: str) -> Path:
+        return self._folder / "checkpoints" / stage
+
+    def draft(self) -> Path:
+        """An empty folder for the record."""
+        draft = self._folder / "draft"
+        shutil.rmtree(draft, ignore_errors=True)
+        draft.mkdir(parents=True)
+        return draft
+
+    def publish(self, draft: Path) -> None:
+        self.record.parent.mkdir(exist_ok=True)
+        if self.record.exists():
+            self._set_aside_users_files()
+            shutil.rmtree(self._replaced, ignore_errors=True)
+            self.record.rename(self._replaced)
+        try:
+            draft.rename(self.record)
+        except BaseException:
+            if self._replaced.exists() and not self.record.exists():
+                self._replaced.rename(self.record)
+            raise
+        shutil.rmtree(self._folder)
+
+    def _set_aside_users_files(self) -> None:
+        """What someone has put into a record's folder outlives that record."""
+        kept = self.record.parents[1] / "kept" / f"{self.record.name}-{uuid.uuid4().hex[:6]}"
+        for file in sorted(self.record.rglob("*")):
+            name = file.relative_to(self.record).as_posix()
+            if file.is_file() and not _RECORD_FILE.fullmatch(name):
+                (kept / name).parent.mkdir(parents=True, exist_ok=True)
+                file.rename(kept / name)
+                say(printable(f"{name} is no part of the record, and is now in {kept}"))

@@ -1,0 +1,38 @@
+"""A linear support vector machine."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, ClassVar
+
+from sklearn.svm import LinearSVC
+
+from tasklab.context import current
+from tasklab.contracts import Features
+from tasklab.data.rows import numbers
+from tasklab.data.splitting import hold_out
+from tasklab.evaluation.temperature import fit_sharpness
+from tasklab.heads.linear import MAX_ITERATIONS, Linear, fit_layer, logits_of
+from tasklab.training.weights import row_weights
+
+if TYPE_CHECKING:
+    from datasets import Dataset
+
+_HELD_OUT_SHARE = 0.2
+
+
+@dataclass
+class Svm(Linear):
+    """A margin is no probability, so its scale is fitted on a held-out slice. No label changes."""
+
+    version: ClassVar[int] = 1
+
+    def fit(self, features: Features, rows: Dataset) -> None:
+        labels, units, seed = numbers(rows, "label"), numbers(rows, "unit"), current().seed
+        estimator = LinearSVC(C=self.c, max_iter=MAX_ITERATIONS, random_state=seed)
+        shares = row_weights(rows, self.class_weights, self.group_weights)
+        kept, held = hold_out(labels, units, _HELD_OUT_SHARE, seed, "head=svm's held-out share")
+        trial = fit_layer(estimator, features[kept], labels[kept], shares[kept])
+        sharpness = fit_sharpness(logits_of(trial, features[held]), labels[held])
+        weights, biases = fit_layer(estimator, features, labels, shares)
+        self._layer = sharpness * weights, sharpness * biases

@@ -1,0 +1,100 @@
+"""The zero-shot statistics: arithmetic on scored tokens. docs/detectors.md has the formulas."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from tasklab.contracts import Direction
+from tasklab.models.lm.tokens import ScoredTokens
+from tasklab.text.sentences import sentence_spans
+
+_GLTR_BOUNDS = (10, 100, 1000)
+
+
+def log_likelihood(tokens: ScoredTokens) -> float:
+    return float(tokens["log_probability"].mean())
+
+
+def log_rank(tokens: ScoredTokens) -> float:
+    return float(np.log(tokens["rank"]).mean())
+
+
+def entropy(tokens: ScoredTokens) -> float:
+    return float(tokens["entropy"].mean())
+
+
+def lrr(tokens: ScoredTokens) -> float:
+    # Greedy text ranks first throughout. It is the most machine-like of all, not unknown, so it
+    # scores as if a single token had come second.
+    return -log_likelihood(tokens) / max(log_rank(tokens), float(np.log(2)) / len(tokens))
+
+
+def gltr_bins(tokens: ScoredTokens) -> np.ndarray:
+    bins = np.searchsorted(_GLTR_BOUNDS, tokens["rank"])
+    return np.bincount(bins, minlength=len(_GLTR_BOUNDS) + 1) / len(tokens)
+
+
+def burstiness(tokens: ScoredTokens) -> float:
+    """The standard deviation of the sentences' log-perplexities."""
+    ends = [tokens.start + end for _, end in sentence_spans(tokens.passage())]
+    sentences = np.searchsorted(ends[:-1], tokens.offsets[:, 1])
+    sizes = np.bincount(sentences)
+    totals = np.bincount(sentences, tokens["log_probability"])
+    return float((totals[sizes > 0] / sizes[sizes > 0]).std())
+
+
+def fast_detectgpt(tokens: ScoredTokens) -> float:
+    return _curvature(tokens["log_probability"], -tokens["entropy"], tokens["variance"])
+
+
+def fast_detectgpt_pair(tokens: ScoredTokens) -> float:
+    """The partner scores, and the model samples."""
+    observed = tokens.partner["log_probability"]
+    return _curvature(observed, tokens.cross("mean"), tokens.cross("variance"))
+
+
+def _curvature(observed: np.ndarray, means: np.ndarray, variances: np.ndarray) -> float:
+    return float((observed - means).sum() / np.sqrt(variances.sum()))
+
+
+def binoculars(tokens: ScoredTokens) -> float:
+    return float(tokens.partner["log_probability"].mean() / tokens.cross("mean").mean())
+
+
+def entropy_shift(tokens: ScoredTokens) -> float:
+    """Below 0 where the partner is surer than the model, as a chat model is of chat-like text."""
+    return entropy(tokens.partner) - entropy(tokens)
+
+
+@dataclass(frozen=True)
+class Statistic:
+    compute: Callable[[ScoredTokens], float | np.ndarray]
+    machine_is: Direction | None
+    """As published. Entropy has been reported both ways."""
+    width: int = 1
+    needs_partner: bool = False
+
+
+STATISTICS = {
+    "log_likelihood": Statistic(log_likelihood, "higher"),
+    "log_rank": Statistic(log_rank, "lower"),
+    "entropy": Statistic(entropy, None),
+    "lrr": Statistic(lrr, "higher"),
+    "gltr": Statistic(lambda tokens: gltr_bins(tokens)[0], "higher"),
+    "gltr_bins": Statistic(gltr_bins, None, width=len(_GLTR_BOUNDS) + 1),
+    "burstiness": Statistic(burstiness, "lower"),
+    "fast_detectgpt": Statistic(fast_detectgpt, "higher"),
+    "fast_detectgpt_pair": Statistic(fast_detectgpt_pair, "higher", needs_partner=True),
+    "entropy_shift": Statistic(entropy_shift, "lower", needs_partner=True),
+    "binoculars": Statistic(binoculars, "lower", needs_partner=True),
+}
+
+
+def summarise(tokens: ScoredTokens, names: Sequence[str]) -> np.ndarray:
+    """The statistics side by side, with NaN for one that these tokens leave undefined."""
+    if not len(tokens):
+        return np.full(sum(STATISTICS[name].width for name in names), np.nan)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        values = np.hstack([STATISTICS[name].compute(tokens) for name in names])
+    return np.where(np.isfinite(values), values, np.nan)

@@ -1,0 +1,202 @@
+"""Writing with a local model: causal, instruction-tuned or sequence-to-sequence."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from jinja2 import TemplateError
+from torch import Tensor
+
+from tasklab.context import remember
+from tasklab.errors import UserError, first_line, require
+from tasklab.models.devices import device
+from tasklab.models.hub import Snapshot
+from tasklab.models.pretrained import config_of, inference_network, tokenizer_of
+
+
+@dataclass(frozen=True)
+class Decoding:
+    max_tokens: int = 512
+    min_tokens: int = 0
+    temperature: float = 1.0
+    """0 is greedy."""
+    top_p: float = 1.0
+    top_k: int = 0
+    repetition_penalty: float = 1.0
+
+
+@dataclass(frozen=True)
+class Written:
+    text: str
+    is_cut: bool
+    """Whether `max_tokens` ended it."""
+
+
+@dataclass(frozen=True)
+class Writer:
+    model: Snapshot
+    key: str
+    """The setting to name in messages."""
+
+    def check(self) -> None:
+        from transformers import MODEL_FOR_CAUSAL_LM_MAPPING, MODEL_FOR_MASKED_LM_MAPPING
+
+        config = config_of(self.model, self.key)
+        is_causal = type(config) in MODEL_FOR_CAUSAL_LM_MAPPING
+        require(
+            self.is_seq2seq or (is_causal and type(config) not in MODEL_FOR_MASKED_LM_MAPPING),
+            f"{self.key}: a {config.model_type} model does not write text. Name a causal or "
+            "sequence-to-sequence model.",
+        )
+
+    @property
+    def is_seq2seq(self) -> bool:
+        return bool(config_of(self.model, self.key).is_encoder_decoder)
+
+    @property
+    def chats(self) -> bool:
+        return bool(tokenizer_of(self.model, self.key).chat_template)
+
+    def room(self, decoding: Decoding) -> int:
+        """The most tokens that a prompt may have."""
+        config = config_of(self.model, self.key).get_text_config()
+        limit = getattr(config, "max_position_embeddings", None)
+        limit = limit or tokenizer_of(self.model, self.key).model_max_length
+        if self.is_seq2seq:
+            return int(limit) if decoding.max_tokens <= limit else 0
+        return int(limit - decoding.max_tokens)
+
+    def encode(self, prompt: str, *, as_chat: bool, system: str | None = None) -> list[int]:
+        """A prompt that spells out a chat's control tokens stays text."""
+        tokenizer = tokenizer_of(self.model, self.key)
+        if not (as_chat and self.chats):
+            tokens = tokenizer(f"{system}\n\n{prompt}" if system else prompt)["input_ids"]
+            return list(tokens) or [tokenizer.eos_token_id]
+        slot = "\ue000"
+        turns = [{"role": "system", "content": system}] * bool(system)
+        turns.append({"role": "user", "content": slot})
+        try:
+            frame = tokenizer.apply_chat_template(turns, tokenize=False, add_generation_prompt=True)
+        except TemplateError as error:
+            raise UserError(
+                f"{self.key}: the chat template refuses these messages ({first_line(error)})."
+            ) from error
+        before, _, after = frame.rpartition(slot)
+        return [
+            token
+            for part, is_text in ((before, False), (prompt, True), (after, False))
+            for token in tokenizer.encode(
+                part, add_special_tokens=False, split_special_tokens=is_text
+            )
+        ]
+
+    @torch.inference_mode()
+    def write(
+        self,
+        prompts: Sequence[list[int]],
+        seeds: Sequence[int],
+        decoding: Decoding,
+        longest_copy: int | None = None,
+    ) -> list[Written]:
+        """One batch. Each prompt draws from its own seed, whatever else is in the batch.
+
+        A reply takes at most `longest_copy` tokens in a row from its prompt.
+        """
+        from transformers import GenerationConfig, LogitsProcessorList
+
+        tokenizer, network = tokenizer_of(self.model, self.key), self._network()
+        own = network.generation_config
+        ends = torch.tensor(own.eos_token_id or tokenizer.eos_token_id).reshape(-1).tolist()
+        # Not the checkpoint's own settings, which would change the decoding unseen.
+        network.generation_config = GenerationConfig(
+            eos_token_id=ends, pad_token_id=ends[0], decoder_start_token_id=_start_of(network)
+        )
+        tokens, mask = _padded(prompts, network.device, on_left=not self.is_seq2seq)
+        rules = [_no_third_blank(self._blanks(), network.device)] if decoding.min_tokens else []
+        written = network.generate(
+            input_ids=tokens,
+            attention_mask=mask,
+            do_sample=False,
+            max_new_tokens=decoding.max_tokens,
+            min_new_tokens=decoding.min_tokens or None,
+            repetition_penalty=decoding.repetition_penalty,
+            encoder_no_repeat_ngram_size=longest_copy and longest_copy + 1,
+            logits_processor=LogitsProcessorList([*rules, *_samplers(decoding, seeds)]),
+        )[:, 1 if self.is_seq2seq else tokens.shape[1] :].tolist()
+        return [
+            Written(self._decode(prompt, new), set(ends).isdisjoint(new))
+            for prompt, new in zip(prompts, written, strict=True)
+        ]
+
+    def _blanks(self) -> list[int]:
+        """The tokens that are whitespace alone."""
+
+        def find() -> list[int]:
+            tokenizer = tokenizer_of(self.model, self.key)
+            pieces = tokenizer.decode([[token] for token in range(len(tokenizer))])
+            return [token for token, piece in enumerate(pieces) if piece.isspace()]
+
+        return remember(("blanks", self.model), find)
+
+    def _network(self) -> Any:
+        from transformers import AutoModelForCausalLM, AutoModelForSeq2SeqLM
+
+        auto_class = AutoModelForSeq2SeqLM if self.is_seq2seq else AutoModelForCausalLM
+        dtype = torch.float32 if device().type == "cpu" else "auto"
+        return inference_network(auto_class, self.model, self.key, device(), dtype)
+
+    def _decode(self, prompt: list[int], new: list[int]) -> str:
+        """With the prompt, since many tokenizers drop the space that begins a text."""
+        tokenizer = tokenizer_of(self.model, self.key)
+        before = [] if self.is_seq2seq else prompt
+        opening, whole = tokenizer.decode([before, before + new], skip_special_tokens=True)
+        return str(whole[len(opening) :])
+
+
+def _start_of(network: Any) -> int | None:
+    own = network.generation_config.decoder_start_token_id
+    return getattr(network.config, "decoder_start_token_id", None) if own is None else int(own)
+
+
+def _padded(prompts: Sequence[list[int]], on: torch.device, on_left: bool) -> tuple[Tensor, Tensor]:
+    """With each prompt's own first token, so that a repetition penalty sees nothing new."""
+    longest = max(map(len, prompts))
+
+    def filled(own: list[int], filler: int) -> list[int]:
+        padding = [filler] * (longest - len(own))
+        return padding + own if on_left else own + padding
+
+    tokens = [filled(own, own[0]) for own in prompts]
+    mask = [filled([1] * len(own), 0) for own in prompts]
+    return torch.tensor(tokens, device=on), torch.tensor(mask, device=on)
+
+
+def _no_third_blank(tokens: list[int], on: torch.device) -> Callable[[Tensor, Tensor], Tensor]:
+    """A small model that may not stop often writes line breaks for ever instead."""
+    blanks = torch.tensor(tokens, dtype=torch.long, device=on)
+
+    def forbid(written: Tensor, scores: Tensor) -> Tensor:
+        is_stuck = torch.isin(written[:, -2:], blanks).all(dim=1, keepdim=True)
+        return torch.where(is_stuck, scores.index_fill(1, blanks, -torch.inf), scores)
+
+    return forbid
+
+
+def _samplers(decoding: Decoding, seeds: Sequence[int]) -> list[Any]:
+    from transformers import TemperatureLogitsWarper, TopKLogitsWarper, TopPLogitsWarper
+
+    if not decoding.temperature:
+        return []
+    generators = [torch.Generator().manual_seed(seed) for seed in seeds]
+
+    def draw(_: Tensor, scores: Tensor) -> Tensor:
+        totals = scores.double().softmax(dim=1).cumsum(dim=1)
+        points = torch.cat([torch.rand(1, generator=own, dtype=torch.double) for own in generators])
+        chosen = torch.searchsorted(totals, points.to(totals)[:, None] * totals[:, -1:], right=True)
+        return torch.full_like(scores, -torch.inf).scatter_(1, chosen, 0)
+
+    steps: list[Any] = [TemperatureLogitsWarper(float(decoding.temperature))]
+    steps += [TopKLogitsWarper(decoding.top_k)] if decoding.top_k else []
+    steps += [TopPLogitsWarper(decoding.top_p)] if decoding.top_p < 1 else []
+    return [*steps, draw]

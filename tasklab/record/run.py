@@ -1,0 +1,148 @@
+"""A finished run's folder, which everything else only reads. docs/record.md gives the format."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+from collections.abc import Collection, Mapping
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from tasklab.context import using
+from tasklab.errors import Damaged, disk_errors, require
+from tasklab.util.files import checksums, read_json
+from tasklab.util.hashing import digest
+from tasklab.util.seeds import generators_kept
+
+if TYPE_CHECKING:
+    from tasklab.detectors.base import Detector
+    from tasklab.text.duplicates import Sketches
+
+FORMAT = 2
+RESULT = "result.json"
+TRAINED_ON = "trained_on.json"
+SIGNATURES = "trained_on.safetensors"
+SCORED_SPLITS = ("cv", "dev", "test")
+_KEYS = {
+    *("name", "hash", "method", "dataset", "detector", "protocol", "metrics", "intervals"),
+    *("confusion", "folds", "baselines", "notes", "counts", "fitted", "seconds"),
+}
+
+
+class Run:
+    def __init__(
+        self,
+        path: str | Path,
+        trust: Collection[str | type] | str = (),
+        context: Mapping[str, Any] | None = None,
+    ) -> None:
+        self._context = context or {}
+        self.path = Path(path).expanduser().absolute()
+        self._trust = [trust] if isinstance(trust, str) else trust
+        require(
+            (self.path / RESULT).is_file(),
+            f"{path} is not a finished run: it has no {RESULT}. Give the folder that a run "
+            "prints at its end, such as results/runs/NAME.",
+        )
+        try:
+            self.result: dict[str, Any] = read_json(self.path / RESULT)
+            is_known = self.result["format"] <= FORMAT
+        except (ValueError, KeyError, TypeError) as error:
+            raise Damaged(self.path / RESULT, error) from error
+        require(is_known, f"{path} was written by a newer tasklab. Upgrade to open it.")
+        if lacking := _KEYS - self.result.keys():
+            raise Damaged(self.path / RESULT, f"it lacks {min(lacking)}")
+
+    def __repr__(self) -> str:
+        return f"Run({str(self.path)!r})"
+
+    @property
+    def metrics(self) -> dict[str, dict[str, float]]:
+        """For `cv`, `dev` and `test`, where each was scored, a map from metric to value."""
+        return dict(self.result["metrics"])
+
+    def predictions(self, split: str) -> list[dict[str, Any]]:
+        return self._rows("predictions", split)
+
+    def truth(self, split: str) -> list[dict[str, Any]]:
+        """The true label and the unit of each predicted row, and for `cv` its fold."""
+        return self._rows("truth", split)
+
+    @cached_property
+    def detector(self) -> Detector:
+        from safetensors import SafetensorError
+
+        from tasklab.detectors.loading import load_detector
+        from tasklab.detectors.scope import Scope
+
+        with disk_errors(), generators_kept(), using(**self._context):
+            try:
+                detector = load_detector(self.path / "detector", self._trust)
+            except (FileNotFoundError, json.JSONDecodeError, SafetensorError) as error:
+                raise Damaged(self.path / "detector", error) from error
+        if self.result["format"] == 1:
+            detector.scope = Scope.of_format_1(self.result["dataset"])
+        detector.context = self._context
+        return detector
+
+    def trained_on(self) -> Sketches:
+        """By which a training text, or a near-duplicate of one, is known again."""
+        from safetensors.numpy import load
+
+        from tasklab.text.duplicates import Sketches
+
+        try:
+            keys = json.loads(self._read(TRAINED_ON))
+            signatures: Any = (
+                [] if self.result["format"] == 1 else load(self._read(SIGNATURES))["rows"]
+            )
+            return Sketches.stored(keys, signatures)
+        except (ValueError, TypeError) as error:
+            raise Damaged(self.path / TRAINED_ON, error) from error
+
+    def detector_digest(self) -> str:
+        return digest(checksums(self.path / "detector"))
+
+    def check_rows(self) -> None:
+        """Refuse the record if its predictions or its labels are damaged."""
+        for kind in ("predictions", "truth"):
+            for split in self.splits(kind):
+                self._lines(kind, split)
+
+    def splits(self, kind: str) -> list[str]:
+        """Those that have `predictions`, or `truth`."""
+        if kind == "truth":
+            return list(self.result["metrics"])
+        held_out = [split for split in self.result["dataset"]["splits"] if split != "train"]
+        return ["cv", *held_out] if self.result["folds"] else held_out
+
+    def _rows(self, kind: str, split: str) -> list[dict[str, Any]]:
+        present = self.splits(kind)
+        require(
+            split in present,
+            f"{self.path.name} has no {kind} for {split!r}, only: {', '.join(present) or 'none'}.",
+        )
+        try:
+            return [json.loads(line) for line in self._lines(kind, split)]
+        except ValueError as error:
+            raise Damaged(self.path / kind / f"{split}.jsonl", error) from error
+
+    def _lines(self, kind: str, split: str) -> list[bytes]:
+        content = self._read(name := f"{kind}/{split}.jsonl")
+        lines = content.splitlines()
+        # Format 1 has no checksums.
+        rows = self.result["dataset"]["splits"]["train" if split == "cv" else split]["rows"]
+        if len(lines) != rows or b"\0" in content or not content.endswith(b"}\n"):
+            raise Damaged(self.path / name, f"it does not hold {rows:,} whole rows")
+        return lines
+
+    def _read(self, name: str) -> bytes:
+        try:
+            content = (self.path / name).read_bytes()
+        except FileNotFoundError as error:
+            raise Damaged(self.path / name, "it is missing") from error
+        expected = self.result.get("checksums", {}).get(name)
+        if expected and hashlib.sha256(content).hexdigest() != expected:
+            raise Damaged(self.path / name, "it is not as it was written")
+        return content

@@ -1,0 +1,64 @@
+"""Evening out how a text was typed and stored, so that a detector judges how it was written."""
+
+import re
+import unicodedata
+from bisect import bisect_right
+from collections.abc import Sequence
+
+import regex
+
+from tasklab.text.look_alikes import fold_look_alikes
+
+# Saved detectors name the rules that they were trained with. New rules get a new version, and
+# must leave the old ones in place for those detectors.
+VERSION = 1
+
+_PLAIN_MARKS = {
+    **dict.fromkeys("\u2018\u2019\u201a\u201b\u2032\u2039\u203a\u02bc", "'"),
+    **dict.fromkeys("\u201c\u201d\u201e\u201f\u2033\u00ab\u00bb", '"'),
+    **dict.fromkeys("\u2010\u2011\u2012\u2013\u2014\u2015\u2212", "-"),
+}
+_FANCY_MARK = regex.compile(f"[{''.join(_PLAIN_MARKS)}]")
+# Joiners spell Persian and Indic words and build emoji, so there they stay.
+_INVISIBLE = regex.compile(
+    r"(?V1)[[\p{Default_Ignorable_Code_Point}\p{Cc}]--[\s\u200c\u200d]]+"
+    r"|(?<![\p{Arabic}\p{Mark}\p{Extended_Pictographic}\p{Emoji_Modifier}])[\u200c\u200d]"
+)
+# Unicode's stream-safe limit. Sorting a longer run of combining marks takes quadratic time.
+_EXCESS_MARKS = regex.compile(r"([\p{Mark}\uff9e\uff9f]{30})[\p{Mark}\uff9e\uff9f]+")
+
+
+def normalise(text: str) -> str:
+    """NFKC, straight quotes, plain hyphens, nothing invisible or disguised, and single spaces."""
+    text = " ".join(text.split())
+    if text.isascii() and text.isprintable():
+        return text
+    text = _EXCESS_MARKS.sub(r"\1", _INVISIBLE.sub("", text))
+    # Before NFKC, which splits a double prime, and after, which yields new dashes.
+    text = _plain_marks(unicodedata.normalize("NFKC", _plain_marks(text)))
+    return fold_look_alikes(" ".join(text.split()))
+
+
+def _plain_marks(text: str) -> str:
+    return str(_FANCY_MARK.sub(lambda mark: _PLAIN_MARKS[mark.group()], text))
+
+
+def normalised_positions(text: str, positions: Sequence[int]) -> list[int]:
+    """Where each of these offsets into `text` lies in `normalise(text)`."""
+    starts, ends, new_starts, new_ends = [0], [0], [0], [0]
+    for chunk in re.finditer(r"\S+", text):
+        if size := len(normalise(chunk.group())):
+            starts.append(chunk.start())
+            ends.append(chunk.end())
+            new_starts.append(new_ends[-1] + bool(new_ends[-1]))
+            new_ends.append(new_starts[-1] + size)
+    moved, last = {}, (-1, 0)
+    for position in sorted(set(positions)):
+        at = bisect_right(starts, position) - 1
+        # Chinese has few spaces, so a chunk may hold many positions. Each goes on from the last.
+        done, reached = last if last[0] > starts[at] else (starts[at], new_starts[at])
+        stop = min(position, ends[at])
+        reached += len(normalise(text[done:stop]))
+        last = stop, new_ends[at] if stop == ends[at] else min(reached, new_ends[at])
+        moved[position] = last[1]
+    return [moved[position] for position in positions]

@@ -1,0 +1,133 @@
+"""The rows of an audit, and the detector under it."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import compress
+from typing import NamedTuple
+
+import numpy as np
+
+from tasklab.benchmarks import LAYOUTS
+from tasklab.data.boundaries import are_plainly_positions
+from tasklab.data.labels import read_sides, require_labels, say_readings
+from tasklab.data.names import as_name, in_one_spelling, label_key, names_a_machine
+from tasklab.data.reader import Columns, Reader
+from tasklab.data.rows import Row, RowFile
+from tasklab.data.sides import keys_of, said_machine, says_who_wrote
+from tasklab.data.task import HUMAN
+from tasklab.detectors.base import Detector
+from tasklab.errors import require
+from tasklab.text.duplicates import Sketches
+from tasklab.text.words import first_words
+
+_NO_ATTACK = {"none", "clean", "no attack"}
+
+
+class Judged(NamedTuple):
+    scores: np.ndarray
+    flagged: np.ndarray
+    """By the detector's own decision, as `predict` gives it."""
+
+
+def judge(detector: Detector, texts: Sequence[str]) -> Judged:
+    task, probabilities = detector.task, detector.predict_proba(texts)
+    return Judged(task.machine_scores(probabilities), task.decode(probabilities) != HUMAN)
+
+
+def value_of(row: Row, name: str) -> str | None:
+    return as_name((row.extras or {}).get(name))
+
+
+def attack_of(row: Row) -> str | None:
+    name = value_of(row, "attack")
+    return None if name is None or label_key(name) in _NO_ATTACK else name
+
+
+def sampled(rows: Sequence[Row], limit: int, seed: int) -> list[Row]:
+    chosen = np.sort(np.random.default_rng(seed).permutation(len(rows))[:limit])
+    return [rows[position] for position in chosen]
+
+
+@dataclass
+class Subject:
+    humans: list[Row]
+    machines: list[Row]
+    """Both without an attack."""
+    attacked: dict[str, list[Row]]
+    """Machine rows that the file itself marks as attacked."""
+    notes: list[str] = field(default_factory=list)
+
+    @classmethod
+    def read(
+        cls,
+        file: str,
+        columns: Columns,
+        *,
+        by: Collection[str],
+        human: str | None,
+        all_human: bool,
+        trained_on: Sketches,
+        max_words: int | None,
+    ) -> "Subject":
+        (source,) = Reader(LAYOUTS, columns, extras=["attack", *by]).read(file)
+        rows = source.rows
+        require(any(row.text.strip() for row in rows), f"Every text of {file} is empty.")
+        _read_labels(source, human, all_human)
+        unseen = _unseen(rows, trained_on)
+        require(unseen, f"The detector was trained on every text of {file}. Audit it on others.")
+        subject = cls([], [], {})
+        subject._note(len(rows) - len(unseen), "texts that the detector was trained on, or copies")
+        attacks = in_one_spelling(attack_of(row) or "" for row in unseen)
+        for row, attack in zip(unseen, attacks, strict=True):
+            row = replace(row, text=first_words(row.text, max_words)) if max_words else row
+            if not attack:
+                (subject.humans if row.label == HUMAN else subject.machines).append(row)
+            elif row.label != HUMAN:
+                subject.attacked.setdefault(attack, []).append(row)
+        altered = sum(row.label == HUMAN for row in unseen) - len(subject.humans)
+        subject._note(altered, "human texts that the file marks as attacked")
+        return subject
+
+    def _note(self, count: int, what: str) -> None:
+        if count:
+            self.notes.append(f"Left out: {count:,} {what}.")
+
+
+def _unseen(rows: list[Row], trained_on: Sketches) -> list[Row]:
+    """An attacked copy of a training text is not unseen."""
+    is_seen = Sketches.of([row.text for row in rows]).found_in(trained_on)
+    origins = {(row.group, row.model) for row in compress(rows, is_seen) if row.group}
+    return [
+        row
+        for row, seen in zip(rows, is_seen, strict=True)
+        if not (seen or (attack_of(row) and (row.group, row.model) in origins))
+    ]
+
+
+def _read_labels(file: RowFile, human: str | None, all_human: bool) -> None:
+    if all_human:
+        labels = set() if file.are_documents else keys_of(file)
+        require(len(labels) < 2, f"--all-human, but {file.name} has several labels. Leave it out.")
+        said = said_machine(file)
+        require(
+            True not in said and not any(map(names_a_machine, labels)),
+            f"--all-human, but {file.name} says that a machine wrote some of its texts. Leave the "
+            "option out, and the file is read as it says.",
+        )
+        for row in file.rows:
+            row.label = HUMAN
+        file.reading = "all are human, by --all-human"
+    else:
+        require(
+            says_who_wrote(file),
+            f"{file.name} has no labels. If people wrote all of it, add --all-human; or name the "
+            "column with --column label=NAME.",
+        )
+        require(
+            human is not None or not are_plainly_positions(file.rows),
+            f"{file.name}: the labels look like subtask C's positions, and an audit needs whole "
+            "texts. If they are classes, add --human LABEL.",
+        )
+        read_sides([file], human)
+        require_labels(file)
+    say_readings([file])

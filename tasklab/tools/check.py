@@ -1,0 +1,168 @@
+"""What `tasklab check` finds in data files: counts, lengths, duplicates and shortcuts."""
+
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterator, Sequence
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+from sklearn.metrics import roc_auc_score
+from tabulate import tabulate
+
+from tasklab.data.rows import Row, RowFile, column, numbers, sketches_of, to_dataset
+from tasklab.data.task import HUMAN, Task
+from tasklab.errors import UserError
+from tasklab.evaluation import shortcuts
+from tasklab.evaluation.folds import Fold, HeldOut, Stratified
+from tasklab.text.duplicates import Sketches
+from tasklab.util.console import printable
+
+_LISTED = 12
+_EXAMPLES = 3
+_TELLING_AUROC = 0.6
+
+
+def describe_file(file: RowFile, task: Task | None) -> Iterator[str]:
+    """`task` is None if the rows have no labels."""
+    rows, dataset = file.rows, to_dataset(file.rows)
+    yield f"{printable(file.name)}: {len(rows):,} rows"
+    if task:
+        yield f"  {'read as':<11} {printable(file.reading)}"
+    if task and task.is_boundary:
+        yield from _boundaries(rows)
+        task = None
+    fields = {
+        "labels": [task.classes[row.label] if task else None for row in rows],
+        "sources": [row.source for row in rows],
+        "generators": [row.model for row in rows],
+    }
+    for title, values in fields.items():
+        if title != "labels" or task or rows[0].label is None:
+            yield f"  {title:<11} {_tally(values)}"
+    words = np.array([len(row.text.split()) for row in rows])
+    yield f"  {'words':<11} {_spread(words)}; {(words == 0).sum():,} empty texts"
+    if task:
+        labels = np.array([row.label for row in rows])
+        for label in np.unique(labels):
+            yield f"    {printable(task.classes[label]):<9} {_spread(words[labels == label])}"
+    sketches = sketches_of(dataset)
+    repeated = _sets(rows, sketches.keys)
+    extra = sum(len(same) - 1 for same in repeated)
+    yield f"  {'duplicates':<11} {extra:,} rows repeat an earlier text{_examples(repeated)}"
+    distinct = list({key: position for position, key in enumerate(sketches.keys)}.values())
+    similar = _sets([rows[position] for position in distinct], sketches.units()[distinct].tolist())
+    extra = sum(len(same) - 1 for same in similar)
+    yield f"  {'near copies':<11} {extra:,} more nearly repeat one{_examples(similar)}"
+    sizes = np.bincount(numbers(dataset, "unit"))
+    yield f"  {'units':<11} {len(sizes):,}, which folds keep whole; the largest has {sizes.max():,}"
+    if task:
+        alike = _sets(rows, sketches.units().tolist())
+        conflicts = [same for same in alike if len({row.label for row in same}) > 1]
+        yield f"  {'conflicts':<11} {len(conflicts):,} texts have two labels{_examples(conflicts)}"
+        yield from _shortcuts(dataset, task)
+
+
+def describe_overlap(files: Sequence[RowFile]) -> Iterator[str]:
+    for first, second in combinations(files, 2):
+        rows = [*first.rows, *second.rows]
+        units = Sketches.of([row.text for row in rows]).units()
+        shared = np.intersect1d(units[: len(first.rows)], units[len(first.rows) :])
+        labels = defaultdict(set)
+        for unit, row in zip(units.tolist(), rows, strict=True):
+            labels[unit].add(row.label)
+        conflicts = sum(len(labels[unit] - {None}) > 1 for unit in shared.tolist())
+        yield (
+            f"{printable(first.name)} and {printable(second.name)} share {len(shared):,} texts, "
+            "counting near-duplicates"
+            + (f", {conflicts:,} of them under two labels." if conflicts else ".")
+        )
+
+
+def _sets(rows: Sequence[Row], keys: Sequence[Hashable]) -> list[list[Row]]:
+    """The rows that share a key with another."""
+    by_key = defaultdict(list)
+    for row, key in zip(rows, keys, strict=True):
+        by_key[key].append(row)
+    return [same for same in by_key.values() if len(same) > 1]
+
+
+def _boundaries(rows: Sequence[Row]) -> Iterator[str]:
+    yield f"  {'boundaries':<11} at word: {_spread(np.array([row.label for row in rows]))}"
+    yield f"  {'openings':<11} {len({row.group for row in rows}):,} groups, which folds keep whole"
+    parts = [(row.text.split(" "), row.label) for row in rows]
+    for name, mark in (("carriage return", "\r"), ("line feed", "\n")):
+        human = sum(any(mark in word for word in words[:label]) for words, label in parts)
+        machine = sum(any(mark in word for word in words[label:]) for words, label in parts)
+        if human or machine:
+            yield f"  {'marks':<11} a {name} is in {human:,} human parts and {machine:,} machine"
+
+
+def _tally(values: Sequence[str | None]) -> str:
+    if not any(values):
+        return "none"
+    counts = Counter(value or "(none)" for value in values).most_common()
+    more = f", and {len(counts) - _LISTED:,} more" if len(counts) > _LISTED else ""
+    return ", ".join(f"{printable(value)} {n:,}" for value, n in counts[:_LISTED]) + more
+
+
+def _spread(words: np.ndarray) -> str:
+    return f"median {np.median(words):,.0f}, from {words.min():,} to {words.max():,}"
+
+
+def _examples(sets: Sequence[Sequence[Row]]) -> str:
+    pairs = [" = ".join(printable(row.id) for row in same[:_EXAMPLES]) for same in sets[:_EXAMPLES]]
+    return f" (ids {'; '.join(pairs)})" if pairs else ""
+
+
+def _shortcuts(dataset: Any, task: Task) -> Iterator[str]:
+    labels = numbers(dataset, "label")
+    schemes: dict[str, list[Fold]] = {}
+    for title, scheme in (("random folds", Stratified()), ("source held out", HeldOut("source"))):
+        try:
+            schemes[title] = scheme.split(dataset, task)
+        except UserError:
+            continue
+    if "random folds" not in schemes or len(set(labels)) < 2:
+        yield f"  {'shortcuts':<11} not measured: that needs two classes, each with five rows"
+        return
+    marks = shortcuts.measure(column(dataset, "text"))
+    count = len(shortcuts.FORMATTING)
+    cues = {"formatting": marks[:, :count], "length": marks[:, count:], "both": marks}
+    accuracy = {
+        cue: [shortcuts.cross_validated_accuracy(values, labels, f) for f in schemes.values()]
+        for cue, values in cues.items()
+    }
+    majority = np.bincount(labels).max() / len(labels)
+    table = [[cue, *(f"{100 * a:.1f}" for a in scores)] for cue, scores in accuracy.items()]
+    yield f"\n  Accuracy in % without reading a word (majority class: {100 * majority:.1f}):"
+    yield from _indented(table, ["from", *schemes])
+
+    telling = _telling_marks(marks, labels != HUMAN)
+    if telling:
+        yield "\n  Marks that tell human from machine:"
+        yield from _indented(telling, ["mark", "AUROC", "human mean", "machine mean"])
+    if accuracy["both"][0] < majority + shortcuts.MARGIN:
+        yield "\n  No strong shortcut in formatting or length."
+        return
+    culprit = f", above all {telling[0][0]}" if telling else ""
+    yield (
+        f"\n  Shortcut: formatting or length gives the label away{culprit}. A score from random "
+        "folds will overstate. Use cv=by_source, and normalise=true against formatting."
+    )
+
+
+def _telling_marks(marks: np.ndarray, is_machine: np.ndarray) -> list[list[str]]:
+    if is_machine.all():
+        return []
+    aurocs = [roc_auc_score(is_machine, values) for values in marks.T]
+    strengths = [max(auroc, 1 - auroc) for auroc in aurocs]
+    ranked = sorted(zip(strengths, shortcuts.MARKS, marks.T, strict=True), key=lambda m: -m[0])
+    return [
+        [name, f"{strength:.2f}", *(f"{values[s].mean():.4g}" for s in (~is_machine, is_machine))]
+        for strength, name, values in ranked
+        if strength >= _TELLING_AUROC
+    ]
+
+
+def _indented(rows: list[list[str]], headers: list[str]) -> list[str]:
+    return [f"    {line}" for line in tabulate(rows, headers, disable_numparse=True).splitlines()]

@@ -1,0 +1,138 @@
+"""The two sets of texts that are compared, and the pairs between them."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import product
+from pathlib import Path
+
+import numpy as np
+
+from tasklab.benchmarks import LAYOUTS
+from tasklab.benchmarks.demo import Demo
+from tasklab.data.authorship import Witness
+from tasklab.data.boundaries import are_plainly_positions
+from tasklab.data.labels import read_sides, require_labels, say_readings
+from tasklab.data.names import HUMAN_NAMES, label_key
+from tasklab.data.reader import Columns, Reader
+from tasklab.data.rows import Row, units_among
+from tasklab.data.sides import says_who_wrote
+from tasklab.data.task import HUMAN
+from tasklab.errors import require
+from tasklab.text.normalise import normalise
+
+DEMOS = ("demo_a", "demo_b")
+
+
+def read_corpus(file: str, columns: Columns, extras: Sequence[str], human: str | None) -> list[Row]:
+    """Normalised, each with a `model`, and labelled human or machine."""
+    if file in DEMOS and not Path(file).exists():
+        splits = Demo(file[-1]).load().splits.values()
+        return [
+            Row(row["id"], row["text"], min(row["label"], 1), row["model"], group=row["group"])
+            for split in splits
+            for row in split
+        ]
+    (source,) = Reader(LAYOUTS, columns, extras=["prompt", *extras], may_lack_text=True).read(file)
+    rows = source.rows
+    if not source.is_labelled and all(row.model for row in rows):
+        # Two generators may be compared, whatever their names are.
+        names = {label_key(human)} if human else HUMAN_NAMES
+        models = [row.model for row in rows]
+        source.witnesses = [Witness("model", models, [label_key(m) not in names for m in models])]
+        human = None
+    require(
+        says_who_wrote(source),
+        f"{file}: every row needs a `label` or a `model`, to say who wrote it.",
+    )
+    require(not are_plainly_positions(rows), f"{file}: mixed texts have no two sides.")
+    written = [None if row.label is None else str(row.label).strip() for row in rows]
+    read_sides([source], human)
+    require_labels(source)
+    say_readings([source])
+    return [
+        replace(row, text=normalise(row.text), model=_writer(row, label))
+        for row, label in zip(rows, written, strict=True)
+    ]
+
+
+def _writer(row: Row, label: str | None) -> str | None:
+    return (
+        "human"
+        if row.label == HUMAN
+        else row.model or ("machine" if label in (None, "0", "1") else label)
+    )
+
+
+@dataclass(frozen=True)
+class Sides:
+    names: tuple[str, str]
+    rows: tuple[list[Row], list[Row]]
+
+    @classmethod
+    def choose(cls, rows: Sequence[Row], names: Sequence[str], *, needed: bool) -> "Sides":
+        """A name is a generator's, or `human`, or `machine` for every generator."""
+        first, second = (
+            [
+                row
+                for row in rows
+                if label_key(name) in (label_key(row.model), "machine" * (row.label != HUMAN))
+            ]
+            for name in names
+        )
+        writers = ", ".join(sorted({str(row.model) for row in rows})[:12])
+        for name, own in zip(names, (first, second), strict=True):
+            require(
+                own or not needed,
+                f"No row is by {name!r}. Choose two of these with --sides: {writers}.",
+            )
+        require(
+            set(map(id, first)).isdisjoint(map(id, second)),
+            f"--sides {' '.join(names)}: some rows would be on both. The writers are {writers}.",
+        )
+        return cls((names[0], names[1]), (first, second))
+
+    @cached_property
+    def texts(self) -> list[list[str]]:
+        return [[row.text for row in side] for side in self.rows]
+
+    @cached_property
+    def units(self) -> list[np.ndarray]:
+        """Numbered across both sides, so that answers to one prompt share a number."""
+        units = units_among([*self.rows[0], *self.rows[1]])
+        return np.split(units, [len(self.rows[0])])
+
+    @cached_property
+    def pairs(self) -> list[tuple[str, str]]:
+        """Each writer's text in a group, with that of each writer on the other side."""
+        groups: dict[str, list[dict[str | None, list[Row]]]] = {}
+        for number, side in enumerate(self.rows):
+            for row in side:
+                if row.group and row.text:
+                    by_writer = groups.setdefault(row.group, [defaultdict(list), defaultdict(list)])
+                    by_writer[number][row.model].append(row)
+        return [
+            (row.text, partner.text)
+            for first, second in groups.values()
+            for own in first.values()
+            for other in second.values()
+            for row, partner in _matched(own, other)
+        ]
+
+    def some_pairs(self, limit: int, seed: int) -> list[tuple[str, str]]:
+        order = np.random.default_rng(seed).permutation(len(self.pairs))
+        return [self.pairs[position] for position in order[:limit]]
+
+
+def _matched(first: list[Row], second: list[Row]) -> list[tuple[Row, Row]]:
+    """Where writers have several texts in a group: by `prompt`, or if equally many, in order."""
+    prompts = [[str((row.extras or {}).get("prompt")) for row in own] for own in (first, second)]
+    if len(first) + len(second) > 2 and len(set(prompts[0]) | set(prompts[1])) > 1:
+        partners = dict(zip(prompts[1], second, strict=True))
+        own = zip(prompts[0], first, strict=True)
+        return [(row, partners[prompt]) for prompt, row in own if prompt in partners]
+    if len(first) == len(second):
+        return list(zip(first, second, strict=True))
+    # Several samples for one question.
+    return list(product(first, second)) if min(len(first), len(second)) == 1 else []

@@ -1,0 +1,133 @@
+"""An OpenAI-compatible server as a generator."""
+
+import os
+import threading
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import Any
+from urllib.parse import urlsplit
+
+import openai
+
+from tasklab.errors import UserError, first_line, require
+from tasklab.models.lm.writer import Decoding
+from tasklab.tools.generate.replies import Keep, Reply, Request
+from tasklab.util.hashing import digest
+
+_ABOUT_ONE_PROMPT = ("content_filter", "context_length_exceeded")
+_LOOPBACK = ("localhost", "127.0.0.1", "::1")
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    address: str
+    model: str
+    decoding: Decoding
+    system: str | None
+    workers: int
+    retries: int
+    key_variable: str
+
+    follows_instructions = True
+
+    def __post_init__(self) -> None:
+        try:
+            url = urlsplit(self.address)
+            _ = url.port  # It is checked only when read.
+        except ValueError:
+            url = urlsplit("")
+        require(
+            url.scheme in ("http", "https") and url.hostname and "@" not in url.netloc,
+            "--endpoint must be an address such as https://HOST/v1, without a password.",
+        )
+        require(
+            url.scheme == "https" or url.hostname in _LOOPBACK or not self._key(),
+            f"Over http, the key in {self.key_variable} would travel unencrypted. Use https, or "
+            "unset the variable.",
+        )
+        require(
+            self._key().isascii() and self._key().isprintable(),
+            f"{self.key_variable} holds characters that no key has. Copy it again.",
+        )
+        unset = Decoding()
+        for name in ("min_tokens", "top_k", "repetition_penalty"):
+            require(
+                getattr(self.decoding, name) == getattr(unset, name),
+                f"--{name.replace('_', '-')} is not in OpenAI's protocol. Leave it out.",
+            )
+
+    def settings(self) -> dict[str, Any]:
+        # A path may hold a token, so the whole address enters only by its digest.
+        server = {"host": urlsplit(self.address).hostname, "address": digest(self.address)[:8]}
+        names = ("max_tokens", "temperature", "top_p")
+        decoding = {name: getattr(self.decoding, name) for name in names}
+        return server | {"model": self.model, "system": self.system} | decoding
+
+    def answer(self, requests: Sequence[Request], keep: Keep) -> None:
+        """After a failure no request starts, and those under way are still kept."""
+        stopped = threading.Event()
+        # The client insists on a key, and a local server needs none.
+        client = openai.OpenAI(
+            base_url=self.address, api_key=self._key() or "none", max_retries=self.retries
+        )
+
+        def ask(request: Request) -> None:
+            if not stopped.is_set():
+                try:
+                    keep(request, self._ask(client, request))
+                except BaseException:
+                    stopped.set()
+                    raise
+
+        with client, ThreadPoolExecutor(self.workers) as pool:
+            try:
+                list(pool.map(ask, requests))
+            finally:
+                stopped.set()
+
+    def _ask(self, client: Any, request: Request) -> Reply:
+        turns = [{"role": "system", "content": self.system}] * bool(self.system)
+        # OpenAI's newer models refuse the older name, and many other servers ignore the newer.
+        is_openai = client.base_url.host == "api.openai.com"
+        limit = {"max_completion_tokens" if is_openai else "max_tokens": self.decoding.max_tokens}
+        try:
+            completion = client.chat.completions.create(
+                model=self.model,
+                messages=[*turns, {"role": "user", "content": request.prompt}],
+                temperature=self.decoding.temperature,
+                top_p=self.decoding.top_p,
+                seed=request.seed,
+                **limit,
+            )
+        except openai.OpenAIError as error:
+            if getattr(error, "code", None) in _ABOUT_ONE_PROMPT:
+                return Reply("", is_refusal=True)
+            # Not `from error`: a server may quote the key.
+            raise UserError(self._explained(error, request)) from None
+        require(
+            getattr(completion, "choices", None),
+            f"{request.where}: the server's reply is no chat completion. Check --endpoint, which "
+            "usually ends in /v1.",
+        )
+        message, ending = completion.choices[0].message, completion.choices[0].finish_reason
+        is_refusal = bool(getattr(message, "refusal", None)) or ending == "content_filter"
+        text = getattr(message, "content", None) or ""
+        if isinstance(text, list):
+            text = "".join(part["text"] for part in text if part.get("type") == "text")
+        return Reply(text, ending == "length", is_refusal)
+
+    def _explained(self, error: Exception, request: Request) -> str:
+        said = str(error).replace(self._key(), "[key]") if self._key() else str(error)
+        advice = {
+            401: f"Put a valid key in {self.key_variable}.",
+            400: "If this prompt is at fault, remove its row.",
+            429: "Wait, or lower --workers.",
+        }.get(getattr(error, "status_code", 0), "Check --endpoint and --model.")
+        return (
+            f"{request.where}: the request failed ({first_line(Exception(said))}). {advice} "
+            "Replies so far are kept, and the same command goes on from them."
+        )
+
+    def _key(self) -> str:
+        return os.environ.get(self.key_variable, "").strip()

@@ -1,0 +1,44 @@
+"""A Hugging Face model as a generator."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from tasklab.errors import require
+from tasklab.models.lm.writer import Decoding, Writer
+from tasklab.tools.generate.replies import Keep, Reply, Request
+
+
+@dataclass(frozen=True)
+class Local:
+    writer: Writer
+    decoding: Decoding
+    system: str | None
+    batch_size: int
+    raw: bool
+    """Give a chat model the bare text, as to a base model."""
+
+    @property
+    def follows_instructions(self) -> bool:
+        return not self.raw and (self.writer.chats or self.writer.is_seq2seq)
+
+    def settings(self) -> dict[str, Any]:
+        own = {"revision": self.writer.model.revision, "system": self.system, "raw": self.raw}
+        return own | asdict(self.decoding)
+
+    def answer(self, requests: Sequence[Request], keep: Keep) -> None:
+        room, encoded = self.writer.room(self.decoding), []
+        for request in requests:
+            tokens = self.writer.encode(request.prompt, as_chat=not self.raw, system=self.system)
+            require(
+                len(tokens) <= room,
+                f"{request.where}: the prompt has {len(tokens):,} tokens, and the model has room "
+                f"for {max(room, 0):,}. Shorten it, or lower --max-tokens.",
+            )
+            encoded.append((request, tokens))
+        encoded.sort(key=lambda pair: -len(pair[1]))
+        for start in range(0, len(encoded), self.batch_size):
+            batch, prompts = zip(*encoded[start : start + self.batch_size], strict=True)
+            written = self.writer.write(prompts, [own.seed for own in batch], self.decoding)
+            for request, own in zip(batch, written, strict=True):
+                keep(request, Reply(own.text, own.is_cut))

@@ -1,0 +1,135 @@
+"""Scoring sentences by the windows that slide over them, as Turnitin (2023) describes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+from itertools import groupby, pairwise
+
+import numpy as np
+
+from tasklab.context import current, using
+from tasklab.detectors.base import Detector
+from tasklab.detectors.scope import Abstention, Scope
+from tasklab.errors import require_number, require_whole
+from tasklab.text.sentences import Span, sentence_spans
+from tasklab.text.words import WORD, count_words
+from tasklab.tools.scan.collection import Document
+from tasklab.util.console import progress
+
+# Enough to fill the detector's batches, and few enough that their windows fit in memory.
+_CHARACTERS_AT_ONCE = 500_000
+_LONGEST_SENTENCE = 100
+
+
+@dataclass(frozen=True)
+class Rules:
+    """All that decides a verdict besides the detector and the threshold."""
+
+    min_sentences: int = 5
+    max_sentences: int = 10
+    window_words: int = 200
+    share: float = 0.2
+    min_words: int = 300
+
+    def __post_init__(self) -> None:
+        require_whole("--min-sentences", self.min_sentences)
+        require_whole("--max-sentences", self.max_sentences, self.min_sentences, 100)
+        require_whole("--window-words", self.window_words)
+        require_number("--share", self.share, 0, below=1)
+        require_whole("--min-words", self.min_words)
+
+    def windows(self, lengths: Sequence[int]) -> list[range]:
+        """Each starts a sentence later, and grows until it has enough words or sentences."""
+        before = np.cumsum([0, *lengths])
+        enough = np.searchsorted(before, before[:-1] + self.window_words)
+        windows = []
+        for start, end in enumerate(enough.tolist()):
+            size = min(max(end - start, self.min_sentences), self.max_sentences)
+            windows.append(range(start, min(start + size, len(lengths))))
+            if windows[-1].stop == len(lengths):
+                break
+        return windows
+
+    def allowed(self, sentences: int) -> int:
+        """The most sentences that may pass the threshold in a document that is not flagged."""
+        return int(Fraction(str(self.share)) * sentences)
+
+
+@dataclass(frozen=True)
+class Scanned:
+    document: Document
+    rules: Rules
+    words: int
+    sentences: list[Span]
+    scores: np.ndarray
+    abstained: Abstention | None = None
+
+    @property
+    def score(self) -> float:
+        """The lowest threshold that leaves the document unflagged."""
+        return float(np.sort(self.scores)[::-1][self.rules.allowed(len(self.scores))])
+
+
+def scan(
+    detector: Detector, documents: Sequence[Document], rules: Rules, scope: Scope
+) -> list[Scanned]:
+    """A document in a language outside `scope` is not scored at all."""
+    sizes = np.cumsum([len(document.text) for document in documents]) // _CHARACTERS_AT_ONCE
+    found: list[Scanned] = []
+    with progress(total=len(documents), desc="Scanning", unit=" documents") as bar:
+        for _, block in groupby(zip(sizes, documents, strict=True), key=lambda pair: pair[0]):
+            # What extractors remember of each window is of no use to the next block.
+            with using(memo=dict(current().memo)):
+                found += _scan_block(detector, [document for _, document in block], rules, scope)
+            bar.update(len(found) - bar.n)
+    return found
+
+
+def _scan_block(
+    detector: Detector, documents: list[Document], rules: Rules, scope: Scope
+) -> list[Scanned]:
+    texts = [document.text for document in documents]
+    is_foreign = [scope.is_foreign(text) for text in texts]
+    sentences = [
+        [] if foreign else _sentences(text) for text, foreign in zip(texts, is_foreign, strict=True)
+    ]
+    windows = [
+        rules.windows([count_words(text[start:end]) for start, end in own])
+        for text, own in zip(texts, sentences, strict=True)
+    ]
+    spans = [
+        [(own[window[0]][0], own[window[-1]][1]) for window in slid]
+        for own, slid in zip(sentences, windows, strict=True)
+    ]
+    scanned = []
+    for number, scores in enumerate(detector.score_spans(texts, spans)):
+        words = count_words(texts[number])
+        reason: Abstention | None = "language" if is_foreign[number] else None
+        if words < max(rules.min_words, scope.min_words):
+            reason = reason or "too_short"
+        by_sentence = sentence_scores(windows[number], scores)
+        scanned.append(
+            Scanned(documents[number], rules, words, sentences[number], by_sentence, reason)
+        )
+    return scanned
+
+
+def _sentences(text: str) -> list[Span]:
+    """A list or a transcript without full stops is cut evenly, so that windows stay bounded."""
+    spans = []
+    for start, end in sentence_spans(text):
+        starts = [word.start() for word in WORD.finditer(text, start, end)]
+        parts = -(-len(starts) // _LONGEST_SENTENCE)
+        cuts = [starts[len(starts) * part // parts] for part in range(1, parts)]
+        spans += [(a, a + len(text[a:b].rstrip())) for a, b in pairwise([start, *cuts, end])]
+    return spans
+
+
+def sentence_scores(windows: Sequence[range], scores: np.ndarray) -> np.ndarray:
+    """A window counts most for the sentence at its middle, and least for those at its ends."""
+    totals, weights = np.zeros((2, windows[-1].stop if windows else 0))
+    for window, score in zip(windows, scores, strict=True):
+        centrality = np.bartlett(len(window) + 2)[1:-1]
+        totals[window.start : window.stop] += centrality * score
+        weights[window.start : window.stop] += centrality
+    return np.asarray(totals / weights)

@@ -1,0 +1,168 @@
+"""The LightningModule that trains any network over sequences."""
+
+from collections.abc import Sequence, Sized
+from typing import Any, Protocol
+
+import numpy as np
+import pytorch_lightning as pl
+import torch
+from torch import Tensor
+from torch.nn.utils import clip_grad_norm_, clip_grad_value_
+from torch.nn.utils.rnn import pad_sequence
+from torch.utils.data import DataLoader
+
+from tasklab.context import current
+from tasklab.errors import require_number, require_whole
+from tasklab.models.devices import token_batches
+from tasklab.training.trainer import check_trainer
+
+# A CPU is fastest while a pass fits its cache. A GPU wants a whole batch at once.
+_CPU_TOKENS, _GPU_TOKENS = 1024, 16_384
+_LOSS_SMOOTHING = 0.02
+# At a rate that suits pretrained weights, small layers under `model.added` would barely move.
+_ADDED_SPEED = 50
+
+
+class Examples(Protocol):
+    def __len__(self) -> int: ...
+
+    def totals(self, model: Any, rows: np.ndarray) -> tuple[Tensor, Tensor]:
+        """The loss summed over `rows`, and how many of them are right."""
+
+
+class Settings(Protocol):
+    """The keys of every head that trains this way."""
+
+    learning_rate: float
+    weight_decay: float
+    batch_size: int
+    validation_share: float
+    patience: int
+
+
+def check_training(head: Settings) -> None:
+    require_whole("head.batch_size", head.batch_size)
+    require_whole("head.patience", head.patience)
+    require_number("head.learning_rate", head.learning_rate, 1e-12)
+    require_number("head.weight_decay", head.weight_decay, 0)
+    require_number("head.validation_share", head.validation_share, 0.001, below=1)
+    check_trainer()
+
+
+def passes_over(tokens: Sequence[Sized], device: torch.device) -> list[list[int]]:
+    """Positions grouped by length, so that little of each forward pass is padding."""
+    budget = _CPU_TOKENS if device.type == "cpu" else _GPU_TOKENS
+    return token_batches([len(text) for text in tokens], budget)
+
+
+def padded(
+    sequences: Sequence[np.ndarray], device: torch.device, padding: float = 0
+) -> tuple[Tensor, Tensor]:
+    """One tensor, and a mask that is true where it is no padding."""
+    values = pad_sequence([torch.tensor(own) for own in sequences], True, padding)
+    mask = torch.arange(values.shape[1]) < torch.tensor([len(own) for own in sequences])[:, None]
+    return values.to(device), mask.to(device)
+
+
+class FineTuning(pl.LightningModule):
+    """A step's rows and dropout follow from the seed and the step's number alone.
+
+    So a run resumed from a checkpoint goes on exactly as it would have, and several devices share
+    the batches that one would have had.
+    """
+
+    recent_loss: Tensor
+
+    def __init__(self, head: Settings, model: Any, train: Examples, validation: Examples) -> None:
+        super().__init__()
+        self.model = model.train()
+        self.train_examples, self.validation_examples = train, validation
+        self.batch_size = head.batch_size
+        self.learning_rate, self.weight_decay = head.learning_rate, head.weight_decay
+        self.seed = current().seed
+        self.register_buffer("recent_loss", torch.zeros(()))
+        self._order: tuple[int, np.ndarray] | None = None
+        self.strict_loading = False
+
+    def state_dict(self, *arguments: Any, **options: Any) -> Any:
+        """Without frozen weights, which for a large model would fill every checkpoint."""
+        frozen = {n for n, weights in self.named_parameters() if not weights.requires_grad}
+        state = super().state_dict(*arguments, **options)
+        return {name: value for name, value in state.items() if name not in frozen}
+
+    def configure_optimizers(self) -> Any:
+        groups: dict[tuple[bool, bool], Any] = {}
+        for name, weights in self.model.named_parameters():
+            if weights.requires_grad:
+                is_matrix, is_added = weights.ndim > 1, name.startswith("added.")
+                rate = self.learning_rate * (_ADDED_SPEED if is_added else 1)
+                group = {"params": [], "lr": rate, "weight_decay": self.weight_decay * is_matrix}
+                groups.setdefault((is_matrix, is_added), group)["params"].append(weights)
+        optimiser = torch.optim.AdamW(
+            list(groups.values()),
+            # A fused optimiser unscales float16 gradients itself, too late for clipping them.
+            fused=self.trainer.precision != "16-mixed",
+        )
+        steps = int(self.trainer.estimated_stepping_batches)
+        decay = torch.optim.lr_scheduler.LinearLR(optimiser, 1.0, 0.0, steps)
+        return {"optimizer": optimiser, "lr_scheduler": {"scheduler": decay, "interval": "step"}}
+
+    def configure_gradient_clipping(
+        self,
+        optimizer: torch.optim.Optimizer,
+        gradient_clip_val: float | None = None,
+        gradient_clip_algorithm: str | None = None,
+    ) -> None:
+        # Lightning refuses to clip for a fused optimiser even in bfloat16, where nothing is scaled.
+        by_value = gradient_clip_algorithm == "value"
+        if gradient_clip_val:
+            clip = clip_grad_value_ if by_value else clip_grad_norm_
+            clip(self.parameters(), gradient_clip_val)
+
+    def train_dataloader(self) -> Any:
+        return _steps(-(-len(self.train_examples) // self.batch_size))
+
+    def val_dataloader(self) -> Any:
+        return _steps(1)
+
+    def on_train_start(self) -> None:
+        self.train()
+
+    def training_step(self, _: Any, index: int) -> Tensor:
+        rows, world, rank = self.start_step(index), self.trainer.world_size, self.global_rank
+        # The batch is random, as the organisers' are. Only its forward passes go by length, which
+        # saves the padding and leaves the gradient as it was.
+        own = rows[rank::world]
+        total, _ = self.train_examples.totals(self.model, own if len(own) else rows[:1])
+        # Devices average their gradients, and one without rows must still take part.
+        loss = total * (world / len(rows) if len(own) else 0)
+        self.log_recent("train_loss", self.recent_loss, loss, index)
+        return loss
+
+    def start_step(self, index: int) -> np.ndarray:
+        """Seed the step, and return its rows."""
+        step_seed = np.random.SeedSequence([self.seed, self.current_epoch, index, self.global_rank])
+        torch.manual_seed(int(step_seed.generate_state(1)[0]))
+        return self._shuffled()[index * self.batch_size :][: self.batch_size]
+
+    def log_recent(self, name: str, recent: Tensor, value: Tensor, index: int) -> None:
+        """Lightning's own epoch mean is ready only after validation, when the curves are read."""
+        weight = max(_LOSS_SMOOTHING, 1 / (index + 1))
+        self.log(name, recent.lerp_(value.detach().to(recent.dtype), weight).clone())
+
+    def validation_step(self, *_: Any) -> None:
+        count = len(self.validation_examples)
+        own = np.arange(count)[self.global_rank :: self.trainer.world_size]
+        totals = torch.stack(self.validation_examples.totals(self.model, own))
+        loss, correct = self.trainer.strategy.reduce(totals, reduce_op="sum") / count
+        self.log_dict({"val_loss": loss, "val_accuracy": correct}, batch_size=count)
+
+    def _shuffled(self) -> np.ndarray:
+        if self._order is None or self._order[0] != self.current_epoch:
+            generator = np.random.default_rng([self.seed, self.current_epoch])
+            self._order = self.current_epoch, generator.permutation(len(self.train_examples))
+        return self._order[1]
+
+
+def _steps(count: int) -> DataLoader[int]:
+    return DataLoader(range(count), batch_size=None)  # type: ignore[arg-type]

@@ -1,0 +1,120 @@
+"""A Hugging Face classifier with what tasklab adds to it: extra features, and an adversary."""
+
+from collections.abc import Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from tasklab.training.finetuning import padded, passes_over
+from tasklab.training.truncation import Pieces
+
+_ADVERSARY_WIDTH = 128
+NO_DOMAIN = -1
+
+
+class Beside(nn.Module):
+    """Adds to the logits, which is what a wider output layer over both vectors would do."""
+
+    mean: Tensor
+    scale: Tensor
+
+    def __init__(self, width: int, classes: int) -> None:
+        super().__init__()
+        self.register_buffer("mean", torch.zeros(width))
+        self.register_buffer("scale", torch.ones(width))
+        self.weight = nn.Parameter(torch.zeros(classes, width))
+
+    def forward(self, extras: Tensor) -> Tensor:
+        return functional.linear((extras - self.mean) / self.scale, self.weight)
+
+
+class TextNetwork(nn.Module):
+    def __init__(self, classifier: Any, extras: int = 0, domains: int = 0) -> None:
+        super().__init__()
+        self.classifier = classifier
+        self.added = nn.ModuleDict()
+        if extras:
+            self.added["beside"] = Beside(extras, classifier.config.num_labels)
+        if domains:
+            width = output_layer(classifier).in_features
+            self.added["adversary"] = nn.Sequential(
+                nn.Linear(width, _ADVERSARY_WIDTH), nn.ReLU(), nn.Linear(_ADVERSARY_WIDTH, domains)
+            )
+
+    def forward(self, texts: Sequence[Pieces], extras: np.ndarray | None) -> tuple[Tensor, Tensor]:
+        """Each text's logits and pooled vector: the means over its pieces."""
+        device = self.classifier.device
+        pieces = [piece for own in texts for piece in own]
+        passes = passes_over(pieces, device)
+        outputs = [self._pass([pieces[position] for position in own]) for own in passes]
+        sizes = np.array([len(own) for own in texts])
+        owners = np.repeat(np.arange(len(texts)), sizes)[np.concatenate(passes)]
+        owner_of, counts = torch.tensor(owners, device=device), torch.tensor(sizes, device=device)
+        logits, pooled = (
+            own.new_zeros(len(texts), own.shape[1]).index_add(0, owner_of, own) / counts[:, None]
+            for own in map(torch.cat, zip(*outputs, strict=True))
+        )
+        if extras is not None:
+            logits = logits + self.added["beside"](torch.tensor(extras, device=device))
+        return logits.float(), pooled
+
+    def _pass(self, pieces: list[np.ndarray]) -> tuple[Tensor, Tensor]:
+        classifier, inputs = self.classifier, []
+        tokens, mask = padded(pieces, classifier.device, classifier.config.pad_token_id)
+        with (
+            output_layer(classifier).register_forward_pre_hook(lambda _, x: inputs.append(x[0])),
+            frozen_precision(classifier),
+        ):
+            logits = classifier(input_ids=tokens.long(), attention_mask=mask.long()).logits
+        (pooled,) = inputs
+        if pooled.ndim == 3:  # A decoder classifies every token, and keeps the last.
+            pooled = pooled[torch.arange(len(pieces)), mask.sum(dim=1) - 1]
+        return logits.float(), pooled.float()
+
+
+def output_layer(classifier: Any) -> nn.Linear:
+    layers = (layer for layer in classifier.modules() if isinstance(layer, nn.Linear))
+    return [layer for layer in layers if layer.out_features == classifier.config.num_labels][-1]
+
+
+def frozen_precision(classifier: Any) -> Any:
+    """Lets float32 adapters work on a bfloat16 base."""
+    is_mixed = classifier.get_input_embeddings().weight.dtype == torch.bfloat16
+    return torch.autocast(classifier.device.type, torch.bfloat16) if is_mixed else nullcontext()
+
+
+@dataclass(frozen=True)
+class TextExamples:
+    pieces: list[Pieces]
+    labels: np.ndarray
+    weights: np.ndarray
+    extras: np.ndarray | None = None
+    domains: np.ndarray | None = None
+    adversary_weight: float = 0.0
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def totals(self, model: TextNetwork, rows: np.ndarray) -> tuple[Tensor, Tensor]:
+        device = model.classifier.device
+        if not len(rows):
+            return torch.zeros((), device=device), torch.zeros((), device=device)
+        extras = None if self.extras is None else self.extras[rows]
+        logits, pooled = model([self.pieces[row] for row in rows], extras)
+        labels = torch.tensor(self.labels[rows], device=device)
+        losses = functional.cross_entropy(logits, labels, reduction="none")
+        if self.domains is not None:
+            # Gradient reversal (Ganin and Lempitsky, 2015): the encoder unlearns what this learns.
+            reversed_ = pooled.detach() - self.adversary_weight * (pooled - pooled.detach())
+            guesses = model.added["adversary"](reversed_).float()
+            domains = torch.tensor(self.domains[rows], device=device)
+            losses = losses + functional.cross_entropy(
+                guesses, domains, ignore_index=NO_DOMAIN, reduction="none"
+            )
+        weights = torch.tensor(self.weights[rows], dtype=torch.float32, device=device)
+        return (losses * weights).sum(), (logits.argmax(dim=1) == labels).sum().float()

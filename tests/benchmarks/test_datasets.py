@@ -1,0 +1,138 @@
+from pathlib import Path
+
+import pytest
+from helpers import make_rows, read_jsonl, write_jsonl, write_track
+
+from tasklab import UserError
+from tasklab.benchmarks.files import Files
+from tasklab.benchmarks.semeval.dataset import SemEval
+from tasklab.data.labels import read_classes
+from tasklab.data.rows import Row, RowFile, column, ids_of
+from tasklab.experiment.configs import compose_config
+
+
+def discover(train, test=(), **options):
+    rows = [Row(n, "", label, where=f"f, line {n + 1}") for n, label in enumerate([*train, *test])]
+    files = [RowFile("train", rows[: len(train)]), RowFile("test", rows[len(train) :])]
+    task = read_classes(files, **options)
+    return task.classes, [row.label for row in rows]
+
+
+BOTH = ("human", "machine")
+
+
+@pytest.mark.parametrize(
+    ("train", "test", "options", "classes", "labels"),
+    [
+        ([1, "0", "1e+00", 0.0], [], {}, BOTH, [1, 0, 1, 0]),
+        (["AI", " Human", "human-written"], ["Machine"], {}, BOTH, [1, 0, 0, 1]),
+        (
+            ["gpt4", "human", "Claude", "GPT4"],
+            ["bard"],
+            {},
+            ("human", "Claude", "gpt4", "bard"),
+            [2, 0, 1, 2, 3],
+        ),
+        (["gpt4", "human", "claude"], ["bard"], {"binary": True}, BOTH, [1, 0, 1, 1]),
+        (["real", "fake"], [], {"human": "Real"}, BOTH, [0, 1]),
+        ([0, 1], [], {"human": 1}, BOTH, [1, 0]),
+        ([True, False], [], {"human": False}, BOTH, [1, 0]),
+        ([0, 3, 1], [], {}, ("human", "class 1", "class 2", "class 3"), [0, 3, 1]),
+    ],
+)
+def test_labels(train, test, options, classes, labels):
+    assert discover(train, test, **options) == (classes, labels)
+
+
+@pytest.mark.parametrize(
+    ("train", "test", "message"),
+    [
+        (["real", "fake"], [], "do not show which class is human.*dataset.human"),
+        ([True, False], [], "dataset.human"),
+        ([1, 2], [], "dataset.human"),
+        ([0, 1], [2], "line 3: unknown label 2"),
+        ([0, 1, -1], [], "line 3: .*-1"),
+        ([0, 1, "human"], [], "line 3.*numbers and names are mixed"),
+        (["N/A", "0", "1"], [], "line 1: the label 'N/A'"),
+        ([0, 0.5], [], "line 2: 0.5 is not a label"),
+        (["0", "1", "0.5"], [], "line 3"),
+        (["human", "machine"], ["humna"], "line 3: unknown label 'humna'"),
+    ],
+)
+def test_unclear_labels_are_refused(train, test, message):
+    with pytest.raises(UserError, match=message):
+        discover(train, test)
+
+
+def test_labels_numbered_the_other_way_are_caught_by_the_model_column():
+    write_jsonl("f.jsonl", [row | {"label": 1 - row["label"]} for row in make_rows(10)])
+    with pytest.raises(UserError, match=r"line 1: the model is 'human'.*dataset.human"):
+        Files("f.jsonl").load()
+    assert column(Files("f.jsonl", human=1).load().train, "label")[:2] == [0, 1]
+
+
+def test_a_test_split_can_be_split_off_by_group_and_class():
+    write_jsonl("f.jsonl", [row | {"group": row["id"] // 2} for row in make_rows(100)])
+    corpus = Files("f.jsonl", test_share=0.2).load()
+    train, test = corpus.splits.values()
+    assert corpus.class_counts("test") == {"human": 10, "machine": 10}
+    assert not set(column(train, "group")) & set(column(test, "group"))
+    assert sorted(ids_of(train) + ids_of(test)) == list(range(100))
+
+
+def test_limits():
+    write_track("subtask_a")
+    corpus = SemEval("subtask_a", "semeval").load()
+    assert [len(rows) for rows in corpus.limit(20, None, 0).splits.values()] == [20, 18, 20]
+    assert corpus.limit(20, None, 0).limited == ("train", "test")
+    assert corpus.limit(None, 10, 0).limited == ("train",)
+    assert corpus.limit(None, 10, 0).class_counts("train") == {"human": 5, "machine": 5}
+
+
+def test_gold_and_test_must_be_the_same_rows():
+    write_track("subtask_a")
+    gold = Path("semeval/gold/subtaskA_monolingual.jsonl")
+    write_jsonl(gold, [row | {"id": row["id"] + 3} for row in read_jsonl(gold)])
+    with pytest.raises(UserError, match=r"hold different rows \(id 100\)"):
+        SemEval("subtask_a", "semeval").load()
+
+
+def test_a_label_outside_the_track_is_refused():
+    write_track("subtask_a")
+    write_jsonl("semeval/SubtaskA/subtaskA_dev_monolingual.jsonl", make_rows(6, classes=3))
+    with pytest.raises(UserError, match=r"dev_monolingual.jsonl, line 3: unknown label 2"):
+        SemEval("subtask_a", "semeval").load()
+
+
+def test_the_multilingual_track_has_multilingual_models_and_language_slices(quick_run):
+    config = compose_config(["dataset=subtask_a_multi", "head=transformer"])
+    assert "multilingual" in config.sbert.model
+    assert "xlm" in config.head.model
+    overrides = write_track("subtask_a_multi")
+    dev = "semeval/SubtaskA/subtaskA_dev_multilingual.jsonl"
+    sources = ["urdu", "arxiv", "reddit"] * 6
+    write_jsonl(dev, [row | {"source": s} for row, s in zip(read_jsonl(dev), sources, strict=True)])
+    languages = quick_run(*overrides).result["slices"]["dev"]["language"]
+    assert {name: found["rows"] for name, found in languages.items()} == {"english": 12, "urdu": 6}
+
+
+def test_check_names_duplicates_conflicts_and_the_shortcut(cli):
+    rows = make_rows(60)
+    for row in rows:
+        row["text"] = row["text"].replace(" ", "\n", 3 * (row["label"] == 0))
+    write_jsonl("train.jsonl", [*rows, rows[1] | {"id": "copy", "label": 0, "model": "human"}])
+    write_jsonl("test.jsonl", [{"text": row["text"]} for row in rows[:4]])
+    output = cli("check", "train.jsonl", "test.jsonl")
+    for finding in (
+        "human 31, machine 30",
+        "1 texts have two labels (ids 1 = copy)",
+        "above all line breaks",
+        "share 4 texts",
+    ):
+        assert finding in output
+    assert "No strong shortcut" in cli("check", write_jsonl("clean.jsonl", make_rows(200)))
+
+
+def test_check_finds_the_line_breaks_in_real_data(cli, real_data):
+    output = cli("check", real_data / "mini/SubtaskA/subtaskA_train_monolingual.jsonl")
+    assert "above all line breaks" in output

@@ -1,0 +1,168 @@
+import json
+import zipfile
+from pathlib import Path
+
+import pytest
+from helpers import make_rows, read_jsonl, write_jsonl, write_track
+
+from tasklab.util.files import write_json
+
+
+def test_an_exported_zip_scores_as_its_runs_did(quick_run, cli):
+    names = {
+        "subtask_a": "subtask_a_monolingual.jsonl",
+        "subtask_a_multi": "subtask_a_multilingual.jsonl",
+        "subtask_b": "subtask_b.jsonl",
+    }
+    runs = {file: quick_run(*write_track(track), "cv=none") for track, file in names.items()}
+    cli("export", *(run.path for run in runs.values()), "-o", "out/submission.zip")
+    with zipfile.ZipFile("out/submission.zip") as archive:
+        assert archive.namelist() == list(runs)
+        first = json.loads(archive.read("subtask_b.jsonl").splitlines()[0])
+    assert first == {"id": 100, "label": runs["subtask_b.jsonl"].predictions("test")[0]["label"]}
+    scores = json.loads(cli("score", "out/submission.zip", "--gold", "semeval/gold", "--json"))
+    for file, run in runs.items():
+        assert scores[file] == {
+            k: run.metrics["test"][k] for k in ("accuracy", "macro_f1", "micro_f1")
+        }
+    alone = cli("score", "out/submission.zip", "--gold", "semeval/gold/subtaskB.jsonl", "--json")
+    assert json.loads(alone) == scores["subtask_b.jsonl"]
+
+
+def test_export_refuses_runs_that_are_no_submission(quick_run, cli):
+    track = [*write_track("subtask_a"), "cv=none"]
+    whole = quick_run(*track, "dataset.train_limit=30").path
+    refusals = {
+        "ran on the demo": [quick_run("dataset=demo_a", "cv=none", "dataset.limit=20").path],
+        "did not run on a SemEval track": [quick_run("cv=none").path],
+        "only a sample of the test split": [quick_run(*track, "dataset.limit=20").path],
+        "both subtask_a": [whole, quick_run(*track).path],
+        "not a finished run": ["results"],
+    }
+    for message, runs in refusals.items():
+        assert message in cli("export", *runs, fails=True)
+    assert not Path("submission.zip").exists()
+    assert "24 rows" in cli("export", whole)
+
+
+@pytest.mark.parametrize(
+    ("damage", "message"),
+    [
+        (lambda rows: rows[1:], "does not hold 24 whole rows"),
+        (lambda rows: [rows[1], *rows[1:]], "does not hold the test ids"),
+        (lambda rows: [rows[0] | {"id": 5}, *rows[1:]], "does not hold the test ids"),
+        (lambda rows: [rows[0] | {"label": 2}, *rows[1:]], "a label that this track does not have"),
+    ],
+)
+def test_export_refuses_damaged_predictions(damage, message, quick_run, cli):
+    run = quick_run(*write_track("subtask_a"), "cv=none")
+    write_jsonl(run.path / "predictions/test.jsonl", damage(run.predictions("test")))
+    assert "test.jsonl is damaged" in cli("export", run.path, fails=True)
+    # As in format 1.
+    write_json(run.path / "result.json", run.result | {"checksums": {}})
+    assert message in cli("export", run.path, fails=True)
+
+
+def labelled(name, labels, ids=None):
+    pairs = zip(ids or range(len(labels)), labels, strict=True)
+    return write_jsonl(name, [{"id": row_id, "label": label} for row_id, label in pairs])
+
+
+def test_score_joins_on_id(cli):
+    gold = labelled("gold.jsonl", [0, 0, 1, 2])
+    output = cli(
+        "score",
+        labelled("p.jsonl", [1, 1, 0, 0], ids=[3, 2, 1, 0]),
+        "--gold",
+        gold,
+        "--subtask",
+        "b",
+    )
+    assert "accuracy 0.75000, macro-F1 0.55556, micro-F1 0.75000" in output
+    positions = labelled("p.jsonl", [10, 50]), "--gold", labelled("gold.jsonl", [0, 47])
+    assert json.loads(cli("score", *positions, "--json")) == {"mae": 6.5}
+
+
+@pytest.mark.parametrize(
+    ("ids", "labels", "message"),
+    [
+        ([0, 1], [0, 1], "1 missing (such as 2)"),
+        ([0, 1, 2, 9], [0, 1, 1, 1], "1 unknown (such as 9)"),
+        ([0, 1, 2, 2], [0, 1, 1, 1], "line 4: the id 2 is already used"),
+        ([0, 1, 2], [0, 1, 0.9], "line 3: unknown label 0.9"),
+        ([0, 1, 2], [0, 1, 2], "line 3: unknown label 2"),
+    ],
+)
+def test_score_refuses_what_the_official_scorer_hides(ids, labels, message, cli):
+    gold = labelled("gold.jsonl", [0, 1, 1])
+    assert message in cli("score", labelled("p.jsonl", labels, ids), "--gold", gold, fails=True)
+
+
+@pytest.mark.parametrize(
+    ("written", "key", "options"),
+    [
+        ((1, 0, 0), "dataset.human=1", ["--human", "1"]),
+        ((1, 2, 2), "dataset.human=1", ["--human", "1"]),
+        ((0, 1, 2), "dataset.binary=true", ["--binary"]),
+        (("Human", "gpt4", "cohere"), "dataset.binary=true", ["--binary"]),
+    ],
+)
+def test_score_follows_a_run_that_renumbered_its_labels(written, key, options, quick_run, cli):
+    for seed, split in enumerate(("train", "test")):
+        rows = make_rows(60, seed, classes=3)
+        write_jsonl(
+            f"{split}.jsonl",
+            [{"id": r["id"], "text": r["text"], "label": written[r["label"]]} for r in rows],
+        )
+    run = quick_run(key, "dataset.dev=null", "cv=none")
+    inside = run.path / "predictions/test.jsonl"
+    copy = write_jsonl("copy.jsonl", read_jsonl(inside))
+    for arguments in ([inside], [copy, *options]):
+        scores = json.loads(cli("score", *arguments, "--gold", "test.jsonl", "--json"))
+        assert scores["accuracy"] == run.metrics["test"]["accuracy"] > 0.9
+    if written != (1, 0, 0):
+        assert "--binary" in cli("score", copy, "--gold", "test.jsonl", fails=True)
+
+
+def test_binary_scoring_refuses_predicted_generators(cli):
+    pair = labelled("p.jsonl", [0, 1, 2]), "--gold", labelled("gold.jsonl", [0, 1, 2])
+    assert "line 3: unknown label 2" in cli("score", *pair, "--binary", fails=True)
+
+
+def test_score_does_not_guess_the_numbers_of_generators(cli):
+    pair = labelled("p.jsonl", [0, 1]), "--gold", labelled("gold.jsonl", ["human", "cohere"])
+    assert "--subtask b" in cli("score", *pair, fails=True)
+    assert "accuracy 0.50000" in cli("score", *pair, "--subtask", "B")
+
+
+def test_score_refuses_a_zip_with_a_name_that_the_leaderboard_ignores(cli):
+    with zipfile.ZipFile("s.zip", "w") as archive:
+        archive.write(labelled("subtask_a.jsonl", [0, 1]))
+    refusal = cli("score", "s.zip", "--gold", "subtask_a.jsonl", fails=True)
+    assert "subtask_a_monolingual.jsonl" in refusal
+
+
+@pytest.mark.parametrize(
+    ("subtask", "official"),
+    [
+        ("a", "accuracy 0.76660, macro-F1 0.75420, micro-F1 0.76660"),
+        ("b", "accuracy 0.73167, macro-F1 0.69539, micro-F1 0.73167"),
+        ("c", "MAE 2.38020"),
+    ],
+)
+def test_score_equals_the_official_scorer(subtask, official, real_data, cli):
+    predictions, gold = (
+        real_data / f"scoring/{subtask}_{n}.jsonl" for n in ("predictions", "gold")
+    )
+    assert official in cli("score", predictions, "--gold", gold)
+
+
+def test_predict_keeps_ids_and_refuses_to_overwrite_its_input(quick_run, cli):
+    run = quick_run("cv=none").path
+    rows = [{"id": "007", "essay": "", "label": "?"}, {"id": 2**70, "essay": "ban " * 250_000}]
+    write_jsonl("new.jsonl", rows)
+    arguments = ["predict", run, "new.jsonl", "--trust", "parts", "--column", "text=essay", "-o"]
+    assert "would change the input" in cli(*arguments, "new.jsonl", fails=True)
+    cli(*arguments, "out.jsonl")
+    assert [row["id"] for row in read_jsonl("out.jsonl")] == ["007", 2**70]
+    assert read_jsonl("new.jsonl") == rows

@@ -1,0 +1,270 @@
+"""What a file itself says of who wrote a row is used, or refused where the label disagrees."""
+
+import io
+import json
+import sys
+from pathlib import Path
+
+import docx
+import pandas as pd
+import pytest
+from helpers import read_jsonl, write_jsonl
+from prose import prose, prose_rows
+
+import tasklab
+from tasklab import UserError
+from tasklab.benchmarks import read_rows
+from tasklab.benchmarks.files import Files
+from tasklab.cli import dispatch
+from tasklab.data.rows import column
+
+ROWS = prose_rows(40)
+TRUTH = [row["label"] for row in ROWS]
+
+
+def table(name, **columns):
+    """Each column is given as its value on human rows and on machine rows."""
+    values = {key: [pair[label] for label in TRUTH] for key, pair in columns.items()}
+    pd.DataFrame({"text": [row["text"] for row in ROWS], **values}).to_csv(name, index=False)
+    return name
+
+
+def mage(name="mage.csv", label=(1, 0)):
+    return table(name, label=label, src=("sci_gen_human", "sci_gen_machine_topical_gpt_j"))
+
+
+def folder(name="essays", sides=("human", "ai")):
+    for row in ROWS:
+        path = Path(name, sides[row["label"]], f"{row['id']:02}.txt")
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(row["text"])
+    return name
+
+
+def raid():
+    rows = [
+        {"id": f"r{n}", "adv_source_id": f"r{n - n % 4}", "attack": "none", "domain": "news"}
+        | {"model": ("human", "mpt")[row["label"]], "generation": row["text"]}
+        for n, row in enumerate(ROWS)
+    ]
+    return write_jsonl("raid.jsonl", rows)
+
+
+def m4gt():
+    known = [{"model": ("human", "dolly")[r["label"]], "source": "reddit"} for r in ROWS]
+    ids = [{"id": None if n == 3 else float(n % 9)} for n in range(40)]
+    return write_jsonl("m4gt.jsonl", [r | k | i for r, k, i in zip(ROWS, known, ids, strict=True)])
+
+
+SHAPES = {
+    "mage": mage,
+    "mage, renumbered by its user": lambda: mage(label=(0, 1)),
+    "raid": raid,
+    "m4gt": m4gt,
+    "detectrl": lambda: table("f.csv", label=("human", "llm"), llm_type=("ChatGPT", "ChatGPT")),
+    "model": lambda: table("f.csv", model=("Human", "acme-7b")),
+    "source": lambda: table("f.csv", source=("human", "GPT-4")),
+    "flag": lambda: table("f.csv", generated=(0.0, 1.0)),
+    "human flag": lambda: table("f.csv", is_human=(True, False)),
+    "unknown labels": lambda: table("f.csv", label=("real", "fake"), model=("human", "gpt2")),
+    "model of the pair": lambda: table("f.csv", label=(0, 1), model=("gpt2", "gpt2")),
+    "folder": folder,
+    "nested folder": lambda: folder(sides=("2024/human", "2024/ChatGPT")),
+}
+
+
+@pytest.fixture(scope="module")
+def run(tmp_path_factory):
+    home = tmp_path_factory.mktemp("run")
+    train = write_jsonl(home / "train.jsonl", prose_rows(60, 100))
+    words = ["+experiment=tfidf_nb", "dataset=files", f"dataset.train={train}", "cv=none"]
+    return tasklab.run([*words, f"results_dir={home}", f"cache_dir={home}", "wandb.mode=disabled"])
+
+
+def labels_by_text(rows):
+    return dict(zip(column(rows, "text"), column(rows, "label"), strict=True))
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_every_verb_reads_who_wrote_each_row(shape, run, cli, tiny, capsys):
+    name, plain = SHAPES[shape](), write_jsonl("plain.jsonl", ROWS)
+    expected = {row["text"]: row["label"] for row in ROWS}
+    for train, test in ((name, plain), (plain, name), (name, mage("other.csv"))):
+        corpus = Files(train, test=test).load()
+        assert [labels_by_text(rows) for rows in corpus.splits.values()] == [expected] * 2
+
+    assert "human 20, machine 20" in cli("check", name).replace(
+        "machine 20, human 20", "human 20, machine 20"
+    )
+    options = ["--fpr", 0.05, "--min-words", 20]
+    assert "set on 20 human documents" in cli(
+        "scan", run.path, plain, "--calibrate", name, *options
+    )
+
+    def audit(file):
+        cli("audit", run.path, file, "-o", "out", "--attacks", "none", "--no-lengths")
+        found = json.loads(Path("out/audit.json").read_text())
+        return found["false_accusations"]["all"], found["attacks"][0]["own_recall"]
+
+    assert audit(name) == audit(plain)
+    assert "--all-human" in cli("audit", run.path, name, "-o", "out", "--all-human", fails=True)
+    cli("predict", run.path, name, "-o", "predicted.csv")
+    right = [
+        row["label"] == expected[text]
+        for text, row in zip(expected, run.detector.predict(list(expected)), strict=True)
+    ]
+    binary = ["--binary"] if shape in ("unknown labels",) else []
+    scores = json.loads(cli("score", "predicted.csv", "--gold", name, "--json", *binary))
+    assert scores["accuracy"] == sum(right) / 40 > 0.7
+
+
+def test_a_run_and_a_verb_say_how_they_read_the_labels(run, capsys, monkeypatch):
+    overrides = ["dataset=files", f"dataset.train={m4gt()}", f"dataset.test={mage()}"]
+    found = tasklab.run([*overrides, "+experiment=tfidf_nb", "cv=none"])
+    said = "test: 1 is human, 0 is machine (MAGE's layout)"
+    assert said in capsys.readouterr().err
+    assert found.result["slices"]["test"]["source"].keys() == {"sci_gen"}
+    assert found.result["slices"]["test"]["generator"].keys() == {"human", "gpt_j"}
+    dispatch(["scan", str(run.path), "mage.csv"])
+    assert "Labels of mage.csv: 1 is human, 0 is machine" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [
+        {"label": (1, 0), "model": ("human", "acme")},
+        {"label": (1, 0), "model": ("", "gpt-4o")},
+        {"label": (1, 0), "source": ("Human", "reddit")},
+        {"label": (1, 0), "generated": (0, 1)},
+        {"label": (0, 0), "model": ("human", "acme")},
+        {"label": ("ai", "human"), "model": ("human", "acme")},
+        {"label": (1, 1), "src": ("cmv_human", "cmv_machine_topical_gpt_j")},
+    ],
+)
+def test_a_label_that_the_file_contradicts_is_refused(columns, run, cli):
+    name = table("f.csv", **columns)
+    with pytest.raises(UserError, match=r"f.csv, line \d+: the \w+ is .*dataset.human"):
+        Files(write_jsonl("plain.jsonl", ROWS), test=name).load()
+    for command in (["check"], ["scan", run.path], ["audit", "-o", "out", run.path]):
+        assert "but the label" in cli(*command, name, fails=True)
+
+
+def test_the_human_label_holds_for_the_files_that_it_fits():
+    flipped = table("f.csv", label=(1, 0), model=("human", "acme"))
+    for train, test in ((flipped, m4gt()), (m4gt(), mage())):
+        corpus = Files(train, test=test, human=1).load()
+        assert [column(rows, "label") for rows in corpus.splits.values()] == [TRUTH] * 2
+    with pytest.raises(UserError, match="itself shows that 0 is not its human label"):
+        Files(mage(), human=0).load()
+
+
+def test_a_run_on_flipped_labels_is_scored_by_its_own_numbering(cli):
+    flipped = [row | {"label": 1 - row["label"]} for row in ROWS]
+    common = ["+experiment=tfidf_nb", "dataset=files", "cv.folds=2"]
+    plain = tasklab.run([*common, f"dataset.train={write_jsonl('a.jsonl', ROWS)}"])
+    gold = write_jsonl("b.jsonl", flipped)
+    run = tasklab.run([*common, f"dataset.train={gold}", "dataset.human=1"])
+    scores = json.loads(cli("score", run.path / "predictions/cv.jsonl", "--gold", gold, "--json"))
+    assert scores["accuracy"] == plain.metrics["cv"]["accuracy"] != 0.5
+
+
+def test_raids_attacked_copies_stay_with_their_text():
+    assert len(set(column(Files(raid()).load().train, "unit"))) == 10
+
+
+ANSWERS = [['It\'s "so", or\nnot.', "b"], []]
+
+
+@pytest.mark.parametrize(
+    "write", [None, json.dumps, repr, lambda texts: f"[{' '.join(map(repr, texts))}]"]
+)
+def test_hc3_gives_a_row_for_each_answer(write):
+    rows = [
+        {"question": "q0", "human_answers": ANSWERS[0], "chatgpt_answers": ["m"]},
+        {"question": "q1", "human_answers": ["h"], "chatgpt_answers": ANSWERS[1]},
+    ]
+    name = write_jsonl("hc3.jsonl", rows)
+    if write:
+        cells = [{k: write(v) if isinstance(v, list) else v for k, v in r.items()} for r in rows]
+        pd.DataFrame(cells).to_csv(name := "hc3.csv", index=False)
+    found = read_rows(name)
+    assert [(row.text, row.label) for row in found] == [
+        *((text, "human") for text in ANSWERS[0]),
+        ("m", "machine"),
+        ("h", "human"),
+    ]
+    assert found[0].group == found[2].group != found[3].group
+
+
+def test_the_human_side_of_a_pair_may_be_called_text(run, cli):
+    pairs = [{"text": prose(n), "machine_text": prose(-n), "model": "gpt4"} for n in range(1, 21)]
+    name = write_jsonl("m4.jsonl", pairs)
+    assert "40 rows" in cli("check", name, "--column", "human_text=text")
+    options = ["--calibrate", name, "--fpr", 0.05, "--min-words", 20]
+    assert "set on 20 human documents" in cli("scan", run.path, name, *options)
+
+
+def test_every_verb_reads_documents_and_standard_input(run, cli, monkeypatch):
+    Path("essays").mkdir()
+    document = docx.Document()
+    document.add_paragraph(text := prose(1))
+    document.save("essays/a.docx")
+    for name in ("b.md", "c.txt", "d.doc"):
+        Path("essays", name).write_text(text)
+    assert "essays: 3 rows" in cli("check", "essays")
+    (expected,) = run.detector.predict([text])
+
+    def scores(location):
+        return [
+            json.loads(line)["score"] for line in cli("predict", run.path, location).splitlines()
+        ]
+
+    assert scores("essays") == [expected["score"]] * 3
+    assert scores("essays/c.txt") == scores("essays/a.docx") == [expected["score"]]
+    for piped in (text, json.dumps({"text": text}), f'id,text\n1,"{text}"\n'):
+        monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(piped.encode())))
+        assert scores("-") == [expected["score"]]
+    cli("scan", run.path, "essays", "--html", "scan.html")
+    assert "Skipped essays/d.doc" in Path("scan.html").read_text()
+
+
+def test_each_file_of_a_command_has_its_own_headers(run, cli):
+    write_jsonl("new.jsonl", [{"essay": prose(900)}])
+    options = ["--fpr", 0.05, "--min-words", 20, "--column", "text=essay", "-o", "out.jsonl"]
+    for header, more in (("text", []), ("body", ["--column", "text=body"])):
+        write_jsonl("known.jsonl", [{header: prose(n)} for n in range(20)])
+        cli("scan", run.path, "new.jsonl", "--calibrate", "known.jsonl", *options, *more)
+        assert read_jsonl("out.jsonl")[0]["verdict"] == "not_flagged"
+    assert "no column 'bdy'" in cli("check", mage(), "--column", "label=bdy", fails=True)
+
+
+def test_score_takes_a_column_and_matches_rows_without_ids_only_by_position(cli):
+    gold = table("gold.csv", verdict=(0, 1))
+    write_jsonl("p.jsonl", [{"id": n, "label": label} for n, label in enumerate(TRUTH)])
+    assert "accuracy 1.0" in cli("score", "p.jsonl", "--gold", gold, "--column", "label=verdict")
+    write_jsonl("p.jsonl", read_jsonl("p.jsonl")[::-1])
+    options = ["--gold", gold, "--column", "label=verdict"]
+    assert "the row has no id" in cli("score", "p.jsonl", *options, fails=True)
+
+
+def test_sources_count_together_however_they_are_typed(cli):
+    assert "arxiv 40" in cli("check", table("f.csv", label=(0, 1), source=("arxiv", "ARXIV ")))
+
+
+@pytest.mark.parametrize(
+    ("sentence", "encoding"),
+    [
+        (
+            "Wczoraj długo szliśmy wzdłuż rzeki, bo słońce świeciło, a nikt się nie śpieszył. ",
+            "cp1250",
+        ),
+        (
+            "Dün akşam ırmağın kıyısında yürüdük, çünkü güneş ışıl ışıldı ve işimiz yoktu. ",
+            "cp1254",
+        ),
+    ],
+)
+def test_another_code_page_is_refused(sentence, encoding):
+    Path("f.csv").write_bytes(f'text\n"{sentence * 3}"\n'.encode(encoding))
+    with pytest.raises(UserError, match="another encoding"):
+        read_rows("f.csv")

@@ -1,0 +1,209 @@
+"""The engine and its statistics, against the formulas written out in float64."""
+
+import shutil
+
+import numpy as np
+import pytest
+import tiny_models
+import torch
+from helpers import as_dataset, make_rows
+from hypothesis import given
+from hypothesis import strategies as st
+from transformers import AutoModelForCausalLM, AutoTokenizer
+
+import tasklab
+from tasklab.benchmarks.demo_articles import read_articles
+from tasklab.context import using
+from tasklab.features.lm import BASE, INSTRUCT, Lm
+from tasklab.models.hub import fetch_model
+from tasklab.models.lm import engine
+from tasklab.models.lm.scorer import Reader
+from tasklab.models.lm.statistics import STATISTICS, summarise
+from tasklab.models.lm.tokens import ScoredTokens
+from tasklab.text.sentences import sentence_spans
+
+TEXTS = [row["text"] for row in make_rows(12, seed=5)]
+
+
+def reader(*models, **settings):
+    made = Reader(tuple(fetch_model(m, None, "lm.model") for m in models), "lm", **settings)
+    made.check()
+    return made
+
+
+@torch.no_grad()
+def log_probabilities(folder, tokens):
+    model = AutoModelForCausalLM.from_pretrained(folder, dtype=torch.float64)
+    return model(torch.tensor([tokens])).logits[0, :-1].double().log_softmax(dim=1)
+
+
+def by_the_formulas(text, base, instruct):
+    encoded = AutoTokenizer.from_pretrained(base)(text, return_offsets_mapping=True)
+    tokens = encoded["input_ids"]
+    q, p = (log_probabilities(folder, tokens) for folder in (base, instruct))
+    observed = torch.tensor(tokens[1:])[:, None]
+    own = q.gather(1, observed)[:, 0]
+    ranks = (q.argsort(dim=1, descending=True) == observed).nonzero()[:, 1].double() + 1
+
+    def curvature(scoring):
+        mean = (q.exp() * scoring).sum(dim=1, keepdim=True)
+        variance = (q.exp() * (scoring - mean) ** 2).sum()
+        return (scoring.gather(1, observed) - mean).sum() / variance.sqrt()
+
+    ends = torch.tensor([end for _, end in encoded["offset_mapping"][1:]])
+    sentences = [own[(ends > a) & (ends <= b)].mean() for a, b in sentence_spans(text)]
+    bands = ((0, 10), (10, 100), (100, 1000), (1000, np.inf))
+    shares = [((low < ranks) & (ranks <= high)).double().mean() for low, high in bands]
+    return {
+        "log_likelihood": own.mean(),
+        "log_rank": ranks.log().mean(),
+        "entropy": -(q.exp() * q).sum(dim=1).mean(),
+        "lrr": -own.mean() / ranks.log().mean(),
+        "gltr": shares[0],
+        "gltr_bins": shares,
+        "burstiness": np.std(sentences),
+        "fast_detectgpt": curvature(q),
+        "fast_detectgpt_pair": curvature(p),
+        "entropy_shift": (q.exp() * q - p.exp() * p).sum(dim=1).mean(),
+        "binoculars": p.gather(1, observed).mean() / (q.exp() * p).sum(dim=1).mean(),
+    }
+
+
+def test_every_statistic_equals_its_formula_on_real_text_under_the_default_pair(hub_model):
+    pair = hub_model(BASE), hub_model(INSTRUCT)
+    texts = [" ".join(article.split()[:70]) for article in read_articles()[:2]]
+    for text, tokens in zip(texts, reader(*pair).read(texts), strict=True):
+        expected = by_the_formulas(text, *pair)
+        assert set(expected) == set(STATISTICS)
+        for name, value in expected.items():
+            np.testing.assert_allclose(summarise(tokens, [name]), value, atol=1e-4, err_msg=name)
+
+
+def test_analytic_fast_detectgpt_agrees_with_a_sampled_estimate(hub_model):
+    folder = hub_model(BASE)
+    text = " ".join(read_articles()[3].split()[:60])
+    tokens = AutoTokenizer.from_pretrained(folder)(text)["input_ids"]
+    scores = log_probabilities(folder, tokens)
+    draws = torch.multinomial(scores.exp(), 20_000, True, generator=torch.manual_seed(0))
+    sampled = scores.gather(1, draws).sum(dim=0)
+    observed = scores.gather(1, torch.tensor(tokens[1:])[:, None]).sum()
+    (analytic,) = summarise(reader(folder).read([text])[0], ["fast_detectgpt"])
+    assert analytic == pytest.approx(float((observed - sampled.mean()) / sampled.std()), abs=0.05)
+
+
+@pytest.mark.parametrize("start_token", [False, True])
+@pytest.mark.parametrize("architecture", tiny_models.ARCHITECTURES)
+def test_any_architecture_gives_its_own_log_probabilities(
+    architecture, start_token, tmp_path, request
+):
+    if start_token:
+        request.getfixturevalue("onednn")
+    folder = tiny_models.causal(tmp_path / "model", architecture, start_token=start_token)
+    tokens = AutoTokenizer.from_pretrained(folder)(TEXTS[0])["input_ids"]
+    scores = log_probabilities(folder, tokens)
+    found = reader(folder).read(TEXTS)[0]
+    expected = scores.gather(1, torch.tensor(tokens[1:])[:, None])[:, 0]
+    np.testing.assert_allclose(found["log_probability"], expected, atol=1e-4)
+    np.testing.assert_allclose(found["top"], scores.amax(dim=1), atol=1e-4)
+    assert (found.offsets[0, 0] == 0) == start_token
+
+
+def test_values_depend_on_neither_the_batch_nor_the_size_of_blocks(tiny, tmp_path, monkeypatch):
+    together = reader(tiny.lm, tiny.partner).read(TEXTS)
+    monkeypatch.setattr(engine, "_CPU_SIZES", (1, 3000, 1000))
+    with using(cache_dir=tmp_path / "other"):
+        for text, tokens in zip(TEXTS, together, strict=True):
+            (alone,) = reader(tiny.lm, tiny.partner).read([text])
+            np.testing.assert_allclose(alone.values, tokens.values, atol=1e-4)
+
+
+def test_bfloat16_is_close_to_float32_and_cached_apart(tiny):
+    exact, rough = (reader(tiny.lm, precision=p).read(TEXTS)[0] for p in ("float32", "bfloat16"))
+    assert 0 < np.abs(exact["log_probability"] - rough["log_probability"]).mean() < 0.1
+
+
+@given(st.text(st.sampled_from("ban de \n\r\u00e9\u4e2d\U0001f600</s>"), max_size=60), st.data())
+def test_strided_windows_score_each_token_once_and_keep_its_offsets(tiny, text, data):
+    stride = data.draw(st.integers(1, 6))
+    encoded = AutoTokenizer.from_pretrained(tiny.lm)(
+        text, return_offsets_mapping=True, split_special_tokens=True
+    )
+    (whole,) = reader(tiny.lm, max_tokens=8, stride=stride).read([text])
+    (cut,) = reader(tiny.lm, max_tokens=8).read([text])
+    assert whole.offsets.tolist() == [list(span) for span in encoded["offset_mapping"][1:]]
+    assert len(whole) == len(whole.offsets)
+    np.testing.assert_array_equal(cut.values, whole.values[:7])
+
+
+def test_a_later_window_is_scored_in_its_own_context(tiny):
+    tokens = AutoTokenizer.from_pretrained(tiny.lm)(TEXTS[0])["input_ids"][6:16]
+    expected = log_probabilities(tiny.lm, tokens).gather(1, torch.tensor(tokens[1:])[:, None])
+    (found,) = reader(tiny.lm, max_tokens=10, stride=6).read(TEXTS[:1])
+    np.testing.assert_allclose(found["log_probability"][9:15], expected[3:, 0], atol=1e-4)
+
+
+def test_a_second_detector_on_the_same_model_runs_no_forward_pass(files, tiny, monkeypatch):
+    models = [f"lm.model={tiny.lm}", f"lm.partner={tiny.partner}", "lm.max_tokens=30"]
+    first = tasklab.run([*files, "+experiment=binoculars", *models])
+    monkeypatch.delattr(engine, "score_windows")
+    tasklab.run([*files, "+experiment=lrr", *models])
+    tasklab.run([*files, "+experiment=entropy", *models, f"lm.model={tiny.partner}"])
+
+    texts = [row["text"] for seed, n in enumerate((80, 20, 30)) for row in make_rows(n, seed)]
+    lengths = map(len, AutoTokenizer.from_pretrained(tiny.lm)(texts)["input_ids"])
+    counted = first.result["counts"]["lm: texts longer than 30 tokens, and so cut"]
+    assert 0 < counted == sum(length > 30 for length in lengths) < len(texts)
+
+
+def test_a_text_with_nothing_to_predict_gets_the_median_humans_values(tiny):
+    rows, counted = make_rows(21), {}
+    extractor = Lm(list(STATISTICS), tiny.lm, partner=tiny.partner)
+    extractor.fit(as_dataset(rows))
+    humans = extractor.transform([row["text"] for row in rows if row["label"] == 0])
+    with using(tally=counted.__setitem__):
+        found = extractor.transform(["", "b", TEXTS[0]])
+    np.testing.assert_allclose(found[:2], [np.median(humans, axis=0)] * 2)
+    assert [texts for what, texts in counted.items() if "undefined" in what] == [["", "b"]]
+
+
+def test_greedy_text_has_a_high_lrr_and_not_an_undefined_one():
+    def lrr(ranks):
+        values = np.array([[-0.5, rank, 1, -0.5, 1] for rank in ranks])
+        return summarise(ScoredTokens("", np.zeros((len(ranks), 2)), values), ["lrr"])[0]
+
+    assert np.inf > lrr([1] * 20) > lrr([1] * 18 + [2, 2])
+
+
+def test_models_that_cannot_work_are_refused_before_any_pass(tiny, tiny_model, tmp_path):
+    other = tiny_models.causal(tmp_path / "other", extra=["<new>"])
+    refusals = {
+        "different vocabularies": Lm(["binoculars"], tiny.lm, partner=other),
+        "does not predict the next token": Lm(model=str(tiny_model)),
+        "at most 512 tokens": Lm(model=tiny.lm, max_tokens=513),
+        "lm.stride must be": Lm(model=tiny.lm, stride=256),
+        "Each of lm.statistics": Lm(["perplexity"], tiny.lm),
+    }
+    for message, extractor in refusals.items():
+        with pytest.raises(tasklab.UserError, match=message):
+            extractor.prepare()
+
+
+def test_a_checkpoint_without_its_output_layer_is_refused(tiny, tmp_path):
+    AutoModelForCausalLM.from_pretrained(tiny.lm).model.save_pretrained(tmp_path / "bare")
+    AutoTokenizer.from_pretrained(tiny.lm).save_pretrained(tmp_path / "bare")
+    with pytest.raises(tasklab.UserError, match=r"lacks weights \(lm_head.weight\)"):
+        reader(str(tmp_path / "bare")).read(TEXTS)
+
+
+def test_a_local_pickle_is_saved_as_safetensors(files, tiny):
+    shutil.copytree(tiny.other_lm, "old", ignore=shutil.ignore_patterns("*.safetensors"))
+    weights = AutoModelForCausalLM.from_pretrained(tiny.other_lm).state_dict()
+    torch.save(weights, "old/pytorch_model.bin")
+    run = tasklab.run([*files, "+experiment=lrr", "lm.model=old", "cv=none"])
+    assert not list(run.path.rglob("*.bin"))
+    texts = [row["text"] for row in make_rows(30, 2)]
+    scores = [
+        [row["score"] for row in own]
+        for own in (run.detector.predict(texts), run.predictions("test"))
+    ]
+    np.testing.assert_allclose(*scores, atol=1e-4)

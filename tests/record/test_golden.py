@@ -1,0 +1,133 @@
+"""What release ea30025 stored opens whole. tests/golden/format1.tar.xz never changes."""
+
+import hashlib
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+from golden import pins
+from golden.recipes import RECIPES
+from helpers import read_jsonl
+from prose import prose
+
+import tasklab
+from tasklab.detectors import components
+from tasklab.features import style
+from tasklab.text.duplicates import Sketches
+
+
+@pytest.fixture(scope="module")
+def unpacked(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("format1")
+    pins.unpack(folder)
+    return folder
+
+
+@pytest.fixture
+def stored(unpacked, monkeypatch):
+    """The folder of each recipe's run. The current folder is the one that it ran in."""
+    monkeypatch.chdir(unpacked)
+    names = json.loads(Path("runs.json").read_text())
+    return {recipe: Path("results", "runs", name) for recipe, name in names.items()}
+
+
+def scores_in(rows):
+    return np.hstack([row.get("word_scores") or [*row["probabilities"].values()] for row in rows])
+
+
+def test_the_stored_runs_hold_every_kind(stored):
+    def kinds(name):
+        return {json.loads(file.read_text())["kind"] for file in Path("results").rglob(name)}
+
+    assert stored.keys() == RECIPES.keys()
+    assert kinds("component.json") == {*components.KINDS, "user"}
+    assert kinds("detector.json") == {"pipeline", "boundary", "vote", "stack", "gate", "calibrated"}
+
+
+@pytest.mark.parametrize("recipe", RECIPES)
+def test_a_stored_detector_gives_its_stored_predictions(recipe, stored):
+    run = tasklab.load_run(stored[recipe], trust="golden_vowels")
+    is_boundary = run.result["dataset"]["task"] == "boundary"
+    rows = read_jsonl("data/gold/subtaskC.jsonl" if is_boundary else "data/test.jsonl")
+    found = run.detector.predict([row["text"] for row in rows], [row["id"] for row in rows])
+    expected = run.predictions("test")
+    assert [(r["id"], r["label"]) for r in found] == [(r["id"], r["label"]) for r in expected]
+    np.testing.assert_allclose(scores_in(found), scores_in(expected), atol=1e-4)
+
+
+def test_the_stored_runs_are_tabled_and_exported(stored, cli, tmp_path):
+    table = tasklab.table("results").set_index("run")
+    for folder in stored.values():
+        metrics = json.loads((folder / "result.json").read_text())["metrics"]["test"]
+        name = "mae" if "mae" in metrics else "accuracy"
+        assert table.loc[str(folder.absolute()), f"test_{name}"] == metrics[name]
+        assert folder.name[-12:] in cli("table", folder)
+    cli("export", stored["tfidf_svm"], stored["tagger"], "-o", tmp_path / "submission.zip")
+    scores = json.loads(cli("score", tmp_path / "submission.zip", "--gold", "data/gold", "--json"))
+    run = tasklab.load_run(stored["tagger"])
+    assert scores["subtask_c.jsonl"]["mae"] == run.metrics["test"]["mae"]
+
+
+def test_a_stored_calibration_flags_the_same_documents(stored, cli, tmp_path):
+    options = ["--calibration", "calibration.json", "-o", tmp_path / "scan.jsonl"]
+    cli("scan", stored["tfidf_svm"], "data/test.jsonl", *options)
+    found, expected = read_jsonl(tmp_path / "scan.jsonl"), read_jsonl("scan.jsonl")
+    flagged = [[row["verdict"] == "machine" for row in rows] for rows in (found, expected)]
+    assert flagged[0] == flagged[1]
+    assert [row["score"] for row in found] == pytest.approx([row["score"] for row in expected])
+
+
+def test_stored_replies_are_not_asked_for_again(stored, cli):
+    corpus, replies = Path("corpus.jsonl").read_bytes(), read_jsonl("corpus.jsonl.replies")
+    options = ["--mode", "continue", "--model", "models/lm", "--max-tokens", 8, "--limit", 4]
+    cli("generate", "data/known_human.jsonl", "-o", "corpus.jsonl", *options)
+    assert Path("corpus.jsonl").read_bytes() == corpus
+    assert read_jsonl("corpus.jsonl.replies")[:-1] == replies
+
+
+@pytest.mark.parametrize("recipe", RECIPES)
+def test_behaviour_changes_only_with_a_version(recipe, stored, tmp_path):
+    found, pinned = pins.measure(recipe, tmp_path), json.loads(pins.PINS.read_text())
+    assert not pins.unannounced_changes(found, pinned)
+    for name, entry in found.items():
+        assert entry["versions"] == pinned[name]["versions"], "Run golden/pins.py."
+        assert entry.get("hash") == pinned[name].get("hash"), "Every finished run would be redone."
+
+
+def test_a_forgotten_version_is_noticed(stored, tmp_path, monkeypatch):
+    monkeypatch.setattr(style, "_MATTR_WINDOW", 25)
+    found = pins.measure("stylometry_linear", tmp_path)
+    (message,) = pins.unannounced_changes(found, json.loads(pins.PINS.read_text()))
+    assert "raise the version, or restore the behaviour" in message
+
+
+def test_a_detector_of_format_1_abstains_by_what_its_record_shows(stored):
+    texts = [" ", "Yes.", prose(0, "ru")]
+
+    def reasons(recipe):
+        detector = tasklab.load_run(stored[recipe]).detector
+        return [row.get("abstained") for row in detector.predict(texts)]
+
+    assert reasons("tfidf_svm") == ["too_short", None, "language"]
+    assert reasons("stylometry_linear") == ["too_short", None, None]
+
+
+def test_the_releases_outputs_are_known_as_earlier_outputs(stored, cli, tmp_path):
+    for name in ("table.md", "table.csv", "table.tex", "table.html", "table.txt"):
+        cli("table", stored["vote"], "-o", shutil.copy(name, tmp_path))
+        assert "tagger" not in (tmp_path / name).read_text()
+    outputs = [
+        "-o",
+        shutil.copy("scan.jsonl", tmp_path),
+        "--html",
+        shutil.copy("scan.html", tmp_path),
+    ]
+    cli("scan", stored["tfidf_svm"], "data/test.jsonl", *outputs)
+    assert read_jsonl(tmp_path / "scan.jsonl")[0]["verdict"] == "too_short"
+
+
+def test_signatures_never_change():
+    text = "A record knows its training texts again by these bytes, in every later release. \u597d"
+    assert hashlib.sha256(Sketches.of([text]).signatures).hexdigest()[:16] == "fd486144cd01a310"

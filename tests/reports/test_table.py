@@ -1,0 +1,198 @@
+import csv
+import io
+import re
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pytest
+from bs4 import BeautifulSoup
+from helpers import make_rows, write_jsonl, write_track
+from parts import Logistic, WordShares
+
+import tasklab
+from tasklab.benchmarks.semeval import leaderboard
+from tasklab.benchmarks.semeval.paper import paper_method
+from tasklab.benchmarks.semeval.tracks import TRACKS
+from tasklab.context import current
+from tasklab.experiment.configs import quoted
+from tasklab.heads.mlp import Mlp
+
+HOSTILE = "=1+1|<script>alert(1)</script>\\input{x}%&_[a](b)\x1b[2J"
+
+
+def test_seeds_are_pooled_and_differing_settings_get_a_column(quick_run, cli):
+    def run(words, seed):
+        head = Mlp(learning_rate=0.01)
+        return quick_run(
+            f"seed={seed}", "trainer.max_epochs=3", features=WordShares(words), head=head
+        )
+
+    weak = [run(1, seed).metrics["cv"]["accuracy"] for seed in range(3)]
+    run(40, 0)
+    best, other = tasklab.table().to_dict("records")
+    assert (best["WordShares.words"], best["best"], best["seeds"]) == (40, True, 1)
+    assert (other["WordShares.words"], other["best"], other["seeds"]) == (1, False, 3)
+    assert (other["cv_accuracy"], other["cv_sd"]) == pytest.approx(
+        (np.mean(weak), np.std(weak, ddof=1))
+    )
+    assert other["cv_p"] < 0.01
+    assert not {"seed", "head.learning_rate", "rank"} & set(best)
+    output = cli("table")
+    for expected in (
+        "WordShares.words",
+        "worse",
+        "\u00b1",
+        "(majority class)",
+        "(formatting only)",
+    ):
+        assert expected in output
+
+
+def test_runs_of_different_code_are_not_pooled(quick_run, monkeypatch):
+    quick_run()
+    monkeypatch.setattr("tasklab.detectors.components.class_digest", lambda _: "edited")
+    quick_run("seed=1")
+    table = tasklab.table()
+    assert list(table["seeds"]) == [1, 1]
+    assert table["version"].nunique() == 2
+
+
+def test_the_best_is_never_chosen_on_test(quick_run):
+    flipped = [{"text": row["text"], "label": 1 - row["label"]} for row in make_rows(30, seed=2)]
+    write_jsonl("test.jsonl", flipped)
+    for words in (1, 40):
+        quick_run(features=WordShares(words))
+    best, other = tasklab.table().to_dict("records")
+    assert best["cv_accuracy"] > other["cv_accuracy"]
+    assert best["test_accuracy"] < other["test_accuracy"]
+
+
+def test_only_like_is_compared_with_like(quick_run, cli):
+    quick_run()
+    quick_run("cv=by_source")
+    quick_run("dataset.limit=30")
+    output = cli("table")
+    assert "files (80 train" in output
+    assert "files (30 train" in output
+    assert "The best is chosen on dev" in output
+
+
+def test_published_scores_stand_only_beside_the_complete_official_files(files, cli, monkeypatch):
+    overrides = [
+        *write_track("subtask_a"),
+        "+experiment=ngram",
+        "ngram.dim=4",
+        "trainer.max_epochs=1",
+    ]
+    assert "not SemEval scores" in cli(*overrides, "results_dir=small")
+    assert "rank" not in tasklab.table("small")
+    monkeypatch.setitem(
+        TRACKS, "subtask_a", replace(TRACKS["subtask_a"], official_rows=(60, 18, 24))
+    )
+    assert "Wei (2024) reports 82.1 in random CV and 61.4 on test" in cli(*overrides)
+    (row,) = tasklab.table().to_dict("records")
+    assert (row["paper_cv"], row["paper_test"]) == pytest.approx((0.821, 0.614))
+    assert row["rank"] == leaderboard.rank("subtask_a", row["test_accuracy"])
+    assert "not SemEval scores" in cli(*overrides, "dataset.train_limit=40")
+
+
+def test_ranks_and_the_papers_names():
+    assert [leaderboard.rank("subtask_a", a) for a in (0.99, 0.9688, 0.9687, 0)] == [
+        *("1 of 125", "1 of 125", "2 of 125", "125 of 125")
+    ]
+    glove = {"features": "glove", "head": "mlp", "head.hidden_layers": 1, "glove.dim": 200}
+    assert paper_method(glove | {"glove.source": "stanford"}) == "GloVe 200d"
+    assert paper_method(glove | {"glove.source": "trained"}) is None
+
+
+@pytest.fixture
+def hostile_run(quick_run):
+    rows = make_rows(60, classes=3, tilt=1)
+    names = ["human", HOSTILE, "other"]
+    for split in ("train", "dev", "test"):
+        changed = [
+            {
+                "id": f"{HOSTILE}{r['id']}",
+                "text": HOSTILE + r["text"],
+                "label": names[r["label"]],
+                "source": HOSTILE,
+            }
+            for r in rows
+        ]
+        write_jsonl(f"{split}.jsonl", changed)
+    return quick_run(f"dataset.name={quoted(HOSTILE)}")
+
+
+def test_the_report_is_self_contained_and_keeps_text_as_text(hostile_run):
+    page = BeautifulSoup((hostile_run.path / "report.html").read_text(), "html.parser")
+    assert not page.select("script, link, img, iframe, [src], [href]")
+    assert all(quote.text.startswith(HOSTILE) for quote in page.select("blockquote"))
+    assert len(page.select("blockquote")) >= 10
+    assert len(page.select("svg polyline")) == 6
+    headings = {heading.text for heading in page.select("h2, h3")}
+    assert {"Scores", "Folds", "Calibration", "Confusion matrices", "Slices"} <= headings
+    assert f"{100 * hostile_run.metrics['cv']['accuracy']:.1f} [" in page.text
+
+
+def test_every_format_keeps_text_as_text(hostile_run, cli):
+    assert "\x1b" not in cli("table")
+    (row,) = csv.DictReader(io.StringIO(cli("table", "--format", "csv")))
+    assert row["dataset"] == "'" + HOSTILE
+    assert float(row["cv_accuracy"]) == hostile_run.metrics["cv"]["accuracy"]
+    page = BeautifulSoup(cli("table", "--format", "html"), "html.parser")
+    assert not page.select("script")
+    assert "<script>" in page.h2.text
+    latex = cli("table", "--format", "latex")
+    assert "\\input" not in latex
+    assert not re.search(r"(?<!\\)[%_]", latex)
+    assert not re.search(r"(?<!\\)<|\]\(", cli("table", "--format", "markdown"))
+
+
+def test_a_plain_and_an_augmented_run_are_told_apart(files):
+    for more in ([], ["augment.attacks=[case]"]):
+        tasklab.run([*files, "+experiment=tfidf_nb", "cv=none", *more])
+    assert sorted(map(str, tasklab.table()["augment.attacks"])) == ["None", "['case']"]
+
+
+@dataclass
+class Leaning(Logistic):
+    machine_odds: float = 1.0
+
+    def predict_proba(self, features):
+        scaled = super().predict_proba(features) * [1, self.machine_odds]
+        return scaled / scaled.sum(axis=1, keepdims=True)
+
+
+def test_a_detector_that_flags_every_human_is_not_the_best(quick_run, cli):
+    rows = make_rows(600, tilt=1.5)
+    write_jsonl("train.jsonl", [row for row in rows if row["label"] or row["id"] < 30])
+    flags_all, fair = (quick_run(head=Leaning(machine_odds=odds)) for odds in (1000, 0.05))
+    assert flags_all.metrics["cv"]["fpr"] == 1
+    assert flags_all.metrics["cv"]["accuracy"] > fair.metrics["cv"]["accuracy"]
+    assert "recall_at_1pct_fpr" in fair.result["undefined"]["cv"]
+    best, other = tasklab.table().to_dict("records")
+    assert (best["run"], other["cv_balanced_accuracy"]) == (str(fair.path), 0.5)
+    assert "balanced CV" in cli("table")
+
+
+class BySeed(WordShares):
+    def transform(self, texts):
+        return super().transform(texts)[:, : self.kept]
+
+    def fit(self, rows):
+        self.kept = (1, 3, 40)[current().seed]
+
+    def save(self, folder):
+        (folder / "kept").write_text(str(self.kept))
+
+    def load(self, folder):
+        self.kept = int((folder / "kept").read_text())
+
+
+def test_an_interval_and_a_test_cover_the_seeds_too(quick_run):
+    scores = [quick_run(f"seed={n}", features=BySeed()).metrics["cv"]["accuracy"] for n in range(3)]
+    quick_run()
+    _, varying = tasklab.table().to_dict("records")
+    assert max(scores) - min(scores) > 0.2
+    assert varying["cv_low"] < min(scores) < max(scores) <= varying["cv_high"]
+    assert varying["cv_p"] > 0.05
