@@ -19,11 +19,13 @@ dataset:
   train_limit: null
 
 calibration:
+  _target_: tasklab.detectors.calibrated.Calibrated
   method: none  # or temperature, sigmoid
   cv: stratified  # the inner folds; or by_source, by_model
   folds: 3
 
 augment:
+  _target_: tasklab.detectors.augmented.Augmented
   attacks: []  # any of `tasklab audit`'s, to add attacked copies to each training fold
   strength: 0.2
   share: 1.0  # of the rows, for each attack
@@ -40,6 +42,7 @@ trainer:
   checkpoint_minutes: 10
 
 wandb:
+  _target_: tasklab.experiment.tracking.Tracking
   mode: auto  # online if logged in, else offline
   project: tasklab
   entity: null

@@ -40,13 +40,12 @@ def main() -> None:
         with tempfile.TemporaryDirectory() as cache, using(cache_dir=Path(cache)):
             timing = STAGES[name].measure(inputs)
         ratio = timing.usual / timing.ours
-        target = f"{STAGES[name].TARGET}x" + (" (missed)" if ratio < STAGES[name].TARGET else "")
         verdict = timing.agreement + ("" if timing.agrees else " (DISAGREE)")
         seconds = [f"{value:.2f} s" for value in (timing.usual, timing.ours)]
-        rows.append([name, timing.work, *seconds, f"{ratio:.1f}x", target, verdict])
+        rows.append([name, timing.work, *seconds, f"{ratio:.1f}x", verdict])
         all_agree &= timing.agrees
         print(*rows[-1], sep=" | ", file=sys.stderr)
-    print(tabulate(rows, ["stage", "work", "usual", "ours", "ratio", "target", "check"], "github"))
+    print(tabulate(rows, ["stage", "work", "usual", "ours", "ratio", "check"], "github"))
     sys.exit(0 if all_agree else 1)
 
 

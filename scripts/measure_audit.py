@@ -56,7 +56,7 @@ def column(run: str, folder: Path, essays: Path, arguments: argparse.Namespace) 
             cells[key] = row["recall"]["value"]
     options = [arguments.groups, "--attacks", "none", "--by", "source"]
     groups = audit(run, folder / "groups", options)["false_accusations"]["by"]["source"]["groups"]
-    return cells | {f"flagged: {name}": own["whole"]["value"] for name, own in groups.items()}
+    return cells | {f"flagged: {name}": group["whole"]["value"] for name, group in groups.items()}
 
 
 def main() -> None:
@@ -76,11 +76,11 @@ def main() -> None:
     write_text(essays, json_lines(rows))
     columns = {
         name: column(run, arguments.output / name, essays, arguments)
-        for name, run in (own.split("=", 1) for own in arguments.runs)
+        for name, run in (pair.split("=", 1) for pair in arguments.runs)
     }
     print(f"| % | {' | '.join(columns)} |\n{'|---' * (len(columns) + 1)}|")
     for key in next(iter(columns.values())):
-        print(f"| {key} | {' | '.join(f'{100 * own[key]:.0f}' for own in columns.values())} |")
+        print(f"| {key} | {' | '.join(f'{100 * cells[key]:.0f}' for cells in columns.values())} |")
 
 
 if __name__ == "__main__":

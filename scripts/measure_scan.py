@@ -49,22 +49,22 @@ def main() -> None:
     humans, machines = ([row for row in essays if row.label == side] for side in (0, 1))
     known, held_out = humans[::2], humans[1::2]
     files = {
-        name: [{"id": row.id, "text": row.text, "label": row.label} for row in own]
-        for name, own in (("known", known), ("whole", held_out + machines[: arguments.machines]))
+        name: [{"id": row.id, "text": row.text, "label": row.label} for row in rows]
+        for name, rows in (("known", known), ("whole", held_out + machines[: arguments.machines]))
     }
     files["spliced"] = list(map(splice, held_out[: arguments.spliced], machines))
     folder = arguments.output
-    for name, own in files.items():
-        write_text(folder / f"{name}.jsonl", json_lines(own))
+    for name, rows in files.items():
+        write_text(folder / f"{name}.jsonl", json_lines(rows))
 
     saved = f"{folder}/calibration.json"
     options = {
         "whole": ["--calibrate", f"{folder}/known.jsonl", "--save-calibration", saved],
         "spliced": ["--calibration", saved, "--labels", "boundary"],
     }
-    for name, own in options.items():
+    for name, flags in options.items():
         outputs = ["-o", f"{folder}/{name}-scan.jsonl", "--html", f"{folder}/{name}.html"]
-        dispatch(["scan", arguments.run, f"{folder}/{name}.jsonl", *own, *outputs])
+        dispatch(["scan", arguments.run, f"{folder}/{name}.jsonl", *flags, *outputs])
 
 
 if __name__ == "__main__":

@@ -15,12 +15,9 @@ from pathlib import Path
 
 from tasklab import Run
 from tasklab.benchmarks.semeval.paper import PUBLISHED, paper_method, published
-from tasklab.evaluation.headline import ACCURACY
 from tasklab.experiment.configs import quoted
 from tasklab.experiment.sweeps.outcomes import read_outcomes
-from tasklab.record.identity import flat_settings
-from tasklab.reports.summary import percent
-from tasklab.reports.table import Sheet, as_markdown, as_terminal
+from tasklab.reports.table import Table, as_markdown, as_terminal, percent, with_interval
 from tasklab.util.files import write_text
 
 TRACKS = ("subtask_a", "subtask_b")
@@ -60,24 +57,22 @@ def run_sweeps(experiments: Sequence[str], glove: str, results: Path, rest: list
 
 def method_of(run: Run) -> str | None:
     # Where trained vectors stand in for Stanford's, the sheet says so.
-    return paper_method(flat_settings(run.result) | {"glove.source": "stanford"})
+    return paper_method(run.record.settings() | {"glove.source": "stanford"})
 
 
 def ours(run: Run | None, split: str) -> str:
     if run is None or split not in run.metrics:
         return "not run" if run is None else "not scored"
-    return ACCURACY.with_interval(
-        run.metrics[split]["accuracy"], run.result["intervals"][split]["accuracy"]
-    )
+    return with_interval(run.metrics[split]["accuracy"], run.record.intervals[split]["accuracy"])
 
 
-def sheet(track: str, runs: list[Run], glove: str) -> Sheet:
+def sheet(track: str, runs: list[Run], glove: str) -> Table:
     by_method = {method_of(run): run for run in runs}
-    dataset, baselines = runs[0].result["dataset"], runs[0].result["baselines"]
+    dataset, baselines = runs[0].record.dataset, runs[0].record.baselines
     rows = []
     for method in PUBLISHED:
         run = by_method.get(method)
-        figures = (published(track, method) or ()) if dataset["official"] else ()
+        figures = (published(track, method) or ()) if dataset.official else ()
         name = method + (" (trained)" if "GloVe" in method and glove == "trained" else "")
         rows.append([name, *(ours(run, s) for s in ("cv", "dev", "test")), *map(str, figures)])
     for name, title in (("majority", "(majority class)"), ("formatting", "(formatting only)")):
@@ -86,25 +81,25 @@ def sheet(track: str, runs: list[Run], glove: str) -> Sheet:
         ]
         rows.append([title, *scores])
 
-    sizes = ", ".join(f"{split['rows']:,} {name}" for name, split in dataset["splits"].items())
+    sizes = ", ".join(f"{split.rows:,} {name}" for name, split in dataset.splits.items())
     legend = ["Accuracy in % with its 95% interval."]
     headers = ["method", "CV", "dev", "test"]
-    if dataset["official"]:
+    if dataset.official:
         headers += ["paper CV", "paper test"]
     else:
         legend.append("These are not SemEval scores, and cannot be compared with the paper's.")
     if glove == "trained":
         legend.append("GloVe vectors were trained on each training fold; they are not Stanford's.")
-    data = "the official files" if dataset["official"] else "stand-in data"
-    return Sheet(f"{track} on {data} ({sizes})", headers, rows, legend)
+    data = "the official files" if dataset.official else "stand-in data"
+    return Table(headers, rows, f"{track} on {data} ({sizes})", legend)
 
 
-def published_sheet() -> Sheet:
+def published_sheet() -> Table:
     """Kept apart from ours where the data differ."""
     rows = [[method, *map(str, figures)] for method, figures in PUBLISHED.items()]
     headers = ["method", "A CV", "A test", "B CV", "B test"]
-    return Sheet(
-        "Published by Wei (2024), on the official files", headers, rows, ["Accuracy in %."]
+    return Table(
+        headers, rows, "Published by Wei (2024), on the official files", ["Accuracy in %."]
     )
 
 
@@ -120,9 +115,9 @@ def main() -> None:
     experiments = [name for name in SWEEPS if name not in arguments.skip]
     runs = run_sweeps(experiments, arguments.glove, arguments.results_dir, overrides)
 
-    by_track = {t: [run for run in runs if run.result["dataset"]["track"] == t] for t in TRACKS}
+    by_track = {t: [run for run in runs if run.record.dataset.track == t] for t in TRACKS}
     sheets = [sheet(track, found, arguments.glove) for track, found in by_track.items() if found]
-    if not all(run.result["dataset"]["official"] for run in runs):
+    if not all(run.record.dataset.official for run in runs):
         sheets.append(published_sheet())
     print(as_terminal(sheets))
     if arguments.output and sheets:

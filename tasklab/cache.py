@@ -43,15 +43,15 @@ class Kind:
     libraries: tuple[str, ...] = ("transformers",)
 
 
-_FROZEN_PASS = ("features/frozen_pass.py", "models/store.py")
+_FROZEN_PASS = ("features/frozen_pass.py", "models/store.py", "models/onednn.py")
 KINDS = {
     "attacks": Kind(1, ("attacks/*.py", "models/lm/writer.py", "text/sentences.py")),
     "classifier": Kind(1, _FROZEN_PASS),
     "duplicates": Kind(1, ("text/duplicates.py", "text/normalise.py", "text/look_alikes.py"), ()),
     "encoder": Kind(1, _FROZEN_PASS),
-    "lm": Kind(1, ("models/lm/engine.py", "models/store.py")),
+    "lm": Kind(1, ("models/lm/engine.py", "models/store.py", "models/onednn.py")),
     "refills": Kind(1, ("models/lm/refills.py",)),
-    "sbert": Kind(1, ("features/sbert_encoder.py",), ("sentence-transformers", "transformers")),
+    "sbert": Kind(1, ("features/sbert.py",), ("sentence-transformers", "transformers")),
     "vectors": Kind(
         1,
         (

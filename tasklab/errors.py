@@ -52,23 +52,6 @@ def require(condition: object, message: str) -> None:
         raise UserError(message)
 
 
-def require_whole(key: str, value: object, low: int = 1, high: int | None = None) -> None:
-    valid = type(value) is int and value >= low and (high is None or value <= high)
-    bounds = f"of at least {low}" if high is None else f"from {low} to {high}"
-    require(valid, f"{key} must be a whole number {bounds}, not {value!r}.")
-
-
-def require_number(key: str, value: object, low: float, below: float = float("inf")) -> None:
-    valid = isinstance(value, int | float) and low <= value < below
-    bounds = f"of at least {low}" + (f" and below {below}" if below < float("inf") else "")
-    require(valid, f"{key} must be a number {bounds}, not {value!r}.")
-
-
-def require_choice(key: str, value: object, *choices: object) -> None:
-    listed = ", ".join(str(choice) for choice in choices)
-    require(value in choices, f"{key} must be one of {listed}, not {value!r}.")
-
-
 def first_line(error: BaseException) -> str:
     """A library's complaint, short enough to quote inside one of our messages."""
     lines = str(error).strip().splitlines()

@@ -129,8 +129,12 @@ def onednn(monkeypatch):
 
     if not torch.backends.mkl.is_available():
         pytest.skip("oneDNN is used only on x86")
-    for module in ("devices", "store"):
-        monkeypatch.setattr(f"tasklab.models.{module}.onednn_is_quicker", lambda: True)
+    from tasklab.models import onednn
+
+    monkeypatch.setattr(onednn, "is_quicker", lambda: True)
+    onednn.is_usable.cache_clear()
+    yield
+    onednn.is_usable.cache_clear()
 
 
 @pytest.fixture

@@ -1,11 +1,5 @@
 # @package _global_
-# best with the Falcon-7B pair, for a GPU with 40 GB; unmeasured
+# The same as +experiment=best +lm=falcon_7b
 defaults:
+  - /lm@lm: falcon_7b
   - best
-  - _self_
-signals: &falcon
-  model: tiiuae/falcon-7b
-  partner: tiiuae/falcon-7b-instruct
-  precision: bfloat16
-  max_tokens: 512
-lm: *falcon

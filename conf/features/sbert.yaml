@@ -1,5 +1,5 @@
 # @package sbert
-# Sentence-BERT embeddings from any checkpoint (the default)
+# Sentence-BERT embeddings from any model (the default)
 _target_: tasklab.features.sbert.Sbert
 model: ${oc.select:dataset.suggests.sbert,sentence-transformers/all-MiniLM-L6-v2}
 revision: null

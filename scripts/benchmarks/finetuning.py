@@ -10,14 +10,14 @@ from benchmarks.common import Inputs, Timing, timed
 from tasklab.context import using
 from tasklab.data.rows import column, numbers
 from tasklab.heads.transformer import Transformer
-from tasklab.models.devices import device, use_fast_linear
+from tasklab.models.devices import device
 from tasklab.models.hub import fetch_model
+from tasklab.models.onednn import use_fast_linear
 from tasklab.training.finetuning import FineTuning
 from tasklab.training.text_network import TextExamples, TextNetwork
 from tasklab.training.trainer import fit_module
 from tasklab.util.console import quiet_transformers
 
-TARGET = 1.4
 MODEL = "distilbert/distilroberta-base"
 ROWS = 96
 RECIPE = Transformer()
@@ -60,7 +60,7 @@ def measure(inputs: Inputs) -> Timing:
         rows = inputs.corpus.limit(count, None, seed=0).train
         ids = tokenizer(column(rows, "text"), truncation=True, max_length=length)["input_ids"]
         return TextExamples(
-            [[np.array(own)] for own in ids], numbers(rows, "label"), np.ones(count)
+            [[np.array(text)] for text in ids], numbers(rows, "label"), np.ones(count)
         )
 
     def train(way: Any, data: TextExamples, **config: float) -> tuple[float, torch.Tensor]:

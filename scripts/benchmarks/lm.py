@@ -13,13 +13,12 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 from benchmarks.common import Inputs, Timing, timed
 from tasklab.context import current, using
 from tasklab.data.rows import column
-from tasklab.features.lm import BASE, Lm
+from tasklab.features.language_models import BASE
+from tasklab.features.lm import Lm
 from tasklab.models.devices import device
 from tasklab.models.hub import fetch_model
-from tasklab.models.store import PackedLinear
+from tasklab.models.onednn import PackedLinear
 
-TARGET = 2.5
-TARGET_AGAINST_FIVE_PASSES = 9
 ROWS = 8
 REPEATS = 2
 LONG_TEXT_CHARACTERS = 100_000
@@ -118,7 +117,7 @@ def measure(inputs: Inputs) -> Timing:
     error = float(np.abs(np.array(found) - expected).max())
     check = (
         f"largest difference {error:.0e}; {five_seconds / our_seconds:.1f}x one pass for each "
-        f"statistic (target {TARGET_AGAINST_FIVE_PASSES}x); {count / our_seconds:.0f} tokens a "
+        f"statistic; {count / our_seconds:.0f} tokens a "
         f"second, {share:.0%} of the matrix peak; {memory:.1f} GB with a "
         f"{LONG_TEXT_CHARACTERS:,}-character text"
     )

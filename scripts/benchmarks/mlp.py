@@ -14,7 +14,6 @@ from tasklab.heads.mlp import Mlp, default_batch_size
 from tasklab.models.devices import device, precision
 from tasklab.util.console import quiet_lightning
 
-TARGET = 3
 ROWS, UNSEEN = 100_000, 10_000
 EPOCHS = 5  # Early stopping cannot end a fit sooner.
 WIDTH = 384  # That of all-MiniLM-L6-v2.
@@ -77,7 +76,7 @@ def measure(_: Inputs) -> Timing:
         return head.predict_proba(features[ROWS:].numpy()).argmax(axis=1)
 
     (usual_seconds, expected), (our_seconds, found) = timed(usual, 3), timed(ours, 3)
-    theirs, own = (100 * (p == labels[ROWS:].numpy()).mean() for p in (expected, found))
+    theirs, score = (100 * (p == labels[ROWS:].numpy()).mean() for p in (expected, found))
     work = f"{EPOCHS} epochs of {ROWS:,} random rows, batch {batch_size}"
-    check = f"accuracy {own:.1f} against {theirs:.1f}"
-    return Timing(work, usual_seconds, our_seconds, check, abs(own - theirs) < 1)
+    check = f"accuracy {score:.1f} against {theirs:.1f}"
+    return Timing(work, usual_seconds, our_seconds, check, abs(score - theirs) < 1)

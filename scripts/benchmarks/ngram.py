@@ -20,7 +20,6 @@ from tasklab.features.vectors import WordVectors
 from tasklab.heads.mlp import Mlp
 from tasklab.models.devices import device
 
-TARGET = 5
 ROWS = 1000
 
 

@@ -7,7 +7,6 @@ from tasklab.data.rows import column
 from tasklab.features.sbert import Sbert
 from tasklab.models.hub import fetch_model
 
-TARGET = 1.2
 ROWS = 500
 
 

@@ -13,16 +13,15 @@ from tasklab.features.lm import Lm
 from tasklab.heads.threshold import Threshold
 from tasklab.models.lm import engine
 from tasklab.tools.scan.collection import Document
-from tasklab.tools.scan.windows import Rules, scan
+from tasklab.tools.scan.windows import Rules, score_documents
 
-TARGET = 3
 WORDS = (1_000, 10_000, 100_000)
 # The smallest real model, so that 100,000 words take minutes.
 MODEL = "distilbert/distilgpt2"
 
 
 def measure(inputs: Inputs) -> Timing:
-    extractor = Lm(["log_likelihood"], MODEL)
+    extractor = Lm(statistics=["log_likelihood"], model=MODEL)
     detector = Pipeline.of([extractor], Threshold(), normalise=True)
     detector.fit(inputs.corpus.limit(8, None, seed=0).train, inputs.corpus.task)
     words = " ".join(column(inputs.corpus.train, "text")).split()
@@ -34,7 +33,9 @@ def measure(inputs: Inputs) -> Timing:
             using(cache_dir=current().cache_dir / f"{name}{count}", memo=dict(current().memo)),
             patch.object(engine, "score_windows", wraps=engine.score_windows) as passes,
         ):
-            seconds, (scanned,) = timed(lambda: scan(detector, [document], Rules(), Scope()))
+            seconds, (scanned,) = timed(
+                lambda: score_documents(detector, [document], Rules(), Scope())
+            )
         read = sum(len(window) for call in passes.call_args_list for window in call.args[1])
         return seconds, read, scanned.scores
 

@@ -9,8 +9,6 @@ from tasklab import Run
 from tasklab.context import current
 from tasklab.experiment.configs import quoted
 
-TARGET = 8
-
 
 def measure(inputs: Inputs) -> Timing:
     cache = current().cache_dir

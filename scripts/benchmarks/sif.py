@@ -12,7 +12,6 @@ from tasklab.features.glove import Glove
 from tasklab.features.tokenising import split_words
 from tasklab.features.vectors import read_vectors
 
-TARGET = 5
 A = 1e-3
 
 

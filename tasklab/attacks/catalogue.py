@@ -2,14 +2,15 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 from tasklab.attacks.edits import EDITS
 from tasklab.attacks.paraphrase import PROMPT, Paraphrase
 from tasklab.attacks.substitution import Guided, Scorer, Substitution
-from tasklab.errors import require, require_choice, require_whole
+from tasklab.errors import require
 from tasklab.models.hub import fetch_model
 from tasklab.models.lm.writer import Writer
+from tasklab.util.settings import setting, whole
 
 Attack = Callable[[Sequence[str], float, int], list[str]]
 """Of texts, a strength (the share of possible places that it changes) and a seed."""
@@ -17,24 +18,18 @@ Attack = Callable[[Sequence[str], float, int], list[str]]
 NAMES = (*EDITS, "paraphrase", "substitution", "guided")
 
 
-@dataclass(frozen=True)
-class Arsenal:
-    prefix: str
-    """What stands before a setting's name in messages."""
-    paraphraser: str = "google/flan-t5-base"
-    prompt: str = PROMPT
-    substituter: str = "distilbert/distilroberta-base"
-    queries: int = 20
+@dataclass(kw_only=True)
+class Attacks:
+    paraphraser: str = setting("google/flan-t5-base", "The model of the `paraphrase` attack.")
+    prompt: str = setting(PROMPT, "For the paraphraser.")
+    substituter: str = setting("distilbert/distilroberta-base", "For `substitution` and `guided`.")
+    queries: int = setting(20, "The scores that `guided` may ask for a text.", whole(2, 10_000))
 
-    def prepare(self, names: Sequence[str], strengths: Sequence[float]) -> dict[str, Any]:
-        """Check the settings and fetch the models. Returns what decides these attacks."""
-        for name in names:
-            require_choice(f"Each of {self.prefix}attacks", name, *NAMES)
-        for strength in strengths:
-            require(
-                isinstance(strength, int | float) and 0 <= strength <= 1,
-                f"{self.prefix}strength is a share, from 0 to 1, not {strength!r}.",
-            )
+    prefix: ClassVar[str] = "--"
+    """What stands before a setting's name in messages."""
+
+    def fetch_models(self, names: Sequence[str]) -> dict[str, Any]:
+        """Returns what decides these attacks."""
         used: dict[str, Any] = {}
         if "paraphrase" in names:
             require("{text}" in self.prompt, f"{self.prefix}prompt must hold {{text}}.")
@@ -44,7 +39,6 @@ class Arsenal:
             self._substitution().check()
             used["substituter"] = self._substitution().model.revision
         if "guided" in names:
-            require_whole(f"{self.prefix}queries", self.queries, 2, 10_000)
             used["queries"] = self.queries
         return used
 

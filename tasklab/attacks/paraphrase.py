@@ -46,10 +46,10 @@ class Paraphrase:
 
     def _written(self, sentences: set[str], seed: int) -> dict[str, str]:
         """A sentence that does not fit, or comes back empty or unfinished, stays as it was."""
-        written, room = {own: own for own in sentences}, self.writer.room(_DECODING)
+        written, room = {sentence: sentence for sentence in sentences}, self.writer.room(_DECODING)
         prompts = {
-            own: self.writer.encode(self.prompt.replace("{text}", own), as_chat=True)
-            for own in sorted(sentences, key=lambda own: (len(own), own))
+            sentence: self.writer.encode(self.prompt.replace("{text}", sentence), as_chat=True)
+            for sentence in sorted(sentences, key=lambda sentence: (len(sentence), sentence))
         }
         ordered = [sentence for sentence, tokens in prompts.items() if len(tokens) <= room]
         require(ordered or not sentences, f"{self.writer.key}: the model's context is too short.")

@@ -13,9 +13,9 @@ from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 from tasklab.attacks.edits import choose
 from tasklab.attacks.stored import stored
 from tasklab.errors import require
-from tasklab.models.devices import device
 from tasklab.models.hub import Snapshot
-from tasklab.models.pretrained import config_of, inference_network, tokenizer_of
+from tasklab.models.pretrained import config_of, tokenizer_of
+from tasklab.models.store import frozen_model
 from tasklab.text.sentences import Span, replace_spans
 from tasklab.util.seeds import random_for
 
@@ -58,7 +58,7 @@ class Substitution:
             return [json.dumps(self._offered(text)) for text in new]
 
         found = map(json.loads, stored(["swaps", self.model.revision], texts, offered))
-        return [[((start, end), word) for (start, end), word in own] for own in found]
+        return [[((start, end), word) for (start, end), word in text] for text in found]
 
     @torch.inference_mode()
     def _offered(self, text: str) -> list[Swap]:
@@ -70,9 +70,7 @@ class Substitution:
         from transformers import AutoModelForMaskedLM
 
         tokenizer = tokenizer_of(self.model, self.key)
-        network = inference_network(
-            AutoModelForMaskedLM, self.model, self.key, device(), torch.float32
-        )
+        network = frozen_model(AutoModelForMaskedLM, self.model, self.key, None)
         encoded = tokenizer(
             text,
             truncation=True,
@@ -94,7 +92,7 @@ class Substitution:
             ranked = logits.topk(_CANDIDATES).indices.tolist()
             for word, candidates in zip(places.values(), ranked, strict=True):
                 offered = (tokenizer.decode([token]).strip() for token in candidates)
-                if other := next((own for own in offered if _is_other(own, word[0])), None):
+                if other := next((offer for offer in offered if _is_other(offer, word[0])), None):
                     swaps.append((word.span(), other))
         return swaps
 
@@ -141,7 +139,7 @@ class Guided:
                     trials[row] = sorted(kept[row] + [swaps.pop() for _ in range(size)])
             if not trials:
                 break
-            scores = self.score([replace_spans(texts[row], own) for row, own in trials.items()])
+            scores = self.score([replace_spans(texts[row], edits) for row, edits in trials.items()])
             for (row, swaps), score in zip(trials.items(), scores, strict=True):
                 if score < lowest[row]:
                     kept[row], lowest[row] = swaps, score

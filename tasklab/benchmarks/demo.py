@@ -8,13 +8,14 @@ from pathlib import Path
 import numpy as np
 
 from tasklab.benchmarks.demo_articles import read_articles
+from tasklab.data.boundaries import BOUNDARY
 from tasklab.data.corpus import SPLITS, Corpus
 from tasklab.data.rows import Row
 from tasklab.data.splitting import partition
-from tasklab.data.task import BINARY, BOUNDARY, Task
-from tasklab.errors import require_choice
+from tasklab.data.task import BINARY, Task
 from tasklab.text.normalise import normalise
 from tasklab.text.sentences import opening_of
+from tasklab.util.settings import choice, setting
 
 CONTINUATIONS = Path(__file__).with_name("demo_continuations.jsonl")
 """What `make demo` writes."""
@@ -32,11 +33,10 @@ _CLOSING_WORDS = 3
 
 @dataclass
 class Demo:
-    subtask: str = "a"
+    subtask: str = setting("a", "Set by the dataset's name.", choice("a", "b", "c"))
     """`a` pairs each article with one generator's text; `b` with all three; `c` splices two."""
 
     def load(self) -> Corpus:
-        require_choice("dataset.subtask", self.subtask, "a", "b", "c")
         articles, generated = read_articles(), _read_continuations()
         openings = [opening_of(article, _OPENING_WORDS).split() for article in articles]
         # Gensim's corpus reprints some stories, whole or updated. Their openings give them away.
@@ -57,7 +57,7 @@ class Demo:
             if length < _FEWEST_WORDS:
                 continue
             rows, group = splits[SPLITS[parts[index]]], f"article-{stories[index]}"
-            if task.is_boundary:
+            if self.subtask == "c":
                 # Steps of 7 spread the joins over the first half of the texts.
                 join = 7 * index % (length // 2 + 1)
                 human = opening + sides["human"][:join]

@@ -1,43 +1,43 @@
 """A dataset made of the user's own files."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
 from tasklab.benchmarks import LAYOUTS
 from tasklab.context import current
-from tasklab.data.boundaries import read_boundaries
+from tasklab.data.boundaries import BOUNDARY, read_boundaries
 from tasklab.data.corpus import Corpus
 from tasklab.data.labels import read_classes, require_labels
 from tasklab.data.reader import Reader
 from tasklab.data.rows import Row, RowFile, units_among
 from tasklab.data.splitting import hold_out
-from tasklab.data.task import BOUNDARY, Task
-from tasklab.errors import require, require_choice, require_number
+from tasklab.data.task import Task
+from tasklab.errors import require
+from tasklab.util.settings import FLAG, number, setting
 
 
 @dataclass
 class Files:
-    train: str | Path | None = None
-    dev: str | Path | None = None
-    test: str | Path | None = None
-    columns: dict[str, str | None] = field(default_factory=dict)
-    human: str | int | None = None
-    binary: bool = False
-    boundary: bool = False
-    test_share: float = 0.0
-    name: str = "files"
+    train: str | Path | None = setting(None, "A file of rows, or a folder of documents. Needed.")
+    dev: str | Path | None = setting(None, "Likewise. It may lack labels.")
+    test: str | Path | None = setting(None, "Likewise. It may lack labels.")
+    columns: dict[str, str | None] = setting({}, "Your names for columns: `columns.text=essay`.")
+    human: str | int | None = setting(None, "The label of human rows, if not 0 or `human`.")
+    binary: bool = setting(False, "Count every other label as `machine`.", FLAG)
+    boundary: bool = setting(False, "The labels are positions of words, as in subtask C.", FLAG)
+    test_share: float = setting(
+        0.0, "Split this share off `train` as the test split.", number(0, 1)
+    )
+    name: str = setting("files", "In folders and tables.")
 
     def load(self) -> Corpus:
         require(self.train, "dataset=files needs a training file: add dataset.train=FILE.")
-        require_choice("dataset.binary", self.binary, True, False)
-        require_choice("dataset.boundary", self.boundary, True, False)
         require(
             not self.boundary or (self.human is None and not self.binary),
             "With dataset.boundary, labels are positions: dataset.human and binary do not apply.",
         )
-        require_number("dataset.test_share", self.test_share, 0, below=1)
         require(
             not (self.test and self.test_share),
             "dataset.test and dataset.test_share are both set. Keep one.",

@@ -10,7 +10,7 @@ from tasklab.data.layout import Layout
 def _is_pooled(found: Collection[str], records: Sequence[Record]) -> bool:
     ids = {str(fields.get("id")) for _, fields in records} - {"None", "", "nan"}
     sources = {str(fields.get("source")).casefold() for _, fields in records}
-    return len(ids) < len(records) and sources <= LANGUAGES.keys()
+    return len(found) == len(HEADERS) and len(ids) < len(records) and sources <= LANGUAGES.keys()
 
 
 HEADERS = ("text", "label", "model", "source", "id")

@@ -4,10 +4,7 @@ import shlex
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from tasklab.context import using
-from tasklab.errors import UserError
-from tasklab.experiment.configs import compose_config
-from tasklab.experiment.plan import make_plan
+from tasklab.experiment.download import download
 from tasklab.util.downloads import data_dir
 
 
@@ -24,16 +21,5 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def main(arguments: Namespace) -> None:
     overrides = [f"dataset={arguments.dataset.removeprefix('dataset=')}", *arguments.overrides]
-    plan = make_plan(compose_config(overrides, own := arguments.config_dir), config_dir=own)
-    # A login node has no GPU to check the trainer's settings against.
-    with using(**plan.context() | {"trainer": {}}):
-        problems = []
-        # One host being down is no reason to leave what the other has.
-        for fetch in (plan.source.load, plan.detector.describe):
-            try:
-                fetch()
-            except UserError as problem:
-                problems.append(str(problem))
-    if problems:
-        raise UserError("\n".join(problems))
+    download(overrides, arguments.config_dir)
     print(f"Ready: tasklab {shlex.join(overrides)} needs no network with the folder {data_dir()}")

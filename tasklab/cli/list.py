@@ -18,7 +18,7 @@ def main(arguments: Namespace) -> None:
         check_config_dir(arguments.config_dir)
         folders.append(arguments.config_dir)
     for group in GROUPS:
-        print(f"{'+' * (group in _ADDED_GROUPS)}{group}=")
+        print(f"+{group}=" if group in _ADDED_GROUPS else f"{group}=")
         found = {name: text for folder in folders for name, text in options(group, folder).items()}
         for name, description in found.items():
             print(f"  {name:<16} {description}".rstrip())

@@ -1,14 +1,11 @@
 """Options that several verbs share."""
 
-import sys
-from argparse import ArgumentParser, ArgumentTypeError
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, redirect_stdout
-from typing import Any
+from argparse import SUPPRESS, ArgumentParser, ArgumentTypeError, Namespace
+from collections.abc import Callable
+from dataclasses import fields
+from typing import Any, get_args
 
-from tasklab.context import using
-from tasklab.record.run import Run
-from tasklab.util.tallies import Tallies, tally_lines
+from tasklab.util.settings import default_of
 
 
 def _mapping(text: str) -> tuple[str, str]:
@@ -18,7 +15,7 @@ def _mapping(text: str) -> tuple[str, str]:
     return ours.strip(), theirs
 
 
-def listed(kind: Callable[[str], Any]) -> Callable[[str], list[Any]]:
+def _listed(kind: Callable[[str], Any]) -> Callable[[str], list[Any]]:
     """The type of an option such as `--strength 0.1,0.5`."""
 
     def values(text: str) -> list[Any]:
@@ -26,6 +23,30 @@ def listed(kind: Callable[[str], Any]) -> Callable[[str], list[Any]]:
 
     values.__name__ = "comma-separated"
     return values
+
+
+def add_settings(parser: ArgumentParser, owner: type) -> None:
+    """An option for each field that is declared with `setting`."""
+    for declared in (f for f in fields(owner) if "meaning" in f.metadata):
+        default, rule = default_of(declared), declared.metadata["rule"]
+        kind: Any = next(iter(get_args(declared.type)), declared.type)
+        words = [declared.metadata["meaning"]]
+        how: dict[str, Any] = {"type": kind, "metavar": "N" if kind in (int, float) else None}
+        if kind is bool:
+            how = {"action": "store_true"}
+        elif isinstance(default, list):
+            how, default = {"type": _listed(kind), "metavar": "A,B"}, ",".join(map(str, default))
+        if rule and "one of" in rule.words:
+            words.append(f"It is {rule.words}.")
+        if default is not None and kind is not bool:
+            words.append(f"Default: {default}")
+        name, meaning = f"--{declared.name.replace('_', '-')}", " ".join(words).replace("%", "%%")
+        parser.add_argument(name, default=SUPPRESS, help=meaning, **how)
+
+
+def given(arguments: Namespace, owner: type) -> dict[str, Any]:
+    """The options that are fields of `owner`."""
+    return {f.name: getattr(arguments, f.name) for f in fields(owner) if f.name in arguments}
 
 
 def add_run_argument(parser: ArgumentParser) -> None:
@@ -37,20 +58,6 @@ def add_run_argument(parser: ArgumentParser) -> None:
         metavar="MODULE",
         help="let the detector import this module of yours; may be repeated",
     )
-
-
-@contextmanager
-def applying(run: Run) -> Iterator[list[str]]:
-    """For using a run's detector. Afterwards the list holds what the user should know of that."""
-    tallies, notes = Tallies(), list[str]()
-    # A library that prints would otherwise write into the results.
-    with using(tally=tallies.add), redirect_stdout(sys.stderr):
-        yield notes
-    notes += tally_lines(tallies.counts())
-    if run.result["dataset"]["demo"] and run.result["detector"]["head"]["name"] != "untrained":
-        notes.append(
-            "This detector was trained on the demo, so its scores on other text mean little."
-        )
 
 
 def add_column_option(parser: ArgumentParser) -> None:

@@ -2,15 +2,11 @@
 
 import json
 from argparse import ArgumentParser, Namespace
-from collections.abc import Callable
 from pathlib import Path
 
-from tasklab.benchmarks.semeval.scorer import SUBTASKS, score_files
+from tasklab.benchmarks.semeval.scorer import SUBTASKS
 from tasklab.cli.options import add_column_option, add_label_options
-from tasklab.data.labels import read_as_mapped, read_sides
-from tasklab.data.rows import RowFile
-from tasklab.data.task import saved_task
-from tasklab.record.run import RESULT, Run
+from tasklab.tools.score import score
 
 _TITLES = {"accuracy": "accuracy", "macro_f1": "macro-F1", "micro_f1": "micro-F1", "mae": "MAE"}
 
@@ -31,33 +27,9 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print the scores as JSON")
 
 
-def _is_binary(arguments: Namespace) -> bool:
-    return bool(arguments.binary) or arguments.human is not None
-
-
-def _renumbering(arguments: Namespace) -> Callable[[RowFile], object] | None:
-    if _is_binary(arguments):
-        return lambda gold: read_sides([gold], arguments.human)
-    folder = arguments.predictions.absolute().parent.parent
-    if not (folder / RESULT).is_file():
-        return None
-    dataset = Run(folder).result["dataset"]
-    split = arguments.predictions.stem
-    scored = dataset["splits"].get("train" if split == "cv" else split, {})
-    # Format 1 has one map for all splits, and an unlabelled split has none of its own.
-    has_own = "label_map" in scored and scored["class_counts"]
-    label_map = (scored if has_own else dataset)["label_map"]
-    return (
-        (lambda gold: read_as_mapped(gold, label_map, saved_task(dataset))) if label_map else None
-    )
-
-
 def main(arguments: Namespace) -> None:
-    # Against gold with two classes, a predicted generator would silently count as wrong.
-    subtask = "a" if _is_binary(arguments) else arguments.subtask
-    scores = score_files(
-        arguments.predictions, arguments.gold, subtask, _renumbering(arguments), arguments.column
-    )
+    files = arguments.predictions, arguments.gold
+    scores = score(*files, arguments.subtask, arguments.column, arguments.human, arguments.binary)
     if arguments.json:
         print(json.dumps(scores if len(scores) > 1 else next(iter(scores.values()))))
         return

@@ -6,19 +6,24 @@ import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 
-from tasklab.data.boundaries import POSITIONS
-from tasklab.data.rows import Row, RowFile, column, ids_of, is_labelled, numbers, take, to_dataset
+from tasklab.data.rows import (
+    Dataset,
+    Row,
+    RowFile,
+    column,
+    is_labelled,
+    numbers,
+    take,
+    to_dataset,
+)
 from tasklab.data.splitting import sample
 from tasklab.data.task import Task
-from tasklab.errors import require, require_whole
-from tasklab.util.hashing import digest, texts_digest
-
-if TYPE_CHECKING:
-    from datasets import Dataset
+from tasklab.errors import require
+from tasklab.util.settings import whole
 
 SPLITS = ("train", "dev", "test")
 _FEWEST_UNITS = 10
@@ -62,19 +67,13 @@ class Corpus:
             require(rows, f"The {split} split of {name} has no rows.")
             unique = len({str(row.id) for row in rows}) == len(rows)
             require(unique, f"The {split} split of {name} repeats an id. Give each row its own.")
-            labels = {row.label for row in rows}
-            top = (
-                max(r.text.count(" ") + 1 for r in rows)
-                if task.is_boundary
-                else len(task.classes) - 1
-            )
+            is_predicted = split != "train" and all(row.label is None for row in rows)
             require(
-                labels <= set(range(top + 1)) or (labels == {None} and split != "train"),
-                f"Every row of the {split} split of {name} needs a label from 0 to {top}.",
+                is_predicted or all(r.label in range(task.highest_label(r.text) + 1) for r in rows),
+                f"Every row of the {split} split of {name} needs a label: "
+                f"{task.describe_labels()}.",
             )
-        numbered = ", ".join(f"{number} is {name}" for number, name in enumerate(task.classes))
-        reading = POSITIONS if task.is_boundary else numbered
-        details.setdefault("readings", {"train": reading})
+        details.setdefault("readings", {"train": task.describe_labels()})
         apart = _with_own_groups(splits)
         built = {split: to_dataset(apart[split]) for split in SPLITS if split in splits}
         return cls(name, task, built, **details)
@@ -100,7 +99,7 @@ class Corpus:
     def limit(self, each: int | None, train: int | None, seed: int) -> Corpus:
         for key, size in (("dataset.limit", each), ("dataset.train_limit", train)):
             if size is not None:
-                require_whole(key, size)
+                whole().check(key, size)
         samples = {}
         for name, rows in self.splits.items():
             size = min(each or len(rows), (train if name == "train" else None) or len(rows))
@@ -126,41 +125,25 @@ class Corpus:
                 "template that all texts share. `tasklab check` shows them.",
             )
 
+    def rows_of(self, scored: str) -> Dataset:
+        """The rows behind `cv`, `dev` or `test`."""
+        return self.splits["train" if scored == "cv" else scored]
+
+    def held_out(self) -> dict[str, Dataset]:
+        return {name: rows for name, rows in self.splits.items() if name != "train"}
+
+    def scored_splits(self) -> dict[str, Dataset]:
+        """Dev and test, where they have labels."""
+        return {name: rows for name, rows in self.held_out().items() if is_labelled(rows)}
+
     def class_counts(self, split: str) -> dict[str, int] | None:
-        if self.task.is_boundary or not is_labelled(self.splits[split]):
-            return None
-        counts = np.bincount(numbers(self.splits[split], "label"), minlength=len(self.task.classes))
-        return dict(zip(self.task.classes, counts.tolist(), strict=True))
+        rows = self.splits[split]
+        return self.task.class_counts(numbers(rows, "label")) if is_labelled(rows) else None
 
     def is_official(self) -> bool:
         """Whether these are a track's complete files, so that published scores compare."""
         sizes = tuple(len(rows) for rows in self.splits.values())
         return not self.limited and sizes == self.official_rows
-
-    def describe(self) -> dict[str, Any]:
-        return {
-            "name": self.name,
-            "origin": self.origin,
-            "track": self.track,
-            "demo": self.is_demo,
-            "official": self.is_official(),
-            **self.task.saved(),
-            "label_map": self.label_maps.get("train", {}),
-            "labels_read": self.readings,
-            "splits": {name: self._describe_split(name) for name in self.splits},
-        }
-
-    def _describe_split(self, name: str) -> dict[str, Any]:
-        rows = self.splits[name]
-        fields = [column(rows, field) for field in ("label", "model", "source", "group")]
-        return {
-            "rows": len(rows),
-            "limited": name in self.limited,
-            "class_counts": self.class_counts(name),
-            "label_map": self.label_maps.get(name, {}),
-            "ids_hash": digest(ids_of(rows)),
-            "hash": digest([ids_of(rows), texts_digest(column(rows, "text")), fields]),
-        }
 
 
 def _with_own_groups(splits: Mapping[str, Sequence[Row]]) -> dict[str, Sequence[Row]]:

@@ -141,8 +141,8 @@ def _generator_classes(
     files: Sequence[RowFile], humans: Sequence[set[Key]], machines: list[Key]
 ) -> tuple[Task, dict[Key, int]]:
     train, spelled = files[0], dict[Key, str]()
-    for file, own in zip(files, humans, strict=True):
-        keys = sides.keys_of(file) - own - humans[0]
+    for file, its_human in zip(files, humans, strict=True):
+        keys = sides.keys_of(file) - its_human - humans[0]
         require(
             file.human_labels == train.human_labels
             and not keys & (MACHINE_NAMES - set(machines))

@@ -15,6 +15,8 @@ from tasklab.text.duplicates import Sketches
 if TYPE_CHECKING:
     import pyarrow as pa
     from datasets import Dataset
+else:
+    Dataset = Any  # For annotations. Importing it takes a second.
 
 UNREAD = "none"
 

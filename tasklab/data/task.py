@@ -1,4 +1,4 @@
-"""What is predicted: a class for each text, with human first, or where in it the machine starts."""
+"""What is predicted: a class for each text, with human first. Other kinds derive from it."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -16,11 +16,30 @@ class Task:
     classes: tuple[str, ...]
     """A label is a position in this tuple."""
 
-    is_boundary: ClassVar[bool] = False
+    kind: ClassVar[str] = "classes"
+    """Its module in evaluation/tasks/. Records hold this name."""
+    probed_by_span: ClassVar[bool] = False
 
     @property
     def is_binary(self) -> bool:
-        return len(self.classes) == 2 and not self.is_boundary
+        return len(self.classes) == 2
+
+    def require_classes(self, message: str) -> None:
+        """For what works only where a whole text has one class."""
+
+    def highest_label(self, text: str) -> int:
+        return len(self.classes) - 1
+
+    def describe_labels(self) -> str:
+        return ", ".join(f"{number} is {name}" for number, name in enumerate(self.classes))
+
+    def class_counts(self, labels: np.ndarray) -> dict[str, int] | None:
+        counts = np.bincount(labels, minlength=len(self.classes))
+        return dict(zip(self.classes, counts.tolist(), strict=True))
+
+    def by_humans(self, labels: np.ndarray) -> np.ndarray:
+        """Which rows show how people write."""
+        return np.asarray(labels == HUMAN)
 
     def strata(self, labels: np.ndarray) -> np.ndarray:
         """What folds and samples keep in proportion."""
@@ -69,70 +88,5 @@ class Task:
         """What `prediction_rows` was given."""
         return np.array([[row["probabilities"][name] for name in self.classes] for row in rows])
 
-    def saved(self) -> dict[str, Any]:
-        kind = "boundary" if self.is_boundary else "classes"
-        return {"task": kind, "classes": list(self.classes)}
-
-
-@dataclass(frozen=True)
-class Boundary(Task):
-    """A label is the first machine word's index in `text.split(" ")`.
-
-    Its probabilities hold, for each text, an array: for each word, the chance that the machine
-    has started by then.
-    """
-
-    is_boundary: ClassVar[bool] = True
-
-    def strata(self, labels: np.ndarray) -> np.ndarray:
-        return np.zeros_like(labels)
-
-    def blank(self, count: int) -> np.ndarray:
-        return np.empty(count, dtype=object)
-
-    def of_words(self, chances: Sequence[np.ndarray]) -> np.ndarray:
-        probabilities = self.blank(len(chances))
-        for position, own in enumerate(chances):
-            probabilities[position] = own
-        return probabilities
-
-    def decode(self, probabilities: np.ndarray) -> np.ndarray:
-        """The median of where the machine starts, which has the least expected error in words."""
-        return np.array([own.searchsorted(0.5) for own in probabilities], np.int64)
-
-    def machine_scores(self, probabilities: np.ndarray) -> np.ndarray:
-        return np.array([own.mean() for own in probabilities])
-
-    def prediction_rows(
-        self, ids: Sequence[int | str], probabilities: np.ndarray
-    ) -> list[dict[str, Any]]:
-        columns = ids, self.decode(probabilities).tolist(), probabilities
-        return [
-            {"id": row_id, "label": label, "score": float(own.mean()), "word_scores": own.tolist()}
-            for row_id, label, own in zip(*columns, strict=True)
-        ]
-
-    def abstention_row(self, row_id: int | str, text: str, reason: str) -> dict[str, Any]:
-        # Here 0 would say that a machine wrote everything.
-        label = text.count(" ") + 1
-        return {
-            "id": row_id,
-            "label": label,
-            "score": None,
-            "word_scores": None,
-            "abstained": reason,
-        }
-
-    def flat_row(self, row: Mapping[str, Any]) -> dict[str, Any]:
-        return {key: row.get(key) for key in ("id", "label", "score", "abstained")}
-
-    def probabilities_in(self, rows: Sequence[Mapping[str, Any]]) -> np.ndarray:
-        return self.of_words([np.array(row["word_scores"]) for row in rows])
-
 
 BINARY = Task(("human", "machine"))
-BOUNDARY = Boundary(("human", "machine"))
-
-
-def saved_task(saved: Mapping[str, Any]) -> Task:
-    return BOUNDARY if saved["task"] == "boundary" else Task(tuple(saved["classes"]))

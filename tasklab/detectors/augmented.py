@@ -1,55 +1,50 @@
 """A detector that also learns from attacked copies of its training rows."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any, ClassVar
 
 import numpy as np
+from msgspec.structs import replace
 
-from tasklab.attacks.catalogue import Arsenal
+from tasklab.attacks.catalogue import NAMES, Attacks
 from tasklab.attacks.edits import EDITS
 from tasklab.attacks.substitution import Scorer
 from tasklab.context import Context, current
-from tasklab.data.rows import column, numbers, take, with_column
+from tasklab.data.rows import Dataset, column, numbers, take, with_column
 from tasklab.data.task import HUMAN, Task
 from tasklab.detectors.base import Spans, Wrapper, current_code
+from tasklab.detectors.description import Description
 from tasklab.detectors.inner import inner_fit
-from tasklab.errors import require, require_number
 from tasklab.util.hashing import digest, texts_digest
 from tasklab.util.seeds import random_for
-from tasklab.util.settings import whole_numbers
-
-if TYPE_CHECKING:
-    from datasets import Dataset
+from tasklab.util.settings import SHARE, choice, list_of, setting, whole_numbers
 
 # Of the attacks and of how copies are chosen. Raise it when either changes.
 VERSION = "1"
 
 
 @dataclass
-class Augmented(Wrapper):
+class Augmented(Wrapper, Attacks):
     """The copies are made in `fit`, so a fold never sees those of the rows that it scores."""
 
-    attacks: list[str]
-    strength: float
-    share: float
-    arsenal: Arsenal
+    attacks: list[str] = setting(
+        [], "Each adds copies to every training fold.", list_of(choice(*NAMES))
+    )
+    strength: float = setting(0.2, "The share of possible places that an attack changes.", SHARE)
+    share: float = setting(1.0, "Of the rows, that each attack copies.", SHARE)
 
-    def describe(self) -> dict[str, Any]:
-        require(
-            isinstance(self.attacks, list),
-            "augment.attacks must be a list, as in 'augment.attacks=[misspelling,paraphrase]'.",
-        )
-        require_number("augment.share", self.share, 0)
-        require(self.share <= 1, f"augment.share is a share, from 0 to 1, not {self.share}.")
+    prefix: ClassVar[str] = "augment."
+
+    def describe(self) -> Description:
         settings = {"attacks": self.attacks, "strength": self.strength, "share": self.share}
-        settings |= self.arsenal.prepare(self.attacks, [self.strength])
-        return self.detector.describe() | {"augment": whole_numbers(settings) | {"code": VERSION}}
+        settings |= self.fetch_models(self.attacks)
+        return replace(
+            self.detector.describe(), augment=whole_numbers(settings) | {"code": VERSION}
+        )
 
     def check(self, task: Task) -> None:
-        require(not task.is_boundary, "augment.attacks would move the words that subtask C counts.")
+        task.require_classes("augment.attacks would move the words that subtask C counts.")
         self.detector.check(task)
 
     def fit(self, rows: Dataset, task: Task) -> None:
@@ -65,7 +60,7 @@ class Augmented(Wrapper):
                 if (name in EDITS or is_machine[row])
                 and random_for(name + text, seed).random() < self.share
             ]
-            attack = self.arsenal.attack(name, lambda: self._victim(rows, task))
+            attack = self.attack(name, lambda: self._victim(rows, task))
             attacked = attack([texts[row] for row in chosen], self.strength, seed)
             for row, copy in zip(chosen, attacked, strict=True):
                 if copy != texts[row]:
@@ -86,9 +81,11 @@ class Augmented(Wrapper):
 
     def _victim(self, rows: Dataset, task: Task) -> tuple[Scorer, str]:
         """The same detector, trained plainly."""
-        plain, context = self.detector.fresh(), current()
+        plain, context = self.detector.clone(), current()
         with inner_fit("plain", log=Context.log):
             plain.fit(rows, task)
         lessons = [texts_digest(column(rows, "text")), column(rows, "label"), context.seed]
-        identity = digest([plain.describe(), lessons, dict(context.trainer), current_code()])
+        identity = digest(
+            [plain.describe().deciding(), lessons, dict(context.trainer), current_code()]
+        )
         return lambda texts: task.machine_scores(plain.probabilities(texts)), identity

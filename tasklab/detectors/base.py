@@ -8,23 +8,22 @@ from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass, replace
 from pathlib import Path
 from types import MappingProxyType
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 
 from tasklab.context import using
 from tasklab.data.formats.decoding import check_text
 from tasklab.data.formats.records import column_name
+from tasklab.data.rows import Dataset
 from tasklab.data.task import Task
+from tasklab.detectors.description import Description
 from tasklab.detectors.scope import Scope
 from tasklab.errors import require
 from tasklab.text import normalise
 from tasklab.text.sentences import Span
 from tasklab.util.edits import edits_digest
 from tasklab.util.files import write_json
-
-if TYPE_CHECKING:
-    from datasets import Dataset
 
 FORMAT = 2
 # Of all that decides a result besides the components: folds, pipelines, ensembles, metrics and
@@ -52,8 +51,12 @@ class Detector(ABC):
     """The cache and the device of the run that returned it."""
 
     @abstractmethod
-    def describe(self) -> dict[str, Any]:
+    def describe(self) -> Description:
         """Fetch what the parts need, and say what they really are."""
+
+    @abstractmethod
+    def title(self) -> str:
+        """The method's name, such as `sbert_glove-mlp`."""
 
     @abstractmethod
     def parts(self) -> list[object]:
@@ -64,7 +67,7 @@ class Detector(ABC):
         """Refuse, before any work, a task that it cannot learn."""
 
     @abstractmethod
-    def fresh(self) -> Self:
+    def clone(self) -> Self:
         """An unfitted copy."""
 
     @abstractmethod
@@ -117,20 +120,21 @@ class Detector(ABC):
         """For each text, the probability that a machine wrote each of its spans."""
         texts = _checked(texts)
         require(len(spans) == len(texts), "Pass one list of spans for each text.")
-        for text, own in zip(texts, spans, strict=True):
-            require(all(0 <= a <= b <= len(text) for a, b in own), "A span lies outside its text.")
-        used = [position for position, own in enumerate(spans) if len(own)]
+        for text, wanted in zip(texts, spans, strict=True):
+            require(
+                all(0 <= a <= b <= len(text) for a, b in wanted), "A span lies outside its text."
+            )
+        used = [position for position, wanted in enumerate(spans) if len(wanted)]
         scores = np.empty(0)
         if used:
             with using(**self.context):
                 found = self.probabilities([texts[p] for p in used], [spans[p] for p in used])
             scores = self.task.machine_scores(found)
-        return np.split(scores, np.cumsum([len(own) for own in spans], dtype=int))[:-1]
+        return np.split(scores, np.cumsum([len(wanted) for wanted in spans], dtype=int))[:-1]
 
     def _write_manifest(self, folder: Path, kind: str, **details: Any) -> None:
-        write_json(
-            folder / MANIFEST, {"format": FORMAT, "kind": kind, **self.task.saved(), **details}
-        )
+        task = {"task": self.task.kind, "classes": self.task.classes}
+        write_json(folder / MANIFEST, {"format": FORMAT, "kind": kind, **task, **details})
 
 
 @dataclass
@@ -139,11 +143,14 @@ class Wrapper(Detector):
 
     detector: Detector
 
+    def title(self) -> str:
+        return self.detector.title()
+
     def parts(self) -> list[object]:
         return self.detector.parts()
 
-    def fresh(self) -> Self:
-        return replace(self, detector=self.detector.fresh())
+    def clone(self) -> Self:
+        return replace(self, detector=self.detector.clone())
 
 
 def _is_pandas(texts: object) -> bool:

@@ -1,45 +1,38 @@
 """A pipeline whose head scores tokens, for finding where in a text the machine starts."""
 
-from __future__ import annotations
-
 from bisect import bisect_left
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 from scipy.special import expit
 
 from tasklab.contracts import Tagger, Tokens
-from tasklab.data.boundaries import word_ends
-from tasklab.data.rows import column, numbers, with_column
-from tasklab.data.task import BOUNDARY, Task
+from tasklab.data.boundaries import BOUNDARY, word_ends
+from tasklab.data.rows import Dataset, column, numbers, with_column
+from tasklab.data.task import Task
 from tasklab.detectors import components
-from tasklab.detectors.assembly import Assembly
 from tasklab.detectors.base import Spans
+from tasklab.detectors.base_pipeline import BasePipeline
 from tasklab.detectors.change_point import ChangePoint
 from tasklab.errors import require
 from tasklab.text.normalise import normalised_positions
-
-if TYPE_CHECKING:
-    from datasets import Dataset
 
 # Six decimals keep a record small, and are all that decoding uses.
 _DECIMALS = 6
 
 
-class BoundaryPipeline(Assembly[Tagger]):
+class BoundaryPipeline(BasePipeline[Tagger]):
     """Tokens meet words by character offsets. Labels always count the words of the user's text."""
 
     kind = "boundary"
     head_methods = ("accepts", "fit", "score_tokens", "save", "load")
-
-    def check(self, task: Task) -> None:
-        require(
-            task.is_boundary,
-            f"head={components.name_of(self.head)} finds where a machine takes over, and this "
-            "dataset labels whole texts. Use dataset=demo_c or subtask_c.",
-        )
+    task_kind = BOUNDARY.kind
+    other_task_advice = (
+        "finds where a machine takes over, and this dataset labels whole texts. Use dataset=demo_c "
+        "or subtask_c."
+    )
 
     def fit(self, rows: Dataset, task: Task) -> None:
         self.task = task
@@ -62,19 +55,19 @@ class BoundaryPipeline(Assembly[Tagger]):
         )
         ends = [word_ends(text) for text in texts]
         log_odds = [
-            _word_log_odds(tokens, self._ends(text, own))
-            for text, tokens, own in zip(texts, scored, ends, strict=True)
+            _word_log_odds(tokens, self._ends(text, stops))
+            for text, tokens, stops in zip(texts, scored, ends, strict=True)
         ]
         if spans is None:
             return BOUNDARY.of_words(
-                [self._change.chances(own).round(_DECIMALS) for own in log_odds]
+                [self._change.chances(odds).round(_DECIMALS) for odds in log_odds]
             )
         # A scanned document may change hands many times, or never. So its words stand alone.
-        chances = [expit(np.nan_to_num(own)) for own in log_odds]
+        chances = [expit(np.nan_to_num(odds)) for odds in log_odds]
         return BOUNDARY.of_words(
             [
-                words[bisect_left(own, min(start + 1, end)) : bisect_left(own, end) + 1]
-                for words, own, wanted in zip(chances, ends, spans, strict=True)
+                words[bisect_left(stops, min(start + 1, end)) : bisect_left(stops, end) + 1]
+                for words, stops, wanted in zip(chances, ends, spans, strict=True)
                 for start, end in wanted
             ]
         )

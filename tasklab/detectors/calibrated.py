@@ -1,43 +1,40 @@
 """A detector whose probabilities are corrected on its own out-of-fold predictions."""
 
-from __future__ import annotations
-
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
+from msgspec.structs import replace
 
-from tasklab.data.rows import numbers
+from tasklab.data.rows import Dataset, numbers
 from tasklab.data.task import Task
 from tasklab.detectors.base import Detector, Spans, Wrapper
 from tasklab.detectors.combining import Combiner, fit_logistic, fit_temperature
+from tasklab.detectors.description import Description
 from tasklab.detectors.inner import InnerFolds, out_of_fold
-from tasklab.errors import require, require_choice
-
-if TYPE_CHECKING:
-    from datasets import Dataset
-
-METHODS = ("temperature", "sigmoid")
+from tasklab.util.settings import choice, setting
 
 
 @dataclass
-class Calibrated(Wrapper):
-    method: str
-    inner: InnerFolds
+class Calibrated(Wrapper, InnerFolds):
+    method: str = setting(
+        "none",
+        "`temperature` scales the logits and changes no label. `sigmoid` is Platt scaling.",
+        choice("none", "temperature", "sigmoid"),
+    )
 
-    def describe(self) -> dict[str, Any]:
-        require_choice("calibration.method", self.method, "none", *METHODS)
-        calibration = {"method": self.method, **self.inner.describe()}
-        return self.detector.describe() | {"calibration": calibration}
+    def describe(self) -> Description:
+        calibration = {"method": self.method, **self.fold_settings()}
+        return replace(self.detector.describe(), calibration=calibration)
 
     def check(self, task: Task) -> None:
-        require(not task.is_boundary, "calibration.method applies to classes, not to boundaries.")
+        task.require_classes("calibration.method applies to classes, not to boundaries.")
         self.detector.check(task)
 
     def fit(self, rows: Dataset, task: Task) -> None:
         self.task = task
-        folds, labels = self.inner.split(rows, task), numbers(rows, "label")
+        folds, labels = self.split(rows, task, "calibration"), numbers(rows, "label")
         # First, so that it is the very detector that a run without calibration fits.
         self.detector.fit(rows, task)
         unseen = out_of_fold(self.detector, rows, task, folds)
@@ -59,6 +56,6 @@ class Calibrated(Wrapper):
 
     @classmethod
     def restore(cls, manifest: dict[str, Any], members: list[Detector]) -> Self:
-        detector = cls(members[0], manifest["method"], InnerFolds("calibration"))
+        detector = cls(members[0], manifest["method"])
         detector._combiner = Combiner(**manifest["combiner"])
         return detector

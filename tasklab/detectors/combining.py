@@ -32,7 +32,7 @@ class Combiner:
 def _log_odds(members: Sequence[np.ndarray], classes: list[int]) -> np.ndarray:
     """Of each class against the first."""
     logs = [np.log(probabilities[:, classes].clip(min=_FLOOR)) for probabilities in members]
-    return np.hstack([own[:, 1:] - own[:, [HUMAN]] for own in logs])
+    return np.hstack([member[:, 1:] - member[:, [HUMAN]] for member in logs])
 
 
 def fit_logistic(members: Sequence[np.ndarray], labels: np.ndarray, c: float) -> Combiner:

@@ -13,11 +13,12 @@ from typing import Any, TypeVar
 
 from tasklab.context import current
 from tasklab.contracts import Component, Prepared
+from tasklab.detectors.description import Part
 from tasklab.detectors.format1_source import source_digest
 from tasklab.detectors.user_code import class_digest
 from tasklab.errors import UserError, first_line, require
 from tasklab.util.files import file_digest, read_json, write_json
-from tasklab.util.settings import from_tagged, tagged, whole_numbers
+from tasklab.util.settings import from_tagged, shown_settings, tagged, whole_numbers
 
 AnyComponent = TypeVar("AnyComponent", bound=Component)
 Trust = Collection[str | type]
@@ -105,12 +106,12 @@ def allow_imports_from_here() -> None:
         sys.path.append(os.getcwd())
 
 
-def fresh(component: AnyComponent) -> AnyComponent:
+def clone(component: AnyComponent) -> AnyComponent:
     """An unfitted copy."""
     return type(component)(**copy.deepcopy(settings_of(component)))
 
 
-def describe(component: Component) -> dict[str, Any]:
+def describe(component: Component) -> Part:
     """Prepare a component, and say what it really is: its settings, resources and code."""
     resolved = component.prepare() if isinstance(component, Prepared) else {}
     settings = settings_json(component)
@@ -119,12 +120,23 @@ def describe(component: Component) -> dict[str, Any]:
     else:
         exact = {name: _with_file_digests(tagged(v)) for name, v in settings_of(component).items()}
         resolved = {name: v for name, v in exact.items() if v != settings[name]} | resolved
-    return {
-        "name": name_of(component),
-        "settings": settings,
-        "resolved": resolved,
-        "code": code_of(component),
-    }
+    part = Part(name_of(component), settings, resolved, code_of(component))
+    filled = part.filled_settings()
+    shown = {key: filled[key] for key in shown_settings(component) if filled[key]}
+    # A commit is known by its start.
+    part.summary = ", ".join(
+        f"{k}={v[:8] if k.endswith('revision') else v}" for k, v in shown.items()
+    )
+    return part
+
+
+def title_of(component: object) -> str:
+    """Its name in a method's name. A component may give its own, such as its model's."""
+    return (
+        getattr(component, "title", name_of(component))
+        if is_built_in(component)
+        else name_of(component)
+    )
 
 
 def code_of(component: object) -> str:

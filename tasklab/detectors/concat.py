@@ -1,22 +1,17 @@
 """Several extractors side by side, each checked on its own."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy import sparse
 
 from tasklab.contracts import Extractor, Features, Form, ReadsSpans
+from tasklab.data.rows import Dataset
 from tasklab.detectors import components
 from tasklab.errors import require
 from tasklab.text.sentences import Span
-
-if TYPE_CHECKING:
-    from datasets import Dataset
 
 
 @dataclass
@@ -46,7 +41,7 @@ class Concat:
         return self._joined([_checked(p, p.transform(texts), len(texts)) for p in self.parts])
 
     def transform_spans(self, texts: Sequence[str], spans: Sequence[Sequence[Span]]) -> Features:
-        pieces = [text[a:b] for text, own in zip(texts, spans, strict=True) for a, b in own]
+        pieces = [text[a:b] for text, wanted in zip(texts, spans, strict=True) for a, b in wanted]
         blocks = (
             p.transform_spans(texts, spans) if isinstance(p, ReadsSpans) else p.transform(pieces)
             for p in self.parts

@@ -1,28 +1,24 @@
 """Detectors made of detectors: a soft vote, a stack, and a gate."""
 
-from __future__ import annotations
-
 import shutil
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from tasklab.context import Context, current, using
-from tasklab.data.rows import numbers, with_column
+from tasklab.data.rows import Dataset, numbers, with_column
 from tasklab.data.task import BINARY, HUMAN, Task
 from tasklab.detectors import components
 from tasklab.detectors.base import Detector, Spans
 from tasklab.detectors.combining import Combiner, fit_logistic
+from tasklab.detectors.description import Description, Part
 from tasklab.detectors.inner import InnerFolds, inner_fit, out_of_fold
-from tasklab.errors import require, require_number
-from tasklab.util.settings import whole_numbers
-
-if TYPE_CHECKING:
-    from datasets import Dataset
+from tasklab.errors import require
+from tasklab.util.settings import POSITIVE, list_of, setting, whole_numbers
 
 # A member that is sure of a human leaves the generators nothing to share.
 _LEAST_SHARE = 1e-300
@@ -51,21 +47,18 @@ class Ensemble(Detector):
     @abstractmethod
     def combine(self, members: Sequence[np.ndarray]) -> np.ndarray: ...
 
-    def describe(self) -> dict[str, Any]:
-        """In the shape of a pipeline's, with the way of combining as its head."""
+    def describe(self) -> Description:
         members = []
         for member in self.members:
             with using(**member.context()):
-                trainer = components.deciding_trainer_keys(member.detector.parts())
-                members.append(member.detector.describe() | {"trainer": trainer})
+                members.append(member.detector.describe())
+                members[-1].trainer = components.deciding_trainer_keys(member.detector.parts())
         settings = {"members": [member.name for member in self.members], **self._settings()}
-        settings = whole_numbers(settings)
-        return {
-            "normalise": all(member["normalise"] for member in members),
-            "features": [],
-            "head": {"name": self.kind, "settings": settings, "resolved": {}, "code": ""},
-            "members": members,
-        }
+        method = Part(self.kind, whole_numbers(settings), {}, "")
+        return Description(all(m.normalise for m in members), ensemble=method, members=members)
+
+    def title(self) -> str:
+        return f"{self.kind}({','.join(member.detector.title() for member in self.members)})"
 
     def parts(self) -> list[object]:
         return [part for member in self.members for part in member.detector.parts()]
@@ -74,9 +67,9 @@ class Ensemble(Detector):
         for member in self.members:
             member.detector.check(task)
 
-    def fresh(self) -> Self:
+    def clone(self) -> Self:
         return replace(
-            self, members=[replace(m, detector=m.detector.fresh()) for m in self.members]
+            self, members=[replace(m, detector=m.detector.clone()) for m in self.members]
         )
 
     def fit(self, rows: Dataset, task: Task) -> None:
@@ -106,23 +99,20 @@ def _named(manifest: dict[str, Any], detectors: list[Detector]) -> list[Member]:
 class Vote(Ensemble):
     """The weighted mean of the members' probabilities."""
 
-    weights: list[float] | None = None
+    weights: list[float] | None = setting(None, "One for each member.", list_of(POSITIVE))
 
     kind: ClassVar[str] = "vote"
 
     def _settings(self) -> dict[str, Any]:
-        if self.weights is not None:
-            require(
-                isinstance(self.weights, list) and len(self.weights) == len(self.members),
-                f"ensemble.weights must be a list of {len(self.members)} numbers, one a member.",
-            )
-            for weight in self.weights:
-                require_number("Each of ensemble.weights", weight, 1e-12)
+        require(
+            len(self.weights or self.members) == len(self.members),
+            f"ensemble.weights must be a list of {len(self.members)} numbers, one a member.",
+        )
         return {"weights": self.weights}
 
     def combine(self, members: Sequence[np.ndarray]) -> np.ndarray:
         weights = self.weights or [1.0] * len(members)
-        total = sum(weight * own for weight, own in zip(weights, members, strict=True))
+        total = sum(weight * vote for weight, vote in zip(weights, members, strict=True))
         return np.asarray(total / sum(weights))
 
     def save_from(self, saved_members: Sequence[Path], folder: Path) -> None:
@@ -137,24 +127,22 @@ class Vote(Ensemble):
 
 
 @dataclass
-class Stack(Ensemble):
+class Stack(Ensemble, InnerFolds):
     """A logistic regression on the members' out-of-fold log-odds."""
 
-    inner: InnerFolds = field(default_factory=lambda: InnerFolds("ensemble"))
-    c: float = 1.0
+    c: float = setting(1.0, "The inverse of the regularisation's strength.", POSITIVE)
 
     kind: ClassVar[str] = "stack"
 
     def _settings(self) -> dict[str, Any]:
-        require_number("ensemble.c", self.c, 1e-12)
-        return {**self.inner.describe(), "c": self.c}
+        return {**self.fold_settings(), "c": self.c}
 
     def check(self, task: Task) -> None:
-        require(not task.is_boundary, "A stack combines classes. For boundaries, use a vote.")
+        task.require_classes("A stack combines classes. For boundaries, use a vote.")
         super().check(task)
 
     def fit(self, rows: Dataset, task: Task) -> None:
-        folds, unseen = self.inner.split(rows, task), []
+        folds, unseen = self.split(rows, task, "ensemble"), []
         for number, member in enumerate(self.members, 1):
             with inner_fit(f"unseen{number}", **member.context()):
                 unseen.append(out_of_fold(member.detector, rows, task, folds))
@@ -191,7 +179,7 @@ class Gate(Ensemble):
         return {}
 
     def check(self, task: Task) -> None:
-        require(not task.is_boundary, "A gate labels whole texts. Use +experiment=boundary.")
+        task.require_classes("A gate labels whole texts. Use +experiment=boundary.")
         require(
             len(self.members) == 2,
             "A gate has two members: one tells human from machine, and one names the generator.",

@@ -1,24 +1,20 @@
 """Fits inside a fit, for stages that must learn from predictions on unseen rows."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from tasklab.context import Context, current, using
-from tasklab.data.rows import column, take
+from tasklab.data.rows import Dataset, column, take
 from tasklab.data.task import Task
 from tasklab.detectors.base import Detector
-from tasklab.errors import UserError, require_choice, require_whole
-from tasklab.evaluation.folds import Fold, HeldOut, Scheme, Stratified
+from tasklab.errors import UserError
+from tasklab.evaluation.folds import Fold, HeldOut, Scheme, Stratified, cross_predict
 from tasklab.util.seeds import seed_libraries
-
-if TYPE_CHECKING:
-    from datasets import Dataset
+from tasklab.util.settings import choice, setting, whole
 
 
 @contextmanager
@@ -31,37 +27,35 @@ def inner_fit(name: str, **changes: Any) -> Iterator[None]:
         yield
 
 
-@dataclass(frozen=True)
+@dataclass(kw_only=True)
 class InnerFolds:
-    key: str
-    """The config node to name in messages."""
-    cv: str = "stratified"
-    folds: int = 3
+    cv: str = setting(
+        "stratified", "The inner folds.", choice("stratified", "by_source", "by_model")
+    )
+    folds: int = setting(3, "How many, for `stratified`.", whole(2))
 
-    def describe(self) -> dict[str, Any]:
-        require_choice(f"{self.key}.cv", self.cv, "stratified", "by_source", "by_model")
-        require_whole(f"{self.key}.folds", self.folds, 2)
+    def fold_settings(self) -> dict[str, Any]:
         return {"cv": self.cv} | ({"folds": self.folds} if self.cv == "stratified" else {})
 
-    def split(self, rows: Dataset, task: Task) -> list[Fold]:
+    def split(self, rows: Dataset, task: Task, node: str) -> list[Fold]:
         is_random = self.cv == "stratified"
         scheme: Scheme = Stratified(self.folds) if is_random else HeldOut(self.cv[len("by_") :])
         try:
             return scheme.split(rows, task)
         except UserError as error:
             raise UserError(
-                f"The inner folds ({self.key}.cv, {self.key}.folds) cannot be made from the "
+                f"The inner folds ({node}.cv, {node}.folds) cannot be made from the "
                 f"training rows of {current().stage}. {error}"
             ) from error
 
 
 def out_of_fold(template: Detector, rows: Dataset, task: Task, folds: list[Fold]) -> np.ndarray:
     """Each row's probabilities, from a copy of `template` that never saw it."""
-    probabilities = task.blank(len(rows))
-    for number, fold in enumerate(folds, 1):
-        detector = template.fresh()
+
+    def predict(number: int, fold: Fold) -> np.ndarray:
+        detector = template.clone()
         with inner_fit(f"inner{number}", log=Context.log):
             detector.fit(take(rows, fold.train), task)
-            texts = column(take(rows, fold.scored), "text")
-            probabilities[fold.scored] = detector.probabilities(texts)
-    return probabilities
+            return detector.probabilities(column(take(rows, fold.scored), "text"))
+
+    return cross_predict(task, folds, predict)

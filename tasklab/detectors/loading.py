@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any, cast
 
 from tasklab.context import current
-from tasklab.data.task import saved_task
 from tasklab.detectors.base import FORMAT, MANIFEST, Detector
 from tasklab.detectors.boundary import BoundaryPipeline
 from tasklab.detectors.calibrated import Calibrated
@@ -14,8 +13,8 @@ from tasklab.detectors.components import Trust
 from tasklab.detectors.ensemble import Gate, Stack, Vote
 from tasklab.detectors.pipeline import Pipeline
 from tasklab.detectors.probes import Probes
-from tasklab.detectors.scope import Scope
 from tasklab.errors import Damaged, UserError, first_line, require
+from tasklab.evaluation.tasks import stored_task
 from tasklab.text.normalise import VERSION
 from tasklab.util.files import checksums, file_digest, read_json, write_json
 
@@ -27,12 +26,11 @@ _MADE_OF_MEMBERS: dict[str, Any] = {
     "gate": Gate,
     "calibrated": Calibrated,
 }
-_CHECKS, _SCOPE = "checks.json", "scope.json"
+_CHECKS = "checks.json"
 
 
-def seal(folder: Path, detector: Detector, scope: Scope, trained_on: Sequence[str]) -> Detector:
-    """Add the scope and the checks to a detector that was just saved. Returns it as reopened."""
-    write_json(folder / _SCOPE, asdict(scope))
+def seal(folder: Path, detector: Detector, trained_on: Sequence[str]) -> Detector:
+    """Add the checks to a detector that was just saved. Returns it as reopened."""
     probes = _probes_of(detector, trained_on)
     write_json(folder / _CHECKS, {"files": checksums(folder), "probes": probes and asdict(probes)})
     reopened = _restore(folder, [type(part) for part in detector.parts()])
@@ -50,7 +48,6 @@ def load_detector(folder: Path, trust: Trust = ()) -> Detector:
     checks = check_files(folder)
     detector = _restore(folder, trust)
     if checks:
-        detector.scope = Scope(**read_json(folder / _SCOPE))
         require(
             checks["probes"] is None or Probes(**checks["probes"]).match(detector),
             f"The detector in {folder} no longer gives the scores that it gave when it was saved: "
@@ -101,5 +98,5 @@ def _restore(folder: Path, trust: Trust) -> Detector:
         count = len(manifest["members"])
         members = [_restore(folder / "members" / str(n), trust) for n in range(count)]
         detector = _MADE_OF_MEMBERS[manifest["kind"]].restore(manifest, members)
-    detector.task = saved_task(manifest)
+    detector.task = stored_task(manifest["task"], manifest["classes"])
     return cast(Detector, detector)

@@ -1,42 +1,30 @@
 """The usual detector: it gives each text a class."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 
 from tasklab.contracts import Head
-from tasklab.data.rows import column, numbers, with_column
+from tasklab.data.rows import Dataset, column, numbers, with_column
 from tasklab.data.task import Task
 from tasklab.detectors import components
-from tasklab.detectors.assembly import Assembly
 from tasklab.detectors.base import Spans
+from tasklab.detectors.base_pipeline import BasePipeline
 from tasklab.errors import require
 from tasklab.text.normalise import normalised_positions
 from tasklab.text.sentences import Span
 
-if TYPE_CHECKING:
-    from datasets import Dataset
 
-
-class Pipeline(Assembly[Head]):
+class Pipeline(BasePipeline[Head]):
     kind = "pipeline"
     head_methods = ("accepts", "fit", "predict_proba", "save", "load")
-
-    def check(self, task: Task) -> None:
-        require(
-            not task.is_boundary,
-            f"head={components.name_of(self.head)} labels whole texts, and this dataset asks where "
-            "the machine starts. Use +experiment=boundary_tagger, boundary_lm or boundary.",
-        )
-        require(
-            task.is_binary or not getattr(self.head, "is_binary", False),
-            f"head={components.name_of(self.head)} tells only human from machine, and this dataset "
-            f"has {len(task.classes)} classes. Add head=linear.",
-        )
+    task_kind = Task.kind
+    other_task_advice = (
+        "labels whole texts, and this dataset asks where the machine starts. Use "
+        "+experiment=boundary_tagger, boundary_lm or boundary."
+    )
 
     def fit(self, rows: Dataset, task: Task) -> None:
         self.task = task
@@ -55,7 +43,7 @@ class Pipeline(Assembly[Head]):
         if spans is None:
             features, count = self.features.transform(self._prepared(texts)), len(texts)
         else:
-            moved = [self._moved(text, own) for text, own in zip(texts, spans, strict=True)]
+            moved = [self._moved(text, wanted) for text, wanted in zip(texts, spans, strict=True)]
             features = self.features.transform_spans(self._prepared(texts), moved)
             count = sum(map(len, spans))
         found = np.asarray(self.head.predict_proba(features))

@@ -87,8 +87,7 @@ def _jumbles(texts: Sequence[str]) -> list[str]:
 
 def _scores(detector: Detector, own_texts: list[str]) -> np.ndarray:
     texts = [*TEXTS, *own_texts]
-    # A boundary is decoded with a prior that could hide a change, and spans are scored without it.
-    spans = [[(0, len(text))] for text in texts] if detector.task.is_boundary else None
+    spans = [[(0, len(text))] for text in texts] if detector.task.probed_by_span else None
     with using(tally=Context.tally, note=Context.note):
         return np.hstack(list(detector.probabilities(texts, spans)))
 

@@ -1,8 +1,8 @@
 """The languages and lengths that a detector learnt from. Other texts are not judged."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 
@@ -14,7 +14,6 @@ Abstention = Literal["too_short", "language"]
 _SAMPLE = 5000
 # A language is learnt from this share of the sample, or from this many of its texts.
 _LANGUAGE_SHARE, _LANGUAGE_TEXTS = 0.05, 50
-_ENGLISH_TRACKS = ("subtask_a", "subtask_b", "subtask_c")
 
 
 @dataclass(frozen=True)
@@ -33,11 +32,6 @@ class Scope:
             max(1, int(min(shortest, short / 2))),
             common_languages(map(languages_in, sample), _LANGUAGE_SHARE, _LANGUAGE_TEXTS),
         )
-
-    @classmethod
-    def of_format_1(cls, dataset: Mapping[str, Any]) -> "Scope":
-        """Such a record has no scope, but its dataset may show the language."""
-        return cls(1, ["en"] if dataset["demo"] or dataset["track"] in _ENGLISH_TRACKS else None)
 
     def within(self, languages: list[str] | None) -> "Scope":
         if languages is None:

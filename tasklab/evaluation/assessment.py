@@ -1,66 +1,59 @@
 """Everything that is measured on one labelled split: scores, intervals, classes and slices."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass
 
 import numpy as np
+from msgspec import Struct
 
-from tasklab.data.rows import column, numbers
-from tasklab.data.task import Task
-from tasklab.evaluation.boundary import mae_interval
-from tasklab.evaluation.intervals import intervals, wilson
-from tasklab.evaluation.metrics import confusion_matrix, per_class, score
-
-if TYPE_CHECKING:
-    from datasets import Dataset
+from tasklab.data.rows import Dataset, column, numbers
+from tasklab.evaluation.intervals import wilson
+from tasklab.evaluation.tasks.base import Evaluation, Scores
 
 _LENGTH_BOUNDS = (50, 100, 200, 400, 800)
 _LENGTH_NAMES = ("0-49", "50-99", "100-199", "200-399", "400-799", "800+")
 _MAX_SLICES = 50
 
 
+class Slice(Struct, omit_defaults=True):
+    rows: int
+    metrics: dict[str, float]
+    undefined: dict[str, str]
+    accuracy_interval: list[float] | None = None
+
+
+@dataclass(frozen=True)
+class Assessment:
+    scores: Scores
+    intervals: dict[str, list[float]]
+    confusion: np.ndarray | None
+    slices: dict[str, dict[str, Slice]]
+
+
 def assess(
-    task: Task, rows: Dataset, probabilities: np.ndarray, languages: Mapping[str, str]
-) -> dict[str, Any]:
-    """The keys are those of result.json, where each maps a split to its value here."""
+    evaluation: Evaluation, rows: Dataset, probabilities: np.ndarray, languages: Mapping[str, str]
+) -> Assessment:
+    """`languages` gives the language that a `source` stands for."""
     truth = numbers(rows, "label")
-    scores = score(task, truth, probabilities)
-    predicted, units = task.decode(probabilities), numbers(rows, "unit")
-    details: dict[str, Any]
-    if task.is_boundary:
-        details = {"intervals": {"mae": mae_interval(truth, predicted, units)}}
-    else:
-        confusion = confusion_matrix(task, truth, predicted)
-        bounds = intervals(task, truth, probabilities, units)
-        details = {
-            "thresholds": scores.thresholds,
-            "intervals": {name: bounds[name] for name in bounds if name in scores.values},
-            "per_class": per_class(task, confusion),
-            "confusion": confusion.tolist(),
-        }
-    return {
-        "metrics": scores.values,
-        "undefined": scores.undefined,
-        **details,
-        "slices": {
-            kind: {
-                name: _slice(task, truth[members], probabilities[members])
-                for name, members in slices.items()
-            }
+    scores = evaluation.score(truth, probabilities)
+    bounds = evaluation.intervals(truth, probabilities, numbers(rows, "unit"))
+
+    def sliced(members: np.ndarray) -> Slice:
+        found, count = evaluation.score(truth[members], probabilities[members]), int(members.sum())
+        accuracy = found.values.get("accuracy")
+        interval = None if accuracy is None else wilson(round(accuracy * count), count)
+        return Slice(count, found.values, found.undefined, interval)
+
+    return Assessment(
+        scores,
+        {name: bounds[name] for name in bounds if name in scores.values},
+        evaluation.confusion(truth, evaluation.task.decode(probabilities)),
+        {
+            kind: {name: sliced(members) for name, members in slices.items()}
             for kind, slices in _slices(rows, languages).items()
         },
-    }
-
-
-def _slice(task: Task, truth: np.ndarray, probabilities: np.ndarray) -> dict[str, Any]:
-    scores = score(task, truth, probabilities)
-    found = {"rows": len(truth), "metrics": scores.values, "undefined": scores.undefined}
-    if task.is_boundary:
-        return found
-    return found | {"accuracy_interval": wilson(task.decode(probabilities) == truth)}
+    )
 
 
 def _slices(rows: Dataset, language_of: Mapping[str, str]) -> dict[str, dict[str, np.ndarray]]:

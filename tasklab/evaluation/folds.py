@@ -2,20 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Protocol
+from typing import Protocol
 
 import numpy as np
 
 from tasklab.context import current
-from tasklab.data.rows import column, numbers
+from tasklab.data.rows import Dataset, column, numbers
 from tasklab.data.splitting import partition
 from tasklab.data.task import HUMAN, Task
-from tasklab.errors import require, require_choice, require_whole
-
-if TYPE_CHECKING:
-    from datasets import Dataset
+from tasklab.errors import require
+from tasklab.util.settings import (
+    choice,
+    setting,
+    whole,
+)
 
 MAX_HELD_OUT = 50
 
@@ -32,6 +34,16 @@ class Scheme(Protocol):
     def name(self) -> str: ...
 
     def split(self, rows: Dataset, task: Task) -> list[Fold]: ...
+
+
+def cross_predict(
+    task: Task, folds: Sequence[Fold], predict: Callable[[int, Fold], np.ndarray]
+) -> np.ndarray:
+    """Each row's probabilities, from the one fold that scores it. Folds are numbered from 1."""
+    probabilities = task.blank(sum(len(fold.scored) for fold in folds))
+    for number, fold in enumerate(folds, 1):
+        probabilities[fold.scored] = predict(number, fold)
+    return probabilities
 
 
 def check_folds(folds: Sequence[Fold], rows: Dataset) -> None:
@@ -64,16 +76,15 @@ class NoFolds:
 
 @dataclass
 class Stratified:
-    folds: int = 5
+    folds: int = setting(5, "How many.", whole(2))
 
     name = "stratified"
 
     def split(self, rows: Dataset, task: Task) -> list[Fold]:
-        require_whole("cv.folds", self.folds, 2)
         labels, units = task.strata(numbers(rows, "label")), numbers(rows, "unit")
         for label in np.unique(labels):
             count = len(np.unique(units[labels == label]))
-            what = "The dataset" if task.is_boundary else f"The class {task.classes[label]!r}"
+            what = f"The class {task.classes[label]!r}" if labels.any() else "The dataset"
             require(
                 count >= self.folds,
                 f"{what} has {count} independent training rows "
@@ -91,15 +102,14 @@ class Stratified:
 class HeldOut:
     """A fold for each source or generator, which its detector has never seen."""
 
-    column: str
+    column: str = setting("source", "What is held out.", choice("source", "model"))
 
     @property
     def name(self) -> str:
         return f"by_{self.column}"
 
     def split(self, rows: Dataset, task: Task) -> list[Fold]:
-        require_choice("cv.column", self.column, "source", "model")
-        require(not task.is_boundary, f"cv={self.name} needs classes. Use cv=stratified.")
+        task.require_classes(f"cv={self.name} needs classes. Use cv=stratified.")
         require(
             task.is_binary or self.column != "model",
             "cv=by_model cannot work where the generator is the label: the class that is held "

@@ -1,34 +1,79 @@
-"""Scores for one set of predictions."""
-
-import warnings
-from dataclasses import dataclass, field
+"""The metrics of a task with classes. A new one is a line in `ClassMetrics.__call__`."""
 
 import numpy as np
-from sklearn import metrics
 
 from tasklab.data.task import HUMAN, Task
-from tasklab.evaluation.thresholds import humans_needed, threshold_at_fpr
 
 TARGET_FPRS = {"recall_at_1pct_fpr": 0.01, "recall_at_5pct_fpr": 0.05}
 _CALIBRATION_BINS = 10
 
 
-@dataclass
-class Scores:
-    values: dict[str, float]
-    undefined: dict[str, str] = field(default_factory=dict)
-    """The metrics that these rows cannot give, each with the reason."""
-    thresholds: dict[str, dict[str, float]] = field(default_factory=dict)
+class Ranking:
+    """Human and machine rows in the order of their scores, sorted once for all resamples."""
+
+    def __init__(self, is_machine: np.ndarray, scores: np.ndarray) -> None:
+        levels, ranks = np.unique(-scores, return_inverse=True)
+        self._levels, self._steps = len(levels), ranks + len(levels) * is_machine
+
+    def auroc(self, weights: np.ndarray | None = None) -> float:
+        humans, machines = self._at_each_level(weights)
+        pairs_in_order = (humans * (machines.cumsum() - machines / 2)).sum()
+        return float(pairs_in_order / (humans.sum() * machines.sum()))
+
+    def recall_at(self, fpr: float, weights: np.ndarray | None = None) -> float:
+        """Under the lowest threshold that flags at most that share of the humans."""
+        accused, caught = self._at_each_level(weights).cumsum(axis=1)
+        allowed = np.searchsorted(accused / accused[-1], fpr, side="right")
+        return float(caught[allowed - 1] / caught[-1]) if allowed else 0.0
+
+    def _at_each_level(self, weights: np.ndarray | None) -> np.ndarray:
+        return np.bincount(self._steps, weights, 2 * self._levels).reshape(2, -1)
 
 
-def official_scores(truth: np.ndarray, predicted: np.ndarray) -> dict[str, float]:
-    """As the organisers compute them: macro-F1 is over the classes that are true or predicted."""
-    with warnings.catch_warnings(action="ignore"):  # About slices that hold a single class.
-        return {
-            "accuracy": float(metrics.accuracy_score(truth, predicted)),
-            "macro_f1": float(metrics.f1_score(truth, predicted, average="macro", zero_division=0)),
-            "micro_f1": float(metrics.f1_score(truth, predicted, average="micro", zero_division=0)),
-        }
+class ClassMetrics:
+    """Called with how many times each row counts, which is how each metric gets its interval."""
+
+    def __init__(self, task: Task, truth: np.ndarray, probabilities: np.ndarray) -> None:
+        self._task, self._truth, self._predicted = task, truth, task.decode(probabilities)
+        self._ranking = Ranking(truth != HUMAN, task.machine_scores(probabilities))
+
+    def __call__(self, weights: np.ndarray | None = None) -> dict[str, float]:
+        confusion = confusion_matrix(self._truth, self._predicted, len(self._task.classes), weights)
+        rows = confusion.sum(axis=1)
+        scores = label_scores(confusion)
+        scores["balanced_accuracy"] = balanced_accuracy(confusion)
+        if not self._task.is_binary:
+            return scores
+        if rows[1]:
+            scores["recall"] = float(confusion[1, 1] / rows[1])
+        if rows[HUMAN]:
+            scores["fpr"] = float(confusion[HUMAN, 1] / rows[HUMAN])
+        if rows.all():
+            scores["auroc"] = self._ranking.auroc(weights)
+            for name, target in TARGET_FPRS.items():
+                scores[name] = self._ranking.recall_at(target, weights)
+        return scores
+
+
+def confusion_matrix(
+    truth: np.ndarray, predicted: np.ndarray, classes: int, weights: np.ndarray | None = None
+) -> np.ndarray:
+    """True classes in rows, predicted classes in columns."""
+    return np.bincount(truth * classes + predicted, weights, classes**2).reshape(classes, classes)
+
+
+def label_scores(confusion: np.ndarray) -> dict[str, float]:
+    """As Task 8's scorer has them: macro-F1 is over the classes that are true or predicted."""
+    right, involved = confusion.diagonal(), confusion.sum(axis=0) + confusion.sum(axis=1)
+    accuracy = float(right.sum() / confusion.sum())
+    macro_f1 = float((2 * right[involved > 0] / involved[involved > 0]).mean())
+    return {"accuracy": accuracy, "macro_f1": macro_f1, "micro_f1": accuracy}
+
+
+def balanced_accuracy(confusion: np.ndarray) -> float:
+    """The mean of the classes' recalls."""
+    rows = confusion.sum(axis=1)
+    return float((confusion.diagonal()[rows > 0] / rows[rows > 0]).mean())
 
 
 def calibration_scores(truth: np.ndarray, probabilities: np.ndarray) -> dict[str, float]:
@@ -41,47 +86,6 @@ def calibration_scores(truth: np.ndarray, probabilities: np.ndarray) -> dict[str
         "ece": float(np.abs(np.bincount(bins, gaps)).sum() / len(truth)),
         "brier": float(np.square(errors).sum(axis=1).mean() / 2),
     }
-
-
-def boundary_scores(truth: np.ndarray, predicted: np.ndarray) -> dict[str, float]:
-    return {"mae": float(metrics.mean_absolute_error(truth, predicted))}
-
-
-def score(task: Task, truth: np.ndarray, probabilities: np.ndarray) -> Scores:
-    predicted = task.decode(probabilities)
-    if task.is_boundary:
-        return Scores(boundary_scores(truth, predicted))
-    scores = Scores(official_scores(truth, predicted) | calibration_scores(truth, probabilities))
-    if not task.is_binary:
-        return scores
-    is_machine = truth != HUMAN
-    for name, rows, kind in (("recall", is_machine, "machine"), ("fpr", ~is_machine, "human")):
-        if rows.any():
-            scores.values[name] = float((predicted[rows] != HUMAN).mean())
-        else:
-            scores.undefined |= dict.fromkeys((name, "auroc", *TARGET_FPRS), f"no {kind} rows")
-    if not scores.undefined:
-        ranking = task.machine_scores(probabilities)
-        scores.values["auroc"] = float(metrics.roc_auc_score(is_machine, ranking))
-        for name, target in TARGET_FPRS.items():
-            if (~is_machine).sum() < humans_needed(target):
-                scores.undefined[name] = f"fewer than {humans_needed(target)} human rows"
-                continue
-            flagged = ranking > (threshold := threshold_at_fpr(ranking[~is_machine], target))
-            scores.values[name] = float(flagged[is_machine].mean())
-            scores.thresholds[name] = {
-                "score_above": threshold,
-                "fpr_reached": float(flagged[~is_machine].mean()),
-            }
-    return scores
-
-
-def confusion_matrix(task: Task, truth: np.ndarray, predicted: np.ndarray) -> np.ndarray:
-    """True classes in rows, predicted classes in columns."""
-    with warnings.catch_warnings(action="ignore"):
-        return np.asarray(
-            metrics.confusion_matrix(truth, predicted, labels=np.arange(len(task.classes)))
-        )
 
 
 def per_class(task: Task, confusion: np.ndarray) -> dict[str, dict[str, float | None]]:

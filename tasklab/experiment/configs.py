@@ -8,15 +8,13 @@ from importlib.resources import files
 from pathlib import Path
 
 from hydra import compose, initialize_config_module
-from hydra.core.global_hydra import GlobalHydra
-from hydra.core.override_parser.overrides_parser import OverridesParser
-from hydra.core.override_parser.types import Quote, QuotedString
 from hydra.errors import HydraException, MissingConfigException, OverrideParseException
 from omegaconf import DictConfig
 from omegaconf.errors import OmegaConfBaseException
 from yaml import YAMLError
 
 from tasklab.errors import UserError, first_line, require, suggestion
+from tasklab.experiment.hydra_internals import is_one_string, own_hydra, quoted
 
 MODULE = "tasklab.conf"
 GROUPS = ("experiment", "dataset", "features", "head", "cv", "lm", "search", "hydra/launcher")
@@ -51,21 +49,15 @@ def check_config_dir(folder: Path) -> None:
             )
 
 
-def quoted(text: object) -> str:
-    """A string as Hydra's override grammar reads it back."""
-    return QuotedString(str(text).replace("${", r"\${"), Quote.single).with_quotes()
-
-
 def quote_paths(override: str) -> str:
     """Let a path be typed as it is, with commas, brackets or accents, where that is unambiguous."""
     key, _, value = override.partition("=")
     if not _PATH_KEYS.fullmatch(key) or value[:1] in ("'", '"', ""):
         return override
     try:
-        parsed = OverridesParser.create().parse_override(override)
+        is_misread = not is_one_string(override)
     except HydraException:
         return f"{key}={quoted(value)}"
-    is_misread = parsed.is_sweep_override() or not isinstance(parsed.value(), str)
     exists = os.path.exists(os.path.expanduser(value))
     return f"{key}={quoted(value)}" if is_misread and exists else override
 
@@ -75,14 +67,8 @@ def compose_config(overrides: Sequence[str], config_dir: str | Path | None = Non
     if config_dir is not None:
         check_config_dir(Path(config_dir))
         overrides.append(f"hydra.searchpath=[{quoted(f'file://{Path(config_dir).absolute()}')}]")
-    # The caller may be a Hydra application itself.
-    outer = GlobalHydra.instance().hydra
-    GlobalHydra.instance().clear()
-    try:
-        with explained(), initialize_config_module(MODULE, version_base="1.3"):
-            return compose("config", overrides)
-    finally:
-        GlobalHydra.instance().hydra = outer
+    with own_hydra(), explained(), initialize_config_module(MODULE, version_base="1.3"):
+        return compose("config", overrides)
 
 
 @contextmanager
@@ -113,10 +99,8 @@ def _explain(error: Exception) -> str:
         if key in GROUPS:
             return f"Write +{key}=NAME, with a plus sign."
         hint = f" To pass another of Lightning's arguments, write +{key}=VALUE."
-        return (
-            f"There is no key {key!r} in this experiment; `--cfg job` shows its keys."
-            + hint * key.startswith("trainer.")
-        )
+        problem = f"There is no key {key!r} in this experiment; `--cfg job` shows its keys."
+        return problem + hint if key.startswith("trainer.") else problem
     if isinstance(error, YAMLError):
         return "A config is not valid YAML: " + " ".join(message.split())
     return first_line(error) + "."

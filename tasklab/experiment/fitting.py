@@ -7,28 +7,23 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from tasklab.context import current, using
 from tasklab.data.corpus import Corpus
-from tasklab.data.rows import column, numbers, take
-from tasklab.data.task import Task
+from tasklab.data.rows import Dataset, column, numbers, take
 from tasklab.detectors.base import Detector
 from tasklab.detectors.ensemble import Vote
-from tasklab.evaluation.folds import Fold
-from tasklab.evaluation.headline import headline
-from tasklab.evaluation.metrics import score
+from tasklab.evaluation.folds import Fold, cross_predict
+from tasklab.evaluation.tasks import evaluation_of
 from tasklab.experiment.tracking import Tracker
 from tasklab.experiment.workspace import Workspace
 from tasklab.record.run import Run
 from tasklab.util.console import printable, say
 from tasklab.util.seeds import seed_libraries
 from tasklab.util.tallies import Tallies
-
-if TYPE_CHECKING:
-    from datasets import Dataset
 
 
 @dataclass
@@ -67,35 +62,32 @@ class Fitter:
 
     def cross_validate(self, folds: Sequence[Fold]) -> np.ndarray:
         """Each training row's probabilities, from the one detector that never saw it."""
-        rows, task = self.corpus.train, self.corpus.task
-        labels = numbers(rows, "label")
-        probabilities = task.blank(len(rows))
-        for number, fold in enumerate(folds, 1):
-            stage = f"fold{number}"
+        evaluation, labels = evaluation_of(self.corpus.task), numbers(self.corpus.train, "label")
+
+        def predict(number: int, fold: Fold) -> np.ndarray:
+            stage, metric = f"fold{number}", evaluation.headline
             recalled = self._recall(stage)
             found = self._score_fold(stage, fold) if recalled is None else recalled
-            probabilities[fold.scored] = found
-            metric = headline(task.saved())
-            value = score(task, labels[fold.scored], found).values[metric.name]
+            value = metric.show(evaluation.score(labels[fold.scored], found).values[metric.name])
             title = "" if fold.name == str(number) else f" ({printable(fold.name)})"
             how = f"{self.journal.seconds[stage]:.0f} s" if recalled is None else "done earlier"
-            say(
-                f"Fold {number} of {len(folds)}{title}: {metric.title} {metric.show(value)} ({how})"
-            )
-        return probabilities
+            say(f"Fold {number} of {len(folds)}{title}: {metric.title} {value} ({how})")
+            return found
 
-    def refit_and_predict(self, save_to: Path) -> tuple[Detector, dict[str, np.ndarray]]:
+        return cross_predict(self.corpus.task, folds, predict)
+
+    def refit(self, draft: Path) -> Detector:
         say("Fitting on the whole training split")
         with self.journal.timing("refit"):
             detector = self._fit("refit", self.corpus.train)
-            detector.save(save_to)
-            self.journal.fitted = detector.report()
+            detector.save(draft / "detector")
+        self.journal.fitted = detector.report()
+        return detector
+
+    def predict(self, detector: Detector) -> dict[str, np.ndarray]:
         with self.journal.timing("predict"):
-            return detector, {
-                split: detector.predict_proba(column(rows, "text"))
-                for split, rows in self.corpus.splits.items()
-                if split != "train"
-            }
+            splits = self.corpus.held_out().items()
+            return {split: detector.predict_proba(column(rows, "text")) for split, rows in splits}
 
     def _score_fold(self, stage: str, fold: Fold) -> np.ndarray:
         with self.journal.timing(stage):
@@ -122,7 +114,7 @@ class Fitter:
 
     def _fit(self, stage: str, rows: Dataset) -> Detector:
         seed_libraries(current().seed)
-        detector = self.template.fresh()
+        detector = self.template.clone()
         with using(
             stage=stage,
             checkpoint_dir=self.workspace.checkpoints(stage),
@@ -136,18 +128,18 @@ class Fitter:
         self.tracker.log_point(stage, point)
 
 
-def poll(
-    vote: Vote, members: Sequence[Run], task: Task, draft: Path, journal: Journal
+def combine_runs(
+    vote: Vote, members: Sequence[Run], draft: Path, journal: Journal
 ) -> tuple[Detector, dict[str, np.ndarray]]:
     """A vote's saved detector and its predictions, from the records of its members."""
     fitted = zip(vote.members, members, strict=True)
     vote = replace(vote, members=[replace(member, detector=run.detector) for member, run in fitted])
-    vote.task = task
+    vote.task = task = members[0].detector.task
     vote.save_from([run.path / "detector" for run in members], draft / "detector")
     for number, run in enumerate(members, 1):
-        journal.seconds[f"member{number}"] = run.result["seconds"]["total"]
-        journal.earlier_counts |= run.result["counts"]
-        for message in run.result["notes"]:
+        journal.seconds[f"member{number}"] = run.record.seconds["total"]
+        journal.earlier_counts |= run.record.counts
+        for message in run.record.notes:
             journal.note(message)
     journal.fitted = {"member_runs": [run.path.name for run in members]}
     return vote, {

@@ -25,16 +25,34 @@ def member_configs(config: Mapping[str, Any], config_dir: Path | None) -> list[D
         "'ensemble.members=[tfidf_svm,\"lrr lm.max_tokens=128\"]'.",
     )
     composed = [_compose(member, config, config_dir) for member in members]
-    for key in config.keys() - {*SHARED_KEYS, *_OWN_KEYS}:
-        takers = [member for member in composed if key in member or "ensemble" in member]
+    # `lm` first, so that a node's own keys win over it.
+    for key in sorted(config.keys() - {*SHARED_KEYS, *_OWN_KEYS}, key=lambda key: key != "lm"):
+        takers = [(member, node) for member in composed for node in _nodes_for(key, member)]
         require(
             takers and isinstance(config[key], dict) and "_target_" not in config[key],
             f"An ensemble has no `{key}` of its own, and no member to pass that on to. Set it in "
             "one of ensemble.members.",
         )
-        for member in takers:
-            OmegaConf.update(member, key, literal(config[key]), force_add=True)
+        for member, node in takers:
+            shared = config[key].items()
+            kept = {k: v for k, v in shared if node == key or k in member[node]}
+            OmegaConf.update(member, node, literal(kept), force_add=True)
     return composed
+
+
+def model_pairs(nodes: Mapping[Any, Any]) -> list[str]:
+    """The extractors that `+lm=NAME` sets: all that read a pair of language models."""
+    return [
+        key
+        for key in nodes
+        if isinstance(nodes[key], Mapping) and "partner" in nodes[key] and "_target_" in nodes[key]
+    ]
+
+
+def _nodes_for(key: str, member: DictConfig) -> list[str]:
+    if key == "lm" and "ensemble" not in member:
+        return model_pairs(member)
+    return [key] if key in member or "ensemble" in member else []
 
 
 def _compose(member: str, config: Mapping[str, Any], config_dir: Path | None) -> DictConfig:

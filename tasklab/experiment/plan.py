@@ -4,29 +4,26 @@ import inspect
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from hydra.errors import InstantiationException
 from hydra.utils import get_object, instantiate
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
-from tasklab.attacks.catalogue import Arsenal
 from tasklab.context import default_cache_dir
 from tasklab.contracts import Extractor, Head
 from tasklab.data.corpus import Corpus, Source
 from tasklab.detectors import components
-from tasklab.detectors.augmented import Augmented
 from tasklab.detectors.base import Detector
 from tasklab.detectors.boundary import BoundaryPipeline
-from tasklab.detectors.calibrated import Calibrated
-from tasklab.detectors.ensemble import Ensemble, Gate, Member, Stack, Vote
-from tasklab.detectors.inner import InnerFolds
+from tasklab.detectors.ensemble import Ensemble, Member
 from tasklab.detectors.pipeline import Pipeline
-from tasklab.errors import UserError, first_line, require, require_choice, require_whole, suggestion
+from tasklab.errors import UserError, first_line, require, suggestion
 from tasklab.evaluation.folds import Scheme
-from tasklab.experiment.members import literal, member_configs
+from tasklab.experiment.members import literal, member_configs, model_pairs
 from tasklab.experiment.tracking import Tracking
+from tasklab.util.settings import FLAG, check_settings, choice, whole
 
 # Every other top-level key is an extractor, which is what makes `glove.dim=100` work.
 _KEYS = (
@@ -35,6 +32,7 @@ _KEYS = (
 )
 _SHARED_DATASET_KEYS = ("limit", "train_limit", "suggests")
 _TRAINER_KEYS = {"accelerator", "devices", "precision", "max_epochs", "checkpoint_minutes"}
+_ENSEMBLES = ("vote", "stack", "gate")
 _MAX_DEPTH = 4
 
 
@@ -80,16 +78,16 @@ def make_plan(
         raise UserError(f"{error.full_key}: {first_line(error)}.") from error
     components.allow_imports_from_here()
     for key in ("seed", "split_seed"):
-        require_whole(key, config[key], 0, 2**32 - 1)
+        whole(0, 2**32 - 1).check(key, config[key])
     is_ensemble = "ensemble" in config
-    require_choice("force", config["force"], True, False)
-    require_choice("normalise", config["normalise"], True, False, *[None] * is_ensemble)
-    for key in ("dataset", "cv", *["head"] * (not is_ensemble)):
+    FLAG.check("force", config["force"])
+    if not is_ensemble or config["normalise"] is not None:
+        FLAG.check("normalise", config["normalise"])
+    for key in ("dataset", "cv") if is_ensemble else ("dataset", "cv", "head"):
         require(
             isinstance(config.get(key), dict) and "_target_" in config[key],
             f"{key} must be a config with a `_target_`. `tasklab list` shows the choices.",
         )
-
     if added := config["trainer"].keys() - _TRAINER_KEYS:
         from tasklab.training.trainer import check_trainer_keys
 
@@ -113,21 +111,22 @@ def make_plan(
         chosen = _build("head", config["head"]) if head is None else head
         kind: Any = BoundaryPipeline if hasattr(chosen, "score_tokens") else Pipeline
         detector = kind.of([*configured, *extractors], chosen, normalise=bool(config["normalise"]))
-        detector = _augmented(detector, dict(config["augment"]))
-    calibration = dict(config["calibration"])
-    if (method := calibration.pop("method")) != "none":
-        detector = Calibrated(detector, method, _inner_folds("calibration", calibration))
+        if (augmented := _build("augment", config["augment"], detector=detector)).attacks:
+            detector = augmented
+    calibrated = _build("calibration", config["calibration"], detector=detector)
     given: dict[str, object] = {components.name_of(part): part for part in extractors}
     given |= {} if head is None else {"head": head}
+    for key, part in given.items():
+        check_settings(part, f"{key}.")
     return Plan(
         config=config | {key: components.as_config(part) for key, part in given.items()},
         source=source,
-        detector=detector,
+        detector=detector if calibrated.method == "none" else calibrated,
         cv=_build("cv", config["cv"]),
         seed=config["seed"],
         split_seed=config["split_seed"],
         trainer=config["trainer"],
-        tracking=_build("wandb", {"_target_": f"{Tracking.__module__}.Tracking"} | config["wandb"]),
+        tracking=_build("wandb", config["wandb"]),
         results_dir=_folder("results_dir", config["results_dir"]),
         cache_dir=_folder("cache_dir", config["cache_dir"] or default_cache_dir()),
         force=bool(config["force"]),
@@ -141,31 +140,9 @@ def _ensemble(config: Mapping[str, Any], plans: Sequence[Plan]) -> Ensemble:
         Member(name, plan.detector, {k: v for k, v in plan.trainer.items() if v != shared.get(k)})
         for name, plan in zip(settings.pop("members"), plans, strict=True)
     ]
-    method = settings.pop("method", None)
-    require_choice("ensemble.method", method, "vote", "stack", "gate")
-    if method == "gate":
-        require(not settings, f"A gate has no {', '.join(settings)}.")
-        return Gate(members)
-    if method == "stack":
-        c = settings.pop("c", Stack.c)
-        return Stack(members, _inner_folds("ensemble", settings), c)
-    weights = settings.pop("weights", None)
-    require(not settings, f"A vote has no {', '.join(settings)}. For those, +experiment=stack.")
-    return Vote(members, weights)
-
-
-def _augmented(detector: Detector, settings: dict[str, Any]) -> Detector:
-    attacks, strength, share = (settings.pop(key) for key in ("attacks", "strength", "share"))
-    unknown = settings.keys() - inspect.signature(Arsenal).parameters.keys()
-    require(not unknown, f"augment has no key {', '.join(unknown)}.")
-    arsenal = Arsenal("augment.", **settings)
-    return Augmented(detector, attacks, strength, share, arsenal) if attacks else detector
-
-
-def _inner_folds(key: str, settings: Mapping[str, Any]) -> InnerFolds:
-    unknown = settings.keys() - {"cv", "folds"}
-    require(not unknown, f"{key} has no key {', '.join(unknown)} here.")
-    return InnerFolds(key, **settings)
+    choice(*_ENSEMBLES).check("ensemble.method", method := settings.pop("method", None))
+    node = {"_target_": f"{Ensemble.__module__}.{method.title()}"} | settings
+    return cast(Ensemble, _build("ensemble", node, members=members))
 
 
 def _extractor_nodes(config: Mapping[str, Any]) -> dict[str, Any]:
@@ -176,6 +153,9 @@ def _extractor_nodes(config: Mapping[str, Any]) -> dict[str, Any]:
         "name. Its keys are then set as NAME.key=value.",
     )
     nodes = {key: node for key, node in config.items() if key not in _KEYS}
+    if "_target_" not in nodes.get("lm", ["_target_"]) and (takers := model_pairs(nodes)):
+        shared = nodes.pop("lm")
+        nodes |= {key: nodes[key] | shared for key in takers}
     for key, node in nodes.items():
         require(
             isinstance(node, dict) and "_target_" in node,
@@ -185,7 +165,7 @@ def _extractor_nodes(config: Mapping[str, Any]) -> dict[str, Any]:
     return nodes
 
 
-def _build(key: str, node: Mapping[str, Any]) -> Any:
+def _build(key: str, node: Mapping[str, Any], **objects: Any) -> Any:
     target = node["_target_"]
     try:
         signature = inspect.signature(get_object(target))
@@ -195,12 +175,15 @@ def _build(key: str, node: Mapping[str, Any]) -> Any:
             "the folder that holds its module, or put that folder on PYTHONPATH."
         ) from error
     try:
-        signature.bind(**{name: None for name in node if not name.startswith("_")})
-        return instantiate(literal(node), _convert_="all")
+        signature.bind(**{name: None for name in (*node, *objects) if not name.startswith("_")})
+        built = instantiate(literal(node), _convert_="all", _partial_=True)(**objects)
     except TypeError as error:
-        raise UserError(f"{key}: {error}. Its keys: {', '.join(signature.parameters)}.") from error
+        keys = ", ".join(name for name in signature.parameters if name not in objects)
+        raise UserError(f"{key}: {error}. Its keys: {keys or 'none'}.") from error
     except InstantiationException as error:
         raise (error.__cause__ or error) from None
+    check_settings(built, f"{key}.")
+    return built
 
 
 def _folder(key: str, value: object) -> Path:

@@ -5,30 +5,32 @@ import os
 import shlex
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, redirect_stderr
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from tasklab.errors import first_line, require_choice, require_number
+from tasklab.errors import first_line
+from tasklab.record.schema import Record, Setup
 from tasklab.util.console import say
+from tasklab.util.settings import choice, number, setting
 
 
 @dataclass
 class Tracking:
     """The `wandb.*` keys."""
 
-    mode: str = "auto"
-    project: str = "tasklab"
-    entity: str | None = None
-    group: str | None = None
-    name: str | None = None
-    notes: str | None = None
-    tags: list[str] = field(default_factory=list)
-    timeout: float = 15
-
-    def __post_init__(self) -> None:
-        require_choice("wandb.mode", self.mode, "auto", "online", "offline", "disabled")
-        require_number("wandb.timeout", self.timeout, 1)
+    mode: str = setting(
+        "auto",
+        "`auto` follows `WANDB_MODE`, and is otherwise online if you are logged in.",
+        choice("auto", "online", "offline", "disabled"),
+    )
+    project: str = setting("tasklab", "As in W&B.")
+    entity: str | None = setting(None, "As in W&B.")
+    group: str | None = setting(None, "Unset, a sweep is one group.")
+    name: str | None = setting(None, "Unset, the name of the run's folder.")
+    notes: str | None = setting(None, "As in W&B.")
+    tags: list[str] = setting([], "As in W&B.")
+    timeout: float = setting(15, "Seconds to wait for the server before going offline.", number(1))
 
 
 class Tracker:
@@ -41,9 +43,9 @@ class Tracker:
         self._has_failed = False
 
     @contextmanager
-    def started(self, name: str, run_id: str, config: Mapping[str, Any]) -> Iterator[None]:
+    def started(self, setup: Setup, run_id: str) -> Iterator[None]:
         with self._guarded():
-            self._start(name, run_id, config)
+            self._start(setup.name, run_id, setup.settings() | {"dataset": setup.dataset.name})
         exit_code = 1
         try:
             yield
@@ -61,23 +63,21 @@ class Tracker:
                 self._run.define_metric(f"{stage}/*", step_metric=f"{stage}/epoch")
             self._run.log({f"{stage}/{name}": value for name, value in point.items()})
 
-    def log_result(self, result: Mapping[str, Any]) -> None:
+    def log_record(self, record: Record) -> None:
         if self._run is None:
             return
         with self._guarded():
-            summary = {
-                f"{split}/{name}": value
-                for split, metrics in result["metrics"].items()
-                for name, value in (metrics | _baselines(result, split)).items()
-            }
-            for number, metrics in enumerate(result["folds"], 1):
-                summary |= {f"fold{number}/{name}": value for name, value in metrics.items()}
+            scores = record.metrics | {f"fold{n}": fold for n, fold in enumerate(record.folds, 1)}
+            summary = {f"{part}/{name}": v for part in scores for name, v in scores[part].items()}
+            for split, baselines in record.baselines.items():
+                summary |= {f"{split}/{name}_baseline": v for name, v in baselines.items()}
             self._run.summary.update(summary)
-            classes = result["dataset"]["classes"]
             self._run.log(
                 {
-                    f"{split}/confusion_matrix": _confusion_plot(split, classes, matrix)
-                    for split, matrix in result["confusion"].items()
+                    f"{split}/confusion_matrix": _confusion_plot(
+                        split, record.dataset.classes, matrix
+                    )
+                    for split, matrix in record.confusion.items()
                 }
             )
 
@@ -158,10 +158,6 @@ def _is_logged_in() -> bool:
     return bool(
         settings.api_key or settings.identity_token_file or get_netrc_auth(settings.base_url)
     )
-
-
-def _baselines(result: Mapping[str, Any], split: str) -> dict[str, float]:
-    return {f"{name}_baseline": value for name, value in result["baselines"][split].items()}
 
 
 def _confusion_plot(split: str, classes: list[str], matrix: list[list[int]]) -> Any:

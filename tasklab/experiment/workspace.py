@@ -30,8 +30,12 @@ class Workspace:
         self._lock = FileLock(results_dir / ".locks" / name)
 
     @contextmanager
-    def claimed(self) -> Iterator[None]:
-        """Keep out other jobs with the same run to do. They then find it finished."""
+    def claimed(self, *, afresh: bool) -> Iterator[str | None]:
+        """Keep out other jobs with this run to do. Gives an attempt's id, or None if it is done."""
+        # Before the lock, which read-only results do not allow, and again after waiting for it.
+        if (self.record / RESULT).exists() and not afresh:
+            yield None
+            return
         Path(self._lock.lock_file).parent.mkdir(parents=True, exist_ok=True)
         try:
             self._lock.acquire(blocking=False)
@@ -41,16 +45,12 @@ class Workspace:
         try:
             if self._replaced.exists() and not self.record.exists():
                 self._replaced.rename(self.record)  # Killed between the two renames of `publish`.
-            yield
+            yield None if (self.record / RESULT).exists() and not afresh else self._begin(afresh)
         finally:
             self._lock.release()
 
-    @property
-    def is_finished(self) -> bool:
-        return (self.record / RESULT).exists()
-
-    def begin(self, *, afresh: bool) -> str:
-        """The attempt's id, which lasts until the run is finished, so that W&B shows one run.
+    def _begin(self, afresh: bool) -> str:
+        """An attempt lasts until the run is finished, so that W&B shows one run.
 
         With `afresh`, earlier work is dropped, unless Slurm has requeued the very job that did it.
         """

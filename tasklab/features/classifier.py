@@ -2,37 +2,43 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, ClassVar
 
 import numpy as np
 from scipy.special import logsumexp
 
-from tasklab.contracts import Direction, Form
-from tasklab.errors import require, require_choice
+from tasklab.contracts import Direction
+from tasklab.errors import require
 from tasklab.features.frozen_pass import encode
-from tasklab.features.pretrained import Pretrained, Wanted
-from tasklab.models.pretrained import check_length, config_of
-from tasklab.models.store import PRECISIONS
+from tasklab.features.pretrained import Pretrained
+from tasklab.models.hub import MODEL, REVISION
+from tasklab.models.pretrained import MAX_LENGTH, check_length, config_of
+from tasklab.models.store import PRECISION
+from tasklab.util.settings import setting
 
 
 @dataclass
 class Classifier(Pretrained):
-    model: str = "openai-community/roberta-base-openai-detector"
-    revision: str | None = None
-    machine_class: int | str | None = None
-    """An output's number or its name. Checkpoints disagree, so there is no default."""
-    max_length: int = 512
-    precision: str = "float32"
+    model: str = MODEL("openai-community/roberta-base-openai-detector")
+    revision: str | None = REVISION()
+    machine_class: int | str | None = setting(
+        None, "The number or name of the output that means machine. Models disagree, so set it."
+    )
+    max_length: int = MAX_LENGTH(512)
+    precision: str = PRECISION()
 
-    yields: ClassVar[Form] = "dense"
     machine_is: ClassVar[Direction] = "higher"
     node: ClassVar[str] = "classifier"
     version: ClassVar[int] = 1
 
+    @property
+    def title(self) -> str:
+        return Path(self.model).name
+
     def prepare(self) -> dict[str, Any]:
-        require_choice("classifier.precision", self.precision, *PRECISIONS)
         config = config_of(self._snapshot, "classifier.model")
-        # transformers would put a random output layer on any other checkpoint.
+        # transformers would put a random output layer on any other model.
         require(
             any("SequenceClassification" in name for name in config.architectures or ()),
             f"classifier.model: {self.model} is not a trained text classifier. To train one from "
@@ -41,9 +47,6 @@ class Classifier(Pretrained):
         self._machine_output()
         check_length(self._snapshot, self.max_length, "classifier")
         return self._identity()
-
-    def fit(self, rows: Any) -> None:
-        """The classifier stays as it was released."""
 
     def transform(self, texts: Sequence[str]) -> np.ndarray:
         logits = encode(
@@ -54,9 +57,6 @@ class Classifier(Pretrained):
             return logits
         others = logsumexp(np.delete(logits, machine, axis=1), axis=1, keepdims=True)
         return np.asarray(logits[:, [machine]] - others)
-
-    def _wanted(self) -> Wanted:
-        return {"classifier.model": (self.model, self.revision)}
 
     def _machine_output(self) -> int:
         labels = config_of(self._snapshot, "classifier.model").id2label

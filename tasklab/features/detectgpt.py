@@ -7,58 +7,47 @@ import numpy as np
 
 from tasklab.context import Context, using
 from tasklab.contracts import Direction
-from tasklab.errors import require_number, require_whole
-from tasklab.features.lm import BASE
+from tasklab.features.language_models import OneModel
 from tasklab.features.measured import Measured
 from tasklab.features.pretrained import Wanted
+from tasklab.models.hub import REVISION
 from tasklab.models.lm import refills
-from tasklab.models.lm.scorer import Reader
 from tasklab.models.lm.statistics import log_likelihood
 from tasklab.models.lm.tokens import ScoredTokens
+from tasklab.util.settings import number, setting, whole
 
 
 @dataclass
-class DetectGpt(Measured):
-    model: str = BASE
-    revision: str | None = None
-    filler: str = "google-t5/t5-small"
-    filler_revision: str | None = None
-    perturbations: int = 10
-    masked_share: float = 0.15
-    precision: str = "float32"
-    max_tokens: int = 256
-    stride: int | None = None
+class DetectGpt(OneModel, Measured):
+    filler: str = setting("google-t5/t5-small", "The model that rewrites masked words.", shown=True)
+    filler_revision: str | None = REVISION()
+    perturbations: int = setting(10, "Reworded copies of each text.", whole(2))
+    masked_share: float = setting(0.15, "Of a text's words, in each copy.", number(0.01, 0.6))
 
     machine_is: ClassVar[Direction] = "higher"
     node: ClassVar[str] = "detectgpt"
     version: ClassVar[int] = 1
 
     def prepare(self) -> dict[str, Any]:
-        require_whole("detectgpt.perturbations", self.perturbations, 2)
-        require_number("detectgpt.masked_share", self.masked_share, 0.01, below=0.6)
-        self._reader().check()
+        self._scorer(self._snapshot).check()
         self._refiller().check()
         return self._identity()
 
     def _wanted(self) -> Wanted:
-        return {
-            "detectgpt.model": (self.model, self.revision),
-            refills.KEY: (self.filler, self.filler_revision),
-        }
-
-    def _reader(self) -> Reader:
-        return Reader((self._snapshot,), "detectgpt", self.precision, self.max_tokens, self.stride)
+        return super()._wanted() | {refills.KEY: (self.filler, self.filler_revision)}
 
     def _refiller(self) -> refills.Refiller:
         filler = self._snapshots()[refills.KEY]
         return refills.Refiller(filler, self.perturbations, self.masked_share)
 
     def _measure(self, texts: list[str]) -> list[np.ndarray]:
-        originals = self._reader().read(texts)
+        originals = self._scorer(self._snapshot).read(texts)
         # Only the part that the model reads is worth rewording.
         copies = self._refiller().perturb([tokens.passage() for tokens in originals])
         with using(tally=Context.tally):
-            scored = self._reader().read([copy for own in copies for copy in own])
+            scored = self._scorer(self._snapshot).read(
+                [copy for of_text in copies for copy in of_text]
+            )
         size = self.perturbations
         return [
             np.array([discrepancy(original, scored[number * size : (number + 1) * size])])

@@ -1,7 +1,6 @@
 """Running a frozen encoder or classifier over texts, once for each text."""
 
 from collections.abc import Sequence
-from functools import lru_cache
 from typing import Any, Literal
 
 import numpy as np
@@ -10,10 +9,10 @@ from torch.nn.utils.rnn import pad_sequence
 
 from tasklab.cache import TextCache
 from tasklab.context import current
-from tasklab.models import store as frozen
-from tasklab.models.devices import device, token_batches
+from tasklab.models.devices import arithmetic_of, device, token_batches
 from tasklab.models.hub import Snapshot
 from tasklab.models.pretrained import tokenizer_of
+from tasklab.models.store import frozen_model
 
 Output = Literal["logits", "first", "mean", "layers"]
 _CPU_TOKENS, _GPU_TOKENS = 1024, 16_384
@@ -26,12 +25,15 @@ def encode(
 
     `layers` is that mean for the embeddings and for each layer, side by side.
     """
-    arithmetic = precision + device().type * (precision != "float32")
+    arithmetic = arithmetic_of(precision)
     kind = "classifier" if output == "logits" else "encoder"
     cache = TextCache(kind, [model.revision, output, max_length, arithmetic])
 
     def run(new: list[str]) -> list[np.ndarray]:
-        network = _load(model, output == "logits", precision, device(), key)
+        from transformers import AutoModel, AutoModelForSequenceClassification
+
+        auto_class = AutoModelForSequenceClassification if output == "logits" else AutoModel
+        network = frozen_model(auto_class, model, key, precision)
         return _run(network, tokenizer_of(model, key), new, output, max_length)
 
     stored = np.stack(cache.get(texts, run))
@@ -54,7 +56,7 @@ def _run(
     padding, on = getattr(network.config, "pad_token_id", None), device()
     budget = 0 if padding is None else _CPU_TOKENS if on.type == "cpu" else _GPU_TOKENS
     found = {}
-    for batch in token_batches([len(own) for own in tokens], budget):
+    for batch in token_batches([len(ids) for ids in tokens], budget):
         padded = pad_sequence([tokens[p] for p in batch], True, padding or 0).to(on)
         mask = pad_sequence([torch.ones_like(tokens[p]) for p in batch], True).to(on)
         every = output == "layers"
@@ -67,11 +69,3 @@ def _run(
         for position, row in zip(batch, values.cpu().numpy(), strict=True):
             found[position] = np.append(row, np.float32(len(longer[position]) > max_length))
     return [found[position] for position in range(len(texts))]
-
-
-@lru_cache(maxsize=2)
-def _load(model: Snapshot, classifies: bool, precision: str, on: torch.device, key: str) -> Any:
-    from transformers import AutoModel, AutoModelForSequenceClassification
-
-    auto_class = AutoModelForSequenceClassification if classifies else AutoModel
-    return frozen.load_frozen(auto_class, model.folder, precision, on, key)

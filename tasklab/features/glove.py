@@ -4,32 +4,31 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar
 
-from tasklab.errors import require, require_choice, require_number, require_whole
+from tasklab.errors import require
 from tasklab.features.glove_training import train_glove
 from tasklab.features.tokenising import Tokenised
 from tasklab.features.vectors import STANFORD_DIM, WordVectors, read_vectors
 from tasklab.features.word_extractor import WordExtractor
 from tasklab.models.hub import fetch_file
+from tasklab.util.settings import POSITIVE, choice, setting, whole
 
 TRAINED_DIM = 100
 
 
 @dataclass(kw_only=True)
 class Glove(WordExtractor):
-    source: str = "stanford"
-    dim: int | None = None
-    window: int = 5
-    x_max: float = 10.0
-    steps: int = 50
-    learning_rate: float = 0.05
+    source: str = setting("stanford", "`stanford`, `trained`, or a file of vectors.", shown=True)
+    dim: int | None = setting(
+        None, "Unset, 300 for `stanford`, 100 for `trained`, and a file's own.", whole(), shown=True
+    )
+    window: int = setting(5, "For `trained`: how far apart two words co-occur.", whole())
+    x_max: float = setting(10.0, "For `trained`: the count that gets full weight.", POSITIVE)
+    steps: int = setting(50, "For `trained`: full-batch steps of Adam.", whole())
+    learning_rate: float = setting(0.05, "For `trained`: Adam's step size.", POSITIVE)
 
     version: ClassVar[int] = 1
 
     def prepare(self) -> dict[str, Any]:
-        self._check("glove", "window", "steps")
-        require_number("glove.x_max", self.x_max, 1e-12)
-        if self.dim is not None:
-            require_whole("glove.dim", self.dim)
         if self.source == "trained":
             return {"dim": self.dim or TRAINED_DIM}
         vectors, content = self.pretrained()
@@ -51,7 +50,7 @@ class Glove(WordExtractor):
 
     def pretrained(self) -> tuple[WordVectors, str]:
         if self.source == "stanford":
-            require_choice("glove.dim", self.dim or STANFORD_DIM, 50, 100, 200, 300)
+            choice(50, 100, 200, 300).check("glove.dim", self.dim or STANFORD_DIM)
             path = fetch_file(
                 "stanfordnlp/glove",
                 "glove.6B.zip",

@@ -1,29 +1,20 @@
 """Extractors whose values are measured once for each text, and may be undefined for some."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
 from tasklab.context import current
-from tasklab.contracts import Form
-from tasklab.data.rows import column, numbers
+from tasklab.data.rows import Dataset, column, numbers
 from tasklab.data.task import HUMAN
 from tasklab.features.pretrained import Pretrained
 from tasklab.util.files import read_json, write_json
 from tasklab.util.memo import per_text
 
-if TYPE_CHECKING:
-    from datasets import Dataset
-
 
 class Measured(Pretrained):
     """An undefined value becomes the typical human's, so that a lack of evidence accuses no one."""
-
-    yields: ClassVar[Form] = "dense"
 
     def _measure(self, texts: list[str]) -> Sequence[np.ndarray]:
         """A row for each text, with NaN where a value is undefined."""

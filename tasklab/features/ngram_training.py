@@ -9,7 +9,8 @@ from torch.nn import functional
 
 from tasklab.context import current
 from tasklab.features.tokenising import UNKNOWN
-from tasklab.models.devices import device, linear
+from tasklab.models.devices import device
+from tasklab.models.onednn import linear
 from tasklab.util.console import progress
 
 _INITIAL_SCALE = 0.05

@@ -9,15 +9,10 @@ from safetensors.numpy import load_file, save_file
 from torch.nn import functional
 
 from tasklab.context import current
-from tasklab.errors import require, require_choice, require_number
+from tasklab.errors import require
 from tasklab.features.tokenising import UNKNOWN, Tokenised
 from tasklab.features.vectors import WordVectors
 from tasklab.util.files import link_or_copy
-
-
-def check_pooling(name: str, pooling: str, sif_a: float) -> None:
-    require_choice(f"{name}.pooling", pooling, "sif", "mean")
-    require_number(f"{name}.sif_a", sif_a, 1e-12)
 
 
 def _rows_of_words(texts: Tokenised, vectors: WordVectors) -> np.ndarray:

@@ -1,22 +1,30 @@
-"""What extractors that run frozen checkpoints share: fetching them, and finding them again."""
+"""What extractors that run frozen models share: fetching them, and finding them again."""
 
 from pathlib import Path
 from typing import Any, ClassVar
 
+from tasklab.contracts import Form
 from tasklab.models.hub import Snapshot, fetch_model
 from tasklab.models.pretrained import keep, kept
 
 Wanted = dict[str, tuple[str, str | None]]
-"""For each setting that names a checkpoint, such as `lm.model`: the name and the revision."""
+"""For each setting that names a model, such as `lm.model`: the name and the revision."""
 
 
 class Pretrained:
     node: ClassVar[str]
     """What stands before its keys: `lm` in `lm.model`."""
+    yields: ClassVar[Form] = "dense"
     _kept: dict[str, Snapshot] | None = None
 
+    def prepare(self) -> dict[str, Any]:
+        return self._identity()
+
+    def fit(self, rows: Any) -> None:
+        """The models stay as they are."""
+
     def _wanted(self) -> Wanted:
-        raise NotImplementedError
+        return {f"{self.node}.model": (vars(self)["model"], vars(self)["revision"])}
 
     def _snapshots(self) -> dict[str, Snapshot]:
         if self._kept is not None:
@@ -25,7 +33,7 @@ class Pretrained:
 
     @property
     def _snapshot(self) -> Snapshot:
-        """The first checkpoint, which is often the only one."""
+        """The first model, which is often the only one."""
         return next(iter(self._snapshots().values()))
 
     def _identity(self) -> dict[str, Any]:

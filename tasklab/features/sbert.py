@@ -1,40 +1,54 @@
 """Sentence-BERT embeddings (Reimers and Gurevych, 2019), computed once for each text."""
 
+import io
 from collections.abc import Sequence
+from contextlib import redirect_stdout
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
 
 from tasklab.cache import TextCache
-from tasklab.contracts import Form
-from tasklab.features import sbert_encoder
-from tasklab.features.pretrained import Pretrained, Wanted
+from tasklab.errors import UserError, first_line
+from tasklab.features.pretrained import Pretrained
 from tasklab.models.devices import device
+from tasklab.models.hub import MODEL, REVISION
+from tasklab.models.onednn import use_fast_linear
+from tasklab.models.store import stored
+from tasklab.util.console import quiet_transformers
+
+# A CPU is fastest while a batch's activations fit its cache; a GPU wants to be filled.
+_CPU_BATCH, _GPU_BATCH = 8, 128
 
 
 @dataclass
 class Sbert(Pretrained):
-    model: str = "sentence-transformers/all-MiniLM-L6-v2"
-    revision: str | None = None
+    model: str = MODEL("sentence-transformers/all-MiniLM-L6-v2")
+    revision: str | None = REVISION()
 
-    yields: ClassVar[Form] = "dense"
     node: ClassVar[str] = "sbert"
     version: ClassVar[int] = 1
 
-    def prepare(self) -> dict[str, Any]:
-        return self._identity()
-
-    def fit(self, rows: Any) -> None:
-        """The encoder stays as it is."""
-
     def transform(self, texts: Sequence[str]) -> np.ndarray:
-        cache = TextCache("sbert", self._snapshot.revision)
-        return np.stack(cache.get(texts, lambda new: sbert_encoder.encode(self._encoder(), new)))
+        return np.stack(TextCache("sbert", self._snapshot.revision).get(texts, self._encode))
 
-    def _wanted(self) -> Wanted:
-        return {"sbert.model": (self.model, self.revision)}
+    def _encode(self, texts: list[str]) -> np.ndarray:
+        batch_size = _CPU_BATCH if device().type == "cpu" else _GPU_BATCH
+        model = stored((Sbert, self._snapshot), self._load)
+        return np.asarray(model.encode(texts, batch_size=batch_size, show_progress_bar=False))
 
-    def _encoder(self) -> Any:
-        snapshot = self._snapshot
-        return sbert_encoder.load_encoder(snapshot.folder, snapshot.revision, str(device()))
+    def _load(self) -> Any:
+        # With WANDB_MODE=offline, this import prints a line where `predict` writes its rows.
+        with redirect_stdout(io.StringIO()):
+            from sentence_transformers import SentenceTransformer
+
+        quiet_transformers()
+        folder = self._snapshot.folder
+        try:
+            model = SentenceTransformer(str(folder), device=str(device()), local_files_only=True)
+        except (OSError, ValueError, KeyError, RuntimeError) as error:
+            raise UserError(
+                f"sbert.model: sentence-transformers cannot load {folder} ({first_line(error)})."
+            ) from error
+        use_fast_linear(model.float())
+        return model

@@ -3,30 +3,31 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
 from tasklab.context import current
-from tasklab.contracts import Direction, Form
-from tasklab.data.rows import column, numbers
+from tasklab.contracts import Direction
+from tasklab.data.rows import Dataset, column, numbers
 from tasklab.data.task import HUMAN
-from tasklab.errors import require, require_choice, require_number
+from tasklab.errors import require
 from tasklab.features import style
-from tasklab.features.lm import BASE, INSTRUCT
-from tasklab.features.pretrained import Pretrained, Wanted
-from tasklab.models.lm.scorer import Reader
+from tasklab.features.language_models import ModelPair
 from tasklab.models.lm.statistics import STATISTICS, summarise
 from tasklab.models.lm.tokens import ScoredTokens
 from tasklab.text.sentences import Span
 from tasklab.util.files import read_json, write_json
 from tasklab.util.hashing import text_key
 from tasklab.util.memo import per_text
-
-if TYPE_CHECKING:
-    from datasets import Dataset
+from tasklab.util.settings import (
+    FLAG,
+    choice,
+    number,
+    setting,
+)
 
 # So that an address or a formula counts as one long word, and no more.
 _LONGEST_WORD = 12
@@ -34,7 +35,7 @@ _OF_WORDS: dict[str, Callable[[Sequence[str]], float]] = {
     "mattr": style.mattr,
     "word_length": lambda words: sum(min(len(w), _LONGEST_WORD) for w in words) / len(words),
 }
-MEASURES = (*(name for name, own in STATISTICS.items() if own.width == 1), *_OF_WORDS)
+MEASURES = (*(name for name, statistic in STATISTICS.items() if statistic.width == 1), *_OF_WORDS)
 # Enough to know a mean to within a fortieth of a standard deviation.
 _MOST_HUMANS = 2000
 _FEWEST_HUMANS = 10
@@ -43,12 +44,11 @@ _LARGEST_DEVIATION = 4
 _TOO_SHORT = "signals: texts too short to be measured, which are taken to be typical of humans"
 
 
-def _default_weights() -> dict[str, dict[str, float]]:
-    return {
-        "predictable": {"binoculars": -1, "word_length": 0.5},
-        "polished": {"binoculars": -1, "entropy_shift": -1, "lrr": 1, "mattr": 1, "word_length": 2},
-        "unrepetitive": {"mattr": 2, "lrr": 1, "word_length": 0.5},
-    }
+_WEIGHTS = {
+    "predictable": {"binoculars": -1, "word_length": 0.5},
+    "polished": {"binoculars": -1, "entropy_shift": -1, "lrr": 1, "mattr": 1, "word_length": 2},
+    "unrepetitive": {"mattr": 2, "lrr": 1, "word_length": 0.5},
+}
 
 
 @dataclass(frozen=True)
@@ -63,13 +63,15 @@ class Norm:
     def of(cls, samples: dict[int, np.ndarray]) -> Norm:
         known = [np.ma.masked_invalid(values) for values in samples.values()]
         means = [values.mean(axis=0).filled(0).tolist() for values in known]
-        return cls(list(samples), means, [own.std(axis=0).filled(0).tolist() for own in known])
+        return cls(
+            list(samples), means, [sample.std(axis=0).filled(0).tolist() for sample in known]
+        )
 
     def deviations(self, values: np.ndarray, lengths: np.ndarray) -> np.ndarray:
         """0 where a value is undefined, or where the humans did not vary."""
         at, known = np.log(lengths.clip(min=1)), np.log(self.lengths)
         means, spreads = (
-            np.stack([np.interp(at, known, own) for own in np.transpose(table)], axis=1)
+            np.stack([np.interp(at, known, column) for column in np.transpose(table)], axis=1)
             for table in (self.means, self.spreads)
         )
         is_known = (spreads > 1e-9) & ~np.isnan(values) & (lengths > 0)[:, None]
@@ -77,25 +79,17 @@ class Norm:
 
 
 @dataclass
-class Signals(Pretrained):
+class Signals(ModelPair):
     """A signal is a weighted sum of measures, each in human standard deviations.
 
     Only the human training texts are learnt from. Machines differ from one another more than from
     people, so weights fitted to some generators point the wrong way for the next.
     """
 
-    weights: dict[str, dict[str, float]] = field(default_factory=_default_weights)
-    strongest_only: bool = True
-    by_length: bool = True
-    model: str = BASE
-    revision: str | None = None
-    partner: str = INSTRUCT
-    partner_revision: str | None = None
-    precision: str = "float32"
-    max_tokens: int = 256
-    stride: int | None = None
+    weights: dict[str, dict[str, float]] = setting(_WEIGHTS, "Each signal's measures and weights.")
+    strongest_only: bool = setting(True, "False gives a column for each signal.", FLAG)
+    by_length: bool = setting(True, "Compare with human texts cut to the same length.", FLAG)
 
-    yields: ClassVar[Form] = "dense"
     machine_is: ClassVar[Direction] = "higher"
     node: ClassVar[str] = "signals"
     version: ClassVar[int] = 1
@@ -104,17 +98,14 @@ class Signals(Pretrained):
         require(
             isinstance(self.weights, dict)
             and self.weights
-            and all(isinstance(own, dict) and own for own in self.weights.values()),
+            and all(isinstance(signal, dict) and signal for signal in self.weights.values()),
             "signals.weights must map each signal's name to its measures and their weights.",
         )
         for signal, weights in self.weights.items():
             for name, weight in weights.items():
-                require_choice(f"Each key of signals.weights.{signal}", name, *MEASURES)
-                require_number(f"signals.weights.{signal}.{name}", weight, -1000, below=1000)
-        for key in ("strongest_only", "by_length"):
-            require_choice(f"signals.{key}", getattr(self, key), True, False)
-        self._reader().check()
-        return self._identity()
+                choice(*MEASURES).check(f"Each key of signals.weights.{signal}", name)
+                number(-1000, below=1000).check(f"signals.weights.{signal}.{name}", weight)
+        return super().prepare()
 
     def fit(self, rows: Dataset) -> None:
         pairs = zip(column(rows, "text"), numbers(rows, "label"), strict=True)
@@ -122,18 +113,22 @@ class Signals(Pretrained):
         humans = sorted((text for text, label in pairs if label == HUMAN), key=text_key)
         require(humans, "features=signals needs human training rows.")
         measured = self._measured(humans[:_MOST_HUMANS], with_openings=self.by_length)
-        by_length = {n: [own[n] for own in measured if n in own] for n in self._lengths()}
-        samples = {n: np.stack(own) for n, own in by_length.items() if len(own) >= _FEWEST_HUMANS}
-        samples = samples or {1: np.stack([own[None] for own in measured])}
-        self._of_measures = Norm.of({n: own[:, 1:] for n, own in samples.items()})
-        self._of_signals = Norm.of({n: self._sums(own) for n, own in samples.items()})
+        by_length = {n: [text[n] for text in measured if n in text] for n in self._lengths()}
+        samples = {
+            n: np.stack(rows) for n, rows in by_length.items() if len(rows) >= _FEWEST_HUMANS
+        }
+        samples = samples or {1: np.stack([text[None] for text in measured])}
+        self._of_measures = Norm.of({n: rows[:, 1:] for n, rows in samples.items()})
+        self._of_signals = Norm.of({n: self._sums(rows) for n, rows in samples.items()})
 
     def transform(self, texts: Sequence[str]) -> np.ndarray:
-        return self._signals(np.stack([own[None] for own in self._measured(texts)]))
+        return self._signals(np.stack([text[None] for text in self._measured(texts)]))
 
     def transform_spans(self, texts: Sequence[str], spans: Sequence[Sequence[Span]]) -> np.ndarray:
-        read = zip(self._reader().whole().read(texts), spans, strict=True)
-        return self._signals(np.stack([self._row(t.within(*s)) for t, own in read for s in own]))
+        read = zip(self._scorer().whole().read(texts), spans, strict=True)
+        return self._signals(
+            np.stack([self._row(t.within(*s)) for t, wanted in read for s in wanted])
+        )
 
     def save(self, folder: Path) -> None:
         super().save(folder)
@@ -149,7 +144,9 @@ class Signals(Pretrained):
 
     def _sums(self, rows: np.ndarray) -> np.ndarray:
         deviations = self._of_measures.deviations(rows[:, 1:], rows[:, 0])
-        weights = [[own.get(name, 0) for own in self.weights.values()] for name in self._names()]
+        weights = [
+            [signal.get(name, 0) for signal in self.weights.values()] for name in self._names()
+        ]
         return np.asarray(deviations.clip(-_LARGEST_DEVIATION, _LARGEST_DEVIATION) @ weights)
 
     def _names(self) -> list[str]:
@@ -176,19 +173,12 @@ class Signals(Pretrained):
         """For each text its row, under None, and if asked those of its openings of each length."""
 
         def measure(new: list[str]) -> Iterator[dict[int | None, np.ndarray]]:
-            for tokens in self._reader().read(new):
+            for tokens in self._scorer().read(new):
                 current().tally(_TOO_SHORT, [] if len(tokens) else [tokens.text])
                 lengths = [n for n in self._lengths() if with_openings and n <= len(tokens)]
                 yield {n: self._row(tokens.first(n)) for n in (None, *lengths)}
 
         return per_text((self._memo_name(), with_openings), texts, measure)
 
-    def _wanted(self) -> Wanted:
-        wanted = {"signals.model": (self.model, self.revision)}
-        if any(STATISTICS[name].needs_partner for name in self._names() if name in STATISTICS):
-            wanted["signals.partner"] = (self.partner, self.partner_revision)
-        return wanted
-
-    def _reader(self) -> Reader:
-        models = tuple(self._snapshots().values())
-        return Reader(models, "signals", self.precision, self.max_tokens, self.stride)
+    def _statistics(self) -> list[str]:
+        return [name for name in self._names() if name in STATISTICS]

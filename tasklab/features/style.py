@@ -100,9 +100,9 @@ def ngrams(words: Sequence[str], size: int) -> list[str]:
 def repetition(text: str, words: Sequence[str]) -> dict[str, float]:
     grams = {size: ngrams(words, size) or [""] for size in (2, 3, 4)}
     encoded = text.encode()
-    return {f"repeated_{n}grams": 1 - len(set(own)) / len(own) for n, own in grams.items()} | {
-        "compression": len(encoded) / len(zlib.compress(encoded))
-    }
+    return {
+        f"repeated_{n}grams": 1 - len(set(found)) / len(found) for n, found in grams.items()
+    } | {"compression": len(encoded) / len(zlib.compress(encoded))}
 
 
 def punctuation(text: str, words: int) -> dict[str, float]:

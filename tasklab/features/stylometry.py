@@ -1,27 +1,22 @@
 """Measures of style, each as its quantile among the training texts."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 
 from tasklab.context import remember
 from tasklab.contracts import Form
-from tasklab.data.rows import column
-from tasklab.errors import require, require_choice
+from tasklab.data.rows import Dataset, column
 from tasklab.features import style
 from tasklab.features.terms import TermCounter
 from tasklab.util.console import progress
 from tasklab.util.files import read_json, write_json
 from tasklab.util.memo import per_text
-
-if TYPE_CHECKING:
-    from datasets import Dataset
+from tasklab.util.settings import choice, list_of, setting
 
 GROUPS = (
     *("burstiness", "diversity", "repetition", "punctuation", "readability"),
@@ -37,19 +32,10 @@ _QUANTILES = np.linspace(0, 1, 101)
 class Stylometry:
     """Quantiles lie between 0 and 1, so they can stand beside any features, under any head."""
 
-    groups: list[str] = field(default_factory=lambda: list(GROUPS))
+    groups: list[str] = setting([*GROUPS], "What to measure.", list_of(choice(*GROUPS)))
 
     yields: ClassVar[Form] = "dense"
     version: ClassVar[int] = 1
-
-    def prepare(self) -> dict[str, Any]:
-        require(
-            isinstance(self.groups, list) and self.groups,
-            "stylometry.groups must be a list, such as stylometry.groups=[diversity].",
-        )
-        for group in self.groups:
-            require_choice("Each of stylometry.groups", group, *GROUPS)
-        return {}
 
     def fit(self, rows: Dataset) -> None:
         texts = column(rows, "text")

@@ -1,12 +1,10 @@
 """Sparse TF-IDF of word or character n-grams. Each text is analysed once, for all folds."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 from scipy import sparse
@@ -15,14 +13,12 @@ from sklearn.preprocessing import normalize
 
 from tasklab.context import remember
 from tasklab.contracts import Form
-from tasklab.data.rows import column
-from tasklab.errors import require, require_choice, require_whole
+from tasklab.data.rows import Dataset, column
+from tasklab.errors import require
 from tasklab.features.terms import TermCounter
 from tasklab.features.tokenising import split_words
 from tasklab.util.files import read_json, write_json
-
-if TYPE_CHECKING:
-    from datasets import Dataset
+from tasklab.util.settings import FLAG, choice, setting, whole
 
 _DEFAULT_SIZES = {"word": (1, 2), "char": (2, 4)}
 _URL = re.compile(r"(?:https?://|www\.)\S+")
@@ -30,30 +26,27 @@ _URL = re.compile(r"(?:https?://|www\.)\S+")
 
 @dataclass
 class Tfidf:
-    analyzer: str = "word"
-    min_n: int | None = None
-    max_n: int | None = None
-    content_words_only: bool = False
-    min_texts: int = 2
-    max_features: int = 200_000
+    analyzer: str = setting(
+        "word", "What the terms are made of.", choice("word", "char"), shown=True
+    )
+    min_n: int | None = setting(None, "The shortest term: 1 word, or 2 characters.", whole(1, 8))
+    max_n: int | None = setting(None, "The longest term: 2 words, or 4 characters.", whole(1, 8))
+    content_words_only: bool = setting(
+        False, "Drop URLs, punctuation and English stop words.", FLAG
+    )
+    min_texts: int = setting(2, "A term must occur in this many training texts.", whole())
+    max_features: int = setting(200_000, "Keep this many of the commonest terms.", whole())
 
     yields: ClassVar[Form] = "sparse"
     version: ClassVar[int] = 1
 
     def prepare(self) -> dict[str, Any]:
-        require_choice("tfidf.analyzer", self.analyzer, *_DEFAULT_SIZES)
-        require_choice("tfidf.content_words_only", self.content_words_only, True, False)
         require(
             self.analyzer == "word" or not self.content_words_only,
             "tfidf.content_words_only needs tfidf.analyzer=word.",
         )
-        for key in ("min_n", "max_n"):
-            if getattr(self, key) is not None:
-                require_whole(f"tfidf.{key}", getattr(self, key), 1, 8)
         low, high = self._sizes()
         require(low <= high, f"tfidf.min_n ({low}) is above tfidf.max_n ({high}).")
-        require_whole("tfidf.min_texts", self.min_texts)
-        require_whole("tfidf.max_features", self.max_features)
         return {"min_n": low, "max_n": high}
 
     def fit(self, rows: Dataset) -> None:

@@ -1,36 +1,35 @@
 """What GloVe and n-gram features share: get word vectors for a fold, then pool them."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
 from tasklab.context import current
 from tasklab.contracts import Form
-from tasklab.data.rows import column
-from tasklab.errors import require, require_number, require_whole
-from tasklab.features.pooling import Pooler, check_pooling
+from tasklab.data.rows import Dataset, column
+from tasklab.errors import require
+from tasklab.features.pooling import Pooler
 from tasklab.features.tokenising import Tokenised, tokenise
 from tasklab.features.vectors import WordVectors, cached_vectors
 from tasklab.util.hashing import texts_digest
-
-if TYPE_CHECKING:
-    from datasets import Dataset
+from tasklab.util.settings import POSITIVE, choice, setting, whole
 
 
 @dataclass(kw_only=True)
 class WordExtractor(ABC):
-    learning_rate: float
-    pooling: str = "sif"
-    sif_a: float = 1e-3
-    vocabulary_size: int = 20_000
-    min_count: int = 3
-    max_tokens: int | None = 5_000_000
+    pooling: str = setting(
+        "sif", "How a text's words are averaged.", choice("sif", "mean"), shown=True
+    )
+    sif_a: float = setting(1e-3, "SIF weights a word of frequency p by a / (a + p).", POSITIVE)
+    vocabulary_size: int = setting(20_000, "The most words that get a trained vector.", whole())
+    min_count: int = setting(3, "How often a word must occur to get a trained vector.", whole())
+    max_tokens: int | None = setting(
+        5_000_000, "Vectors are trained on random texts up to this size. `null` uses all.", whole()
+    )
 
     yields: ClassVar[Form] = "dense"
 
@@ -50,14 +49,6 @@ class WordExtractor(ABC):
 
     def load(self, folder: Path) -> None:
         self._pooler = Pooler.load(folder)
-
-    def _check(self, name: str, *whole_numbers: str) -> None:
-        check_pooling(name, self.pooling, self.sif_a)
-        for key in ("vocabulary_size", "min_count", *whole_numbers):
-            require_whole(f"{name}.{key}", getattr(self, key))
-        if self.max_tokens is not None:
-            require_whole(f"{name}.max_tokens", self.max_tokens)
-        require_number(f"{name}.learning_rate", self.learning_rate, 1e-12)
 
     def _trained(
         self,

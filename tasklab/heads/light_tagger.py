@@ -4,26 +4,34 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 import torch
-from safetensors.torch import load_file, save_file
 from sklearn.preprocessing import StandardScaler
 from torch import Tensor, nn
 from torch.nn import functional
 
 from tasklab.context import current
 from tasklab.contracts import Form, Tokens
-from tasklab.errors import require_number, require_whole
+from tasklab.data.rows import Dataset
 from tasklab.models.devices import device
-from tasklab.training.finetuning import FineTuning, check_training, padded
+from tasklab.training.finetuning import FineTuning, padded
+from tasklab.training.keys import (
+    BATCH_SIZE,
+    DROPOUT,
+    LEARNING_RATE,
+    PATIENCE,
+    VALIDATION_SHARE,
+    WEIGHT_DECAY,
+)
+from tasklab.training.small_network import SmallNetwork
 from tasklab.training.tagging import split_tagged
 from tasklab.training.trainer import fit_module
-
-if TYPE_CHECKING:
-    from datasets import Dataset
+from tasklab.util.settings import (
+    setting,
+    whole,
+)
 
 _TRAINER_DEFAULTS = {"max_epochs": 30, "gradient_clip_val": 1.0}
 # Steadies a mean over few tokens.
@@ -56,13 +64,13 @@ class Network(nn.Module):
     def forward(self, texts: Sequence[np.ndarray]) -> Tensor:
         values, real = padded(texts, self.mean.device)
         mask = real[:, None].float()
-        own = functional.gelu(self.embed(((values - self.mean) / self.scale).mT)) * mask
+        hidden = functional.gelu(self.embed(((values - self.mean) / self.scale).mT)) * mask
         seen, count = mask.cumsum(dim=2), mask.sum(dim=2, keepdim=True)
-        own = (own - own.sum(dim=2, keepdim=True) / count) * mask
+        hidden = (hidden - hidden.sum(dim=2, keepdim=True) / count) * mask
         # The values now sum to 0, so what follows a token sums to minus what has gone before.
-        so_far = own.cumsum(dim=2)
+        so_far = hidden.cumsum(dim=2)
         context = [so_far / (seen + _PRIOR_TOKENS), -so_far / (count - seen + _PRIOR_TOKENS)]
-        states = self.mix(torch.cat([own, *context, 2 * seen / count - 1], dim=1)) * mask
+        states = self.mix(torch.cat([hidden, *context, 2 * seen / count - 1], dim=1)) * mask
         for layer in self.layers:
             states = (states + self.dropout(functional.gelu(layer(states)))) * mask
         logits: Tensor = self.output(states)[:, 0].float()
@@ -70,26 +78,18 @@ class Network(nn.Module):
 
 
 @dataclass
-class LightTagger:
-    width: int = 32
-    layers: int = 6
-    dropout: float = 0.1
-    learning_rate: float = 3e-3
-    weight_decay: float = 0.01
-    batch_size: int = 16
-    validation_share: float = 0.1
-    patience: int = 10
+class LightTagger(SmallNetwork):
+    width: int = setting(32, "Channels of each convolution.", whole())
+    layers: int = setting(6, "Convolutions, each reaching twice as far as the last.", whole(1, 10))
+    dropout: float = DROPOUT(0.1)
+    learning_rate: float = LEARNING_RATE(3e-3)
+    weight_decay: float = WEIGHT_DECAY()
+    batch_size: int = BATCH_SIZE(16)
+    validation_share: float = VALIDATION_SHARE(0.1)
+    patience: int = PATIENCE(10)
 
     accepts: ClassVar[tuple[Form, ...]] = ("tokens",)
     version: ClassVar[int] = 1
-    uses_trainer: ClassVar[bool] = True
-
-    def prepare(self) -> dict[str, Any]:
-        require_whole("head.width", self.width)
-        require_whole("head.layers", self.layers, 1, 10)
-        require_number("head.dropout", self.dropout, 0, below=1)
-        check_training(self)
-        return {}
 
     def fit(self, features: Sequence[Tokens], rows: Dataset) -> None:
         train, validation = split_tagged(features, rows, self.validation_share)
@@ -109,10 +109,5 @@ class LightTagger:
             for offsets, values in features
         ]
 
-    def save(self, folder: Path) -> None:
-        save_file(self._network.state_dict(), folder / "network.safetensors")
-
-    def load(self, folder: Path) -> None:
-        weights = load_file(folder / "network.safetensors")
-        self._network = Network(len(weights["mean"]), self)
-        self._network.load_state_dict(weights)
+    def _network_for(self, weights: dict[str, Tensor]) -> Network:
+        return Network(len(weights["mean"]), self)

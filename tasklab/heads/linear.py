@@ -1,11 +1,9 @@
 """Logistic regression. Like the other linear heads, it is saved as one softmax layer."""
 
-from __future__ import annotations
-
 import warnings
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 from safetensors.numpy import load_file, save_file
@@ -17,12 +15,9 @@ from sklearn.preprocessing import StandardScaler
 
 from tasklab.context import current
 from tasklab.contracts import Features, Form
-from tasklab.data.rows import numbers
-from tasklab.errors import require_number
-from tasklab.training.weights import check_weights, row_weights
-
-if TYPE_CHECKING:
-    from datasets import Dataset
+from tasklab.data.rows import Dataset, numbers
+from tasklab.training.weights import CLASS_WEIGHTS, GROUP_WEIGHTS, row_weights
+from tasklab.util.settings import POSITIVE, setting
 
 MAX_ITERATIONS = 2000
 
@@ -71,16 +66,11 @@ def fit_layer(estimator: Any, features: Features, labels: np.ndarray, shares: np
 class Linear(SoftmaxLayer):
     """Logistic regression."""
 
-    c: float = 1.0
-    class_weights: str | list[float] | None = None
-    group_weights: str | None = None
+    c: float = setting(1.0, "The inverse of the regularisation's strength.", POSITIVE)
+    class_weights: str | list[float] | None = CLASS_WEIGHTS()
+    group_weights: str | None = GROUP_WEIGHTS()
 
     version: ClassVar[int] = 1
-
-    def prepare(self) -> dict[str, Any]:
-        require_number("head.c", self.c, 1e-12)
-        check_weights(self.class_weights, self.group_weights)
-        return {}
 
     def fit(self, features: Features, rows: Dataset) -> None:
         shares = row_weights(rows, self.class_weights, self.group_weights)

@@ -4,26 +4,34 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 import torch
-from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 from torch.nn import functional
 
 from tasklab.context import current
 from tasklab.contracts import Form, Tokens
-from tasklab.data.rows import numbers
+from tasklab.data.rows import Dataset, numbers
 from tasklab.data.splitting import hold_out
-from tasklab.errors import require, require_number, require_whole
+from tasklab.errors import require
 from tasklab.models.devices import device
-from tasklab.training.finetuning import FineTuning, check_training, padded, passes_over
+from tasklab.training.finetuning import FineTuning, padded, passes_over
+from tasklab.training.keys import (
+    BATCH_SIZE,
+    DROPOUT,
+    LEARNING_RATE,
+    PATIENCE,
+    VALIDATION_SHARE,
+    WEIGHT_DECAY,
+)
+from tasklab.training.small_network import SmallNetwork
 from tasklab.training.trainer import fit_module
-
-if TYPE_CHECKING:
-    from datasets import Dataset
+from tasklab.util.settings import (
+    setting,
+    whole,
+)
 
 _TRAINER_DEFAULTS = {"max_epochs": 10, "gradient_clip_val": 1.0}
 
@@ -72,36 +80,33 @@ class _Examples:
 
 
 @dataclass
-class Llmixtic:
-    width: int = 128
-    heads: int = 4
-    feed_forward: int = 64
-    dropout: float = 0.1
-    learning_rate: float = 1e-3
-    weight_decay: float = 0.01
-    batch_size: int = 32
-    validation_share: float = 0.1
-    patience: int = 3
+class Llmixtic(SmallNetwork):
+    width: int = setting(128, "Of the Transformer layer.", whole())
+    heads: int = setting(4, "Attention heads. They must divide `width`.", whole())
+    feed_forward: int = setting(64, "The width of the feed-forward part.", whole())
+    dropout: float = DROPOUT(0.1)
+    learning_rate: float = LEARNING_RATE(1e-3)
+    weight_decay: float = WEIGHT_DECAY()
+    batch_size: int = BATCH_SIZE(32)
+    validation_share: float = VALIDATION_SHARE(0.1)
+    patience: int = PATIENCE(3)
 
     accepts: ClassVar[tuple[Form, ...]] = ("tokens",)
     version: ClassVar[int] = 1
-    uses_trainer: ClassVar[bool] = True
 
     def prepare(self) -> dict[str, Any]:
-        for key in ("width", "heads", "feed_forward"):
-            require_whole(f"head.{key}", getattr(self, key))
         require(self.width % self.heads == 0, "head.width must be a multiple of head.heads.")
-        require_number("head.dropout", self.dropout, 0, below=1)
-        check_training(self)
-        return {}
+        return super().prepare()
 
     def fit(self, features: Sequence[Tokens], rows: Dataset) -> None:
         labels, units, seed = numbers(rows, "label"), numbers(rows, "unit"), current().seed
         parts = hold_out(labels, units, self.validation_share, seed, "head.validation_share")
-        texts = [own.values if len(own.values) else _blank(own) for own in features]
+        texts = [text.values if len(text.values) else _blank(text) for text in features]
         torch.manual_seed(seed)
         self._network = Network(texts[0].shape[1], int(labels.max()) + 1, self)
-        train, validation = (_Examples([texts[row] for row in own], labels[own]) for own in parts)
+        train, validation = (
+            _Examples([texts[row] for row in part], labels[part]) for part in parts
+        )
         module = FineTuning(self, self._network, train, validation)
         fit_module(module, _TRAINER_DEFAULTS, patience=self.patience)
 
@@ -109,19 +114,14 @@ class Llmixtic:
     def predict_proba(self, features: Sequence[Tokens]) -> np.ndarray:
         network = self._network.to(device(), torch.float32).eval()
         logits: Tensor = network(
-            [own.values if len(own.values) else _blank(own) for own in features]
+            [text.values if len(text.values) else _blank(text) for text in features]
         )
         # Without a token there is no evidence, and a tie goes to human.
-        logits[[not len(own.values) for own in features]] = 0
+        logits[[not len(text.values) for text in features]] = 0
         return logits.cpu().double().softmax(dim=1).numpy()
 
-    def save(self, folder: Path) -> None:
-        save_file(self._network.state_dict(), folder / "network.safetensors")
-
-    def load(self, folder: Path) -> None:
-        weights = load_file(folder / "network.safetensors")
-        self._network = Network(len(weights["norm.bias"]), len(weights["output.bias"]), self)
-        self._network.load_state_dict(weights)
+    def _network_for(self, weights: dict[str, Tensor]) -> Network:
+        return Network(len(weights["norm.bias"]), len(weights["output.bias"]), self)
 
 
 def _blank(tokens: Tokens) -> np.ndarray:

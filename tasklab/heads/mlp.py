@@ -4,26 +4,33 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, cast
+from typing import Any, ClassVar, cast
 
 import numpy as np
 import pytorch_lightning as pl
 import torch
-from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 from torch.nn import functional
 
 from tasklab.context import current
 from tasklab.contracts import Form
-from tasklab.data.rows import numbers
+from tasklab.data.rows import Dataset, numbers
 from tasklab.data.splitting import hold_out
-from tasklab.errors import require, require_number, require_whole
-from tasklab.models.devices import linear
-from tasklab.training.trainer import check_trainer, fit_module
-
-if TYPE_CHECKING:
-    from datasets import Dataset
+from tasklab.errors import require
+from tasklab.models.onednn import linear
+from tasklab.training.keys import (
+    DROPOUT,
+    LEARNING_RATE,
+    PATIENCE,
+    VALIDATION_SHARE,
+    WEIGHT_DECAY,
+)
+from tasklab.training.small_network import SmallNetwork
+from tasklab.training.trainer import fit_module
+from tasklab.util.settings import (
+    setting,
+    whole,
+)
 
 MAX_EPOCHS = 100
 # Lightning's bookkeeping for a step costs more than a small network's update, so a step makes many.
@@ -158,34 +165,25 @@ class _Shuffled:
 
 
 @dataclass
-class Mlp:
-    hidden_layers: int = 1
-    hidden_size: int = 256
-    dropout: float = 0.2
-    learning_rate: float = 1e-3
-    weight_decay: float = 0.01
-    batch_size: int | None = None
-    validation_share: float = 0.1
-    patience: int = 5
+class Mlp(SmallNetwork):
+    hidden_layers: int = setting(1, "ReLU layers.", whole(1, 4), shown=True)
+    hidden_size: int = setting(256, "The width of each.", whole())
+    dropout: float = DROPOUT(0.2)
+    batch_size: int | None = setting(
+        None, "Unset, 64, doubling up to 512 while an epoch keeps 128 batches.", whole()
+    )
+    learning_rate: float = LEARNING_RATE(1e-3)
+    weight_decay: float = WEIGHT_DECAY()
+    validation_share: float = VALIDATION_SHARE(0.1)
+    patience: int = PATIENCE(5)
 
     accepts: ClassVar[tuple[Form, ...]] = ("dense",)
     version: ClassVar[int] = 1
-    uses_trainer: ClassVar[bool] = True
 
     def prepare(self) -> dict[str, Any]:
-        require_whole("head.hidden_layers", self.hidden_layers, 1, 4)
-        for key in ("hidden_size", "patience"):
-            require_whole(f"head.{key}", getattr(self, key))
-        if self.batch_size is not None:
-            require_whole("head.batch_size", self.batch_size)
-        require_number("head.dropout", self.dropout, 0, below=1)
-        require_number("head.learning_rate", self.learning_rate, 1e-12)
-        require_number("head.weight_decay", self.weight_decay, 0)
-        require_number("head.validation_share", self.validation_share, 0.001, below=1)
         for key in _UNSUPPORTED:
             require(key not in current().trainer, f"trainer.{key} does not apply to head=mlp.")
-        check_trainer()
-        return {}
+        return super().prepare()
 
     def fit(self, features: np.ndarray, rows: Dataset) -> None:
         labels, units = numbers(rows, "label"), numbers(rows, "unit")
@@ -212,10 +210,5 @@ class Mlp:
         # In float32, confident texts would all tie at exactly 1.
         return logits.double().softmax(dim=1).numpy()
 
-    def save(self, folder: Path) -> None:
-        save_file(self._network.state_dict(), folder / "network.safetensors")
-
-    def load(self, folder: Path) -> None:
-        weights = load_file(folder / "network.safetensors")
-        self._network = Network(len(weights["mean"]), len(weights["output.bias"]), self)
-        self._network.load_state_dict(weights)
+    def _network_for(self, weights: dict[str, Tensor]) -> Network:
+        return Network(len(weights["mean"]), len(weights["output.bias"]), self)

@@ -1,31 +1,23 @@
 """Multinomial Naive Bayes."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 from sklearn.naive_bayes import MultinomialNB
 
 from tasklab.contracts import Features
-from tasklab.data.rows import numbers
-from tasklab.errors import require, require_number
+from tasklab.data.rows import Dataset, numbers
+from tasklab.errors import require
 from tasklab.heads.linear import SoftmaxLayer
-
-if TYPE_CHECKING:
-    from datasets import Dataset
+from tasklab.util.settings import number, setting
 
 
 @dataclass
 class NaiveBayes(SoftmaxLayer):
-    alpha: float = 0.1
+    alpha: float = setting(0.1, "Additive smoothing.", number(1e-10))
 
     version: ClassVar[int] = 1
-
-    def prepare(self) -> dict[str, Any]:
-        require_number("head.alpha", self.alpha, 1e-10)
-        return {}
 
     def fit(self, features: Features, rows: Dataset) -> None:
         require(

@@ -12,17 +12,18 @@ from torch.nn.utils import clip_grad_norm_
 from tasklab.context import current
 from tasklab.contracts import Features, Form
 from tasklab.data.task import HUMAN
-from tasklab.errors import require, require_number, require_whole
+from tasklab.errors import require
 from tasklab.heads.transformer import Transformer
-from tasklab.models.devices import use_fast_linear
-from tasklab.models.hub import fetch_model
-from tasklab.models.pretrained import config_of, open_pretrained, tokenizer_of
+from tasklab.models.hub import MODEL, REVISION, fetch_model
+from tasklab.models.onednn import use_fast_linear
+from tasklab.models.pretrained import MAX_LENGTH, config_of, open_pretrained, tokenizer_of
 from tasklab.text.sentences import sentence_spans
 from tasklab.training.finetuning import FineTuning
 from tasklab.training.paraphraser import Paraphraser, Rollout, clipped_policy_loss
 from tasklab.training.text_network import TextExamples, TextNetwork
 from tasklab.training.trainer import fit_module, process_count
 from tasklab.training.truncation import Pieces
+from tasklab.util.settings import number, setting, whole
 
 _KEY = "head.paraphraser"
 # A machine text counts half as written and half as paraphrased, so the classes keep their weight.
@@ -36,25 +37,24 @@ _UNUSABLE = ("accumulate_grad_batches", "gradient_clip_val")
 class Radar(Transformer):
     """Only the detector is saved."""
 
-    model: str = "distilbert/distilroberta-base"
-    max_length: int = 128
-    paraphraser: str = "google/flan-t5-small"
-    paraphraser_revision: str | None = None
-    prompt: str = "Paraphrase this sentence: {text}"
-    paraphraser_learning_rate: float = 5e-5
-    policy_steps: int = 2
-    clip: float = 0.2
-    entropy_weight: float = 0.01
+    model: str = MODEL("distilbert/distilroberta-base")
+    max_length: int = MAX_LENGTH(128)
+    paraphraser: str = setting("google/flan-t5-small", "A sequence-to-sequence model.")
+    paraphraser_revision: str | None = REVISION()
+    prompt: str = setting("Paraphrase this sentence: {text}", "For the paraphraser.")
+    paraphraser_learning_rate: float = setting(5e-5, "The paraphraser's step size.", number(0))
+    policy_steps: int = setting(2, "The paraphraser's updates on each batch of samples.", whole())
+    clip: float = setting(0.2, "How far PPO lets a probability ratio move.", number(1e-12, 1))
+    entropy_weight: float = setting(0.01, "Of the paraphraser's entropy bonus.", number(0))
 
     accepts: ClassVar[tuple[Form, ...]] = ("text",)
     is_binary: ClassVar[bool] = True
     version: ClassVar[int] = 1
 
+    def method_title(self, features: str) -> str:
+        return f"{super().method_title(features)}-radar"
+
     def prepare(self) -> dict[str, Any]:
-        require_number("head.paraphraser_learning_rate", self.paraphraser_learning_rate, 0)
-        require_whole("head.policy_steps", self.policy_steps)
-        require_number("head.clip", self.clip, 1e-12, below=1)
-        require_number("head.entropy_weight", self.entropy_weight, 0)
         require("{text}" in self.prompt, "head.prompt must hold {text}.")
         require(self.reading == "head", "head=radar paraphrases a text's start: head.reading=head.")
         require(process_count() == 1, "head=radar trains on one device: trainer.devices=1.")
@@ -75,12 +75,12 @@ class Radar(Transformer):
         network = open_pretrained(AutoModelForSeq2SeqLM, snapshot.folder, _KEY, dtype=torch.float32)
         use_fast_linear(network)
         paraphraser = Paraphraser(network, tokenizer_of(snapshot, _KEY), self.prompt)
-        module = Duel(self, self._network, train, validation)
+        module = AdversarialTraining(self, self._network, train, validation)
         module.add_opponent(paraphraser, features, lambda texts: self._inputs(texts)[0])
         fit_module(module, {"max_epochs": 3}, patience=self.patience, is_long=True)
 
 
-class Duel(FineTuning):
+class AdversarialTraining(FineTuning):
     """In each step the paraphraser moves first. The best epoch is chosen on clean rows."""
 
     recent_evasion: Tensor
@@ -110,8 +110,10 @@ class Duel(FineTuning):
         total = self.examples.totals(self.model, rows[is_human])[0]
         if len(machines := rows[~is_human]):
             pieces = list(self.examples.pieces)
-            for row, own in zip(machines, self._evade(machines, optimisers[1], index), strict=True):
-                pieces[row] = own
+            for row, rewrite in zip(
+                machines, self._evade(machines, optimisers[1], index), strict=True
+            ):
+                pieces[row] = rewrite
             for examples in (self.examples, replace(self.examples, pieces=pieces)):
                 total = total + _HALF * examples.totals(self.model, machines)[0]
         loss = total / len(rows)
@@ -124,8 +126,8 @@ class Duel(FineTuning):
     def _evade(self, rows: np.ndarray, optimiser: Any, index: int) -> list[Pieces]:
         """Paraphrase these rows, and teach the paraphraser by how human they then seem."""
         sentences = [self._sentences(self.texts[row]) for row in rows]
-        owners = np.repeat(np.arange(len(rows)), [len(own) for own in sentences])
-        rollout = self.paraphraser.sample([sentence for own in sentences for sentence in own])
+        owners = np.repeat(np.arange(len(rows)), [len(text) for text in sentences])
+        rollout = self.paraphraser.sample([sentence for text in sentences for sentence in text])
         written = np.array(rollout.texts, dtype=object)
         pieces = self.read([" ".join(written[owners == n]) for n in range(len(rows))])
         with torch.no_grad():
@@ -152,7 +154,9 @@ class Duel(FineTuning):
 
     def on_before_optimizer_step(self, optimizer: Any) -> None:
         # Here, because float16 gradients have by now been unscaled.
-        clip_grad_norm_([own for group in optimizer.param_groups for own in group["params"]], 1.0)
+        clip_grad_norm_(
+            [weight for group in optimizer.param_groups for weight in group["params"]], 1.0
+        )
 
     def _sentences(self, text: str) -> list[str]:
         """Those that the detector would read."""

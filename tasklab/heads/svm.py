@@ -1,22 +1,17 @@
 """A linear support vector machine."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
 
 from sklearn.svm import LinearSVC
 
 from tasklab.context import current
 from tasklab.contracts import Features
-from tasklab.data.rows import numbers
+from tasklab.data.rows import Dataset, numbers
 from tasklab.data.splitting import hold_out
 from tasklab.evaluation.temperature import fit_sharpness
 from tasklab.heads.linear import MAX_ITERATIONS, Linear, fit_layer, logits_of
 from tasklab.training.weights import row_weights
-
-if TYPE_CHECKING:
-    from datasets import Dataset
 
 _HELD_OUT_SHARE = 0.2
 

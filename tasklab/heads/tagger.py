@@ -1,11 +1,9 @@
 """A fine-tuned token classifier, which slides over texts longer than its context."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 import torch
@@ -14,23 +12,30 @@ from torch.nn import functional
 
 from tasklab.context import current
 from tasklab.contracts import Form, Tokens
+from tasklab.data.rows import Dataset
 from tasklab.errors import require
-from tasklab.models.devices import device, use_fast_linear
-from tasklab.models.hub import fetch_model
+from tasklab.models.devices import device
+from tasklab.models.hub import MODEL, REVISION, fetch_model
+from tasklab.models.onednn import use_fast_linear
 from tasklab.models.pretrained import (
+    MAX_LENGTH,
     check_length,
     config_of,
     open_pretrained,
     special_tokens,
     tokenizer_of,
 )
-from tasklab.training.finetuning import FineTuning, check_training, padded, passes_over
+from tasklab.training.finetuning import FineTuning, padded, passes_over
+from tasklab.training.keys import (
+    BATCH_SIZE,
+    LEARNING_RATE,
+    PATIENCE,
+    VALIDATION_SHARE,
+    WEIGHT_DECAY,
+)
 from tasklab.training.tagging import split_tagged
-from tasklab.training.trainer import fit_module
+from tasklab.training.trainer import check_trainer, fit_module
 from tasklab.util.console import progress
-
-if TYPE_CHECKING:
-    from datasets import Dataset
 
 _TRAINER_DEFAULTS = {"max_epochs": 5, "gradient_clip_val": 1.0}
 _WINDOWS_AT_ONCE = 64
@@ -46,35 +51,38 @@ class Network(nn.Module):
 
     def forward(self, windows: Sequence[np.ndarray]) -> Tensor:
         on, longest = self.classifier.device, max(map(len, windows))
-        inputs = [np.array([*self.opening, *own, *self.closing], np.int64) for own in windows]
+        inputs = [np.array([*self.opening, *window, *self.closing], np.int64) for window in windows]
         passes, found = passes_over(inputs, on), []
         for positions in passes:
             tokens, mask = padded([inputs[position] for position in positions], on, self.padding)
             logits = self.classifier(input_ids=tokens, attention_mask=mask.long()).logits.float()
-            own = (logits[..., 1] - logits[..., 0])[:, len(self.opening) :][:, :longest]
-            found.append(functional.pad(own, (0, longest - own.shape[1])))
+            odds = (logits[..., 1] - logits[..., 0])[:, len(self.opening) :][:, :longest]
+            found.append(functional.pad(odds, (0, longest - odds.shape[1])))
         return torch.cat(found)[np.concatenate(passes).argsort()]
 
 
 @dataclass
 class TokenTagger:
-    model: str = "distilbert/distilroberta-base"
-    revision: str | None = None
-    max_length: int = 256
-    learning_rate: float = 6e-5
-    weight_decay: float = 0.01
-    batch_size: int = 8
-    validation_share: float = 0.1
-    patience: int = 3
+    model: str = MODEL("distilbert/distilroberta-base")
+    revision: str | None = REVISION()
+    max_length: int = MAX_LENGTH(256)
+    learning_rate: float = LEARNING_RATE(6e-5)
+    weight_decay: float = WEIGHT_DECAY()
+    batch_size: int = BATCH_SIZE(8)
+    validation_share: float = VALIDATION_SHARE(0.1)
+    patience: int = PATIENCE(3)
 
     accepts: ClassVar[tuple[Form, ...]] = ("text",)
     version: ClassVar[int] = 1
     uses_trainer: ClassVar[bool] = True
 
+    def method_title(self, features: str) -> str | None:
+        return Path(self.model).name if features == "text" else None
+
     def prepare(self) -> dict[str, Any]:
         from transformers import MODEL_FOR_TOKEN_CLASSIFICATION_MAPPING
 
-        check_training(self)
+        check_trainer()
         snapshot = fetch_model(self.model, self.revision, _KEY)
         require(
             type(config_of(snapshot, _KEY)) in MODEL_FOR_TOKEN_CLASSIFICATION_MAPPING
@@ -102,18 +110,18 @@ class TokenTagger:
         texts = self._tokenise(features)
         windows = [
             (number, slice(start, start + room))
-            for number, own in enumerate(texts)
-            for start in _starts(len(own.values), room)
+            for number, text in enumerate(texts)
+            for start in _starts(len(text.values), room)
         ]
-        sums = [np.zeros((2, len(own.values))) for own in texts]
+        sums = [np.zeros((2, len(text.values))) for text in texts]
         for first in progress(range(0, len(windows), _WINDOWS_AT_ONCE), desc="Predicting"):
             block = windows[first : first + _WINDOWS_AT_ONCE]
             inputs = [texts[number].values[span] for number, span in block]
             logits = network(inputs).cpu().numpy()
-            for (number, span), own, row in zip(block, inputs, logits, strict=True):
-                weights = np.bartlett(len(own) + 2)[1:-1]
-                sums[number][:, span] += [weights * row[: len(own)], weights]
-        return [Tokens(own.offsets, s[0] / s[1]) for own, s in zip(texts, sums, strict=True)]
+            for (number, span), window, row in zip(block, inputs, logits, strict=True):
+                weights = np.bartlett(len(window) + 2)[1:-1]
+                sums[number][:, span] += [weights * row[: len(window)], weights]
+        return [Tokens(text.offsets, s[0] / s[1]) for text, s in zip(texts, sums, strict=True)]
 
     def save(self, folder: Path) -> None:
         self._network.classifier.save_pretrained(folder)
@@ -140,10 +148,10 @@ class TokenTagger:
         options = {"add_special_tokens": False, "return_offsets_mapping": True}
         return [
             Tokens(
-                np.array(own["offset_mapping"], np.int32).reshape(-1, 2),
-                np.array(own["input_ids"], np.int32),
+                np.array(encoded["offset_mapping"], np.int32).reshape(-1, 2),
+                np.array(encoded["input_ids"], np.int32),
             )
-            for own in (self._tokenizer(text, **options) for text in texts)
+            for encoded in (self._tokenizer(text, **options) for text in texts)
         ]
 
 

@@ -1,25 +1,21 @@
 """A threshold on a single score, fitted on the training rows."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
-from sklearn.metrics import roc_auc_score
 
 from tasklab.contracts import Direction, Form
-from tasklab.data.rows import numbers
+from tasklab.data.rows import Dataset, numbers
 from tasklab.data.task import HUMAN
-from tasklab.errors import require, require_choice, require_number
+from tasklab.errors import require
+from tasklab.evaluation.metrics import Ranking
 from tasklab.evaluation.thresholds import best_threshold, threshold_at_fpr
 from tasklab.util.files import read_json, write_json
-
-if TYPE_CHECKING:
-    from datasets import Dataset
+from tasklab.util.settings import choice, number, setting
 
 # Beyond this, log-odds grow only by their logarithm, so that probabilities never tie at 1.
 _LINEAR_RANGE = 20.0
@@ -47,8 +43,14 @@ def only_column(features: np.ndarray, head: str) -> np.ndarray:
 class Threshold:
     """Probabilities rise with the score on the machine side, so AUROC is the score's own."""
 
-    target_fpr: float | None = None
-    direction: str = "auto"
+    target_fpr: float | None = setting(
+        None, "The most training humans to flag. Unset, the best balanced accuracy.", number(0, 1)
+    )
+    direction: str = setting(
+        "auto",
+        "Where a machine's score lies. `auto` is as published, or else `learnt` from the rows.",
+        choice("auto", "learnt", "higher", "lower"),
+    )
 
     accepts: ClassVar[tuple[Form, ...]] = ("dense",)
     is_binary: ClassVar[bool] = True
@@ -59,17 +61,11 @@ class Threshold:
         """Told before `fit` which way the features' score is known to point."""
         self._published = machine_is
 
-    def prepare(self) -> dict[str, Any]:
-        require_choice("head.direction", self.direction, "auto", "learnt", "higher", "lower")
-        if self.target_fpr is not None:
-            require_number("head.target_fpr", self.target_fpr, 0, below=1)
-        return {}
-
     def fit(self, features: np.ndarray, rows: Dataset) -> None:
         scores, is_machine = only_column(features, "threshold"), numbers(rows, "label") != HUMAN
         machine_is = (self._published or "learnt") if self.direction == "auto" else self.direction
         if machine_is == "learnt":
-            machine_is = "higher" if roc_auc_score(is_machine, scores) >= 0.5 else "lower"
+            machine_is = "higher" if Ranking(is_machine, scores).auroc() >= 0.5 else "lower"
         direction = 1 if machine_is == "higher" else -1
         scores *= direction
         human, machine = scores[~is_machine], scores[is_machine]
@@ -94,7 +90,14 @@ class Threshold:
         return probabilities_of(self._fitted["slope"] * distances)
 
     def report(self) -> dict[str, Any]:
-        return self._fitted
+        rule = self._fitted
+        side = "above" if rule["machine_is"] == "higher" else "below"
+        remark = (
+            f"A text is flagged if it scores {side} "
+            f"{rule['threshold']:.4g}. On the training split that is {rule['training_fpr']:.1%} of "
+            f"the human texts and {rule['training_recall']:.1%} of the machine texts."
+        )
+        return rule | {"remark": remark}
 
     def save(self, folder: Path) -> None:
         write_json(folder / "threshold.json", self._fitted)

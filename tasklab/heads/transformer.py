@@ -1,10 +1,8 @@
 """A fine-tuned Hugging Face model. The defaults are the organisers' baseline."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 import torch
@@ -13,24 +11,43 @@ from sklearn.preprocessing import StandardScaler
 
 from tasklab.context import current
 from tasklab.contracts import Features, Form
-from tasklab.data.rows import numbers
+from tasklab.data.rows import Dataset, numbers
 from tasklab.data.splitting import hold_out
 from tasklab.data.task import HUMAN
-from tasklab.errors import require, require_choice, require_number, require_whole
-from tasklab.models.devices import device, use_fast_linear
-from tasklab.models.hub import fetch_model
-from tasklab.models.pretrained import check_length, config_of, keep, kept, open_pretrained
+from tasklab.errors import require
+from tasklab.models.devices import device
+from tasklab.models.hub import MODEL, REVISION, fetch_model
+from tasklab.models.onednn import use_fast_linear
+from tasklab.models.pretrained import (
+    MAX_LENGTH,
+    check_length,
+    config_of,
+    keep,
+    kept,
+    open_pretrained,
+)
 from tasklab.models.store import PRECISIONS
-from tasklab.training.finetuning import FineTuning, check_training
+from tasklab.training.finetuning import FineTuning
+from tasklab.training.keys import (
+    BATCH_SIZE,
+    LEARNING_RATE,
+    PATIENCE,
+    VALIDATION_SHARE,
+    WEIGHT_DECAY,
+)
 from tasklab.training.lora import add_lora
 from tasklab.training.text_network import NO_DOMAIN, TextExamples, TextNetwork, output_layer
-from tasklab.training.trainer import fit_module
-from tasklab.training.truncation import WAYS, Pieces, Reading
-from tasklab.training.weights import GROUP_COLUMNS, check_weights, groups_of, row_weights
+from tasklab.training.trainer import check_trainer, fit_module
+from tasklab.training.truncation import WAYS, Pieces, Truncation
+from tasklab.training.weights import (
+    CLASS_WEIGHTS,
+    GROUP_COLUMNS,
+    GROUP_WEIGHTS,
+    groups_of,
+    row_weights,
+)
 from tasklab.util.console import progress
-
-if TYPE_CHECKING:
-    from datasets import Dataset
+from tasklab.util.settings import choice, number, setting, whole
 
 _TRAINER_DEFAULTS = {"max_epochs": 3, "gradient_clip_val": 1.0}
 _PREDICTED_AT_ONCE = 64
@@ -39,39 +56,42 @@ _KEY = "head.model"
 
 @dataclass
 class Transformer:
-    model: str = "FacebookAI/roberta-base"
-    revision: str | None = None
-    max_length: int = 512
-    reading: str = "head"
-    max_chunks: int = 4
-    learning_rate: float = 2e-5
-    weight_decay: float = 0.01
-    batch_size: int = 16
-    validation_share: float = 0.2
-    patience: int = 2
-    class_weights: str | list[float] | None = None
-    group_weights: str | None = None
-    adversary: str | None = None
-    adversary_weight: float = 0.1
-    lora_rank: int | None = None
-    lora_base_precision: str = "float32"
+    model: str = MODEL("FacebookAI/roberta-base")
+    revision: str | None = REVISION()
+    max_length: int = MAX_LENGTH(512)
+    reading: str = setting(
+        "head", "Of a long text: its start, its start and end, or several chunks.", choice(*WAYS)
+    )
+    max_chunks: int = setting(4, "For `reading=chunks`. Their logits are averaged.", whole())
+    learning_rate: float = LEARNING_RATE(2e-5)
+    weight_decay: float = WEIGHT_DECAY()
+    batch_size: int = BATCH_SIZE(16)
+    validation_share: float = VALIDATION_SHARE(0.2)
+    patience: int = PATIENCE(2)
+    class_weights: str | list[float] | None = CLASS_WEIGHTS()
+    group_weights: str | None = GROUP_WEIGHTS()
+    adversary: str | None = setting(
+        None, "Train the pooled vector to hide this column.", choice(*GROUP_COLUMNS)
+    )
+    adversary_weight: float = setting(0.1, "Of the adversary's reversed gradient.", number(0))
+    lora_rank: int | None = setting(
+        None, "Train and save only LoRA adapters of this rank.", whole()
+    )
+    lora_base_precision: str = setting("float32", "Of LoRA's frozen weights.", choice(*PRECISIONS))
 
     accepts: ClassVar[tuple[Form, ...]] = ("text", "text+dense")
     version: ClassVar[int] = 1
     uses_trainer: ClassVar[bool] = True
 
+    def method_title(self, features: str) -> str | None:
+        return Path(self.model).name if features == "text" else None
+
     def prepare(self) -> dict[str, Any]:
         from transformers import MODEL_FOR_SEQUENCE_CLASSIFICATION_MAPPING
 
-        check_training(self)
-        check_weights(self.class_weights, self.group_weights)
-        require_choice("head.reading", self.reading, *WAYS)
-        require_whole("head.max_chunks", self.max_chunks)
-        require_choice("head.adversary", self.adversary, None, *GROUP_COLUMNS)
-        require_number("head.adversary_weight", self.adversary_weight, 0)
-        require_choice("head.lora_base_precision", self.lora_base_precision, *PRECISIONS)
-        if self.lora_rank is not None or self.lora_base_precision != "float32":
-            require_whole("head.lora_rank", self.lora_rank)
+        check_trainer()
+        is_plain = self.lora_base_precision == "float32"
+        require(self.lora_rank or is_plain, "head.lora_base_precision needs a head.lora_rank.")
         snapshot = fetch_model(self.model, self.revision, _KEY)
         config = config_of(snapshot, _KEY)
         require(
@@ -128,12 +148,12 @@ class Transformer:
         dtype = torch.float32 if self.lora_base_precision == "float32" else None
         network = self._network.to(device(), dtype).eval()
         pieces, extras = self._inputs(features)
-        order = np.argsort([len(own[0]) for own in pieces], kind="stable")
+        order = np.argsort([len(text[0]) for text in pieces], kind="stable")
         logits = torch.empty(len(pieces), network.classifier.config.num_labels)
         for start in progress(range(0, len(order), _PREDICTED_AT_ONCE), desc="Predicting"):
             rows = order[start : start + _PREDICTED_AT_ONCE]
-            own = None if extras is None else extras[rows]
-            logits[rows] = network([pieces[row] for row in rows], own)[0].cpu()
+            beside = None if extras is None else extras[rows]
+            logits[rows] = network([pieces[row] for row in rows], beside)[0].cpu()
         return logits.double().softmax(dim=1).numpy()
 
     def save(self, folder: Path) -> None:
@@ -187,7 +207,7 @@ class Transformer:
         return classifier
 
     def _inputs(self, features: Features) -> tuple[list[Pieces], np.ndarray | None]:
-        reading = Reading(self._tokenizer, self.max_length, self.reading, self.max_chunks)
+        reading = Truncation(self._tokenizer, self.max_length, self.reading, self.max_chunks)
         if isinstance(features[0], str):
             return reading.pieces(features), None
         texts, extras = zip(*features, strict=True)

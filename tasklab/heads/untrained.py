@@ -16,6 +16,9 @@ class Untrained:
     is_binary: ClassVar[bool] = True
     version: ClassVar[int] = 1
 
+    def method_title(self, features: str) -> str:
+        return features
+
     def fit(self, features: np.ndarray, rows: Any) -> None:
         """There is nothing to learn, and so nothing to save or load."""
 

@@ -1,10 +1,8 @@
 """Gradient-boosted trees, by XGBoost."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 import xgboost
@@ -13,29 +11,19 @@ from scipy.special import softmax
 
 from tasklab.context import current
 from tasklab.contracts import Features, Form
-from tasklab.data.rows import numbers
-from tasklab.errors import require_number, require_whole
-
-if TYPE_CHECKING:
-    from datasets import Dataset
+from tasklab.data.rows import Dataset, numbers
+from tasklab.util.settings import POSITIVE, SHARE, setting, whole
 
 
 @dataclass
 class Xgboost:
-    trees: int = 200
-    depth: int = 4
-    learning_rate: float = 0.1
-    feature_share: float = 0.5
+    trees: int = setting(200, "Rounds of boosting.", whole())
+    depth: int = setting(4, "Of each tree.", whole())
+    learning_rate: float = setting(0.1, "How much each tree counts.", POSITIVE)
+    feature_share: float = setting(0.5, "Of the features, that each tree may use.", SHARE)
 
     accepts: ClassVar[tuple[Form, ...]] = ("dense", "sparse")
     version: ClassVar[int] = 1
-
-    def prepare(self) -> dict[str, Any]:
-        require_whole("head.trees", self.trees)
-        require_whole("head.depth", self.depth)
-        require_number("head.learning_rate", self.learning_rate, 1e-12)
-        require_number("head.feature_share", self.feature_share, 0.001, below=1 + 1e-9)
-        return {}
 
     def fit(self, features: Features, rows: Dataset) -> None:
         labels = numbers(rows, "label")

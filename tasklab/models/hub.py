@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,10 +12,16 @@ from tasklab.util.console import say
 from tasklab.util.downloads import kept_folder
 from tasklab.util.files import file_digest, read_json, write_json
 from tasklab.util.hashing import digest
+from tasklab.util.settings import (
+    setting,
+)
 
 _TIMEOUT_SECONDS = 10
 _SETTINGS = (".json", ".txt", ".model", ".codes", ".jinja")
 _OTHER_RUNTIMES = ("onnx/", "openvino/", "coreml/")
+
+MODEL = partial(setting, meaning="A name on the Hugging Face hub, or a folder.", shown=True)
+REVISION = partial(setting, None, "A commit on the hub. Unset, the one first fetched.", shown=True)
 
 
 @dataclass(frozen=True)
@@ -30,7 +37,7 @@ class Snapshot:
 
 
 def fetch_model(name: str, revision: str | None, key: str) -> Snapshot:
-    """A checkpoint by hub name or folder. `key` is the setting to name in a message."""
+    """A model by hub name or folder. `key` is the setting to name in a message."""
     # The folds share one answer: a local folder is hashed, and an absent hub is waited for.
     return remember(("model", str(name), revision), lambda: _fetch_model(name, revision, key))
 

@@ -1,17 +1,25 @@
-"""Opening a Hugging Face checkpoint, and finding the same one again from a saved detector."""
+"""Opening a Hugging Face model, and finding the same one again from a saved detector."""
 
 import shutil
-from functools import lru_cache
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from tasklab.context import remember
-from tasklab.errors import UserError, first_line, require, require_whole
+from tasklab.errors import UserError, first_line, require
 from tasklab.models.hub import Snapshot, fetch_model, model_files
 from tasklab.util.console import quiet_transformers
 from tasklab.util.files import read_json, write_json
+from tasklab.util.settings import (
+    setting,
+    whole,
+)
+
+MAX_LENGTH = partial(
+    setting, meaning="The most tokens that the model reads at once.", rule=whole(4)
+)
 
 
 def open_pretrained(auto_class: Any, folder: Path, key: str, **options: Any) -> Any:
@@ -23,20 +31,6 @@ def open_pretrained(auto_class: Any, folder: Path, key: str, **options: Any) -> 
         )
     except (OSError, ValueError) as error:
         raise UserError(f"{key}: cannot load the model ({first_line(error)}).") from error
-
-
-@lru_cache(maxsize=1)
-def inference_network(auto_class: Any, model: Snapshot, key: str, on: Any, dtype: Any) -> Any:
-    """Only the last one is kept, since a model that writes may be large."""
-    import torch
-
-    from tasklab.models.devices import use_fast_linear
-
-    # Building a model draws random numbers, and a warm cache builds none.
-    with torch.random.fork_rng(devices=[]):
-        network = open_pretrained(auto_class, model.folder, key, dtype=dtype)
-    use_fast_linear(network)
-    return network.to(on).eval()
 
 
 def config_of(snapshot: Snapshot, key: str) -> Any:
@@ -58,13 +52,12 @@ def tokenizer_of(snapshot: Snapshot, key: str) -> Any:
 def special_tokens(tokenizer: Any) -> tuple[list[int], list[int]]:
     """Those that go before a text, and those that go after it."""
     sample = tokenizer("a", return_special_tokens_mask=True)
-    own = np.flatnonzero(np.array(sample["special_tokens_mask"]) == 0)
-    return sample["input_ids"][: own[0]], sample["input_ids"][own[-1] + 1 :]
+    text = np.flatnonzero(np.array(sample["special_tokens_mask"]) == 0)
+    return sample["input_ids"][: text[0]], sample["input_ids"][text[-1] + 1 :]
 
 
 def check_length(snapshot: Snapshot, length: int, node: str) -> None:
     """`node` is the config node whose `model` and `max_length` these are."""
-    require_whole(f"{node}.max_length", length, 4)
     limit = min(
         tokenizer_of(snapshot, f"{node}.model").model_max_length,
         getattr(config_of(snapshot, f"{node}.model"), "max_position_embeddings", length),

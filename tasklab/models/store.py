@@ -1,84 +1,83 @@
-"""Loading a checkpoint that will not be trained, in the form that runs fastest."""
+"""The models that are loaded for inference, in the form that runs fastest."""
 
-from pathlib import Path
-from typing import Any
+from collections.abc import Callable, Hashable
+from functools import partial
+from typing import Any, TypeVar
 
 import torch
-from torch import Tensor, nn
+from torch import nn
 
 from tasklab.errors import require
-from tasklab.models.devices import onednn_is_quicker, reuse_freed_memory
+from tasklab.models import onednn
+from tasklab.models.devices import device, reuse_freed_memory
+from tasklab.models.hub import Snapshot
 from tasklab.models.pretrained import open_pretrained
+from tasklab.util.settings import (
+    choice,
+    setting,
+)
 
 PRECISIONS = {"float32": torch.float32, "bfloat16": torch.bfloat16}
-# Only a hint for oneDNN's choice of layout.
-_TYPICAL_ROWS = 512
+PRECISION = partial(
+    setting, "float32", "bfloat16 is quicker on a GPU.", choice(*PRECISIONS), shown=True
+)
+# A pair of language models, an encoder and an attack's model.
+_KEPT = 4
+
+Model = TypeVar("Model")
+_loaded: dict[Hashable, Any] = {}
 
 
-class PackedLinear(nn.Module):
-    """A linear layer whose weights are laid out for oneDNN once, and not on every call."""
-
-    def __init__(self, weight: Tensor, bias: Tensor | None, dtype: torch.dtype) -> None:
-        super().__init__()
-        plain = weight.detach().to(dtype).contiguous()
-        self.packed = torch.ops.mkldnn._reorder_linear_weight(plain, _TYPICAL_ROWS)
-        self.bias = None if bias is None else bias.detach().to(dtype)
-
-    @property
-    def weight(self) -> Tensor:
-        """For the few architectures that multiply by it themselves."""
-        return self.packed.to_dense().float()  # type: ignore[no-any-return]
-
-    def forward(self, values: Tensor) -> Tensor:
-        product: Tensor = torch.ops.mkldnn._linear_pointwise(
-            values.to(self.packed.dtype), self.packed, self.bias, "none", [], ""
-        )
-        return product.float()
+def stored(identity: Hashable, load: Callable[[], Model]) -> Model:
+    """What `load` returns. The few that were used last on this device stay in memory."""
+    key = identity, device()
+    if key not in _loaded:
+        if len(_loaded) >= _KEPT:
+            del _loaded[next(iter(_loaded))]
+        reuse_freed_memory()
+        # Building a model draws random numbers, and a warm cache builds none.
+        with torch.random.fork_rng(devices=[]):
+            _loaded[key] = load()
+    model: Model = _loaded.pop(key)
+    _loaded[key] = model
+    return model
 
 
-def load_frozen(
-    auto_class: Any, folder: Path, precision: str, device: torch.device, key: str
+def frozen_model(
+    auto_class: Any, model: Snapshot, key: str, precision: str | None = "float32"
 ) -> Any:
-    """A language model's output layer stays in float32: bfloat16 would tie many ranks."""
-    dtype = PRECISIONS[precision]
-    packs = device.type == "cpu" and _can_pack(dtype)
-    # Building a model draws random numbers, and a warm cache builds none.
-    with torch.random.fork_rng(devices=[]):
-        model, loading = open_pretrained(
-            auto_class, folder, key, dtype="auto" if packs else dtype, output_loading_info=True
-        )
-    # A bare encoder's pooler is often left out of its checkpoint, and its result is not used.
+    """Without a `precision` it is a model that writes, which on a GPU keeps its own."""
+    return stored(
+        (auto_class, model, precision), lambda: load_model(auto_class, model, key, precision)
+    )
+
+
+def load_model(auto_class: Any, snapshot: Snapshot, key: str, precision: str | None) -> Any:
+    dtype, is_cpu = PRECISIONS[precision or "float32"], device().type == "cpu"
+    # Writing multiplies a few rows at a time, for which packed weights are slower.
+    packs = precision is not None and is_cpu and onednn.is_usable(dtype)
+    as_saved = packs or not (precision or is_cpu)
+    model, loading = open_pretrained(
+        auto_class,
+        snapshot.folder,
+        key,
+        dtype="auto" if as_saved else dtype,
+        output_loading_info=True,
+    )
+    # A bare encoder's pooler is often left out of its files, and its result is not used.
     missing = sorted(name for name in loading["missing_keys"] if not name.startswith("pooler."))
     require(
         not missing,
-        f"{key}: the checkpoint lacks weights ({', '.join(missing[:3])}), which would be random. "
-        "Name one that was trained for this use.",
+        f"{key}: the model lacks weights ({', '.join(missing[:3])}), which would be random. Name "
+        "one that was trained for this use.",
     )
     model.eval().requires_grad_(False)
-    output = model.get_output_embeddings()
-    reuse_freed_memory()
-    if not packs:
-        if output is not None and dtype != torch.float32:
-            output.weight = nn.Parameter(output.weight, requires_grad=False)  # Unties it.
-            output.float().register_forward_pre_hook(lambda _, inputs: inputs[0].float())
-        return model.to(device)
-    for parent in [layer for layer in model.modules() if next(layer.children(), None) is not None]:
-        for name, layer in parent.named_children():
-            if (weight := _matrix_of(layer)) is not None:
-                own_dtype = torch.float32 if layer is output else dtype
-                setattr(parent, name, PackedLinear(weight, layer.bias, own_dtype))
-    return model.float()
-
-
-def _matrix_of(layer: Any) -> Any:
-    from transformers.pytorch_utils import Conv1D
-
-    if type(layer) is nn.Linear:
-        return layer.weight
-    return layer.weight.T if type(layer) is Conv1D else None
-
-
-def _can_pack(dtype: torch.dtype) -> bool:
-    return onednn_is_quicker() and (
-        dtype == torch.float32 or torch.ops.mkldnn._is_mkldnn_bf16_supported()
-    )
+    if packs:
+        onednn.pack_linear_layers(model, dtype)
+        return model.float()
+    if dtype != torch.float32 and (output := model.get_output_embeddings()) is not None:
+        # A language model's output layer stays in float32: bfloat16 would tie many ranks.
+        output.weight = nn.Parameter(output.weight, requires_grad=False)  # Unties it.
+        output.float().register_forward_pre_hook(lambda _, inputs: inputs[0].float())
+    onednn.use_fast_linear(model)
+    return model.to(device())

@@ -9,25 +9,25 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from msgspec import ValidationError, convert
+from safetensors import SafetensorError
+from safetensors.numpy import load
+
 from tasklab.context import using
 from tasklab.errors import Damaged, disk_errors, require
+from tasklab.record.migrations import from_format_1
+from tasklab.record.schema import FORMAT, Record
+from tasklab.text.duplicates import Sketches
 from tasklab.util.files import checksums, read_json
 from tasklab.util.hashing import digest
 from tasklab.util.seeds import generators_kept
 
 if TYPE_CHECKING:
     from tasklab.detectors.base import Detector
-    from tasklab.text.duplicates import Sketches
 
-FORMAT = 2
 RESULT = "result.json"
 TRAINED_ON = "trained_on.json"
 SIGNATURES = "trained_on.safetensors"
-SCORED_SPLITS = ("cv", "dev", "test")
-_KEYS = {
-    *("name", "hash", "method", "dataset", "detector", "protocol", "metrics", "intervals"),
-    *("confusion", "folds", "baselines", "notes", "counts", "fitted", "seconds"),
-}
 
 
 class Run:
@@ -47,12 +47,15 @@ class Run:
         )
         try:
             self.result: dict[str, Any] = read_json(self.path / RESULT)
-            is_known = self.result["format"] <= FORMAT
-        except (ValueError, KeyError, TypeError) as error:
+            version = self.result["format"]
+            require(
+                version <= FORMAT, f"{path} was written by a newer tasklab. Upgrade to open it."
+            )
+            self.record = convert(
+                from_format_1(self.result) if version == 1 else self.result, Record
+            )
+        except (ValueError, KeyError, TypeError, ValidationError) as error:
             raise Damaged(self.path / RESULT, error) from error
-        require(is_known, f"{path} was written by a newer tasklab. Upgrade to open it.")
-        if lacking := _KEYS - self.result.keys():
-            raise Damaged(self.path / RESULT, f"it lacks {min(lacking)}")
 
     def __repr__(self) -> str:
         return f"Run({str(self.path)!r})"
@@ -60,7 +63,7 @@ class Run:
     @property
     def metrics(self) -> dict[str, dict[str, float]]:
         """For `cv`, `dev` and `test`, where each was scored, a map from metric to value."""
-        return dict(self.result["metrics"])
+        return dict(self.record.metrics)
 
     def predictions(self, split: str) -> list[dict[str, Any]]:
         return self._rows("predictions", split)
@@ -71,31 +74,22 @@ class Run:
 
     @cached_property
     def detector(self) -> Detector:
-        from safetensors import SafetensorError
-
         from tasklab.detectors.loading import load_detector
-        from tasklab.detectors.scope import Scope
 
         with disk_errors(), generators_kept(), using(**self._context):
             try:
                 detector = load_detector(self.path / "detector", self._trust)
             except (FileNotFoundError, json.JSONDecodeError, SafetensorError) as error:
                 raise Damaged(self.path / "detector", error) from error
-        if self.result["format"] == 1:
-            detector.scope = Scope.of_format_1(self.result["dataset"])
-        detector.context = self._context
+        detector.scope, detector.context = self.record.scope, self._context
         return detector
 
     def trained_on(self) -> Sketches:
         """By which a training text, or a near-duplicate of one, is known again."""
-        from safetensors.numpy import load
-
-        from tasklab.text.duplicates import Sketches
-
         try:
             keys = json.loads(self._read(TRAINED_ON))
             signatures: Any = (
-                [] if self.result["format"] == 1 else load(self._read(SIGNATURES))["rows"]
+                [] if self.record.format == 1 else load(self._read(SIGNATURES))["rows"]
             )
             return Sketches.stored(keys, signatures)
         except (ValueError, TypeError) as error:
@@ -113,9 +107,9 @@ class Run:
     def splits(self, kind: str) -> list[str]:
         """Those that have `predictions`, or `truth`."""
         if kind == "truth":
-            return list(self.result["metrics"])
-        held_out = [split for split in self.result["dataset"]["splits"] if split != "train"]
-        return ["cv", *held_out] if self.result["folds"] else held_out
+            return list(self.record.metrics)
+        held_out = [split for split in self.record.dataset.splits if split != "train"]
+        return ["cv", *held_out] if self.record.folds else held_out
 
     def _rows(self, kind: str, split: str) -> list[dict[str, Any]]:
         present = self.splits(kind)
@@ -132,7 +126,7 @@ class Run:
         content = self._read(name := f"{kind}/{split}.jsonl")
         lines = content.splitlines()
         # Format 1 has no checksums.
-        rows = self.result["dataset"]["splits"]["train" if split == "cv" else split]["rows"]
+        rows = self.record.dataset.split_of(split).rows
         if len(lines) != rows or b"\0" in content or not content.endswith(b"}\n"):
             raise Damaged(self.path / name, f"it does not hold {rows:,} whole rows")
         return lines
@@ -142,7 +136,7 @@ class Run:
             content = (self.path / name).read_bytes()
         except FileNotFoundError as error:
             raise Damaged(self.path / name, "it is missing") from error
-        expected = self.result.get("checksums", {}).get(name)
+        expected = self.record.checksums.get(name)
         if expected and hashlib.sha256(content).hexdigest() != expected:
             raise Damaged(self.path / name, "it is not as it was written")
         return content

@@ -9,14 +9,14 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from msgspec.structs import replace
 
 from tasklab.benchmarks.semeval import leaderboard
 from tasklab.benchmarks.semeval.paper import paper_method, published
 from tasklab.errors import UserError, require
-from tasklab.evaluation.headline import Headline, headline
 from tasklab.evaluation.significance import holm, over_seeds, paired_p_value, seeds_p_value
-from tasklab.record.identity import all_parts, flat_settings, run_hash
-from tasklab.record.run import RESULT, SCORED_SPLITS, Run
+from tasklab.record.run import RESULT, Run
+from tasklab.record.schema import SCORED_SPLITS, Data, Record, run_hash
 from tasklab.util.console import printable, say
 from tasklab.util.hashing import digest
 
@@ -35,7 +35,7 @@ def find_runs(folder: Path) -> list[Run]:
         except UserError as problem:
             problems.append(str(problem))
         else:
-            runs[run.result["hash"]] = run  # A copied run is no second seed.
+            runs[run.record.hash] = run  # A copied run is no second seed.
     require(runs, "\n".join(problems))
     for message in problems:
         say(printable(f"Left out: {message}"))
@@ -50,67 +50,57 @@ class Entry:
     p_values: dict[str, float] = field(default_factory=dict)
 
     @property
-    def result(self) -> dict[str, Any]:
-        return self.runs[0].result
+    def record(self) -> Record:
+        return self.runs[0].record
 
     @cached_property
     def settings(self) -> dict[str, Any]:
         """With `version`, which stands for the code, model revisions and vector files."""
-        detector = self.result["detector"]
-        parts = [(part["code"], part["resolved"]) for part in all_parts(detector)]
-        around = [detector.get("members"), detector.get("augment"), self.result["protocol"]["code"]]
-        version = digest([parts, around])[:6]
-        return flat_settings(self.result) | {"seed": None, "version": version}
+        detector = self.record.detector
+        parts = [(part.code, part.resolved) for part in detector.all_parts()]
+        around = [detector.deciding()[2], detector.augment, self.record.protocol.code]
+        return self.record.settings() | {"seed": None, "version": digest([parts, around])[:6]}
 
-    @property
-    def headline(self) -> Headline:
-        return headline(self.result["dataset"])
+    def means(self, split: str) -> dict[str, float]:
+        """Each metric's mean over the seeds. Empty if the split was not scored."""
+        names = self.record.metrics.get(split, {})
+        return {n: float(np.mean([run.metrics[split][n] for run in self.runs])) for n in names}
 
-    def values(self, split: str, metric: str | None = None) -> list[float]:
-        found = (run.metrics.get(split, {}).get(metric or self.headline.name) for run in self.runs)
-        return [value for value in found if value is not None]
+    def objectives(self, split: str) -> list[float]:
+        return [run.record.objective(split) for run in self.runs]
 
-    def mean(self, split: str) -> float:
-        return float(np.mean(self.values(split)))
-
-    def merit_by_seed(self, split: str) -> list[float]:
-        return [self.headline.merit(run.result, split) for run in self.runs]
-
-    def merits(self, split: str) -> np.ndarray:
+    def row_objectives(self, split: str) -> np.ndarray:
         """For each row, the mean over the seeds of how well it was predicted."""
-        labels = [[row["label"] for row in run.predictions(split)] for run in self.runs]
-        truth = [row["label"] for row in self.runs[0].truth(split)]
-        return np.asarray(self.headline.merits(np.array(truth), np.array(labels)).mean(axis=0))
+        labels = np.array([[row["label"] for row in run.predictions(split)] for run in self.runs])
+        truth = np.array([row["label"] for row in self.runs[0].truth(split)])
+        return np.asarray(
+            self.record.dataset.evaluation().row_objectives(truth, labels).mean(axis=0)
+        )
 
     def scores(self, split: str) -> dict[str, float]:
-        by_seed = self.values(split)
-        if not by_seed:
+        if not (means := self.means(split)):
             return {}
-        bounds = [run.result["intervals"][split][self.headline.name] for run in self.runs]
-        low, high = over_seeds(by_seed, bounds, top=1 if self.headline.sign > 0 else np.inf)
-        scores = {self.headline.name: self.mean(split), "low": low, "high": high}
-        if self.headline.sign > 0:
-            scores["balanced_accuracy"] = float(np.mean(self.merit_by_seed(split)))
+        main = self.record.dataset.evaluation().headline
+        by_seed = [run.metrics[split][main.name] for run in self.runs]
+        bounds = [run.record.intervals[split][main.name] for run in self.runs]
+        low, high = over_seeds(by_seed, bounds, main.highest)
+        scores = {main.name: means[main.name], "low": low, "high": high} | means
         if len(by_seed) > 1:
             scores["sd"] = float(np.std(by_seed, ddof=1))
-        for metric in ("macro_f1", "auroc", "fpr", "ece", "mae_without_line_breaks"):
-            if values := self.values(split, metric):
-                scores[metric] = float(np.mean(values))
         if split in self.p_values:
             scores["p"] = self.p_values[split]
         return {f"{split}_{name}": value for name, value in scores.items()}
 
     def references(self) -> dict[str, Any]:
-        dataset = self.result["dataset"]
-        if not dataset["official"]:
+        data, found = self.record.dataset, dict[str, Any]()
+        if not (data.track and data.official):
             return {}
-        found: dict[str, Any] = {}
-        if figures := published(dataset["track"], paper_method(self.settings)):
+        if figures := published(data.track, paper_method(self.settings)):
             if self.settings["cv"] == "stratified":
                 found["paper_cv"] = figures[0] / 100
             found["paper_test"] = figures[1] / 100
-        if self.values("test"):
-            found["rank"] = leaderboard.rank(dataset["track"], self.mean("test"))
+        if means := self.means("test"):
+            found["rank"] = leaderboard.rank(data.track, means)
         return found
 
 
@@ -123,12 +113,12 @@ class Comparison:
     """The split that decided the order: never test."""
 
     @property
-    def dataset(self) -> dict[str, Any]:
-        return dict(self.entries[0].result["dataset"])
+    def dataset(self) -> Data:
+        return self.entries[0].record.dataset
 
     def is_unbalanced(self, split: str) -> bool:
-        counts = self.dataset["splits"]["train" if split == "cv" else split]["class_counts"]
-        return len({count for count in (counts or {}).values() if count}) > 1
+        counts = self.dataset.split_of(split).class_counts or {}
+        return len({count for count in counts.values() if count}) > 1
 
     def differing_settings(self) -> list[str]:
         values = defaultdict(set)
@@ -136,16 +126,16 @@ class Comparison:
             settings = entry.settings
             for key in self._optional_keys() | settings.keys():
                 # Two kinds of head differ in everything, which their names already say.
-                scope = settings["head"] if key.startswith(("head.", "trainer.")) else None
+                scope = (
+                    settings["head"] if key.startswith(("head.", "ensemble.", "trainer.")) else None
+                )
                 values[key, scope].add(repr(settings.get(key)))
         differing = {key for (key, _), seen in values.items() if len(seen) > 1}
         # The version is worth a column only where nothing else tells two rows apart.
         distinct = {digest(entry.settings | {"version": None}) for entry in self.entries}
         needs_version = len(distinct) < len(self.entries)
-        return (
-            sorted(differing - {"features", "head", "cv.column", "version"})
-            + ["version"] * needs_version
-        )
+        keys = sorted(differing - {"features", "head", "cv.column", "version"})
+        return [*keys, "version"] if needs_version else keys
 
     def _optional_keys(self) -> set[str]:
         """Those that a run lacks where they are not set."""
@@ -157,16 +147,16 @@ class Comparison:
         keys = self.differing_settings()
         return [
             {
-                "dataset": self.dataset["name"],
+                "dataset": self.dataset.name,
                 "data_hash": _data_hash(entry.runs[0])[:8],
-                "official": self.dataset["official"],
-                "method": entry.result["method"],
+                "official": self.dataset.official,
+                "method": entry.record.method,
                 **{key: entry.settings.get(key) for key in keys},
                 "seeds": len(entry.runs),
                 "best": self.chosen_on is not None and entry is self.entries[0],
                 **{k: v for split in SCORED_SPLITS for k, v in entry.scores(split).items()},
                 **entry.references(),
-                "seconds": float(np.mean([run.result["seconds"]["total"] for run in entry.runs])),
+                "seconds": float(np.mean([run.record.seconds["total"] for run in entry.runs])),
                 "run": str(entry.runs[0].path),
             }
             for entry in self.entries
@@ -176,36 +166,36 @@ class Comparison:
 def compare(runs: Sequence[Run]) -> list[Comparison]:
     """A comparison for each dataset. Datasets are the same only if all their rows are."""
     grouped: dict[tuple[str, str], dict[str, list[Run]]] = defaultdict(lambda: defaultdict(list))
-    for run in sorted(runs, key=lambda run: run.result["protocol"]["seed"]):
-        result = run.result
-        unseeded = run_hash({}, result["detector"], result["protocol"] | {"seed": None})
-        grouped[result["dataset"]["name"], _data_hash(run)][unseeded].append(run)
+    for run in sorted(runs, key=lambda run: run.record.protocol.seed):
+        record = run.record
+        unseeded = run_hash(record.dataset, record.detector, replace(record.protocol, seed=0))
+        grouped[record.dataset.name, _data_hash(run)][unseeded].append(run)
     return [_ranked([Entry(seeds) for seeds in grouped[key].values()]) for key in sorted(grouped)]
 
 
 def _data_hash(run: Run) -> str:
-    return digest({name: split["hash"] for name, split in run.result["dataset"]["splits"].items()})
+    return digest({name: split.hash for name, split in run.record.dataset.splits.items()})
 
 
 def _ranked(entries: list[Entry]) -> Comparison:
-    scored = [split for split in SCORED_SPLITS if all(entry.values(split) for entry in entries)]
-    if len({entry.result["protocol"]["cv"]["name"] for entry in entries}) > 1:
+    scored = [split for split in SCORED_SPLITS if all(entry.means(split) for entry in entries)]
+    if len({entry.record.protocol.cv.name for entry in entries}) > 1:
         # A random split flatters, so its score cannot compete with a held-out one.
         scored = [split for split in scored if split != "cv"]
     chosen_on = next((split for split in scored if split != "test"), None)
-    entries.sort(key=lambda entry: entry.result["name"])
+    entries.sort(key=lambda entry: entry.record.name)
     if chosen_on is None:
         return Comparison(entries, None)
-    entries.sort(key=lambda entry: -np.mean(entry.merit_by_seed(chosen_on)).round(12))
+    entries.sort(key=lambda entry: -np.mean(entry.objectives(chosen_on)).round(12))
     best, *others = entries
     for split in scored if others else ():
         units = np.array([row["unit"] for row in best.runs[0].truth(split)])
-        right = best.merits(split)
+        right = best.row_objectives(split)
         # A difference must show beyond the choice of rows, and beyond that of seeds.
         raw = [
             max(
-                paired_p_value(right, other.merits(split), units),
-                seeds_p_value(best.merit_by_seed(split), other.merit_by_seed(split)),
+                paired_p_value(right, other.row_objectives(split), units),
+                seeds_p_value(best.objectives(split), other.objectives(split)),
             )
             for other in others
         ]

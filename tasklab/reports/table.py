@@ -1,8 +1,9 @@
-"""Tables as text in several formats. Names and settings stay text in all of them."""
+"""The one kind of table, and the one way to print a rate. Users' text stays text throughout."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from tabulate import tabulate
 
@@ -20,37 +21,56 @@ _LATEX_ESCAPES = str.maketrans(
 
 
 @dataclass(frozen=True)
-class Sheet:
-    title: str
+class Table:
     headers: list[str]
-    rows: list[list[str]]
-    legend: list[str]
+    rows: list[list[Any]]
+    title: str = ""
+    legend: Sequence[str] = ()
 
-    def escaped(self, escape: Callable[[str], str] = str) -> "Sheet":
-        def clean(texts: Sequence[str]) -> list[str]:
+    def escaped(self, escape: Callable[[str], str] = str) -> "Table":
+        def clean(texts: Sequence[Any]) -> list[str]:
             return [escape(printable(text)) for text in texts]
 
         rows = [clean(row) for row in self.rows]
-        return Sheet(clean([self.title])[0], clean(self.headers), rows, clean(self.legend))
+        return Table(clean(self.headers), rows, clean([self.title])[0], clean(self.legend))
 
-    def body(self, style: str) -> str:
+    def body(self, style: str = "simple") -> str:
         return tabulate(self.rows, self.headers, tablefmt=style, disable_numparse=True)
 
+    def __str__(self) -> str:
+        return self.escaped().body()
 
-def as_terminal(sheets: Sequence[Sheet]) -> str:
-    plain = (sheet.escaped() for sheet in sheets)
+
+def percent(value: float | None) -> str:
+    return "undefined" if value is None else f"{100 * value:.1f}"
+
+
+def with_interval(
+    value: float | None, interval: Sequence[float] | None, show: Callable[[float], str] = percent
+) -> str:
+    if value is None or interval is None:
+        return "undefined"
+    return f"{show(value)} [{show(interval[0])}, {show(interval[1])}]"
+
+
+def show_rate(rate: Mapping[str, Any] | None) -> str:
+    return with_interval(rate["value"], rate["interval"]) if rate else "undefined"
+
+
+def as_terminal(tables: Sequence[Table]) -> str:
+    plain = (table.escaped() for table in tables)
     return "\n".join("\n".join([s.title, "", s.body("simple"), "", *s.legend, ""]) for s in plain)
 
 
-def as_markdown(sheets: Sequence[Sheet]) -> str:
-    safe = (sheet.escaped(lambda text: _MARKDOWN_SPECIAL.sub(r"\\\g<0>", text)) for sheet in sheets)
+def as_markdown(tables: Sequence[Table]) -> str:
+    safe = (table.escaped(lambda text: _MARKDOWN_SPECIAL.sub(r"\\\g<0>", text)) for table in tables)
     return "\n".join(
         "\n".join([f"### {s.title}", "", s.body("github"), "", *s.legend, ""]) for s in safe
     )
 
 
-def as_latex(sheets: Sequence[Sheet]) -> str:
-    safe = (sheet.escaped(lambda text: text.translate(_LATEX_ESCAPES)) for sheet in sheets)
+def as_latex(tables: Sequence[Table]) -> str:
+    safe = (table.escaped(lambda text: text.translate(_LATEX_ESCAPES)) for table in tables)
     return "\n".join(
         f"\\begin{{table}}\n\\centering\n{s.body('latex_raw')}\n"
         f"\\caption{{{s.title}. {' '.join(s.legend)}}}\n\\end{{table}}\n"
@@ -58,8 +78,8 @@ def as_latex(sheets: Sequence[Sheet]) -> str:
     )
 
 
-def as_html(sheets: Sequence[Sheet]) -> str:
-    return render_page("table.html", sections=sheets)
+def as_html(tables: Sequence[Table]) -> str:
+    return render_page("table.html", sections=tables)
 
 
 RENDERERS = {"terminal": as_terminal, "markdown": as_markdown, "latex": as_latex, "html": as_html}

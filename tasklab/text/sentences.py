@@ -51,10 +51,10 @@ def _ends(text: str) -> list[int]:
     start = 0
     while start < len(text):
         found = get_sentence_boundaries("en", text[start : start + _PIECE_CHARACTERS])
-        own = [start + s["start_index"] + n for s in found if (n := len(s["text"].rstrip()))]
+        stops = [start + s["start_index"] + n for s in found if (n := len(s["text"].rstrip()))]
         if start + _PIECE_CHARACTERS >= len(text):
-            return ends + own
+            return ends + stops
         # A piece's last sentence may go on, so the next piece starts with it.
-        ends += own[:-1]
-        start = own[-2] if len(own) > 1 else start + _PIECE_CHARACTERS
+        ends += stops[:-1]
+        start = stops[-2] if len(stops) > 1 else start + _PIECE_CHARACTERS
     return ends

@@ -6,14 +6,19 @@ from itertools import combinations
 from typing import Any
 
 import numpy as np
-from sklearn.metrics import roc_auc_score
-from tabulate import tabulate
 
+from tasklab.benchmarks import LAYOUTS
+from tasklab.data.boundaries import BOUNDARY, are_plainly_positions, read_boundaries
+from tasklab.data.labels import read_classes
+from tasklab.data.reader import Columns, Reader
 from tasklab.data.rows import Row, RowFile, column, numbers, sketches_of, to_dataset
+from tasklab.data.sides import keys_of, says_who_wrote
 from tasklab.data.task import HUMAN, Task
 from tasklab.errors import UserError
 from tasklab.evaluation import shortcuts
 from tasklab.evaluation.folds import Fold, HeldOut, Stratified
+from tasklab.evaluation.metrics import Ranking
+from tasklab.reports.table import Table, percent
 from tasklab.text.duplicates import Sketches
 from tasklab.util.console import printable
 
@@ -22,13 +27,32 @@ _EXAMPLES = 3
 _TELLING_AUROC = 0.6
 
 
-def describe_file(file: RowFile, task: Task | None) -> Iterator[str]:
+def check(
+    locations: Sequence[str], columns: Columns = (), human: str | None = None, binary: bool = False
+) -> Iterator[str]:
+    files = Reader(LAYOUTS, columns).read(*dict.fromkeys(locations))
+    written = [row for file in files for row in file.rows if row.label is not None]
+    task: Task | None = None
+    if human is None and not binary and are_plainly_positions(written):
+        task = BOUNDARY
+        for file in files:
+            read_boundaries(file)
+    elif labelled := [file for file in files if says_who_wrote(file)]:
+        # The file with the most classes names them.
+        labelled.sort(key=lambda file: -len(keys_of(file)))
+        task = read_classes(labelled, human, binary=binary)
+    for file in files:
+        yield from [*_describe_file(file, task if file.is_labelled else None), ""]
+    yield from _describe_overlap(files)
+
+
+def _describe_file(file: RowFile, task: Task | None) -> Iterator[str]:
     """`task` is None if the rows have no labels."""
     rows, dataset = file.rows, to_dataset(file.rows)
     yield f"{printable(file.name)}: {len(rows):,} rows"
     if task:
         yield f"  {'read as':<11} {printable(file.reading)}"
-    if task and task.is_boundary:
+    if task is BOUNDARY:
         yield from _boundaries(rows)
         task = None
     fields = {
@@ -62,7 +86,7 @@ def describe_file(file: RowFile, task: Task | None) -> Iterator[str]:
         yield from _shortcuts(dataset, task)
 
 
-def describe_overlap(files: Sequence[RowFile]) -> Iterator[str]:
+def _describe_overlap(files: Sequence[RowFile]) -> Iterator[str]:
     for first, second in combinations(files, 2):
         rows = [*first.rows, *second.rows]
         units = Sketches.of([row.text for row in rows]).units()
@@ -133,7 +157,7 @@ def _shortcuts(dataset: Any, task: Task) -> Iterator[str]:
         for cue, values in cues.items()
     }
     majority = np.bincount(labels).max() / len(labels)
-    table = [[cue, *(f"{100 * a:.1f}" for a in scores)] for cue, scores in accuracy.items()]
+    table = [[cue, *map(percent, scores)] for cue, scores in accuracy.items()]
     yield f"\n  Accuracy in % without reading a word (majority class: {100 * majority:.1f}):"
     yield from _indented(table, ["from", *schemes])
 
@@ -154,7 +178,7 @@ def _shortcuts(dataset: Any, task: Task) -> Iterator[str]:
 def _telling_marks(marks: np.ndarray, is_machine: np.ndarray) -> list[list[str]]:
     if is_machine.all():
         return []
-    aurocs = [roc_auc_score(is_machine, values) for values in marks.T]
+    aurocs = [Ranking(is_machine, values).auroc() for values in marks.T]
     strengths = [max(auroc, 1 - auroc) for auroc in aurocs]
     ranked = sorted(zip(strengths, shortcuts.MARKS, marks.T, strict=True), key=lambda m: -m[0])
     return [
@@ -165,4 +189,4 @@ def _telling_marks(marks: np.ndarray, is_machine: np.ndarray) -> list[list[str]]
 
 
 def _indented(rows: list[list[str]], headers: list[str]) -> list[str]:
-    return [f"    {line}" for line in tabulate(rows, headers, disable_numparse=True).splitlines()]
+    return [f"    {line}" for line in str(Table(headers, rows)).splitlines()]

@@ -29,7 +29,7 @@ def export(runs: Sequence[Run], output: Path) -> list[str]:
         expected = track.official_rows[-1]
         caveat = "" if len(rows) == expected else f" (the official test set has {expected:,})"
         lines.append(f"{name}: {len(rows):,} rows from {run.path.name}{caveat}")
-        lines += scope_remarks(run.result, ["test"])
+        lines += scope_remarks(run.record, ["test"])
     with atomic(output) as partial, zipfile.ZipFile(partial, "w", zipfile.ZIP_DEFLATED) as archive:
         for name, (_, content) in members.items():
             archive.writestr(name, content)
@@ -37,27 +37,27 @@ def export(runs: Sequence[Run], output: Path) -> list[str]:
 
 
 def _track_of(run: Run) -> Track:
-    dataset, name = run.result["dataset"], run.path.name
+    dataset, name = run.record.dataset, run.path.name
     rerun = "Run it with dataset=subtask_a, subtask_a_multi, subtask_b or subtask_c."
-    require(not dataset["demo"], f"{name} ran on the demo, which has no leaderboard. {rerun}")
-    require(dataset["track"] in TRACKS, f"{name} did not run on a SemEval track. {rerun}")
-    require("test" in dataset["splits"], f"{name} had no test split. Add test/ to dataset.dir.")
+    require(not dataset.demo, f"{name} ran on the demo, which has no leaderboard. {rerun}")
+    require(dataset.track in TRACKS, f"{name} did not run on a SemEval track. {rerun}")
+    require("test" in dataset.splits, f"{name} had no test split. Add test/ to dataset.dir.")
     require(
-        not dataset["splits"]["test"]["limited"],
+        not dataset.splits["test"].limited,
         f"{name} predicted only a sample of the test split (dataset.limit). To sample the "
         "training rows alone, use dataset.train_limit.",
     )
-    return TRACKS[dataset["track"]]
+    return TRACKS[str(dataset.track)]
 
 
 def _test_rows(run: Run) -> list[dict[str, object]]:
-    dataset = run.result["dataset"]
-    split, rows = dataset["splits"]["test"], run.predictions("test")
+    dataset = run.record.dataset
+    split, rows = dataset.splits["test"], run.predictions("test")
     where = run.path / "predictions" / "test.jsonl"
     rerun = "Run the experiment again with force=true."
     ids = [row.get("id") for row in rows]
-    require(digest(ids) == split["ids_hash"], f"{where} does not hold the test ids. {rerun}")
-    labels = range(2**31 if dataset["task"] == "boundary" else len(dataset["classes"]))
+    require(digest(ids) == split.ids_hash, f"{where} does not hold the test ids. {rerun}")
+    labels = range(len(dataset.classes) if dataset.splits["train"].class_counts else 2**31)
     require(
         all(type(row.get("label")) is int and row["label"] in labels for row in rows),
         f"{where} holds a label that this track does not have. {rerun}",

@@ -12,9 +12,7 @@ from torch.nn.utils.rnn import pad_sequence
 from torch.utils.data import DataLoader
 
 from tasklab.context import current
-from tasklab.errors import require_number, require_whole
 from tasklab.models.devices import token_batches
-from tasklab.training.trainer import check_trainer
 
 # A CPU is fastest while a pass fits its cache. A GPU wants a whole batch at once.
 _CPU_TOKENS, _GPU_TOKENS = 1024, 16_384
@@ -40,15 +38,6 @@ class Settings(Protocol):
     patience: int
 
 
-def check_training(head: Settings) -> None:
-    require_whole("head.batch_size", head.batch_size)
-    require_whole("head.patience", head.patience)
-    require_number("head.learning_rate", head.learning_rate, 1e-12)
-    require_number("head.weight_decay", head.weight_decay, 0)
-    require_number("head.validation_share", head.validation_share, 0.001, below=1)
-    check_trainer()
-
-
 def passes_over(tokens: Sequence[Sized], device: torch.device) -> list[list[int]]:
     """Positions grouped by length, so that little of each forward pass is padding."""
     budget = _CPU_TOKENS if device.type == "cpu" else _GPU_TOKENS
@@ -59,8 +48,8 @@ def padded(
     sequences: Sequence[np.ndarray], device: torch.device, padding: float = 0
 ) -> tuple[Tensor, Tensor]:
     """One tensor, and a mask that is true where it is no padding."""
-    values = pad_sequence([torch.tensor(own) for own in sequences], True, padding)
-    mask = torch.arange(values.shape[1]) < torch.tensor([len(own) for own in sequences])[:, None]
+    values = pad_sequence([torch.tensor(row) for row in sequences], True, padding)
+    mask = torch.arange(values.shape[1]) < torch.tensor([len(row) for row in sequences])[:, None]
     return values.to(device), mask.to(device)
 
 
@@ -132,10 +121,10 @@ class FineTuning(pl.LightningModule):
         rows, world, rank = self.start_step(index), self.trainer.world_size, self.global_rank
         # The batch is random, as the organisers' are. Only its forward passes go by length, which
         # saves the padding and leaves the gradient as it was.
-        own = rows[rank::world]
-        total, _ = self.train_examples.totals(self.model, own if len(own) else rows[:1])
+        share = rows[rank::world]
+        total, _ = self.train_examples.totals(self.model, share if len(share) else rows[:1])
         # Devices average their gradients, and one without rows must still take part.
-        loss = total * (world / len(rows) if len(own) else 0)
+        loss = total * (world / len(rows) if len(share) else 0)
         self.log_recent("train_loss", self.recent_loss, loss, index)
         return loss
 
@@ -152,8 +141,8 @@ class FineTuning(pl.LightningModule):
 
     def validation_step(self, *_: Any) -> None:
         count = len(self.validation_examples)
-        own = np.arange(count)[self.global_rank :: self.trainer.world_size]
-        totals = torch.stack(self.validation_examples.totals(self.model, own))
+        share = np.arange(count)[self.global_rank :: self.trainer.world_size]
+        totals = torch.stack(self.validation_examples.totals(self.model, share))
         loss, correct = self.trainer.strategy.reduce(totals, reduce_op="sum") / count
         self.log_dict({"val_loss": loss, "val_accuracy": correct}, batch_size=count)
 

@@ -9,7 +9,7 @@ from tasklab.training.text_network import output_layer
 
 
 def add_lora(classifier: Any, rank: int, new_weights: Collection[str]) -> None:
-    """`new_weights` are those that the checkpoint lacks. They are random, so they train whole."""
+    """`new_weights` are those that the model lacks. They are random, so they train whole."""
     from peft import LoraConfig, inject_adapter_in_model
     from transformers.pytorch_utils import Conv1D
 

@@ -70,7 +70,7 @@ class Paraphraser(nn.Module):
 
     def _score(self, rollout: Rollout, rows: list[int]) -> Tensor:
         read = rollout.prompts["attention_mask"][rows].any(dim=0)
-        prompts = {name: own[rows][:, read] for name, own in rollout.prompts.items()}
+        prompts = {name: tensor[rows][:, read] for name, tensor in rollout.prompts.items()}
         used = rollout.written[rows].any(dim=0)
         tokens, written = rollout.tokens[rows][:, used], rollout.written[rows][:, used]
         inputs = self.network.prepare_decoder_input_ids_from_labels(tokens)

@@ -71,7 +71,7 @@ def split_tagged(
 ) -> list[Tagged]:
     """The examples to train on, and those to validate on."""
     human_ends, units = numbers(rows, "label"), numbers(rows, "unit")
-    usable = np.flatnonzero([len(own.values) for own in texts])
+    usable = np.flatnonzero([len(text.values) for text in texts])
     require(len(usable), "No training text has a token to tag.")
     strata, seed = np.zeros(len(usable)), current().seed
     return [

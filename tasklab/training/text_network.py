@@ -49,15 +49,15 @@ class TextNetwork(nn.Module):
     def forward(self, texts: Sequence[Pieces], extras: np.ndarray | None) -> tuple[Tensor, Tensor]:
         """Each text's logits and pooled vector: the means over its pieces."""
         device = self.classifier.device
-        pieces = [piece for own in texts for piece in own]
+        pieces = [piece for text in texts for piece in text]
         passes = passes_over(pieces, device)
-        outputs = [self._pass([pieces[position] for position in own]) for own in passes]
-        sizes = np.array([len(own) for own in texts])
+        outputs = [self._pass([pieces[position] for position in batch]) for batch in passes]
+        sizes = np.array([len(text) for text in texts])
         owners = np.repeat(np.arange(len(texts)), sizes)[np.concatenate(passes)]
         owner_of, counts = torch.tensor(owners, device=device), torch.tensor(sizes, device=device)
         logits, pooled = (
-            own.new_zeros(len(texts), own.shape[1]).index_add(0, owner_of, own) / counts[:, None]
-            for own in map(torch.cat, zip(*outputs, strict=True))
+            out.new_zeros(len(texts), out.shape[1]).index_add(0, owner_of, out) / counts[:, None]
+            for out in map(torch.cat, zip(*outputs, strict=True))
         )
         if extras is not None:
             logits = logits + self.added["beside"](torch.tensor(extras, device=device))

@@ -18,10 +18,11 @@ from pytorch_lightning.strategies import DDPStrategy
 from pytorch_lightning.utilities.exceptions import MisconfigurationException, SIGTERMException
 
 from tasklab.context import current
-from tasklab.errors import UserError, first_line, require, require_number, require_whole, suggestion
+from tasklab.errors import UserError, first_line, require, suggestion
 from tasklab.models.devices import device, precision
 from tasklab.training.callbacks import Checkpoints, Curves, KeepBest, Progress
 from tasklab.util.console import quiet_lightning, say
+from tasklab.util.settings import number, whole
 
 _OURS_TO_SET = {
     *("callbacks", "logger", "plugins", "strategy", "num_nodes", "default_root_dir"),
@@ -45,8 +46,8 @@ def check_trainer() -> None:
     """Refuse wrong `trainer.*` values before features are computed for them."""
     options = current().trainer
     if options.get("max_epochs") is not None:
-        require_whole("trainer.max_epochs", options["max_epochs"])
-    require_number("trainer.checkpoint_minutes", options.get("checkpoint_minutes", 0), 0)
+        whole().check("trainer.max_epochs", options["max_epochs"])
+    number(0).check("trainer.checkpoint_minutes", options.get("checkpoint_minutes", 0))
     require(
         precision() not in ("16", "16-mixed") or device().type != "cpu",
         "A CPU has no float16 training. Use trainer.precision=bf16-mixed.",
@@ -62,7 +63,7 @@ def process_count() -> int:
     if devices in ("auto", -1):
         return torch.cuda.device_count() if device().type == "cuda" else 1
     if not isinstance(devices, list):
-        require_whole("trainer.devices", devices)
+        whole().check("trainer.devices", devices)
     return len(devices) if isinstance(devices, list) else int(devices)
 
 

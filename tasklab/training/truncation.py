@@ -20,7 +20,7 @@ Pieces = list[np.ndarray]
 
 
 @dataclass(frozen=True)
-class Reading:
+class Truncation:
     tokenizer: Any
     max_length: int
     way: str

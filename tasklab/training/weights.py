@@ -1,30 +1,22 @@
 """How much each training row counts."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
+from functools import partial
 
 import numpy as np
 
-from tasklab.data.rows import column, numbers
-from tasklab.errors import require, require_choice, require_number
-
-if TYPE_CHECKING:
-    from datasets import Dataset
+from tasklab.data.rows import Dataset, column, numbers
+from tasklab.errors import require
+from tasklab.util.settings import POSITIVE, Rule, choice, list_of, setting
 
 GROUP_COLUMNS = ("source", "model", "group")
-
-
-def check_weights(class_weights: object, group_weights: object) -> None:
-    if isinstance(class_weights, list):
-        for weight in class_weights:
-            require_number("Each of head.class_weights", weight, 1e-12)
-    else:
-        require(
-            class_weights in (None, "balanced"),
-            f"head.class_weights must be balanced or a list of numbers, not {class_weights!r}.",
-        )
-    require_choice("head.group_weights", group_weights, None, *GROUP_COLUMNS)
+_WEIGHTS = Rule(
+    "balanced, or a list of numbers above 0",
+    lambda v: v == "balanced" or list_of(POSITIVE).allows(v),
+)
+CLASS_WEIGHTS = partial(setting, None, "How much each class counts.", _WEIGHTS)
+GROUP_WEIGHTS = partial(
+    setting, None, "Within a class, each value of this column counts alike.", choice(*GROUP_COLUMNS)
+)
 
 
 def groups_of(rows: Dataset, name: str, key: str) -> np.ndarray:

@@ -1,7 +1,6 @@
 """Each attack, the defence against those that only change the typing, and augmented training."""
 
 from dataclasses import replace
-from pathlib import Path
 from zlib import crc32
 
 import numpy as np
@@ -13,7 +12,7 @@ from hypothesis import strategies as st
 from parts import WordShares
 
 import tasklab
-from tasklab.attacks.catalogue import NAMES, Arsenal
+from tasklab.attacks.catalogue import NAMES, Attacks
 from tasklab.attacks.edits import EDITS
 from tasklab.context import current, using
 from tasklab.data.rows import Row
@@ -35,14 +34,14 @@ def count_ban(texts):
 
 
 @pytest.fixture(scope="module")
-def arsenal(tiny, tmp_path_factory):
+def attacks(tiny, tmp_path_factory):
     masked = tiny_models.masked(tmp_path_factory.mktemp("models") / "masked", tiny.encoder)
-    return Arsenal("--", tiny.talker, substituter=masked, queries=6)
+    return Attacks(paraphraser=tiny.talker, substituter=masked, queries=6)
 
 
 @pytest.mark.parametrize("name", NAMES)
-def test_an_attack_is_reproducible_idle_at_0_and_spares_humans_and_ids(name, arsenal, tmp_path):
-    attack = arsenal.attack(name, lambda: (checksums, "checksums"))
+def test_an_attack_is_reproducible_idle_at_0_and_spares_humans_and_ids(name, attacks, tmp_path):
+    attack = attacks.attack(name, lambda: (checksums, "checksums"))
     caches = iter(range(10_000))
 
     def attacked(rows, strength, seed):
@@ -117,17 +116,17 @@ def test_no_letter_of_real_text_in_other_scripts_is_folded(real_data, monkeypatc
     assert folded == list(map(normalise, texts))
 
 
-def test_a_guided_attack_keeps_its_budget_and_beats_a_blind_one(arsenal):
+def test_a_guided_attack_keeps_its_budget_and_beats_a_blind_one(attacks):
     texts, asked = [row["text"] for row in make_rows(12)], []
 
     def victim(own):
         asked.extend(own)
         return count_ban(own)
 
-    guided = arsenal.attack("guided", lambda: (victim, "counter"))
+    guided = attacks.attack("guided", lambda: (victim, "counter"))
     found = guided(texts, 0.3, 0)
     assert len(texts) < len(asked) <= 6 * len(texts)
-    blind = arsenal.attack("substitution", None)(texts, 0.3, 0)
+    blind = attacks.attack("substitution", None)(texts, 0.3, 0)
     assert (count_ban(found) <= count_ban(texts)).all()
     assert count_ban(found).sum() < min(count_ban(blind).sum(), count_ban(texts).sum())
     for text, own in zip(texts, found, strict=True):
@@ -158,14 +157,17 @@ def test_copies_are_made_of_the_training_fold_alone(quick_run, monkeypatch):
     assert run.path != quick_run(features=Spy()).path
 
 
-def test_attacks_with_a_model_augment_the_machine_side_of_every_member(files, arsenal):
-    overrides = ["augment.attacks=[guided]", f"augment.substituter={arsenal.substituter}"]
+def test_attacks_with_a_model_augment_the_machine_side_of_every_member(files, attacks):
+    overrides = ["augment.attacks=[guided]", f"augment.substituter={attacks.substituter}"]
     members = "ensemble.members=[tfidf_nb,tfidf_svm]"
     run = tasklab.run([*files, "+experiment=vote", members, *overrides, "cv=none"])
-    for name in run.result["fitted"]["member_runs"]:
-        member = tasklab.load_run(Path("results/runs", name))
-        assert 0 < member.result["fitted"]["augment"]["copies"] <= 40
-    assert run.detector.predict(["ban den"])
+    members = [tasklab.load_run(f"results/runs/{n}") for n in run.result["fitted"]["member_runs"]]
+    assert [0 < m.result["fitted"]["augment"]["copies"] <= 40 for m in members] == [True, True]
+    texts = [row["text"] for row in read_jsonl("test.jsonl")]
+    votes = np.mean([member.detector.predict_proba(texts) for member in members], axis=0)
+    np.testing.assert_allclose(run.detector.predict_proba(texts), votes)
+    plain = tasklab.run([*files, "+experiment=tfidf_nb", "cv=none"]).detector.predict_proba(texts)
+    assert not np.allclose(members[0].detector.predict_proba(texts), plain)
 
 
 @pytest.mark.parametrize(

@@ -3,9 +3,12 @@
 import numpy as np
 import pytest
 from helpers import as_dataset, make_rows, read_jsonl, write_track
+from omegaconf import OmegaConf
 from tiny_models import small
 
 import tasklab
+from tasklab.experiment.configs import compose_config
+from tasklab.experiment.plan import make_plan
 from tasklab.features.lm import Lm
 from tasklab.features.signals import Signals
 
@@ -15,10 +18,10 @@ GATE = ["+experiment=best", "ensemble.members=[tfidf_nb,tfidf_svm]", "cv=none"]
 def test_a_signal_is_a_sum_of_human_deviations_and_machines_play_no_part(tiny):
     rows, texts = make_rows(60), [row["text"] for row in make_rows(8, seed=1)]
     weights = {"a": {"entropy": 2, "log_rank": -1}, "b": {"log_rank": 1}}
-    signals = Signals(weights, strongest_only=False, by_length=False, model=tiny.lm)
+    signals = Signals(weights=weights, strongest_only=False, by_length=False, model=tiny.lm)
     signals.fit(as_dataset(rows))
 
-    lm = Lm(["entropy", "log_rank"], tiny.lm)
+    lm = Lm(statistics=["entropy", "log_rank"], model=tiny.lm)
     lm.fit(as_dataset(rows))
     human, new = lm.transform([row["text"] for row in rows[::2]]), lm.transform(texts)
     of_human, of_new = (
@@ -28,7 +31,7 @@ def test_a_signal_is_a_sum_of_human_deviations_and_machines_play_no_part(tiny):
     expected = (of_new - of_human.mean(0)) / of_human.std(0)
     np.testing.assert_allclose(signals.transform(texts), expected, atol=1e-9)
 
-    strongest = Signals(weights, by_length=False, model=tiny.lm)
+    strongest = Signals(weights=weights, by_length=False, model=tiny.lm)
     strongest.fit(as_dataset(rows[::2]))
     np.testing.assert_allclose(strongest.transform(texts)[:, 0], expected.max(axis=1), atol=1e-9)
 
@@ -38,7 +41,7 @@ def test_a_short_text_is_measured_against_openings_of_its_length(tiny):
     short = [" ".join(row["text"].split()[:5]) for row in make_rows(200, seed=1)[::2]]
     spreads = []
     for by_length in (True, False):
-        signals = Signals({"a": {"log_likelihood": 1}}, by_length=by_length, model=tiny.lm)
+        signals = Signals(weights={"a": {"log_likelihood": 1}}, by_length=by_length, model=tiny.lm)
         signals.fit(rows)
         spreads.append(signals.transform(short).std())
     assert spreads[0] == pytest.approx(1, abs=0.25)
@@ -75,3 +78,18 @@ def test_best_runs_on_several_generators(tiny):
     found = np.array([list(row["probabilities"].values()) for row in run.predictions("test")])
     np.testing.assert_allclose(found.sum(axis=1), 1)
     assert len(set(found[:, 1:].argmax(axis=1))) > 2
+    gate, namer = (member.detector for member in run.detector.members)
+    texts = [row["text"] for row in read_jsonl("semeval/gold/subtaskB.jsonl")]
+    np.testing.assert_allclose(found[:, 0], gate.predict_proba(texts)[:, 0], atol=1e-6)
+    assert (found[:, 1:].argmax(1) == namer.predict_proba(texts)[:, 1:].argmax(1)).all()
+
+
+def test_best_gpu_is_best_with_a_large_model():
+    large, same = (
+        OmegaConf.to_container(compose_config(overrides, None))
+        for overrides in (["+experiment=best_gpu"], ["+experiment=best", "+lm=falcon_7b"])
+    )
+    assert large == same
+    members = make_plan(compose_config(["+experiment=best_gpu"], None)).detector.members
+    (signals,) = members[0].detector.features.parts
+    assert "falcon-7b" in signals.model

@@ -19,8 +19,8 @@ import tasklab
 from tasklab.benchmarks.demo import Demo
 from tasklab.benchmarks.semeval.tracks import TRACKS
 from tasklab.contracts import Tokens
+from tasklab.data.boundaries import BOUNDARY
 from tasklab.data.rows import column
-from tasklab.data.task import BOUNDARY
 from tasklab.detectors.boundary import BoundaryPipeline
 from tasklab.detectors.change_point import ChangePoint
 from tasklab.features.text import Text

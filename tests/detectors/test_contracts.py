@@ -64,7 +64,9 @@ EXTRACTORS = {
     "sbert": lambda tiny: Sbert(copied(tiny.encoder)),
     "encoder": lambda tiny: Encoder(copied(tiny.encoder)),
     "classifier": lambda tiny: Classifier(copied(tiny.classifier), machine_class="Fake"),
-    "lm": lambda tiny: Lm(list(STATISTICS), copied(tiny.lm), partner=copied(tiny.partner)),
+    "lm": lambda tiny: Lm(
+        statistics=list(STATISTICS), model=copied(tiny.lm), partner=copied(tiny.partner)
+    ),
     "lm-strided": lambda tiny: Lm(model=copied(tiny.lm), max_tokens=512, stride=500),
     "detectgpt": lambda tiny: DetectGpt(
         copied(tiny.lm), filler=copied(tiny.filler), perturbations=2, max_tokens=12
@@ -170,7 +172,7 @@ def test_extractor(name, tiny, tmp_path):
     assert components.describe(extractor) == before
 
     with using(cache_dir=tmp_path / "other-cache"):
-        twin = components.fresh(extractor)
+        twin = components.clone(extractor)
         twin.fit(rows)
         one_by_one = [twin.transform([text])[0] for text in reversed(texts)][::-1]
     restored = reloaded(extractor, tmp_path).transform(texts)
@@ -208,7 +210,7 @@ def test_head(name, classes, tiny, tmp_path):
     unseen = extractor.transform([row["text"] for row in test] + AWKWARD)
 
     def fitted(seed):
-        twin = components.fresh(head)
+        twin = components.clone(head)
         with using(seed=seed, trainer={"max_epochs": 6}):
             components.describe(twin)
             twin.fit(seen, as_dataset(train))

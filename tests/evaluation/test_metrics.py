@@ -5,9 +5,9 @@ from hypothesis import strategies as st
 from scipy.stats import permutation_test
 
 from tasklab.data.task import BINARY, Task
-from tasklab.evaluation.intervals import WeightedScores, intervals
-from tasklab.evaluation.metrics import score
+from tasklab.evaluation.metrics import ClassMetrics
 from tasklab.evaluation.significance import holm, paired_p_value
+from tasklab.evaluation.tasks import evaluation_of
 
 
 def binary(scores):
@@ -16,13 +16,14 @@ def binary(scores):
 
 def test_binary_scores_equal_a_hand_computation():
     truth = np.array([0, 0, 0, 1, 1])
-    values = score(BINARY, truth, binary([0.1, 0.4, 0.7, 0.7, 0.9])).values
+    values = evaluation_of(BINARY).score(truth, binary([0.1, 0.4, 0.7, 0.7, 0.9])).values
     del values["ece"], values["brier"]  # See test_ensembles.py.
     assert values == pytest.approx(
         {
             "accuracy": 4 / 5,
             "macro_f1": 4 / 5,
             "micro_f1": 4 / 5,
+            "balanced_accuracy": 5 / 6,
             "recall": 1,
             "fpr": 1 / 3,
             "auroc": 5.5 / 6,
@@ -33,26 +34,30 @@ def test_binary_scores_equal_a_hand_computation():
 def test_recall_at_a_target_allows_exactly_that_many_accusations():
     humans = np.linspace(0.001, 0.1, 100)
     truth = np.r_[np.zeros(100, int), 1, 1, 1, 1]
-    values = score(BINARY, truth, binary([*humans, 0.2, 0.0995, 0.0955, 0.0945])).values
+    values = (
+        evaluation_of(BINARY).score(truth, binary([*humans, 0.2, 0.0995, 0.0955, 0.0945])).values
+    )
     assert (values["recall_at_1pct_fpr"], values["recall_at_5pct_fpr"]) == (0.5, 0.75)
 
 
 def test_recall_at_a_target_never_splits_a_tie():
     truth = np.r_[np.zeros(100, int), 1, 1]
-    values = score(BINARY, truth, binary([*[0.1] * 98, 0.7, 0.7, 0.7, 0.9])).values
+    values = evaluation_of(BINARY).score(truth, binary([*[0.1] * 98, 0.7, 0.7, 0.7, 0.9])).values
     assert (values["recall_at_1pct_fpr"], values["recall_at_5pct_fpr"]) == (0.5, 1)
 
 
 @pytest.mark.parametrize(("humans", "defined"), [(15, 0), (19, 0), (20, 1), (99, 1), (100, 2)])
 def test_recall_at_a_target_needs_enough_humans_to_measure_that_rate(humans, defined):
-    scores = score(BINARY, np.r_[np.zeros(humans, int), 1], binary([0.1] * humans + [0.9]))
+    scores = evaluation_of(BINARY).score(
+        np.r_[np.zeros(humans, int), 1], binary([0.1] * humans + [0.9])
+    )
     targets = ["recall_at_5pct_fpr", "recall_at_1pct_fpr"]
     assert [name for name in targets if name in scores.values] == targets[:defined]
     assert set(scores.undefined) == set(targets[defined:])
 
 
 def test_what_one_class_cannot_give_is_named():
-    scores = score(BINARY, np.zeros(3, int), binary([0.1, 0.2, 0.9]))
+    scores = evaluation_of(BINARY).score(np.zeros(3, int), binary([0.1, 0.2, 0.9]))
     assert scores.values["fpr"] == pytest.approx(1 / 3)
     assert set(scores.undefined) == {"recall", "auroc", "recall_at_1pct_fpr", "recall_at_5pct_fpr"}
     assert not scores.undefined.keys() & scores.values.keys()
@@ -66,29 +71,31 @@ def test_a_resample_scores_as_its_repeated_rows_do(seed, classes, count):
     weights[0] = 1
     tied = generator.integers(1, 6, size=(count, classes))
     probabilities = tied / tied.sum(axis=1, keepdims=True)
-    repeated = score(task, truth.repeat(weights), probabilities.repeat(weights, axis=0))
+    repeated = evaluation_of(task).score(
+        truth.repeat(weights), probabilities.repeat(weights, axis=0)
+    )
     del repeated.values["ece"], repeated.values["brier"]
-    found = WeightedScores(task, truth, probabilities)(weights)
+    found = ClassMetrics(task, truth, probabilities)(weights)
     assert {name: found[name] for name in repeated.values} == pytest.approx(repeated.values)
 
 
 def test_intervals_have_the_textbook_width_and_widen_for_copies():
     truth = np.arange(400) % 2
     probabilities = binary(np.where(np.arange(400) % 5 == 0, 1 - truth, truth))
-    low, high = intervals(BINARY, truth, probabilities, np.arange(400))["accuracy"]
+    low, high = evaluation_of(BINARY).intervals(truth, probabilities, np.arange(400))["accuracy"]
     margin = 1.96 * (0.8 * 0.2 / 400) ** 0.5
     assert (low, high) == pytest.approx((0.8 - margin, 0.8 + margin), abs=0.006)
-    copies = intervals(
-        BINARY, truth.repeat(9), probabilities.repeat(9, 0), np.arange(400).repeat(9)
+    copies = evaluation_of(BINARY).intervals(
+        truth.repeat(9), probabilities.repeat(9, 0), np.arange(400).repeat(9)
     )
     assert copies["accuracy"] == pytest.approx([low, high], abs=0.006)
 
 
 def test_no_accusation_seen_is_not_certainty():
     truth = np.arange(100) % 2
-    assert intervals(BINARY, truth, binary(truth), np.arange(100))["fpr"] == pytest.approx(
-        [0, 0.0713], abs=1e-4
-    )
+    assert evaluation_of(BINARY).intervals(truth, binary(truth), np.arange(100))[
+        "fpr"
+    ] == pytest.approx([0, 0.0713], abs=1e-4)
 
 
 def test_the_paired_test_is_mcnemars_for_independent_rows():

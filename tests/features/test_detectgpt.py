@@ -37,7 +37,9 @@ def test_the_score_is_the_fall_in_likelihood_over_its_spread(hub_model, tiny, tm
     with using(cache_dir=tmp_path / "other"):
         assert refiller(hub_model(T5)).perturb([other, text])[1] == copies
 
-    own, *fallen = np.ravel(Lm(["log_likelihood"], tiny.lm)._measure([text, *copies]))
+    own, *fallen = np.ravel(
+        Lm(statistics=["log_likelihood"], model=tiny.lm)._measure([text, *copies])
+    )
     (found,) = DetectGpt(tiny.lm, filler=hub_model(T5), perturbations=3)._measure([text])
     assert found == pytest.approx((own - np.mean(fallen)) / np.std(fallen, ddof=1))
 

@@ -17,7 +17,6 @@ from safetensors.numpy import load_file
 
 import tasklab
 from tasklab import cache
-from tasklab.record.identity import all_parts
 
 ARCHIVE = Path(__file__).with_name("format1.tar.xz")
 PINS = Path(__file__).with_name("pins.json")
@@ -36,8 +35,8 @@ def measure(recipe, folder):
     with mock.patch("tasklab.detectors.base.edits_digest", return_value=None):
         run = tasklab.run([*RECIPES[recipe], *places])
     result = run.result
-    parts = [part for part in all_parts(result["detector"]) if part["code"].isdigit()]
-    versions = {part["name"]: part["code"] for part in parts}
+    parts = [part for part in run.record.detector.all_parts() if part.code.isdigit()]
+    versions = {part.name: part.code for part in parts}
     versions["protocol"] = result["protocol"]["code"]
     if "augment" in result["detector"]:
         versions["augment"] = result["detector"]["augment"]["code"]

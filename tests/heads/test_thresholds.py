@@ -57,7 +57,9 @@ def test_a_threshold_refuses_several_classes_and_names_the_fix(tiny):
     overrides = [*write_track("subtask_b"), "+experiment=lrr", f"lm.model={tiny.lm}"]
     with pytest.raises(tasklab.UserError, match="Add head=linear"):
         tasklab.run(overrides)
-    assert tasklab.run([*overrides, "head=linear"]).metrics["test"]
+    rows = tasklab.run([*overrides, "head=linear"]).predictions("test")
+    assert {len(row["probabilities"]) for row in rows} == {6}
+    assert len({row["label"] for row in rows}) > 2
 
 
 @pytest.mark.parametrize(

@@ -14,10 +14,11 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 import tasklab
 from tasklab.benchmarks.demo_articles import read_articles
 from tasklab.context import using
-from tasklab.features.lm import BASE, INSTRUCT, Lm
+from tasklab.features.language_models import BASE, INSTRUCT
+from tasklab.features.lm import Lm
 from tasklab.models.hub import fetch_model
 from tasklab.models.lm import engine
-from tasklab.models.lm.scorer import Reader
+from tasklab.models.lm.scorer import Scorer
 from tasklab.models.lm.statistics import STATISTICS, summarise
 from tasklab.models.lm.tokens import ScoredTokens
 from tasklab.text.sentences import sentence_spans
@@ -26,7 +27,7 @@ TEXTS = [row["text"] for row in make_rows(12, seed=5)]
 
 
 def reader(*models, **settings):
-    made = Reader(tuple(fetch_model(m, None, "lm.model") for m in models), "lm", **settings)
+    made = Scorer(tuple(fetch_model(m, None, "lm.model") for m in models), "lm", **settings)
     made.check()
     return made
 
@@ -157,7 +158,7 @@ def test_a_second_detector_on_the_same_model_runs_no_forward_pass(files, tiny, m
 
 def test_a_text_with_nothing_to_predict_gets_the_median_humans_values(tiny):
     rows, counted = make_rows(21), {}
-    extractor = Lm(list(STATISTICS), tiny.lm, partner=tiny.partner)
+    extractor = Lm(statistics=list(STATISTICS), model=tiny.lm, partner=tiny.partner)
     extractor.fit(as_dataset(rows))
     humans = extractor.transform([row["text"] for row in rows if row["label"] == 0])
     with using(tally=counted.__setitem__):
@@ -177,11 +178,11 @@ def test_greedy_text_has_a_high_lrr_and_not_an_undefined_one():
 def test_models_that_cannot_work_are_refused_before_any_pass(tiny, tiny_model, tmp_path):
     other = tiny_models.causal(tmp_path / "other", extra=["<new>"])
     refusals = {
-        "different vocabularies": Lm(["binoculars"], tiny.lm, partner=other),
+        "different vocabularies": Lm(statistics=["binoculars"], model=tiny.lm, partner=other),
         "does not predict the next token": Lm(model=str(tiny_model)),
         "at most 512 tokens": Lm(model=tiny.lm, max_tokens=513),
         "lm.stride must be": Lm(model=tiny.lm, stride=256),
-        "Each of lm.statistics": Lm(["perplexity"], tiny.lm),
+        "Each of lm.statistics": Lm(statistics=["perplexity"], model=tiny.lm),
     }
     for message, extractor in refusals.items():
         with pytest.raises(tasklab.UserError, match=message):

@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import sys
 from collections import Counter
 from pathlib import Path
 
@@ -131,17 +132,23 @@ def check_thesaurus(roget):
     assert 1030 < len(numbers) == len(heads) < 1050
     assert (len({h.section for h in heads}), len({h.theme for h in heads})) == (39, 6)
     assert {"100 Plurality", "288 Attraction", "829 Pleasurableness"} < set(roget.heads)
+    assert roget.heads["928 Respect"].section == "Moral affections"
     existence = thesaurus.Head("1 Existence", "Existence", "Abstract relations")
     for word in ("ontology", "entities", "vegetated"):
         assert existence in roget.heads_of(word)
 
 
 def test_the_packaged_thesaurus_is_whole():
-    check_thesaurus(thesaurus.packaged())
+    check_thesaurus(thesaurus.from_file(thesaurus.packaged()))
 
 
 def test_the_thesaurus_in_a_file_is_whole(real_data):
     check_thesaurus(thesaurus.from_file(real_data / "lexicons/roget-10681-body.txt"))
+
+
+def test_without_its_extra_compare_gives_the_install_line(cli, monkeypatch):
+    monkeypatch.setitem(sys.modules, "sacrebleu", None)
+    assert "pip install 'tasklab[compare]'" in cli("compare", "demo_a", "-o", "out", fails=True)
 
 
 def test_quality_follows_the_formulas(compare):

@@ -13,7 +13,8 @@ from transformers import AutoModelForSequenceClassification
 
 import tasklab
 from tasklab.heads.mlp import Mlp
-from tasklab.models.devices import linear, token_batches
+from tasklab.models.devices import token_batches
+from tasklab.models.onednn import linear
 from tasklab.training import callbacks, finetuning
 from tasklab.training.finetuning import FineTuning
 from tasklab.training.text_network import TextExamples, TextNetwork

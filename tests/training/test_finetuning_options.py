@@ -7,7 +7,7 @@ from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
 import tasklab
 from tasklab.training.text_network import TextExamples, TextNetwork
-from tasklab.training.truncation import Reading
+from tasklab.training.truncation import Truncation
 from tasklab.training.weights import row_weights
 
 
@@ -31,7 +31,7 @@ def predicts_the_same_again(run):
 )
 def test_ways_of_reading_a_long_text(way, expected, tiny):
     tokenizer = AutoTokenizer.from_pretrained(tiny.encoder)
-    long, short = Reading(tokenizer, 6, way, 3).pieces([" ".join(WORDS[:20]), WORDS[0]])
+    long, short = Truncation(tokenizer, 6, way, 3).pieces([" ".join(WORDS[:20]), WORDS[0]])
     assert [own.tolist() for own in long] == [[0, *(4 + w for w in own), 2] for own in expected]
     assert [own.tolist() for own in short] == [[0, 4, 2]]
 

@@ -5,22 +5,21 @@ from pathlib import Path
 
 from tasklab.benchmarks.semeval.download import download_track
 from tasklab.benchmarks.semeval.tracks import TRACKS, Track
-from tasklab.data.boundaries import read_boundaries
 from tasklab.data.corpus import Corpus
-from tasklab.data.labels import read_known_classes, require_labels
+from tasklab.data.labels import require_labels
 from tasklab.data.reader import Reader
 from tasklab.data.rows import Row
-from tasklab.errors import UserError, require, require_choice
+from tasklab.errors import UserError, require
+from tasklab.evaluation.tasks import evaluation_of
+from tasklab.util.settings import choice, setting
 
 
 @dataclass
 class SemEval:
-    track: str
-    dir: str | Path | None = None
-    """None means the data folder, to which missing files are downloaded."""
+    track: str = setting("subtask_a", "Set by the dataset's name.", choice(*TRACKS))
+    dir: str | Path | None = setting(None, "The organisers' folders. Unset, they are downloaded.")
 
     def load(self) -> Corpus:
-        require_choice("dataset.track", self.track, *TRACKS)
         track = TRACKS[self.track]
         folder = download_track(track) if self.dir is None else Path(str(self.dir)).expanduser()
         train = folder / track.path("train")
@@ -41,10 +40,7 @@ class SemEval:
             _check_same_rows(found.get("test", gold).rows, gold.rows, folder, track)
             found["test"] = gold
         for file in found.values():
-            if track.task.is_boundary:
-                read_boundaries(file)
-            else:
-                read_known_classes(file, track.task)
+            evaluation_of(track.task).read_labels(file)
         notes = [
             f"There is no {split} split: {folder / track.path(split)} does not exist."
             for split in ("dev", "test")

@@ -1,6 +1,9 @@
 """The final ranking of SemEval-2024 Task 8 (Wang et al., 2024), as accuracy in % or as MAE."""
 
-from tasklab.evaluation.headline import ACCURACY, MAE
+from collections.abc import Mapping
+
+from tasklab.benchmarks.semeval.tracks import TRACKS
+from tasklab.evaluation.tasks import evaluation_of
 
 BASELINES = {"subtask_a": 88.47, "subtask_a_multi": 80.89, "subtask_b": 74.61, "subtask_c": 21.54}
 
@@ -37,9 +40,12 @@ _SCORES = {
 }
 
 
-def rank(track: str, value: float) -> str:
+def rank(track: str, metrics: Mapping[str, float]) -> str:
     """Where a test score would have stood, had it been one more entry."""
     entries = [float(score) for score in _SCORES[track].split()]
-    metric = MAE if track == "subtask_c" else ACCURACY
-    better = sum(metric.sign * (score - round(metric.scale * value, 2)) > 0 for score in entries)
+    metric = evaluation_of(TRACKS[track].task).headline
+    better = sum(
+        metric.sign * (score - round(metric.scale * metrics[metric.name], 2)) > 0
+        for score in entries
+    )
     return f"{better + 1} of {len(entries) + 1}"

@@ -8,7 +8,7 @@ import numpy as np
 
 from tasklab.benchmarks import LAYOUTS
 from tasklab.benchmarks.semeval.tracks import GENERATORS, TRACKS, Track
-from tasklab.data.boundaries import POSITIONS, look_like_positions
+from tasklab.data.boundaries import BOUNDARY, look_like_positions
 from tasklab.data.formats import parse_records
 from tasklab.data.formats.decoding import MAX_FILE_BYTES
 from tasklab.data.formats.documents import documents_in
@@ -19,7 +19,8 @@ from tasklab.data.rows import UNREAD, Row, RowFile
 from tasklab.data.sides import says_who_wrote
 from tasklab.data.task import BINARY
 from tasklab.errors import UserError, require
-from tasklab.evaluation.metrics import boundary_scores, official_scores
+from tasklab.evaluation.metrics import confusion_matrix, label_scores
+from tasklab.evaluation.tasks.boundary import mae
 
 SUBTASKS = ("a", "b", "c", "classes")
 _BY_SUBMISSION_FILE = {track.submission_file: track for track in TRACKS.values()}
@@ -134,7 +135,9 @@ def _score(predicted: RowFile, gold: RowFile, subtask: str) -> dict[str, float]:
             if file.reading == UNREAD:
                 read_known_classes(file, BINARY if subtask == "a" else GENERATORS)
     elif gold.reading == UNREAD:
-        gold.reading = POSITIONS if subtask == "c" else "each is its class's number"
+        gold.reading = (
+            BOUNDARY.describe_labels() if subtask == "c" else "each is its class's number"
+        )
     require_labels(gold)
     rows, truth = predicted.rows, gold.rows
     both = [*truth, *rows]
@@ -143,8 +146,11 @@ def _score(predicted: RowFile, gold: RowFile, subtask: str) -> dict[str, float]:
         if label is None or not 0 <= label < 2**31:
             raise UserError(f"{row.where}: the label {row.label!r} is not a whole number from 0.")
         row.label = label
-    labels = (np.array([row.label for row in part]) for part in (truth, rows))
-    return (boundary_scores if subtask == "c" else official_scores)(*labels)
+    labels = np.array([[row.label for row in part] for part in (truth, rows)])
+    if subtask == "c":
+        return {"mae": mae(*labels)}
+    classes, numbered = np.unique(labels, return_inverse=True)
+    return label_scores(confusion_matrix(numbered[0], numbered[1], len(classes)))
 
 
 def _subtask_of(truth: list[Row], predicted: list[Row]) -> str:

@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass
 
-from tasklab.data.task import BINARY, BOUNDARY, Task
+from tasklab.data.boundaries import BOUNDARY
+from tasklab.data.task import BINARY, Task
 
 
 @dataclass(frozen=True)

@@ -4,25 +4,24 @@ import math
 import traceback
 from pathlib import Path
 
-from hydra.core.hydra_config import HydraConfig
 from hydra.types import RunMode
 from omegaconf import DictConfig
 
 from tasklab.errors import UserError, first_line, require
-from tasklab.evaluation.headline import headline
+from tasklab.experiment.hydra_internals import current_job
 from tasklab.experiment.sweeps.outcomes import Outcome
 from tasklab.record.run import Run
 from tasklab.util.console import error_message, say
 
 
 def run_job(config: DictConfig) -> float:
-    """The CV merit, for a search to maximise. NaN marks a failed trial."""
-    hydra = HydraConfig.get()
+    """The CV objective, for a search to maximise. NaN marks a failed trial."""
+    hydra = current_job()
     if hydra.mode != RunMode.MULTIRUN:
         launcher = hydra.runtime.choices["hydra/launcher"]
         try:
             require(launcher == "basic", f"hydra/launcher={launcher} works only with -m. Add -m.")
-            return _merit(_run(config))
+            return _objective(_run(config))
         except UserError as error:
             # Hydra would put a line of its own above any other exception.
             raise SystemExit(error_message(error)) from error
@@ -42,11 +41,11 @@ def run_job(config: DictConfig) -> float:
         return math.nan
     outcome.error, outcome.run = None, str(run.path)
     if "cv" in run.metrics:
-        main = headline(run.result["dataset"])
-        outcome.merit = _merit(run)
-        outcome.score = f"{main.merit_title}, {main.show(abs(outcome.merit))}"
+        main = run.record.dataset.evaluation().headline
+        outcome.objective = _objective(run)
+        outcome.score = f"{main.objective_title}, {main.show(run.metrics['cv'][main.objective])}"
     outcome.write(folder)
-    return _merit(run)
+    return _objective(run)
 
 
 def _run(config: DictConfig) -> Run:
@@ -54,11 +53,12 @@ def _run(config: DictConfig) -> Run:
     from tasklab.experiment.plan import make_plan
     from tasklab.experiment.run import run_experiment
 
-    sources = HydraConfig.get().runtime.config_sources
-    own = next((Path(source.path) for source in sources if source.provider == "command-line"), None)
-    return run_experiment(make_plan(config, config_dir=own))
+    sources = current_job().runtime.config_sources
+    folder = next(
+        (Path(source.path) for source in sources if source.provider == "command-line"), None
+    )
+    return run_experiment(make_plan(config, config_dir=folder))
 
 
-def _merit(run: Run) -> float:
-    main = headline(run.result["dataset"])
-    return main.merit(run.result, "cv") if "cv" in run.metrics else math.nan
+def _objective(run: Run) -> float:
+    return run.record.objective("cv") if "cv" in run.metrics else math.nan

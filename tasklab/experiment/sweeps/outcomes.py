@@ -23,7 +23,7 @@ class Outcome:
     overrides: list[str]
     error: str | None = None
     run: str | None = None
-    merit: float | None = None
+    objective: float | None = None
     """The CV score, with higher being better."""
     score: str = ""
 
@@ -32,8 +32,10 @@ class Outcome:
 
     def command(self) -> str:
         """The overrides that run this job alone, quoted for a shell."""
-        own = [word for word in self.overrides if not word.lstrip("+").startswith(_SWEEP_ONLY_KEYS)]
-        return shlex.join(own)
+        words = [
+            word for word in self.overrides if not word.lstrip("+").startswith(_SWEEP_ONLY_KEYS)
+        ]
+        return shlex.join(words)
 
 
 @dataclass(frozen=True)
@@ -84,9 +86,9 @@ def _report(sweep: _Sweep, flags: Sequence[str]) -> None:
     print(f"\n{len(finished)} of {len(outcomes)} jobs finished.")
     if finished:
         print(f"Compare them: tasklab table {shlex.quote(sweep.results_dir)}")
-    scored = [outcome for outcome in finished if outcome.merit is not None]
+    scored = [outcome for outcome in finished if outcome.objective is not None]
     if sweep.is_search and scored:
-        best = max(scored, key=lambda outcome: outcome.merit or 0)
+        best = max(scored, key=lambda outcome: outcome.objective or 0)
         print(f"Best CV {best.score} (optimistic, being the best):")
         print("  python -m tasklab", *map(shlex.quote, flags), best.command())
     failures = [

@@ -1,7 +1,6 @@
 """Sending a sweep's jobs to Slurm through submitit, and waiting for all of them."""
 
 import getpass
-import math
 import shutil
 import subprocess
 import time
@@ -10,13 +9,11 @@ from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
-from hydra.core.plugins import Plugins
-from hydra.core.singleton import Singleton
-from hydra.core.utils import JobReturn, JobStatus
 from hydra_plugins.hydra_submitit_launcher.config import BaseQueueConf
 
 from hydra_plugins.tasklab_slurm import PatientSlurmLauncher
 from tasklab.errors import UserError, first_line, require
+from tasklab.experiment.hydra_internals import register, state_for_job, unscored_job
 from tasklab.experiment.sweeps.outcomes import Outcome
 from tasklab.util.console import say
 
@@ -27,12 +24,12 @@ _RESULT_DELAY_SECONDS = 15
 
 def register_launcher() -> None:
     """Hydra finds the plugin in a wheel by itself, but not in an editable install."""
-    Plugins.instance().register(PatientSlurmLauncher)
+    register(PatientSlurmLauncher)
 
 
 def submit_and_wait(
     launcher: Any, job_overrides: Sequence[Sequence[str]], first_number: int
-) -> list[JobReturn]:
+) -> list[Any]:
     folder = Path(launcher.config.hydra.sweep.dir)
     numbered = dict(enumerate(map(list, job_overrides), first_number))
     for number, overrides in numbered.items():
@@ -80,7 +77,7 @@ def _submit(launcher: Any, numbered: dict[int, list[str]]) -> list[Any]:
         **{key if key in shared else f"slurm_{key}": value for key, value in params.items()}
     )
     calls = [
-        (overrides, "hydra.sweep.dir", number, f"job_id_for_{number}", Singleton.get_state())
+        (overrides, "hydra.sweep.dir", number, f"job_id_for_{number}", state_for_job())
         for number, overrides in numbered.items()
     ]
     try:
@@ -99,17 +96,16 @@ def _queued_jobs() -> set[str] | None:
     return set(answer.stdout.split()) if answer.returncode == 0 else None
 
 
-def _collect(job: Any, overrides: list[str], job_folder: Path) -> JobReturn:
+def _collect(job: Any, overrides: list[str], job_folder: Path) -> Any:
     from submitit.core.utils import UncompletedJobError
 
     reason = "it was cancelled, killed or out of memory"
     if job.paths.result_pickle.exists():
         try:
-            returned: JobReturn = job.results()[0]
+            returned = job.results()[0]
         except UncompletedJobError:
             reason = "it crashed, or used up its requeues"
         else:
             return returned
     Outcome(overrides, error=f"{reason}; see {job.paths.stdout}").write(job_folder)
-    # As a failure it would end the sweep before the other jobs are reported.
-    return JobReturn(overrides=overrides, status=JobStatus.COMPLETED, _return_value=math.nan)
+    return unscored_job(overrides)

@@ -1,7 +1,6 @@
 """One forward pass over windows of tokens, reduced at once to a few numbers for each token."""
 
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,8 +9,10 @@ from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
 from tasklab.errors import require
+from tasklab.models.devices import device as current_device
 from tasklab.models.devices import token_batches
-from tasklab.models.store import load_frozen
+from tasklab.models.hub import Snapshot
+from tasklab.models.store import load_model
 
 COLUMNS = ("log_probability", "rank", "entropy", "top", "variance")
 """Of one model. `top` is the highest log-probability; `variance` is that of ln p(v), v ~ p."""
@@ -34,11 +35,11 @@ class _ReachedOutputLayer(Exception):
 class CausalModel:
     """Any causal model, cut in two before its output layer."""
 
-    def __init__(self, folder: Path, precision: str, device: torch.device, key: str) -> None:
+    def __init__(self, model: Snapshot, precision: str, key: str) -> None:
         from transformers import AutoModelForCausalLM
 
-        self.device = device
-        self._network = load_frozen(AutoModelForCausalLM, folder, precision, device, key)
+        self._network = load_model(AutoModelForCausalLM, model, key, precision)
+        self.device = device = current_device()
         self._output = self._network.get_output_embeddings()
         with torch.inference_mode():
             states = self.states(torch.tensor([[3, 4], [3, 5]], device=device))
@@ -94,11 +95,13 @@ def score_windows(models: Sequence[CausalModel], windows: Sequence[np.ndarray]) 
         observed = tokens[:, 1:][predicts]
         parts = []
         for rows in torch.arange(len(observed)).tensor_split(-(-len(observed) // block_rows)):
-            logits = [model.logits(own[rows]) for model, own in zip(models, states, strict=True)]
+            logits = [
+                model.logits(state[rows]) for model, state in zip(models, states, strict=True)
+            ]
             pieces = (values.split(part_rows) for values in (observed[rows], *logits))
             parts += [_reduce(*piece) for piece in zip(*pieces, strict=True)]
         values = torch.cat(parts).cpu().split(counts.tolist())
-        found |= {position: own.numpy() for position, own in zip(batch, values, strict=True)}
+        found |= {position: text.numpy() for position, text in zip(batch, values, strict=True)}
     return [found[position] for position in range(len(windows))]
 
 
@@ -108,13 +111,13 @@ def _reduce(observed: Tensor, *logits: Tensor) -> Tensor:
     for scores in logits:
         # log_softmax alone adds up 50,000 terms in a row, which costs the fifth decimal.
         scores -= scores.amax(dim=1, keepdim=True)
-        own = scores.gather(1, observed[:, None])
+        written = scores.gather(1, observed[:, None])
         weights = torch.empty_like(scores)
-        rank = torch.gt(scores, own, out=weights).sum(dim=1) + 1
+        rank = torch.gt(scores, written, out=weights).sum(dim=1) + 1
         total = torch.exp(scores, out=weights).sum(dim=1)
         top = -total.log()
         mean, variance = _moments(scores, weights, total)
-        columns += [own[:, 0] + top, rank, -(mean + top), top, variance]
+        columns += [written[:, 0] + top, rank, -(mean + top), top, variance]
         distributions.append((weights, total, top))
     if len(logits) == 2:
         (weights, total, _), (_, _, top) = distributions

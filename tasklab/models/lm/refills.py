@@ -14,7 +14,8 @@ from tasklab.cache import TextCache
 from tasklab.errors import require
 from tasklab.models.devices import device
 from tasklab.models.hub import Snapshot
-from tasklab.models.pretrained import config_of, inference_network, tokenizer_of
+from tasklab.models.pretrained import config_of, tokenizer_of
+from tasklab.models.store import frozen_model
 from tasklab.text.sentences import Span, replace_spans
 from tasklab.util.hashing import text_key
 
@@ -58,16 +59,16 @@ class Refiller:
                     continue
                 masks = [choose_masks(piece, self.share, generator) for _ in edits]
                 fills = self._fill(text, (piece[0, 0], piece[-1, 1]), masks)
-                for own, spans, written in zip(edits, masks, fills, strict=True):
-                    own += [(spans[number], written[number]) for number in sorted(written)]
-        return [replace_spans(text, own) for own in edits]
+                for changes, spans, written in zip(edits, masks, fills, strict=True):
+                    changes += [(spans[number], written[number]) for number in sorted(written)]
+        return [replace_spans(text, changes) for changes in edits]
 
     def _fill(self, text: str, piece: Span, masks: list[list[Span]]) -> list[dict[int, str]]:
         """A mask that T5 leaves empty in every attempt keeps its words."""
         from transformers import AutoModelForSeq2SeqLM
 
         tokenizer = tokenizer_of(self.model, KEY)
-        model = inference_network(AutoModelForSeq2SeqLM, self.model, KEY, device(), "auto")
+        model = frozen_model(AutoModelForSeq2SeqLM, self.model, KEY, None)
         count = len(masks[0])
         sentinels = tokenizer.convert_tokens_to_ids([f"<extra_id_{n}>" for n in range(count + 1)])
         prompts = [_prompt(tokenizer, text, piece, spans, sentinels) for spans in masks]

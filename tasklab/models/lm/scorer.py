@@ -4,22 +4,21 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
 from itertools import islice
 from typing import Any
 
 import numpy as np
-import torch
 
 from tasklab.cache import TextCache
 from tasklab.context import current
-from tasklab.errors import require, require_choice, require_whole
-from tasklab.models import store as frozen
-from tasklab.models.devices import device
+from tasklab.errors import require
+from tasklab.models.devices import arithmetic_of, device
 from tasklab.models.hub import Snapshot
 from tasklab.models.lm import engine
 from tasklab.models.lm.tokens import ScoredTokens
 from tasklab.models.pretrained import config_of, special_tokens, tokenizer_of
+from tasklab.models.store import stored
+from tasklab.util.settings import whole
 
 _TOKENISED_AT_ONCE = 256
 # A window costs a second or more on a laptop, so progress and a kill's loss go in smaller steps.
@@ -37,7 +36,7 @@ class _Layout:
 
 
 @dataclass(frozen=True)
-class Reader:
+class Scorer:
     models: tuple[Snapshot, ...]
     """One model, or a pair with one vocabulary."""
     key: str
@@ -48,11 +47,9 @@ class Reader:
     """How far each window moves on. None cuts a text after the first."""
 
     def check(self) -> None:
-        require_choice(f"{self.key}.precision", self.precision, *frozen.PRECISIONS)
-        require_whole(f"{self.key}.max_tokens", self.max_tokens, 4)
         if self.stride is not None:
             # A window may need a start token, and needs a token before the first that it scores.
-            require_whole(f"{self.key}.stride", self.stride, 1, self.max_tokens - 2)
+            whole(1, self.max_tokens - 2).check(f"{self.key}.stride", self.stride)
         for model in self.models:
             self._check_model(model)
         vocabularies = [tokenizer_of(model, self.key).get_vocab() for model in self.models]
@@ -83,12 +80,12 @@ class Reader:
         )
         require(
             tokenizer_of(model, self.key).is_fast,
-            f"{self.key}: the model's tokenizer gives no character offsets. Use a checkpoint "
+            f"{self.key}: the model's tokenizer gives no character offsets. Use one "
             "that has a tokenizer.json.",
         )
 
-    def whole(self) -> Reader:
-        """A reader that cuts nothing."""
+    def whole(self) -> Scorer:
+        """A scorer that cuts nothing."""
         return replace(
             self, stride=self.stride or min(self.max_tokens * 3 // 4, self.max_tokens - 2)
         )
@@ -141,13 +138,16 @@ class Reader:
         )
 
     def _cache(self, models: Sequence[Snapshot]) -> TextCache:
-        # Only in float32 do devices agree closely enough to share values.
-        arithmetic = self.precision + device().type * (self.precision != "float32")
+        arithmetic = arithmetic_of(self.precision)
         identity = [[model.revision for model in models], arithmetic]
         return TextCache("lm", identity, _CPU_SHARD if device().type == "cpu" else None)
 
+    def _loaded(self, model: Snapshot) -> engine.CausalModel:
+        identity = engine.CausalModel, model, self.precision
+        return stored(identity, lambda: engine.CausalModel(model, self.precision, self.key))
+
     def _score(self, windows: list[str], singles: list[TextCache]) -> list[np.ndarray]:
-        models = [_load(model, self.precision, device(), self.key) for model in self.models]
+        models = [self._loaded(model) for model in self.models]
         scored = engine.score_windows(models, [np.array(w.split(), np.int64) for w in windows])
         require(
             all(np.isfinite(values).all() for values in scored),
@@ -155,11 +155,6 @@ class Reader:
         )
         # Either model of a pair then needs no pass of its own.
         for number, cache in enumerate(singles):
-            own = slice(number * len(engine.COLUMNS), (number + 1) * len(engine.COLUMNS))
-            cache.put(windows, [values[:, own] for values in scored])
+            half = slice(number * len(engine.COLUMNS), (number + 1) * len(engine.COLUMNS))
+            cache.put(windows, [values[:, half] for values in scored])
         return scored
-
-
-@lru_cache(maxsize=3)
-def _load(model: Snapshot, precision: str, on: torch.device, key: str) -> engine.CausalModel:
-    return engine.CausalModel(model.folder, precision, on, key)

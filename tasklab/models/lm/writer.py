@@ -10,20 +10,22 @@ from torch import Tensor
 
 from tasklab.context import remember
 from tasklab.errors import UserError, first_line, require
-from tasklab.models.devices import device
 from tasklab.models.hub import Snapshot
-from tasklab.models.pretrained import config_of, inference_network, tokenizer_of
+from tasklab.models.pretrained import config_of, tokenizer_of
+from tasklab.models.store import frozen_model
+from tasklab.util.settings import Rule, number, setting, whole
 
 
 @dataclass(frozen=True)
 class Decoding:
-    max_tokens: int = 512
-    min_tokens: int = 0
-    temperature: float = 1.0
-    """0 is greedy."""
-    top_p: float = 1.0
-    top_k: int = 0
-    repetition_penalty: float = 1.0
+    max_tokens: int = setting(512, "Of a reply.", whole())
+    min_tokens: int = setting(0, "Of a reply.")
+    temperature: float = setting(1.0, "0 is greedy.", number(0))
+    top_p: float = setting(
+        1.0, "Nucleus sampling.", Rule("above 0, and at most 1", lambda p: 0 < p <= 1)
+    )
+    top_k: int = setting(0, "0 keeps every token.", whole(0))
+    repetition_penalty: float = setting(1.0, "1 is none.", number(0.01))
 
 
 @dataclass(frozen=True)
@@ -74,7 +76,7 @@ class Writer:
             tokens = tokenizer(f"{system}\n\n{prompt}" if system else prompt)["input_ids"]
             return list(tokens) or [tokenizer.eos_token_id]
         slot = "\ue000"
-        turns = [{"role": "system", "content": system}] * bool(system)
+        turns = [{"role": "system", "content": system}] if system else []
         turns.append({"role": "user", "content": slot})
         try:
             frame = tokenizer.apply_chat_template(turns, tokenize=False, add_generation_prompt=True)
@@ -106,9 +108,9 @@ class Writer:
         from transformers import GenerationConfig, LogitsProcessorList
 
         tokenizer, network = tokenizer_of(self.model, self.key), self._network()
-        own = network.generation_config
-        ends = torch.tensor(own.eos_token_id or tokenizer.eos_token_id).reshape(-1).tolist()
-        # Not the checkpoint's own settings, which would change the decoding unseen.
+        shipped = network.generation_config
+        ends = torch.tensor(shipped.eos_token_id or tokenizer.eos_token_id).reshape(-1).tolist()
+        # Not the model's own settings, which would change the decoding unseen.
         network.generation_config = GenerationConfig(
             eos_token_id=ends, pad_token_id=ends[0], decoder_start_token_id=_start_of(network)
         )
@@ -143,8 +145,7 @@ class Writer:
         from transformers import AutoModelForCausalLM, AutoModelForSeq2SeqLM
 
         auto_class = AutoModelForSeq2SeqLM if self.is_seq2seq else AutoModelForCausalLM
-        dtype = torch.float32 if device().type == "cpu" else "auto"
-        return inference_network(auto_class, self.model, self.key, device(), dtype)
+        return frozen_model(auto_class, self.model, self.key, None)
 
     def _decode(self, prompt: list[int], new: list[int]) -> str:
         """With the prompt, since many tokenizers drop the space that begins a text."""
@@ -155,20 +156,20 @@ class Writer:
 
 
 def _start_of(network: Any) -> int | None:
-    own = network.generation_config.decoder_start_token_id
-    return getattr(network.config, "decoder_start_token_id", None) if own is None else int(own)
+    start = network.generation_config.decoder_start_token_id
+    return getattr(network.config, "decoder_start_token_id", None) if start is None else int(start)
 
 
 def _padded(prompts: Sequence[list[int]], on: torch.device, on_left: bool) -> tuple[Tensor, Tensor]:
     """With each prompt's own first token, so that a repetition penalty sees nothing new."""
     longest = max(map(len, prompts))
 
-    def filled(own: list[int], filler: int) -> list[int]:
-        padding = [filler] * (longest - len(own))
-        return padding + own if on_left else own + padding
+    def filled(prompt: list[int], filler: int) -> list[int]:
+        padding = [filler] * (longest - len(prompt))
+        return padding + prompt if on_left else prompt + padding
 
-    tokens = [filled(own, own[0]) for own in prompts]
-    mask = [filled([1] * len(own), 0) for own in prompts]
+    tokens = [filled(prompt, prompt[0]) for prompt in prompts]
+    mask = [filled([1] * len(prompt), 0) for prompt in prompts]
     return torch.tensor(tokens, device=on), torch.tensor(mask, device=on)
 
 
@@ -192,7 +193,7 @@ def _samplers(decoding: Decoding, seeds: Sequence[int]) -> list[Any]:
 
     def draw(_: Tensor, scores: Tensor) -> Tensor:
         totals = scores.double().softmax(dim=1).cumsum(dim=1)
-        points = torch.cat([torch.rand(1, generator=own, dtype=torch.double) for own in generators])
+        points = torch.cat([torch.rand(1, generator=one, dtype=torch.double) for one in generators])
         chosen = torch.searchsorted(totals, points.to(totals)[:, None] * totals[:, -1:], right=True)
         return torch.full_like(scores, -torch.inf).scatter_(1, chosen, 0)
 

@@ -10,8 +10,9 @@ from tasklab.data.names import in_one_spelling
 from tasklab.data.rows import Row
 from tasklab.detectors.base import Detector
 from tasklab.errors import require
+from tasklab.evaluation.intervals import rate_of
 from tasklab.text.words import count_words, first_words
-from tasklab.tools.audit.rates import auroc, auroc_bound, exact_rate, variation
+from tasklab.tools.audit.rates import auroc, auroc_bound, variation
 from tasklab.tools.audit.texts import Judged, judge, value_of
 
 _LENGTHS = (25, 50, 100, 200, 400, 800)
@@ -45,9 +46,9 @@ def false_accusations(
         for low, high in pairwise([0, *_LENGTHS, np.inf])
     }
     return {
-        "all": exact_rate(judged.flagged),
-        "by_length": {k: exact_rate(judged.flagged[own]) for k, own in bands.items() if own.any()},
-        "by": {k: _by_group(detector, humans, judged, own, words) for k, own in groups.items()},
+        "all": rate_of(judged.flagged),
+        "by_length": {k: rate_of(judged.flagged[v]) for k, v in bands.items() if v.any()},
+        "by": {k: _by_group(detector, humans, judged, of, words) for k, of in groups.items()},
     }
 
 
@@ -55,19 +56,19 @@ def _by_group(
     detector: Detector, humans: Sequence[Row], judged: Judged, of: np.ndarray, words: np.ndarray
 ) -> dict[str, Any]:
     members = {name: of == name for name in sorted(set(of))}
-    large = [own for own in members.values() if own.sum() >= SMALLEST_GROUP] or members.values()
-    equal = max(1, int(min(np.quantile(words[own], _SHORT) for own in large)))
+    large = [rows for rows in members.values() if rows.sum() >= SMALLEST_GROUP] or members.values()
+    equal = max(1, int(min(np.quantile(words[rows], _SHORT) for rows in large)))
     is_long = words >= equal
     cut = judge(detector, [first_words(row.text, equal) for row in compress(humans, is_long)])
     return {
         "equal_words": equal,
         "groups": {
             name: {
-                "median_words": float(np.median(words[own])),
-                "whole": exact_rate(judged.flagged[own]),
-                "at_equal_length": exact_rate(cut.flagged[own[is_long]]),
+                "median_words": float(np.median(words[rows])),
+                "whole": rate_of(judged.flagged[rows]),
+                "at_equal_length": rate_of(cut.flagged[rows[is_long]]),
             }
-            for name, own in members.items()
+            for name, rows in members.items()
         },
     }
 
@@ -75,19 +76,19 @@ def _by_group(
 def length_curve(detector: Detector, sides: Sequence[Sequence[Row]]) -> list[dict[str, Any]]:
     """The same human and machine texts at each length, so that only the length changes."""
     words = [np.array([count_words(row.text) for row in side]) for side in sides]
-    lengths = [n for n in _LENGTHS if n <= min(np.median(own) for own in words)]
+    lengths = [n for n in _LENGTHS if n <= min(np.median(counts) for counts in words)]
     curve = []
     for length in lengths:
         human, machine = (
             judge(detector, [first_words(row.text, length) for row in compress(side, long)])
-            for side, long in zip(sides, (own >= lengths[-1] for own in words), strict=True)
+            for side, long in zip(sides, (counts >= lengths[-1] for counts in words), strict=True)
         )
         apart = variation(human.scores, machine.scores)
         curve.append(
             {
                 "words": length,
-                "fpr": exact_rate(human.flagged),
-                "recall": exact_rate(machine.flagged),
+                "fpr": rate_of(human.flagged),
+                "recall": rate_of(machine.flagged),
                 "balanced_accuracy": float(1 - human.flagged.mean() + machine.flagged.mean()) / 2,
                 "auroc": auroc(human.scores, machine.scores),
                 "total_variation": apart,

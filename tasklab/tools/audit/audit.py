@@ -1,51 +1,91 @@
-"""One audit, from a run and its rows to what audit.json holds."""
+"""One audit, from a run and a file to audit.json and its page."""
 
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from tasklab.attacks.catalogue import Arsenal
+from tasklab.attacks.catalogue import NAMES, Attacks
+from tasklab.attacks.edits import EDITS
+from tasklab.data.formats.records import column_name
+from tasklab.data.reader import Columns
 from tasklab.data.rows import Row
+from tasklab.evaluation.intervals import rate_of
 from tasklab.evaluation.thresholds import humans_needed, threshold_at_fpr
 from tasklab.features.sbert import Sbert
 from tasklab.record.run import Run
+from tasklab.reports.summary import abstentions
+from tasklab.tools.applying import applying
 from tasklab.tools.audit.accusations import false_accusations, groups_by, length_curve
 from tasklab.tools.audit.evasion import Evasion, attack_rows, originals_of
-from tasklab.tools.audit.rates import exact_rate
-from tasklab.tools.audit.texts import Subject, judge, sampled
-from tasklab.util.console import say
-from tasklab.util.files import json_lines, write_text
+from tasklab.tools.audit.folder import attacked_name, drafting, write_attacked
+from tasklab.tools.audit.presentation import as_page
+from tasklab.tools.audit.texts import Texts, judge, read_labelled, sampled
+from tasklab.util.console import printable, say
+from tasklab.util.files import write_json, write_text
+from tasklab.util.settings import SHARE, check_settings, choice, list_of, number, setting, whole
 
 FORMAT = 1
+_SETS = {"edits": tuple(EDITS), "all": NAMES, "none": ()}
 
 
-@dataclass(frozen=True)
-class Audit:
-    run: Run
-    subject: Subject
-    arsenal: Arsenal
-    attacks: Sequence[str]
-    strengths: Sequence[float]
-    by: Sequence[str]
-    fpr: float
-    limit: int
-    seed: int
-    encoder: Sbert
-    with_lengths: bool
+@dataclass(kw_only=True)
+class Audit(Attacks):
+    attacks: list[str] = setting(
+        ["edits"], "`edits` are those that need no model.", list_of(choice(*_SETS, *NAMES))
+    )
+    strength: list[float] = setting([0.2, 1.0], "Shares of the places to change.", list_of(SHARE))
+    limit: int = setting(200, "Machine texts for each attack.", whole())
+    fpr: float = setting(0.05, "The rate that fixes the threshold.", number(0, below=1))
+    max_words: int | None = setting(None, "Cut every text first.", whole())
+    no_lengths: bool = setting(False, "Skip scoring the texts at several lengths.")
+    seed: int = setting(0, "For the samples and the attacks.", whole(0))
+    all_human: bool = setting(False, "For a file without labels.")
+    sbert: str = setting(Sbert.model, "Measures the meaning kept.")
+    by: tuple[str, ...] = ()
+    human: str | None = None
+    column: Columns = ()
 
-    def carry_out(self, texts_folder: Path) -> dict[str, Any]:
-        humans, detector = self.subject.humans, self.run.detector
-        machines = sampled(self.subject.machines, self.limit, self.seed)
-        models = self.arsenal.prepare(self.attacks if machines else (), self.strengths)
+    def __post_init__(self) -> None:
+        check_settings(self, "--")
+        self.attacks = list(
+            dict.fromkeys(a for name in self.attacks for a in _SETS.get(name, [name]))
+        )
+        self.strength = list(dict.fromkeys(self.strength))
+        self.by = tuple(map(column_name, self.by))
+
+    def __call__(self, run: Run, file: str, folder: Path) -> dict[str, Any]:
+        run.record.dataset.evaluation().task.require_classes(
+            "This run finds boundaries, and an audit needs one that labels whole texts."
+        )
+        rows = read_labelled(file, self.column, self.by, self.human, self.all_human)
+        texts = Texts.unseen(rows, file, run.trained_on(), self.max_words)
+        wanted = [attacked_name(name, share) for name in self.attacks for share in self.strength]
+        with drafting(folder, file, wanted) as draft, applying(run) as notes:
+            found = self._measure(run, texts, draft)
+        reasons = (run.detector.scope.abstention(row.text) for row in texts.humans + texts.machines)
+        if outside := Counter(filter(None, reasons)):
+            notes.append(
+                f"Texts outside the detector's scope: {abstentions(outside)}. They are judged "
+                "here, and `predict` would not judge them."
+            )
+        found |= {"file": Path(printable(file)).name, "notes": [*texts.notes, *notes]}
+        write_json(folder / "audit.json", found)
+        write_text(folder / "audit.html", as_page(found))
+        return found
+
+    def _measure(self, run: Run, texts: Texts, draft: Path) -> dict[str, Any]:
+        humans, machines = texts.humans, sampled(texts.machines, self.limit, self.seed)
+        settings = {name: getattr(self, name) for name in ("fpr", "limit", "seed", "max_words")}
         groups = {name: groups_by(humans, name) for name in self.by}
-        evasion = Evasion(detector, humans, self.fpr, self.encoder)
+        evasion = Evasion(run.detector, humans, self.fpr, Sbert(self.sbert))
         found: dict[str, Any] = {
             "format": FORMAT,
-            "run": self.run.path.name,
-            "settings": {"fpr": self.fpr, "limit": self.limit, "seed": self.seed} | models,
+            "run": run.path.name,
+            "settings": settings | self.fetch_models(self.attacks if machines else ()),
             "humans": len(humans),
-            "machines": len(self.subject.machines),
+            "machines": len(texts.machines),
             "threshold": None,
             "false_accusations": None,
             "length": [],
@@ -55,49 +95,31 @@ class Audit:
             judged = evasion.on_humans
             if len(humans) >= humans_needed(self.fpr):
                 threshold = threshold_at_fpr(judged.scores, self.fpr)
-                flagged = exact_rate(judged.scores > threshold)
-                found["threshold"] = {"score": threshold, "fpr": flagged}
-            found["false_accusations"] = false_accusations(detector, humans, judged, groups)
-        found["attacks"] = [*self._own_attacks(evasion, machines, texts_folder)]
-        found["attacks"] += self._attacks_in_file(evasion)
-        if humans and machines and self.with_lengths:
+                found["threshold"] = {"score": threshold, "fpr": rate_of(judged.scores > threshold)}
+            found["false_accusations"] = false_accusations(run.detector, humans, judged, groups)
+        found["attacks"] = list(self._attack(run, evasion, machines, draft)) if machines else []
+        for name, every in sorted(texts.attacked.items()):
+            rows = sampled(every, self.limit, self.seed)
+            measured = evasion.measure(rows, list(originals_of(rows, texts.machines)))
+            found["attacks"].append({"attack": name, "strength": None} | measured)
+        if humans and machines and not self.no_lengths:
             say("Scoring at several lengths")
             sides = [sampled(humans, self.limit, self.seed), machines]
-            found["length"] = length_curve(detector, sides)
+            found["length"] = length_curve(run.detector, sides)
         return found
 
-    def _own_attacks(
-        self, evasion: Evasion, machines: list[Row], folder: Path
+    def _attack(
+        self, run: Run, evasion: Evasion, machines: list[Row], draft: Path
     ) -> Iterator[dict[str, Any]]:
-        if not machines:
-            return
         yield {"attack": "none", "strength": 0} | evasion.measure(machines, machines)
-        humans, detector = self.subject.humans, self.run.detector
         for name in self.attacks:
-            attack = self.arsenal.attack(
-                name, lambda: (lambda own: judge(detector, own).scores, self.run.detector_digest())
+            attack = self.attack(
+                name,
+                lambda: (lambda texts: judge(run.detector, texts).scores, run.detector_digest()),
             )
-            for strength in self.strengths:
+            for strength in self.strength:
                 say(f"Attacking {len(machines):,} machine texts: {name} at {strength:g}")
-                rows = attack_rows([*humans, *machines], attack, strength, self.seed)
-                saved = json_lines(_saved(row, name, strength) for row in rows)
-                write_text(folder / attacked_name(name, strength), saved)
-                measured = evasion.measure(rows[len(humans) :], machines)
+                rows = attack_rows([*evasion.humans, *machines], attack, strength, self.seed)
+                write_attacked(draft, rows, name, strength)
+                measured = evasion.measure(rows[len(evasion.humans) :], machines)
                 yield {"attack": name, "strength": strength} | measured
-
-    def _attacks_in_file(self, evasion: Evasion) -> Iterator[dict[str, Any]]:
-        for name, every in sorted(self.subject.attacked.items()):
-            rows = sampled(every, self.limit, self.seed)
-            originals = list(originals_of(rows, self.subject.machines))
-            yield {"attack": name, "strength": None} | evasion.measure(rows, originals)
-
-
-def attacked_name(attack: str, strength: float) -> str:
-    return f"{attack}-{strength:g}.jsonl"
-
-
-def _saved(row: Row, attack: str, strength: float) -> dict[str, Any]:
-    known = {"model": row.model, "source": row.source, "group": row.group}
-    marks = {"attack": attack, "strength": strength} if row.label else {}
-    named = {name: value for name, value in known.items() if value is not None}
-    return {"id": row.id, "text": row.text, "label": row.label} | named | marks

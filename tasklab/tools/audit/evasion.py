@@ -10,10 +10,11 @@ import numpy as np
 from tasklab.attacks.catalogue import Attack
 from tasklab.data.rows import Row, units_among
 from tasklab.detectors.base import Detector
+from tasklab.evaluation.intervals import rate_of
 from tasklab.evaluation.thresholds import humans_needed
 from tasklab.features.sbert import Sbert
 from tasklab.text.normalise import normalise
-from tasklab.tools.audit.rates import exact_rate, separation
+from tasklab.tools.audit.rates import separation
 from tasklab.tools.audit.texts import Judged, judge
 
 
@@ -42,7 +43,7 @@ class Evasion:
             "texts": len(rows),
             "changed": sum(a != b for a, b in pairs) if pairs else None,
             "similarity": self._similarity(pairs) if pairs else None,
-            "own_recall": exact_rate(judged.flagged),
+            "own_recall": rate_of(judged.flagged),
             "auroc": None,
             "recall": None,
         }
@@ -55,10 +56,10 @@ class Evasion:
 
     def _similarity(self, pairs: list[tuple[str, str]]) -> float:
         """Normalised, or the encoder would be fooled by what no reader can see."""
-        differing = [own for pair in pairs if len(own := set(map(normalise, pair))) > 1]
+        differing = [forms for pair in pairs if len(forms := set(map(normalise, pair))) > 1]
         if not differing:
             return 1.0
-        vectors = self.encoder.transform([text for own in differing for text in sorted(own)])
+        vectors = self.encoder.transform([text for forms in differing for text in sorted(forms)])
         vectors = vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
         return float(1 - (1 - (vectors[::2] * vectors[1::2]).sum(axis=1)).sum() / len(pairs))
 

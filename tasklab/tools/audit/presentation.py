@@ -4,83 +4,79 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from tabulate import tabulate
-
-from tasklab.evaluation.headline import ACCURACY
 from tasklab.evaluation.thresholds import humans_needed
 from tasklab.reports.pages import render_page
-from tasklab.reports.summary import percent
+from tasklab.reports.table import Table, percent, show_rate
 from tasklab.tools.audit.accusations import SMALLEST_GROUP
 from tasklab.util.console import printable
 
 Audited = Mapping[str, Any]
-Table = tuple[list[str], list[list[str]]]
 
 
 def _shown(rate: Mapping[str, Any] | None) -> str:
-    if not rate or rate["value"] is None:
-        return "-"
-    return ACCURACY.with_interval(rate["value"], rate["interval"])
+    return show_rate(rate) if rate and rate["value"] is not None else "-"
 
 
 def _name(attack: Mapping[str, Any]) -> str:
     if attack["strength"] is None:
         return f"{attack['attack']} (in the file)"
-    return attack["attack"] + f" at {attack['strength']:g}" * (attack["attack"] != "none")  # type: ignore[no-any-return]
+    return "none" if attack["attack"] == "none" else f"{attack['attack']} at {attack['strength']:g}"
 
 
 def attack_table(audit: Audited) -> Table:
     headers = ["attack", "texts", "changed", "meaning kept", "AUROC"]
     headers += [f"recall at {100 * audit['settings']['fpr']:g}% FPR", "recall, own decision"]
-    return headers, [
+    rows = [
         [
-            _name(own),
-            str(own["texts"]),
-            "-" if own["changed"] is None else str(own["changed"]),
-            "-" if own["similarity"] is None else f"{own['similarity']:.3f}",
-            *(_shown(own[key]) for key in ("auroc", "recall", "own_recall")),
+            _name(row),
+            row["texts"],
+            "-" if row["changed"] is None else row["changed"],
+            "-" if row["similarity"] is None else f"{row['similarity']:.3f}",
+            *(_shown(row[key]) for key in ("auroc", "recall", "own_recall")),
         ]
-        for own in audit["attacks"]
+        for row in audit["attacks"]
     ]
+    return Table(headers, rows)
 
 
 def accusation_tables(audit: Audited) -> Iterator[Table]:
     if not (found := audit["false_accusations"]):
         return
-    for name, own in found["by"].items():
-        cut = f"cut to {own['equal_words']} words"
-        yield (
+    for name, row in found["by"].items():
+        cut = f"cut to {row['equal_words']} words"
+        yield Table(
             [name, "texts", "median words", "flagged", "texts long enough", f"flagged, {cut}"],
             [
                 [
                     group,
-                    *(str(rates["whole"]["of"]), f"{rates['median_words']:.0f}"),
+                    *(rates["whole"]["of"], f"{rates['median_words']:.0f}"),
                     _shown(rates["whole"]),
-                    *(str(rates["at_equal_length"]["of"]), _shown(rates["at_equal_length"])),
+                    *(rates["at_equal_length"]["of"], _shown(rates["at_equal_length"])),
                 ]
-                for group, rates in own["groups"].items()
+                for group, rates in row["groups"].items()
             ],
         )
     bands = found["by_length"] | {"all": found["all"]}
-    yield ["words", "texts", "flagged"], [[k, str(v["of"]), _shown(v)] for k, v in bands.items()]
+    yield Table(["words", "texts", "flagged"], [[k, v["of"], _shown(v)] for k, v in bands.items()])
 
 
 def length_table(audit: Audited) -> Table:
     headers = ["words", "humans flagged", "recall", "balanced accuracy", "AUROC"]
     shares = ("balanced_accuracy", "auroc", "total_variation", "auroc_bound")
-    return [*headers, "total variation, at least", "bound at that"], [
-        [str(own["words"]), _shown(own["fpr"]), _shown(own["recall"])]
-        + [percent(own[name]) for name in shares]
-        for own in audit["length"]
+    rows = [
+        [row["words"], _shown(row["fpr"]), _shown(row["recall"])]
+        + [percent(row[name]) for name in shares]
+        for row in audit["length"]
     ]
+    return Table([*headers, "total variation, at least", "bound at that"], rows)
 
 
 def findings(audit: Audited) -> Iterator[str]:
     if accused := audit["false_accusations"]:
         rate = accused["all"]
         yield f"It accuses {rate['flagged']:,} of {rate['of']:,} human texts: {_shown(rate)}%."
-        for column, own in accused["by"].items():
-            rates = {k: v["whole"] for k, v in own["groups"].items()}
+        for column, row in accused["by"].items():
+            rates = {k: v["whole"] for k, v in row["groups"].items()}
             large = [name for name in rates if rates[name]["of"] >= SMALLEST_GROUP]
             worst = max(large, key=lambda name: rates[name]["value"], default=None)
             if len(large) > 1 and rates[worst]["flagged"]:
@@ -107,15 +103,7 @@ def findings(audit: Audited) -> Iterator[str]:
 
 
 def as_text(audit: Audited) -> str:
-    tables = [
-        tabulate(
-            [list(map(printable, row)) for row in rows],
-            list(map(printable, headers)),
-            disable_numparse=True,
-        )
-        for headers, rows in (attack_table(audit), *accusation_tables(audit))
-        if rows
-    ]
+    tables = [str(t) for t in (attack_table(audit), *accusation_tables(audit)) if t.rows]
     return "\n\n".join([*tables, "\n".join(map(printable, [*findings(audit), *audit["notes"]]))])
 
 

@@ -3,25 +3,18 @@
 from typing import Any
 
 import numpy as np
-from scipy.stats import binomtest
 
-from tasklab.evaluation.intervals import resampled
+from tasklab.evaluation.intervals import rate_of, resampled, widest
+from tasklab.evaluation.metrics import Ranking
 from tasklab.evaluation.thresholds import threshold_at_fpr
 
 
-def exact_rate(flags: np.ndarray) -> dict[str, Any]:
-    """With the interval of Clopper and Pearson."""
-    counts = {"flagged": int(flags.sum()), "of": len(flags)}
-    if not len(flags):
-        return counts | {"value": None, "interval": None}
-    interval = binomtest(counts["flagged"], len(flags)).proportion_ci(method="exact")
-    return counts | {"value": float(flags.mean()), "interval": list(map(float, interval))}
-
-
 def auroc(human: np.ndarray, machine: np.ndarray) -> float:
-    ranked = np.sort(human)
-    below = ranked.searchsorted(machine, "left") + ranked.searchsorted(machine, "right")
-    return float(below.mean() / (2 * len(human)))
+    return _ranking(human, machine).auroc()
+
+
+def _ranking(human: np.ndarray, machine: np.ndarray) -> Ranking:
+    return Ranking(np.repeat([False, True], [len(human), len(machine)]), np.r_[human, machine])
 
 
 def separation(
@@ -31,21 +24,17 @@ def separation(
 
     The threshold is set anew in each resample, since with few humans it is the larger doubt.
     """
+    ranking = _ranking(human, machine)
 
     def measure(drawn: np.ndarray) -> dict[str, float]:
-        own, other = human.repeat(drawn[: len(human)]), machine.repeat(drawn[len(human) :])
-        if not (len(own) and len(other)):
+        if not (drawn[: len(human)].any() and drawn[len(human) :].any()):
             return {}
-        recall = float((other > threshold_at_fpr(own, fpr)).mean())
-        return {"auroc": auroc(own, other), "recall": recall}
+        return {"auroc": ranking.auroc(drawn), "recall": ranking.recall_at(fpr, drawn)}
 
     bounds = resampled(measure, units)
-    recall = exact_rate(machine > threshold_at_fpr(human, fpr))
-    both = [*recall["interval"], *bounds["recall"]]
-    return {
-        "auroc": {"value": auroc(human, machine), "interval": bounds["auroc"]},
-        "recall": recall | {"interval": [min(both), max(both)]},
-    }
+    recall = rate_of(machine > threshold_at_fpr(human, fpr))
+    recall["interval"] = widest(recall["interval"], bounds["recall"])
+    return {"auroc": {"value": ranking.auroc(), "interval": bounds["auroc"]}, "recall": recall}
 
 
 def variation(human: np.ndarray, machine: np.ndarray) -> float:

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import compress
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from tasklab.data.boundaries import are_plainly_positions
 from tasklab.data.labels import read_sides, require_labels, say_readings
 from tasklab.data.names import as_name, in_one_spelling, label_key, names_a_machine
 from tasklab.data.reader import Columns, Reader
-from tasklab.data.rows import Row, RowFile
+from tasklab.data.rows import Row
 from tasklab.data.sides import keys_of, said_machine, says_who_wrote
 from tasklab.data.task import HUMAN
 from tasklab.detectors.base import Detector
@@ -49,7 +49,7 @@ def sampled(rows: Sequence[Row], limit: int, seed: int) -> list[Row]:
 
 
 @dataclass
-class Subject:
+class Texts:
     humans: list[Row]
     machines: list[Row]
     """Both without an attack."""
@@ -58,35 +58,23 @@ class Subject:
     notes: list[str] = field(default_factory=list)
 
     @classmethod
-    def read(
-        cls,
-        file: str,
-        columns: Columns,
-        *,
-        by: Collection[str],
-        human: str | None,
-        all_human: bool,
-        trained_on: Sketches,
-        max_words: int | None,
-    ) -> "Subject":
-        (source,) = Reader(LAYOUTS, columns, extras=["attack", *by]).read(file)
-        rows = source.rows
-        require(any(row.text.strip() for row in rows), f"Every text of {file} is empty.")
-        _read_labels(source, human, all_human)
+    def unseen(
+        cls, rows: list[Row], file: str, trained_on: Sketches, max_words: int | None
+    ) -> Self:
         unseen = _unseen(rows, trained_on)
         require(unseen, f"The detector was trained on every text of {file}. Audit it on others.")
-        subject = cls([], [], {})
-        subject._note(len(rows) - len(unseen), "texts that the detector was trained on, or copies")
+        texts = cls([], [], {})
+        texts._note(len(rows) - len(unseen), "texts that the detector was trained on, or copies")
         attacks = in_one_spelling(attack_of(row) or "" for row in unseen)
         for row, attack in zip(unseen, attacks, strict=True):
             row = replace(row, text=first_words(row.text, max_words)) if max_words else row
             if not attack:
-                (subject.humans if row.label == HUMAN else subject.machines).append(row)
+                (texts.humans if row.label == HUMAN else texts.machines).append(row)
             elif row.label != HUMAN:
-                subject.attacked.setdefault(attack, []).append(row)
-        altered = sum(row.label == HUMAN for row in unseen) - len(subject.humans)
-        subject._note(altered, "human texts that the file marks as attacked")
-        return subject
+                texts.attacked.setdefault(attack, []).append(row)
+        altered = sum(row.label == HUMAN for row in unseen) - len(texts.humans)
+        texts._note(altered, "human texts that the file marks as attacked")
+        return texts
 
     def _note(self, count: int, what: str) -> None:
         if count:
@@ -104,7 +92,11 @@ def _unseen(rows: list[Row], trained_on: Sketches) -> list[Row]:
     ]
 
 
-def _read_labels(file: RowFile, human: str | None, all_human: bool) -> None:
+def read_labelled(
+    location: str, columns: Columns, by: Collection[str], human: str | None, all_human: bool
+) -> list[Row]:
+    (file,) = Reader(LAYOUTS, columns, extras=["attack", *by]).read(location)
+    require(any(row.text.strip() for row in file.rows), f"Every text of {location} is empty.")
     if all_human:
         labels = set() if file.are_documents else keys_of(file)
         require(len(labels) < 2, f"--all-human, but {file.name} has several labels. Leave it out.")
@@ -131,3 +123,4 @@ def _read_labels(file: RowFile, human: str | None, all_human: bool) -> None:
         read_sides([file], human)
         require_labels(file)
     say_readings([file])
+    return file.rows

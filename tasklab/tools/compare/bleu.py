@@ -2,8 +2,7 @@
 
 from collections.abc import Sequence
 
-from sacrebleu.metrics import BLEU
-
+from tasklab.reports.table import Table
 from tasklab.tools.compare.section import Section, Study
 
 _ORDERS = (1, 2, 3, 4)
@@ -11,6 +10,8 @@ _ORDERS = (1, 2, 3, 4)
 
 def scores(references: Sequence[str], answers: Sequence[str]) -> list[float]:
     """Corpus BLEU up to each order, from one count of the n-grams."""
+    from sacrebleu.metrics import BLEU
+
     # Without `force`, a warning says that texts which end in " ." may be tokenised already.
     found = BLEU(force=True).corpus_score(answers, [references])
     lengths = found.sys_len, found.ref_len
@@ -23,7 +24,7 @@ def scores(references: Sequence[str], answers: Sequence[str]) -> list[float]:
 def measure(study: Study) -> Section:
     study.require_pairs()
     references, answers = zip(
-        *study.sides.some_pairs(len(study.sides.pairs), study.seed), strict=True
+        *study.sides.some_pairs(len(study.sides.pairs), study.options.seed), strict=True
     )
     paired, unrelated = scores(references, answers), scores(references, answers[1:] + answers[:1])
     finding = (
@@ -31,6 +32,6 @@ def measure(study: Study) -> Section:
         f"paired at random score {unrelated[0]:.1f} and {unrelated[3]:.1f}."
     )
     figures = {"paired": paired, "at_random": unrelated}
-    rows = [[name.replace("_", " "), *(f"{s:.1f}" for s in own)] for name, own in figures.items()]
+    rows = [[k.replace("_", " "), *(f"{s:.1f}" for s in v)] for k, v in figures.items()]
     title = f"{len(answers):,} pairs, with {study.sides.names[0]} as the reference"
-    return Section([finding], figures, {title: (["", *(f"BLEU-{n}" for n in _ORDERS)], rows)})
+    return Section([finding], figures, [Table(["", *(f"BLEU-{n}" for n in _ORDERS)], rows, title)])

@@ -9,12 +9,12 @@ from sklearn.svm import LinearSVC
 from tasklab.data.rows import column, numbers, take, to_dataset
 from tasklab.data.splitting import hold_out
 from tasklab.errors import UserError
-from tasklab.evaluation.intervals import wilson
+from tasklab.evaluation.intervals import rate_of
 from tasklab.features.tfidf import Tfidf
 from tasklab.heads.naive_bayes import NaiveBayes
 from tasklab.heads.svm import Svm
 from tasklab.heads.xgboost import Xgboost
-from tasklab.reports.summary import percent
+from tasklab.reports.table import Table, percent, show_rate
 from tasklab.tools.compare.section import Absent, Section, Study
 
 _HEADS = {"SVM": Svm, "Naive Bayes": NaiveBayes, "XGBoost": Xgboost}
@@ -31,7 +31,9 @@ def measure(study: Study) -> Section:
     rows = to_dataset([replace(r, label=n) for n, side in enumerate(sides.rows) for r in side])
     tfidf, labels = Tfidf(max_n=1, content_words_only=True), numbers(rows, "label")
     try:
-        train, test = hold_out(labels, numbers(rows, "unit"), _TEST_SHARE, study.seed, "A share")
+        train, test = hold_out(
+            labels, numbers(rows, "unit"), _TEST_SHARE, study.options.seed, "A share"
+        )
         tfidf.fit(take(rows, train))
         features = tfidf.transform(column(rows, "text"))
         heads: dict[str, Any] = {name: head() for name, head in _HEADS.items()}
@@ -40,47 +42,43 @@ def measure(study: Study) -> Section:
     except UserError as error:
         raise Absent(f"There is too little to learn from. {error}") from error
     right = {k: v.predict_proba(features[test]).argmax(1) == labels[test] for k, v in heads.items()}
-    accuracy: dict[str, Any] = {
-        k: {"value": float(v.mean()), "interval": wilson(v)} for k, v in right.items()
-    }
+    accuracy = {name: rate_of(flags) for name, flags in right.items()}
     majority = float(np.bincount(labels[test]).max() / len(test))
 
     curve: list[dict[str, float]] = []
     words: dict[str, list[str]] = {}
     kept = np.arange(features.shape[1])
     while not curve or len(kept) >= _FEWEST_FEATURES:
-        svm = LinearSVC(random_state=study.seed).fit(features[train][:, kept], labels[train])
+        svm = LinearSVC(random_state=study.options.seed).fit(
+            features[train][:, kept], labels[train]
+        )
         score = float(svm.score(features[test][:, kept], labels[test]))
         curve.append({"features": len(kept), "accuracy": score})
         words = words or _telling(np.array(tfidf.terms), svm.coef_[0], sides.names)
         kept = np.sort(kept[np.argsort(-np.abs(svm.coef_[0]), kind="stable")[: len(kept) // 2]])
 
-    leanings = "".join(f" For {name}: {', '.join(own[:5])}." for name, own in words.items() if own)
+    leanings = "".join(f" For {name}: {', '.join(top[:5])}." for name, top in words.items() if top)
     finding = (
         f"From content words alone, a linear SVM names the side of {percent(right['SVM'].mean())}% "
         f"of {len(test):,} held-out texts; always guessing one side gives {percent(majority)}%."
     )
-    scores = [[k, *map(percent, (v["value"], *v["interval"]))] for k, v in accuracy.items()]
+    scores = [[name, show_rate(rate)] for name, rate in accuracy.items()]
+    removal = [[step["features"], percent(step["accuracy"])] for step in curve]
+    telling = [list(pair) for pair in zip(*words.values(), strict=False)]
     return Section(
         [finding + leanings],
         {"accuracy": accuracy, "majority": majority, "removal": curve, "words": words},
-        {
-            "Held-out accuracy, %": (["", "accuracy", "95% from", "to"], scores),
-            "The SVM as its weakest words go": (
-                ["words", "accuracy, %"],
-                [[own["features"], percent(own["accuracy"])] for own in curve],
-            ),
-            "The words that matter most": (
-                list(words),
-                [list(pair) for pair in zip(*words.values(), strict=False)],
-            ),
-        },
+        [
+            Table(["", "accuracy [95%]"], scores, "Held-out accuracy, %"),
+            Table(["words", "accuracy, %"], removal, "The SVM as its weakest words go"),
+            Table(list(words), telling, "The words that matter most"),
+        ],
     )
 
 
 def _telling(terms: np.ndarray, weights: np.ndarray, names: tuple[str, str]) -> dict[str, Any]:
     found = {}
-    for name, own in zip(names, (-weights, weights), strict=True):
-        strongest = np.argsort(-own, kind="stable")[:_LISTED]
-        found[name] = terms[strongest[own[strongest] > 0]].tolist()
+    for name, signed in zip(names, (-weights, weights), strict=True):
+        strongest = np.argsort(-signed, kind="stable")[:_LISTED]
+        found[name] = terms[strongest[signed[strongest] > 0]].tolist()
     return found

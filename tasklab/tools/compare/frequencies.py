@@ -9,7 +9,8 @@ from scipy.stats import chi2
 from sklearn.feature_extraction import DictVectorizer
 
 from tasklab.evaluation.significance import holm
-from tasklab.tools.compare.section import Absent, Table
+from tasklab.reports.table import Table
+from tasklab.tools.compare.section import Absent
 from tasklab.tools.compare.sides import Sides
 
 LEVEL = 0.05
@@ -83,14 +84,14 @@ def leanings(sides: Sides, tests: Sequence[Mapping[str, Any]]) -> str:
     """Such as ` More in human: a, b. More in machine: c.`"""
     sentences = ""
     for side, name in enumerate(sides.names):
-        own = [t["name"] for t in significant(tests) if np.argmax(t["rates"]) == side]
-        sentences += f" More in {name}: {', '.join(own[:5])}." * bool(own)
+        if more := [t["name"] for t in significant(tests) if np.argmax(t["rates"]) == side]:
+            sentences += f" More in {name}: {', '.join(more[:5])}."
     return sentences
 
 
-def rates_table(sides: Sides, what: str, tests: Sequence[Mapping[str, Any]]) -> Table:
+def rates_table(sides: Sides, what: str, tests: Sequence[Mapping[str, Any]], title: str) -> Table:
     headers = [what, *(f"{name}, per 1,000" for name in sides.names), "chi-square", "corrected p"]
-    return headers, [
+    rows = [
         [
             test["name"],
             *(f"{1000 * rate:.2f}" for rate in test["rates"]),
@@ -98,3 +99,4 @@ def rates_table(sides: Sides, what: str, tests: Sequence[Mapping[str, Any]]) -> 
         ]
         for test in tests
     ]
+    return Table(headers, rows, title)

@@ -65,11 +65,12 @@ def stop_words_of(text: str) -> Counted:
 
 
 def measure(study: Study) -> Section:
-    sides, findings, figures, tables = study.sides, [], {}, {}
+    sides, findings, figures, tables = study.sides, [], {}, []
     for key, count in (("parts_of_speech", tags_of), ("stop_words", stop_words_of)):
-        tests = figures[key] = compare_rates(sides, [map(count, own) for own in sides.texts])
+        tests = figures[key] = compare_rates(sides, [map(count, texts) for texts in sides.texts])
         name = key.replace("_", " ")
         differing = len(significant(tests))
         findings.append(f"{differing} of {len(tests)} {name} differ.{leanings(sides, tests)}")
-        tables[f"The {name} that differ most surely"] = rates_table(sides, "", tests[:_LISTED])
+        title = f"The {name} that differ most surely"
+        tables.append(rates_table(sides, "", tests[:_LISTED], title))
     return Section(findings, figures, tables)

@@ -11,6 +11,7 @@ from tasklab.features.frozen_pass import encode
 from tasklab.features.sbert import Sbert
 from tasklab.models.hub import fetch_model
 from tasklab.models.pretrained import config_of
+from tasklab.reports.table import Table
 from tasklab.tools.compare.section import Section, Study
 from tasklab.util.console import progress
 
@@ -25,39 +26,47 @@ def cosines(vectors: np.ndarray) -> dict[str, np.ndarray]:
 
 
 def _texts(study: Study, limit: int) -> list[str]:
-    pairs = study.sides.some_pairs(limit, study.seed)
+    pairs = study.sides.some_pairs(limit, study.options.seed)
     return [pair[side] for side in (0, 1) for pair in pairs]
 
 
 def measure(study: Study) -> Section:
     study.require_pairs()
-    whole = cosines(Sbert(study.sbert).transform(_texts(study, study.sbert_pairs)))
-    sbert: dict[str, Any] = {name: float(own.mean()) for name, own in whole.items()}
+    whole = cosines(Sbert(study.options.sbert).transform(_texts(study, study.options.sbert_pairs)))
+    sbert: dict[str, Any] = {name: float(values.mean()) for name, values in whole.items()}
     histograms = {
-        name: np.histogram(own.clip(*_BINS[[0, -1]]), _BINS)[0].tolist()
-        for name, own in whole.items()
+        name: np.histogram(values.clip(*_BINS[[0, -1]]), _BINS)[0].tolist()
+        for name, values in whole.items()
     }
     states = _layer_states(study)
-    layers = [{k: float(own.mean()) for k, own in cosines(layer).items()} for layer in states]
-    maps = [_map(layer, study.seed) for layer in progress(states, desc="t-SNE", unit=" layers")]
+    layers = [{k: float(values.mean()) for k, values in cosines(layer).items()} for layer in states]
+    maps = [
+        _map(layer, study.options.seed) for layer in progress(states, desc="t-SNE", unit=" layers")
+    ]
     finding = (
         f"In meaning, paired answers have a mean SBERT cosine of {sbert['paired']:.2f}. Answers "
         f"paired at random have {sbert['at_random']:.2f}."
     )
-    rows = [[n, f"{own['paired']:.3f}", f"{own['at_random']:.3f}"] for n, own in enumerate(layers)]
+    rows = [
+        [n, f"{values['paired']:.3f}", f"{values['at_random']:.3f}"]
+        for n, values in enumerate(layers)
+    ]
     sbert |= {"pairs": len(whole["paired"]), "bins": _BINS.round(2).tolist(), "counts": histograms}
     return Section(
         [finding],
         {"sbert": sbert, "layers": layers, "layer_pairs": states.shape[1] // 2},
-        {"Mean cosine at each layer": (["layer", "paired", "at random"], rows)},
+        [Table(["layer", "paired", "at random"], rows, "Mean cosine at each layer")],
         maps,
     )
 
 
 def _layer_states(study: Study) -> np.ndarray:
     """Layers, texts, values. Layer 0 is the embeddings."""
-    Encoder(study.bert).prepare()
-    model, texts = fetch_model(study.bert, None, "--bert"), _texts(study, study.bert_pairs)
+    Encoder(study.options.bert).prepare()
+    model, texts = (
+        fetch_model(study.options.bert, None, "--bert"),
+        _texts(study, study.options.bert_pairs),
+    )
     values = encode(model, texts, "layers", Encoder.max_length, "float32", "encoder")
     width = config_of(model, "--bert").hidden_size
     return values.reshape(len(texts), -1, width).swapaxes(0, 1)

@@ -43,50 +43,51 @@ def measure(study: Study) -> Section:
     """Overlaps are between halves, so that equally little text stands behind each of them."""
     sides = study.sides
     both = tokenise([*sides.texts[0], *sides.texts[1]])
-    side_of = np.repeat([0, 1], [len(own) for own in sides.texts])
-    half_of = partition(side_of, np.concatenate(sides.units), (0.5, 0.5), study.seed)
+    side_of = np.repeat([0, 1], [len(texts) for texts in sides.texts])
+    half_of = partition(side_of, np.concatenate(sides.units), (0.5, 0.5), study.options.seed)
 
     def part(chosen: np.ndarray) -> Tokenised:
         texts = [text for text, is_in in zip(both.texts, chosen, strict=True) if is_in]
-        return Tokenised(texts, both.words).sample(_MOST_TOKENS, study.seed)
+        return Tokenised(texts, both.words).sample(_MOST_TOKENS, study.options.seed)
 
     wholes = [part(side_of == side) for side in (0, 1)]
-    common = [own.commonest(len(both.words), _LEAST_COUNT) for own in wholes]
+    common = [whole.commonest(len(both.words), _LEAST_COUNT) for whole in wholes]
     words = [w for w in common[0] if w in common[1] and w.isalpha() and w not in ENGLISH_STOP_WORDS]
     words = words[:_MOST_WORDS]
     halves = [part((side_of == side) & (half_of == half)) for side in (0, 1) for half in (0, 1)]
-    if len(words) < 3 * _NEIGHBOURS or not all(own.size for own in halves):
+    if len(words) < 3 * _NEIGHBOURS or not all(half.size for half in halves):
         raise Absent(f"Too few words ({len(words)}) occur {_LEAST_COUNT} times on both sides.")
     listed = dict.fromkeys([*words, *both.commonest(_CONTEXT_WORDS, 3)])
     rows = both.rows_in({word: row for row, word in enumerate(listed)})
 
     def trained(texts: Tokenised) -> list[list[int]]:
         table = train_glove(
-            [rows[own] for own in texts.texts], len(listed), study.seed, **_TRAINING
+            [rows[text] for text in texts.texts], len(listed), study.options.seed, **_TRAINING
         )
         return nearest(table[: len(words)])
 
-    size = min(own.size for own in halves)
-    a1, a2, b1, b2 = (trained(own.sample(size, study.seed)) for own in halves)
+    size = min(half.size for half in halves)
+    a1, a2, b1, b2 = (trained(half.sample(size, study.options.seed)) for half in halves)
     within = (overlap(a1, a2) + overlap(b1, b2)) / 2
     between = (overlap(a1, b2) + overlap(a2, b1)) / 2
-    shown = [[[words[n] for n in own] for own in trained(whole)] for whole in wholes]
-    shown += [_pretrained(study.glove, words)] if study.glove else []
+    shown = [[[words[n] for n in near] for near in trained(whole)] for whole in wholes]
+    shown += [_pretrained(study.options.glove, words)] if study.options.glove else []
     entries = [
         {
             "word": words[row],
             "within": float(within[row]),
             "between": float(between[row]),
-            "neighbours": [own[row] for own in shown],
+            "neighbours": [lists[row] for lists in shown],
         }
         for row in np.argsort(between - within, kind="stable")
     ]
+    widest = ", ".join(str(entry["word"]) for entry in entries[:5])
     finding = (
         f"A word keeps {between.mean():.0%} of its {_NEIGHBOURS} nearest neighbours from one side "
         f"to the other, and {within.mean():.0%} between two halves of one side. The gap is widest "
-        f"for {', '.join(str(own['word']) for own in entries[:5])}; single words are not tested."
+        f"for {widest}; single words are not tested."
     )
-    columns = [*sides.names, *["pretrained"] * bool(study.glove)]
+    columns = [*sides.names, "pretrained"] if study.options.glove else list(sides.names)
     figures = {"within": float(within.mean()), "between": float(between.mean())}
     return Section([finding], figures | {"columns": columns, "words": entries})
 
@@ -95,5 +96,5 @@ def _pretrained(source: str, words: list[str]) -> list[list[str]]:
     vectors, _ = Glove(source=source).pretrained()
     known = [word for word in words if word in vectors.vocabulary]
     found = nearest(vectors.table[[vectors.vocabulary[word] for word in known]]) if known else []
-    of_word = {word: [known[n] for n in own] for word, own in zip(known, found, strict=True)}
+    of_word = {word: [known[n] for n in near] for word, near in zip(known, found, strict=True)}
     return [of_word.get(word, []) for word in words]

@@ -8,6 +8,7 @@ from statistics import fmean
 from tasklab.data.names import as_name, label_key
 from tasklab.data.rows import Row
 from tasklab.errors import UserError, require
+from tasklab.reports.table import Table
 from tasklab.tools.compare.section import Absent, Section, Study
 
 RATINGS = ("accuracy", "clarity", "native_likeness")
@@ -58,8 +59,8 @@ def measure(study: Study) -> Section:
         raise Absent(f"No row has ratings in the columns {', '.join(RATINGS)}.")
     writers, findings, table = {}, [], []
     for name, rows in sorted(rated.items()):
-        quality = fmean(spontaneous_quality(row, study.weights) for row in rows)
-        pairs = reference_test(rows, study.weights)
+        quality = fmean(spontaneous_quality(row, study.options.weights) for row in rows)
+        pairs = reference_test(rows, study.options.weights)
         test = fmean(pairs) if pairs else None
         writers[name] = {"rows": len(rows), "sq": quality, "case_pairs": len(pairs), "rt": test}
         shown = "-" if test is None else f"{test:.3f}"
@@ -68,6 +69,6 @@ def measure(study: Study) -> Section:
     headers = ["writer", "rated rows", "Spontaneous Quality", "pairs of cases", "Reference Test"]
     return Section(
         [f"Rated quality, out of 1: {', '.join(findings)}."],
-        {"weights": dict(zip(RATINGS, study.weights, strict=True)), "writers": writers},
-        {"Means for each writer": (headers, table)},
+        {"weights": dict(zip(RATINGS, study.options.weights, strict=True)), "writers": writers},
+        [Table(headers, table, "Means for each writer")],
     )

@@ -77,14 +77,15 @@ class Sides:
             [
                 row
                 for row in rows
-                if label_key(name) in (label_key(row.model), "machine" * (row.label != HUMAN))
+                if label_key(name) == label_key(row.model)
+                or (label_key(name) == "machine" and row.label != HUMAN)
             ]
             for name in names
         )
         writers = ", ".join(sorted({str(row.model) for row in rows})[:12])
-        for name, own in zip(names, (first, second), strict=True):
+        for name, side in zip(names, (first, second), strict=True):
             require(
-                own or not needed,
+                side or not needed,
                 f"No row is by {name!r}. Choose two of these with --sides: {writers}.",
             )
         require(
@@ -115,9 +116,9 @@ class Sides:
         return [
             (row.text, partner.text)
             for first, second in groups.values()
-            for own in first.values()
+            for side in first.values()
             for other in second.values()
-            for row, partner in _matched(own, other)
+            for row, partner in _matched(side, other)
         ]
 
     def some_pairs(self, limit: int, seed: int) -> list[tuple[str, str]]:
@@ -127,11 +128,11 @@ class Sides:
 
 def _matched(first: list[Row], second: list[Row]) -> list[tuple[Row, Row]]:
     """Where writers have several texts in a group: by `prompt`, or if equally many, in order."""
-    prompts = [[str((row.extras or {}).get("prompt")) for row in own] for own in (first, second)]
+    prompts = [[str((row.extras or {}).get("prompt")) for row in side] for side in (first, second)]
     if len(first) + len(second) > 2 and len(set(prompts[0]) | set(prompts[1])) > 1:
         partners = dict(zip(prompts[1], second, strict=True))
-        own = zip(prompts[0], first, strict=True)
-        return [(row, partners[prompt]) for prompt, row in own if prompt in partners]
+        asked = zip(prompts[0], first, strict=True)
+        return [(row, partners[prompt]) for prompt, row in asked if prompt in partners]
     if len(first) == len(second):
         return list(zip(first, second, strict=True))
     # Several samples for one question.

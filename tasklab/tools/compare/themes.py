@@ -27,7 +27,7 @@ _RADII = (20, 130, 240, 380)
 
 
 def measure(study: Study) -> Section:
-    roget = thesaurus.from_file(study.roget) if study.roget else thesaurus.packaged()
+    roget = thesaurus.from_file(study.options.roget or thesaurus.packaged())
     sides = study.sides
 
     @cache
@@ -41,7 +41,7 @@ def measure(study: Study) -> Section:
         return Counter(idea for ideas in known for idea in ideas), len(known)
 
     classes, sections, heads = (
-        compare_rates(sides, [[count(text, level) for text in own] for own in sides.texts])
+        compare_rates(sides, [[count(text, level) for text in texts] for texts in sides.texts])
         for level in _LEVELS
     )
     counts = {key: len(significant(heads, key)) for key in ("p", "p_holm", "p_corrected")}
@@ -52,10 +52,10 @@ def measure(study: Study) -> Section:
         "after Holm's correction alone. Both overstate, since a text repeats its words.",
     ]
     figures = {"significant": counts, "classes": classes, "sections": sections, "heads": heads}
-    tables = {
-        "The heads that differ most surely": rates_table(sides, "head", heads[:_SHOWN]),
-        "Classes": rates_table(sides, "class", classes),
-    }
+    tables = [
+        rates_table(sides, "head", heads[:_SHOWN], "The heads that differ most surely"),
+        rates_table(sides, "class", classes, "Classes"),
+    ]
     top = [(roget.heads[test["name"]], test) for test in significant(heads)[:_SHOWN]]
     return Section(findings, figures, tables, list(_sunburst(top)))
 
@@ -79,7 +79,7 @@ def _sunburst(top: Sequence[tuple[thesaurus.Head, Mapping[str, Any]]]) -> Iterat
                 "path": f"{path}{_at(inner, start)}Z",
                 "side": int(rates[1] > rates[0]) if level == "name" else None,
                 "label": f"rotate({degrees - 90:.1f}) translate({(inner + outer) / 2})"
-                + " rotate(180)" * (degrees > 180),
+                + (" rotate(180)" if degrees > 180 else ""),
             }
 
 

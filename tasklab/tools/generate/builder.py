@@ -45,7 +45,7 @@ class Builder:
         self._fetch(requests, name, generator)
         for job, request in zip(jobs, requests, strict=True):
             reply = self.journal.replies[request.key]
-            text = self.design.own_part(job, reply.text.encode(errors="replace").decode())
+            text = self.design.machine_part(job, reply.text.encode(errors="replace").decode())
             if reply.is_refusal or not text:
                 self.counts["refused" if reply.is_refusal else "empty"] += 1
                 yield None

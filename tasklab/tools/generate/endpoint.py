@@ -87,7 +87,7 @@ class Endpoint:
                 stopped.set()
 
     def _ask(self, client: Any, request: Request) -> Reply:
-        turns = [{"role": "system", "content": self.system}] * bool(self.system)
+        turns = [{"role": "system", "content": self.system}] if self.system else []
         # OpenAI's newer models refuse the older name, and many other servers ignore the newer.
         is_openai = client.base_url.host == "api.openai.com"
         limit = {"max_completion_tokens" if is_openai else "max_tokens": self.decoding.max_tokens}

@@ -23,8 +23,8 @@ class Local:
         return not self.raw and (self.writer.chats or self.writer.is_seq2seq)
 
     def settings(self) -> dict[str, Any]:
-        own = {"revision": self.writer.model.revision, "system": self.system, "raw": self.raw}
-        return own | asdict(self.decoding)
+        asked = {"revision": self.writer.model.revision, "system": self.system, "raw": self.raw}
+        return asked | asdict(self.decoding)
 
     def answer(self, requests: Sequence[Request], keep: Keep) -> None:
         room, encoded = self.writer.room(self.decoding), []
@@ -39,6 +39,6 @@ class Local:
         encoded.sort(key=lambda pair: -len(pair[1]))
         for start in range(0, len(encoded), self.batch_size):
             batch, prompts = zip(*encoded[start : start + self.batch_size], strict=True)
-            written = self.writer.write(prompts, [own.seed for own in batch], self.decoding)
-            for request, own in zip(batch, written, strict=True):
-                keep(request, Reply(own.text, own.is_cut))
+            written = self.writer.write(prompts, [request.seed for request in batch], self.decoding)
+            for request, reply in zip(batch, written, strict=True):
+                keep(request, Reply(reply.text, reply.is_cut))

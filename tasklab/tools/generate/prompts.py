@@ -14,8 +14,8 @@ from tasklab.errors import require
 from tasklab.text.sentences import opening_of
 from tasklab.text.words import count_words
 from tasklab.util.seeds import random_for
+from tasklab.util.settings import choice, setting, whole
 
-MODES = ("answer", "continue", "mixed")
 TEMPLATES = {
     "plain": "{prompt}",
     "forum": "Answer as a forum user to the question: {prompt}",
@@ -49,10 +49,10 @@ def without_html(text: str) -> str:
 
 @dataclass(frozen=True)
 class Design:
-    mode: str
-    opening_words: int
-    strip_html: bool
-    seed: int
+    mode: str = setting("answer", "`mixed` is subtask C's.", choice("answer", "continue", "mixed"))
+    opening_words: int = setting(8, "The fewest words that a model continues.", whole())
+    strip_html: bool = setting(False, "From the file's prompts and texts.")
+    seed: int = setting(0, "For the replies and the cuts.")
 
     def job(self, row: Row) -> Job | None:
         """None where the text is too short to leave anything after its opening."""
@@ -76,7 +76,7 @@ class Design:
         rest = text[len(opening) :].strip()
         return Job(row, opening, rest) if rest else None
 
-    def own_part(self, job: Job, reply: str) -> str:
+    def machine_part(self, job: Job, reply: str) -> str:
         """A model often repeats the opening, and those words are the person's."""
         if self.mode == "answer" or count_words(job.prompt) < _LEAST_ECHO:
             return reply.strip()
@@ -84,8 +84,8 @@ class Design:
         return re.sub(rf"{echo}\s*", "", reply).strip()
 
     def human_row(self, job: Job) -> dict[str, Any]:
-        own = {"id": f"{job.row.id}-human", "text": job.human, "label": 0, "model": "human"}
-        return own | _shared(job) | {"prompt": job.prompt}
+        row = {"id": f"{job.row.id}-human", "text": job.human, "label": 0, "model": "human"}
+        return row | _shared(job) | {"prompt": job.prompt}
 
     def machine_row(self, job: Job, model: str, reply: str) -> dict[str, Any]:
         row = {"id": f"{job.row.id}-{model}", "text": reply, "label": 1, "model": model}

@@ -13,7 +13,7 @@ from typing import Any
 
 from tasklab.detectors.probes import Probes
 from tasklab.detectors.scope import Scope
-from tasklab.errors import UserError, first_line, require, require_number
+from tasklab.errors import UserError, first_line, require
 from tasklab.record.run import Run
 from tasklab.text.duplicates import Sketches
 from tasklab.text.language import common_languages, languages_in
@@ -21,6 +21,7 @@ from tasklab.tools.scan.collection import Document
 from tasklab.tools.scan.windows import Rules, Scanned, count_words
 from tasklab.util.console import say
 from tasklab.util.files import read_json, write_json
+from tasklab.util.settings import number
 
 FORMAT = 2
 # The rate holds for the documents as a whole, which says little of a language that few are in.
@@ -45,7 +46,6 @@ def usable(
     scope: Scope,
 ) -> tuple[list[Document], list[str] | None]:
     """Those that can calibrate and their languages, or a refusal if they are too few."""
-    require_number("--fpr", fpr, 1e-6, below=1)
     min_words = max(rules.min_words, scope.min_words)
     human = [document for document in documents if not document.is_machine]
     long = [document for document in human if count_words(document.text) >= min_words]
@@ -78,7 +78,9 @@ def usable(
 
 
 @dataclass(frozen=True)
-class Calibration:
+class Conformal:
+    """What `--save-calibration` stores."""
+
     threshold: float
     fpr: float
     source: str
@@ -104,8 +106,8 @@ class Calibration:
         source: str,
         languages: list[str] | None,
         run: Run,
-    ) -> Calibration:
-        threshold = conformal_threshold([own.score for own in scanned], fpr)
+    ) -> Conformal:
+        threshold = conformal_threshold([one.score for one in scanned], fpr)
         require(
             threshold < 1,
             f"The detector is certain that a machine wrote some of the documents in {source}, so "
@@ -138,7 +140,7 @@ class Calibration:
         write_json(path, {"format": FORMAT, **asdict(self)})
 
     @classmethod
-    def load(cls, path: Path, run: Run) -> Calibration:
+    def load(cls, path: Path, run: Run) -> Conformal:
         try:
             saved = read_json(path)
             is_known = saved.pop("format") <= FORMAT
@@ -149,7 +151,7 @@ class Calibration:
                 f"--calibration: {path} is not a saved calibration ({first_line(error)}). To make "
                 "one, use --calibrate HUMAN_FILE --save-calibration FILE."
             ) from error
-        require_number(f"The threshold in {path}", calibration.threshold, 0)
+        number(0).check(f"The threshold in {path}", calibration.threshold)
         require(
             calibration.detector == run.detector_digest(),
             f"{path} was made for another detector, that of {calibration.run}. A threshold does "

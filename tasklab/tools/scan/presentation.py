@@ -6,66 +6,61 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from tabulate import tabulate
-
 from tasklab.detectors.scope import Scope
-from tasklab.evaluation.headline import ACCURACY
+from tasklab.record.run import Run
 from tasklab.reports.pages import render_page
-from tasklab.reports.summary import percent
-from tasklab.text.duplicates import Sketches
-from tasklab.tools.scan.conformal import Calibration, documents_needed
+from tasklab.reports.table import Table, percent, show_rate
+from tasklab.tools.scan.conformal import Conformal, documents_needed
 from tasklab.tools.scan.verdicts import error_rates, judged, verdict_row
 from tasklab.tools.scan.windows import Rules, Scanned
 from tasklab.util.console import printable
 
 DEFAULT_FPR = 0.01
-Table = tuple[list[str], list[list[str]]]
 
 
 @dataclass
 class Findings:
-    run: str
+    run: Run
     scanned: Sequence[Scanned]
     rules: Rules
-    calibration: Calibration | None
+    calibration: Conformal | None
     scope: Scope
-    trained_on: Sketches
     notes: Sequence[str]
+    skipped: Sequence[str]
     problems: Sequence[str]
+    """Why some documents could not be read."""
 
     def __post_init__(self) -> None:
-        self.rows = [verdict_row(own, self.calibration) for own in self.scanned]
+        self.rows = [verdict_row(one, self.calibration) for one in self.scanned]
         self._judged = []
         if self.calibration:
-            self._judged = judged(self.scanned, self.trained_on, self.calibration.sketches())
+            self._judged = judged(self.scanned, self.run.trained_on(), self.calibration.sketches())
 
     def as_text(self) -> str:
-        tables = [
-            tabulate([map(printable, row) for row in rows], headers, disable_numparse=True)
-            for headers, rows in (self._verdicts(), self._rates())
-            if rows
-        ]
+        tables = [str(table) for table in (self._verdicts(), self._rates()) if table.rows]
         return "\n\n".join([*tables, "\n".join(map(printable, self._remarks()))])
 
     def as_page(self) -> str:
         documents = zip(self.rows, self.scanned, strict=True)
         return render_page(
             Path(__file__).with_name("scan.html"),
-            run=self.run,
+            run=self.run.path.name,
             verdicts=self._verdicts(),
             rates=self._rates(),
-            remarks=[*self._remarks(), *self.problems],
+            remarks=[*self._remarks(), *self.skipped, *self.problems],
             is_calibrated=self.calibration is not None,
-            documents=[(row, _pieces(own.document.text, row)) for row, own in documents],
+            documents=[(row, _pieces(one.document.text, row)) for row, one in documents],
             percent=percent,
             in_words=_in_words,
         )
 
     def _verdicts(self) -> Table:
-        files = {row["file"] for row in self.rows}
-        return ["document", "words", "score", "flagged, %", "verdict"], [
+        is_one_file = len({row["file"] for row in self.rows}) == 1
+        rows = [
             [
-                f"{row['file']}: " * (len(files) > 1 and row["id"] != row["file"]) + str(row["id"]),
+                row["id"]
+                if is_one_file or row["id"] == row["file"]
+                else f"{row['file']}: {row['id']}",
                 f"{row['words']:,}",
                 "" if row["score"] is None else _score(row["score"]),
                 "" if row["share"] is None else percent(row["share"]),
@@ -73,27 +68,20 @@ class Findings:
             ]
             for row in self.rows
         ]
+        return Table(["document", "words", "score", "flagged, %", "verdict"], rows)
 
     def _rates(self) -> Table:
         threshold = self.calibration.threshold if self.calibration else 0
-        rates = error_rates(self._judged, threshold) if self._judged else []
-        return ["against the labels", "flagged", "% [95%]"], [
-            [
-                f"{rate['of']}: {rate['name']}",
-                f"{rate['flagged']:,} of {rate['total']:,}",
-                ACCURACY.with_interval(rate["rate"], rate["interval"])
-                if rate["total"]
-                else "undefined",
-            ]
-            for rate in rates
-        ]
+        rates = error_rates(self._judged, threshold) if self._judged else {}
+        rows = [[k, f"{v['flagged']:,} of {v['of']:,}", show_rate(v)] for k, v in rates.items()]
+        return Table(["against the labels", "flagged", "% [95%]"], rows)
 
     def _remarks(self) -> list[str]:
-        labelled = sum(own.document.machine_from is not None for own in self.scanned)
+        labelled = sum(one.document.machine_from is not None for one in self.scanned)
         if self.calibration is None:
             lines = [
                 "No one is accused: a score means little until it is set against human writing of "
-                "the same kind. For verdicts" + " and error rates" * bool(labelled) + ", add "
+                f"the same kind. For verdicts{' and error rates' if labelled else ''}, add "
                 f"--calibrate HUMAN_FILE, with at least {documents_needed(DEFAULT_FPR)} documents "
                 "that people are known to have written."
             ]

@@ -5,15 +5,14 @@ from itertools import compress
 from typing import Any
 
 import numpy as np
-from scipy.stats import binomtest
 
-from tasklab.evaluation.intervals import resampled
+from tasklab.evaluation.intervals import Rate, rate, rate_of, resampled, widest
 from tasklab.text.duplicates import Sketches
-from tasklab.tools.scan.conformal import Calibration
+from tasklab.tools.scan.conformal import Conformal
 from tasklab.tools.scan.windows import Scanned
 
 
-def verdict_row(scanned: Scanned, calibration: Calibration | None) -> dict[str, Any]:
+def verdict_row(scanned: Scanned, calibration: Conformal | None) -> dict[str, Any]:
     """Without a verdict there is no `share`, and no sentence is `flagged`."""
     verdict: str = scanned.abstained or "uncalibrated"
     flags: list[bool | None] = [None] * len(scanned.scores)
@@ -53,30 +52,26 @@ def judged(scanned: Sequence[Scanned], *seen: Sketches) -> list[Scanned]:
     return list(compress(found, ~is_seen))
 
 
-def error_rates(scanned: Sequence[Scanned], threshold: float) -> list[dict[str, Any]]:
+def error_rates(scanned: Sequence[Scanned], threshold: float) -> dict[str, Rate]:
     """A document is a machine's if any of it is, and a sentence if most of it is."""
-    is_machine = np.array([own.document.is_machine for own in scanned])
-    is_flagged = np.array([own.score > threshold for own in scanned])
-    truths = [np.mean(own.sentences, axis=1) > own.document.machine_from for own in scanned]
-    rates = []
-    for name, side in (("recall", True), ("false-positive rate", False)):
-        on_side = is_machine == side
-        rates.append(_rate("documents", name, is_flagged[on_side], np.ones(on_side.sum())))
+    is_machine = np.array([one.document.is_machine for one in scanned])
+    is_flagged = np.array([one.score > threshold for one in scanned])
+    truths = [np.mean(one.sentences, axis=1) > one.document.machine_from for one in scanned]
+    sides = {"recall": True, "false-positive rate": False}
+    rates = {f"documents: {k}": rate_of(is_flagged[is_machine == v]) for k, v in sides.items()}
+    for name, side in sides.items():
         pairs = zip(scanned, truths, strict=True)
-        flags = [own.scores[truth == side] > threshold for own, truth in pairs]
-        counts = np.array([(own.sum(), len(own)) for own in flags]).reshape(-1, 2)
-        rates.append(_rate("sentences", name, *counts[counts[:, 1] > 0].T))
-    return sorted(rates, key=lambda rate: rate["of"])
+        flags = [one.scores[truth == side] > threshold for one, truth in pairs]
+        rates[f"sentences: {name}"] = _clustered_rate([f for f in flags if len(f)])
+    return rates
 
 
-def _rate(of: str, name: str, flagged: np.ndarray, totals: np.ndarray) -> dict[str, Any]:
-    """From each document's counts. Its sentences err together, so whole documents are resampled."""
-    found = {"of": of, "name": name, "flagged": int(flagged.sum()), "total": int(totals.sum())}
-    if not len(totals):
-        return found | {"rate": None, "interval": None}
-    low, high = binomtest(int(flagged.sum()), int(totals.sum())).proportion_ci(method="exact")
-    if of == "sentences":
-        units = np.arange(len(totals))
-        bounds = resampled(lambda drawn: {name: drawn @ flagged / (drawn @ totals)}, units)[name]
-        low, high = min(low, bounds[0]), max(high, bounds[1])
-    return found | {"rate": float(flagged.sum() / totals.sum()), "interval": [low, high]}
+def _clustered_rate(flags: list[np.ndarray]) -> Rate:
+    """A document's sentences err together, so whole documents are resampled."""
+    flagged, totals = np.array([f.sum() for f in flags]), np.array([len(f) for f in flags])
+    found = rate(flagged.sum(), totals.sum())
+    if flags:
+        units = np.arange(len(flags))
+        bounds = resampled(lambda drawn: {"rate": drawn @ flagged / (drawn @ totals)}, units)
+        found["interval"] = widest(found["interval"], bounds["rate"])
+    return found

@@ -10,11 +10,11 @@ import numpy as np
 from tasklab.context import current, using
 from tasklab.detectors.base import Detector
 from tasklab.detectors.scope import Abstention, Scope
-from tasklab.errors import require_number, require_whole
 from tasklab.text.sentences import Span, sentence_spans
 from tasklab.text.words import WORD, count_words
 from tasklab.tools.scan.collection import Document
 from tasklab.util.console import progress
+from tasklab.util.settings import check_settings, number, setting, whole
 
 # Enough to fill the detector's batches, and few enough that their windows fit in memory.
 _CHARACTERS_AT_ONCE = 500_000
@@ -25,18 +25,15 @@ _LONGEST_SENTENCE = 100
 class Rules:
     """All that decides a verdict besides the detector and the threshold."""
 
-    min_sentences: int = 5
-    max_sentences: int = 10
-    window_words: int = 200
-    share: float = 0.2
-    min_words: int = 300
+    min_sentences: int = setting(5, "The fewest sentences in a window.", whole())
+    max_sentences: int = setting(10, "The most sentences in a window.")
+    window_words: int = setting(200, "Between those, a window grows to this many words.", whole())
+    share: float = setting(0.2, "Flag a document with more flagged sentences.", number(0, below=1))
+    min_words: int = setting(300, "A shorter document gets no verdict.", whole())
 
     def __post_init__(self) -> None:
-        require_whole("--min-sentences", self.min_sentences)
-        require_whole("--max-sentences", self.max_sentences, self.min_sentences, 100)
-        require_whole("--window-words", self.window_words)
-        require_number("--share", self.share, 0, below=1)
-        require_whole("--min-words", self.min_words)
+        check_settings(self, "--")
+        whole(self.min_sentences, 100).check("--max-sentences", self.max_sentences)
 
     def windows(self, lengths: Sequence[int]) -> list[range]:
         """Each starts a sentence later, and grows until it has enough words or sentences."""
@@ -70,7 +67,7 @@ class Scanned:
         return float(np.sort(self.scores)[::-1][self.rules.allowed(len(self.scores))])
 
 
-def scan(
+def score_documents(
     detector: Detector, documents: Sequence[Document], rules: Rules, scope: Scope
 ) -> list[Scanned]:
     """A document in a language outside `scope` is not scored at all."""
@@ -94,22 +91,22 @@ def _scan_block(
         [] if foreign else _sentences(text) for text, foreign in zip(texts, is_foreign, strict=True)
     ]
     windows = [
-        rules.windows([count_words(text[start:end]) for start, end in own])
-        for text, own in zip(texts, sentences, strict=True)
+        rules.windows([count_words(text[start:end]) for start, end in bounds])
+        for text, bounds in zip(texts, sentences, strict=True)
     ]
     spans = [
-        [(own[window[0]][0], own[window[-1]][1]) for window in slid]
-        for own, slid in zip(sentences, windows, strict=True)
+        [(bounds[window[0]][0], bounds[window[-1]][1]) for window in slid]
+        for bounds, slid in zip(sentences, windows, strict=True)
     ]
     scanned = []
-    for number, scores in enumerate(detector.score_spans(texts, spans)):
-        words = count_words(texts[number])
-        reason: Abstention | None = "language" if is_foreign[number] else None
+    for index, scores in enumerate(detector.score_spans(texts, spans)):
+        words = count_words(texts[index])
+        reason: Abstention | None = "language" if is_foreign[index] else None
         if words < max(rules.min_words, scope.min_words):
             reason = reason or "too_short"
-        by_sentence = sentence_scores(windows[number], scores)
+        by_sentence = sentence_scores(windows[index], scores)
         scanned.append(
-            Scanned(documents[number], rules, words, sentences[number], by_sentence, reason)
+            Scanned(documents[index], rules, words, sentences[index], by_sentence, reason)
         )
     return scanned
 

@@ -8,9 +8,11 @@ from pathlib import Path
 from typing import Any, ClassVar, Generic, Self, TypeVar, get_args
 
 from tasklab.contracts import Extractor, Form, Head, Reporting, Tagger
+from tasklab.data.task import Task
 from tasklab.detectors import components
 from tasklab.detectors.base import Detector
 from tasklab.detectors.concat import Concat
+from tasklab.detectors.description import Description
 from tasklab.errors import require
 from tasklab.text.normalise import VERSION, normalise
 
@@ -26,13 +28,15 @@ _HEAD_FOR = {
 
 
 @dataclass
-class Assembly(Detector, Generic[AnyHead]):
+class BasePipeline(Detector, Generic[AnyHead]):
     features: Concat
     head: AnyHead
     normalise: bool = True
 
     kind: ClassVar[str]
     head_methods: ClassVar[tuple[str, ...]]
+    task_kind: ClassVar[str]
+    other_task_advice: ClassVar[str]
 
     @classmethod
     def of(cls, extractors: Sequence[Extractor], head: AnyHead, *, normalise: bool) -> Self:
@@ -56,12 +60,24 @@ class Assembly(Detector, Generic[AnyHead]):
         )
         return cls(features, head, normalise)
 
-    def describe(self) -> dict[str, Any]:
-        return {
-            "normalise": self.normalise,
-            "features": [components.describe(part) for part in self.features.parts],
-            "head": components.describe(self.head),
-        }
+    def describe(self) -> Description:
+        features = [components.describe(part) for part in self.features.parts]
+        return Description(self.normalise, features, components.describe(self.head))
+
+    def title(self) -> str:
+        features = "_".join(map(components.title_of, self.features.parts))
+        # A head that is the whole method, or no part of it, says so.
+        title = getattr(self.head, "method_title", lambda _: None)(features)
+        return title or f"{features}-{components.name_of(self.head)}"
+
+    def check(self, task: Task) -> None:
+        head = components.name_of(self.head)
+        require(task.kind == self.task_kind, f"head={head} {self.other_task_advice}")
+        require(
+            task.is_binary or not getattr(self.head, "is_binary", False),
+            f"head={head} tells only human from machine, and this dataset has {len(task.classes)} "
+            "classes. Add head=linear.",
+        )
 
     def parts(self) -> list[object]:
         return [*self.features.parts, self.head]
@@ -69,9 +85,9 @@ class Assembly(Detector, Generic[AnyHead]):
     def report(self) -> dict[str, Any]:
         return {components.name_of(p): p.report() for p in self.parts() if isinstance(p, Reporting)}
 
-    def fresh(self) -> Self:
-        features = Concat([components.fresh(part) for part in self.features.parts])
-        return type(self)(features, components.fresh(self.head), self.normalise)
+    def clone(self) -> Self:
+        features = Concat([components.clone(part) for part in self.features.parts])
+        return type(self)(features, components.clone(self.head), self.normalise)
 
     def save(self, folder: Path, **details: Any) -> None:
         self.features.save(folder / "features")

@@ -1,0 +1,94 @@
+"""The evaluation of subtask C. All errors are in words."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, ClassVar
+
+import numpy as np
+
+from tasklab.data.boundaries import Boundary, read_boundaries, without_line_breaks
+from tasklab.data.corpus import Corpus
+from tasklab.data.rows import Dataset, RowFile, column, ids_of, numbers, take
+from tasklab.evaluation.diagnostics import EXCERPT_CHARACTERS, MISTAKES
+from tasklab.evaluation.folds import Fold
+from tasklab.evaluation.intervals import resampled
+from tasklab.evaluation.tasks.base import Evaluation, Headline, Scores
+
+
+class BoundaryEvaluation(Evaluation):
+    task_type = Boundary
+    headline = Headline("mae", "MAE", "words", 1, -1, np.inf, "mae", "MAE")
+    baseline_titles: ClassVar = {"median": "training median", "formatting": "formatting only"}
+    template = "boundary_report.html"
+
+    @property
+    def shown_metrics(self) -> Mapping[str, str]:
+        return {"mae_without_line_breaks": "without line breaks"}
+
+    def read_labels(self, file: RowFile) -> None:
+        read_boundaries(file)
+
+    def score(self, truth: np.ndarray, probabilities: np.ndarray) -> Scores:
+        return Scores({"mae": mae(truth, self.task.decode(probabilities))})
+
+    def intervals(
+        self, truth: np.ndarray, probabilities: np.ndarray, units: np.ndarray
+    ) -> dict[str, list[float]]:
+        predicted = self.task.decode(probabilities)
+        return resampled(lambda weights: {"mae": mae(truth, predicted, weights)}, units)
+
+    def row_objectives(self, truth: np.ndarray, predicted: np.ndarray) -> np.ndarray:
+        return np.asarray(-np.abs(truth - predicted))
+
+    def baselines(self, corpus: Corpus, folds: Sequence[Fold]) -> dict[str, dict[str, float]]:
+        train = corpus.train
+        pairs = (
+            {"cv": [(take(train, f.train), take(train, f.scored)) for f in folds]} if folds else {}
+        )
+        pairs |= {name: [(train, rows)] for name, rows in corpus.scored_splits().items()}
+        found = {}
+        for split, parts in pairs.items():
+            truth = np.concatenate([numbers(scored, "label") for _, scored in parts])
+            guesses = np.concatenate([trivial_guesses(*part) for part in parts], axis=1)
+            found[split] = {"median": mae(truth, guesses[0]), "formatting": mae(truth, guesses[1])}
+        return found
+
+    def stress_scores(
+        self, rows: Dataset, predict: Callable[[Any], np.ndarray]
+    ) -> dict[str, float]:
+        """The detector gets single spaces only, and its errors count the original words."""
+        texts, origins = zip(*map(without_line_breaks, column(rows, "text")), strict=True)
+        found = zip(origins, self.task.decode(predict(texts)), strict=True)
+        predicted = np.array([positions[label] for positions, label in found])
+        return {"mae_without_line_breaks": mae(numbers(rows, "label"), predicted)}
+
+    def page_values(self, rows: Dataset, probabilities: np.ndarray) -> dict[str, Any]:
+        """The largest errors, each with the words around the true boundary."""
+        truth, predicted = numbers(rows, "label"), self.task.decode(probabilities)
+        errors = np.abs(truth - predicted)
+        worst = np.argsort(-errors, kind="stable")[: min(MISTAKES, np.count_nonzero(errors))]
+        ids, texts, half = ids_of(rows), column(rows, "text"), EXCERPT_CHARACTERS // 2
+        misses = [
+            {
+                "id": ids[row],
+                "true": truth[row],
+                "predicted": predicted[row],
+                "human": " ".join(texts[row].split(" ")[: truth[row]])[-half:],
+                "machine": " ".join(texts[row].split(" ")[truth[row] :])[:half],
+            }
+            for row in worst
+        ]
+        return {"misses": misses}
+
+
+def mae(truth: np.ndarray, predicted: np.ndarray, weights: np.ndarray | None = None) -> float:
+    return float(np.average(np.abs(truth - predicted), weights=weights))
+
+
+def trivial_guesses(train: Dataset, rows: Dataset) -> np.ndarray:
+    """The training median; and the word after the last carriage return, where there is one."""
+    median, texts = int(np.median(numbers(train, "label"))), column(rows, "text")
+    after_return = [t.count(" ", 0, t.rfind("\r")) + 1 if "\r" in t else median for t in texts]
+    return np.array([[median] * len(rows), after_return])
+
+
+EVALUATION = BoundaryEvaluation

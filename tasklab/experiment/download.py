@@ -1,0 +1,23 @@
+"""Fetching an experiment's data and models without running it."""
+
+from pathlib import Path
+
+from tasklab.context import using
+from tasklab.errors import UserError
+from tasklab.experiment.configs import compose_config
+from tasklab.experiment.plan import make_plan
+
+
+def download(overrides: list[str], config_dir: Path | None = None) -> None:
+    plan = make_plan(compose_config(overrides, config_dir), config_dir=config_dir)
+    # A login node has no GPU to check the trainer's settings against.
+    with using(**plan.context() | {"trainer": {}}):
+        problems = []
+        # One host being down is no reason to leave what the other has.
+        for fetch in (plan.source.load, plan.detector.describe):
+            try:
+                fetch()
+            except UserError as problem:
+                problems.append(str(problem))
+    if problems:
+        raise UserError("\n".join(problems))

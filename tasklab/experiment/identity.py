@@ -1,0 +1,81 @@
+"""What a run is, before it is carried out: its data, its detector, its hash and its name."""
+
+import json
+import platform
+import re
+from importlib.metadata import distribution, version
+
+from tasklab.data.corpus import Corpus
+from tasklab.data.rows import column, ids_of
+from tasklab.detectors import components
+from tasklab.detectors.base import current_code
+from tasklab.evaluation.folds import Fold
+from tasklab.experiment.plan import Plan
+from tasklab.models.devices import device_name, precision
+from tasklab.record.schema import FORMAT, Data, Folding, Protocol, Setup, Split, run_hash
+from tasklab.util.edits import IS_CHECKOUT, git
+from tasklab.util.hashing import digest, texts_digest
+
+_LIBRARIES = (
+    *("tasklab", "torch", "pytorch-lightning", "transformers", "sentence-transformers"),
+    *("datasets", "gensim", "scikit-learn", "numpy", "hydra-core"),
+)
+
+
+def describe_run(plan: Plan, corpus: Corpus) -> Setup:
+    data, detector = describe_data(corpus), plan.detector.describe()
+    cv = Folding(plan.cv.name, components.settings_of(plan.cv))
+    if type(plan.cv).__module__ != Fold.__module__:
+        cv.code = components.code_of(plan.cv)
+    trainer = components.deciding_trainer_keys(plan.detector.parts())
+    protocol = Protocol(cv, plan.seed, plan.split_seed, trainer, current_code())
+    method, hashed = plan.detector.title(), run_hash(data, detector, protocol)
+    readable = re.sub(r"[^a-z0-9_.-]+", "_", f"{corpus.name}-{method}".lower()).strip("._-")
+    return Setup(
+        format=FORMAT,
+        name=f"{readable[:80]}-{hashed}",
+        hash=hashed,
+        method=method,
+        dataset=data,
+        detector=detector,
+        protocol=protocol,
+        versions={"python": platform.python_version()} | {n: version(n) for n in _LIBRARIES},
+        commit=_commit(),
+        device=device_name(),
+        precision=precision(),
+    )
+
+
+def describe_data(corpus: Corpus) -> Data:
+    splits = {}
+    for name, rows in corpus.splits.items():
+        fields = [column(rows, field) for field in ("label", "model", "source", "group")]
+        splits[name] = Split(
+            rows=len(rows),
+            limited=name in corpus.limited,
+            class_counts=corpus.class_counts(name),
+            label_map=corpus.label_maps.get(name, {}),
+            ids_hash=digest(ids_of(rows)),
+            hash=digest([ids_of(rows), texts_digest(column(rows, "text")), fields]),
+        )
+    return Data(
+        name=corpus.name,
+        origin=corpus.origin,
+        track=corpus.track,
+        demo=corpus.is_demo,
+        official=corpus.is_official(),
+        task=corpus.task.kind,
+        classes=list(corpus.task.classes),
+        label_map=splits["train"].label_map,
+        labels_read=corpus.readings,
+        splits=splits,
+    )
+
+
+def _commit() -> str | None:
+    """tasklab's own commit, for a checkout or an install from git."""
+    if IS_CHECKOUT:
+        described = git("describe", "--always", "--dirty", "--abbrev=40", "--exclude=*")
+        return described.decode().strip() or None
+    source = json.loads(distribution("tasklab").read_text("direct_url.json") or "{}")
+    return source.get("vcs_info", {}).get("commit_id")  # type: ignore[no-any-return]

@@ -1,0 +1,52 @@
+"""Writing a record's files, apart from its detector and its page."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import yaml
+from msgspec import to_builtins
+from safetensors.numpy import save
+
+from tasklab.data.corpus import Corpus
+from tasklab.data.rows import Dataset, ids_of, is_labelled, numbers, sketches_of
+from tasklab.evaluation.folds import Fold
+from tasklab.record.run import RESULT, SIGNATURES, TRAINED_ON
+from tasklab.record.schema import Record
+from tasklab.util.files import file_digest, json_lines, write_json, write_text
+
+
+def write_record(
+    folder: Path,
+    record: Record,
+    config: Mapping[str, Any],
+    corpus: Corpus,
+    folds: Sequence[Fold],
+    predicted: Mapping[str, np.ndarray],
+) -> None:
+    for split, probabilities in predicted.items():
+        rows = corpus.rows_of(split)
+        lines = json_lines(corpus.task.prediction_rows(ids_of(rows), probabilities))
+        write_text(folder / "predictions" / f"{split}.jsonl", lines)
+        if is_labelled(rows):
+            truth = _truth(rows, folds if split == "cv" else ())
+            write_text(folder / "truth" / f"{split}.jsonl", json_lines(truth))
+    trained = sketches_of(corpus.train)
+    write_json(folder / TRAINED_ON, sorted({key.hex() for key in trained.keys}))
+    (folder / SIGNATURES).write_bytes(save({"rows": trained.signatures}))
+    for file in sorted([folder / TRAINED_ON, folder / SIGNATURES, *folder.glob("*/*.jsonl")]):
+        record.checksums[file.relative_to(folder).as_posix()] = file_digest(file)
+    write_text(folder / "config.yaml", yaml.safe_dump(config, sort_keys=False, allow_unicode=True))
+    write_json(folder / RESULT, to_builtins(record))
+
+
+def _truth(rows: Dataset, folds: Sequence[Fold]) -> list[dict[str, Any]]:
+    columns = ids_of(rows), numbers(rows, "label").tolist(), numbers(rows, "unit").tolist()
+    truth = [
+        dict(zip(("id", "label", "unit"), row, strict=True)) for row in zip(*columns, strict=True)
+    ]
+    for number, fold in enumerate(folds, 1):
+        for position in fold.scored:
+            truth[position]["fold"] = number
+    return truth
