@@ -2,15 +2,19 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+PYTEST := OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses 2 --dist loadfile
 ARGS ?= +experiment=sbert_glove
 
-.PHONY: run test lint check-wheel demo
+.PHONY: run test test-slow lint check-wheel reference demo
 
 run: $(VENV)/.installed
 	$(BIN)/python -m tasklab $(ARGS)
 
 test: $(VENV)/.installed
-	OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses 2 --dist loadfile
+	$(PYTEST) -m 'not slow'
+
+test-slow: $(VENV)/.installed
+	$(PYTEST) -m slow
 
 lint: $(VENV)/.installed
 	$(BIN)/ruff check .
@@ -20,6 +24,9 @@ lint: $(VENV)/.installed
 
 check-wheel: $(VENV)/.installed
 	scripts/check_wheel.sh $(BIN)/python
+
+reference: $(VENV)/.installed
+	$(BIN)/python scripts/reference.py > docs/reference.md
 
 # Writes the demo's machine side anew.
 demo: $(VENV)/.installed

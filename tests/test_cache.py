@@ -61,6 +61,7 @@ def test_transposed_arrays_come_back_as_they_were():
         assert found.tolist() == array.tolist()
 
 
+@pytest.mark.slow
 def test_jobs_that_start_together_share_the_encoding():
     jobs = [start_job(name, 0.2) for name in "abc"]
     Path("go").touch()
@@ -70,6 +71,7 @@ def test_jobs_that_start_together_share_the_encoding():
     assert len(shares) > 1
 
 
+@pytest.mark.slow
 def test_a_job_killed_while_encoding_blocks_no_one():
     Path("go").touch()
     stuck = start_job("stuck", 600)

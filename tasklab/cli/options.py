@@ -30,18 +30,16 @@ def add_settings(parser: ArgumentParser, owner: type) -> None:
     for declared in (f for f in fields(owner) if "meaning" in f.metadata):
         default, rule = default_of(declared), declared.metadata["rule"]
         kind: Any = next(iter(get_args(declared.type)), declared.type)
-        words = [declared.metadata["meaning"]]
+        meaning = declared.metadata["meaning"] + (rule.hint if rule else "")
         how: dict[str, Any] = {"type": kind, "metavar": "N" if kind in (int, float) else None}
         if kind is bool:
             how = {"action": "store_true"}
         elif isinstance(default, list):
             how, default = {"type": _listed(kind), "metavar": "A,B"}, ",".join(map(str, default))
-        if rule and "one of" in rule.words:
-            words.append(f"It is {rule.words}.")
         if default is not None and kind is not bool:
-            words.append(f"Default: {default}")
-        name, meaning = f"--{declared.name.replace('_', '-')}", " ".join(words).replace("%", "%%")
-        parser.add_argument(name, default=SUPPRESS, help=meaning, **how)
+            meaning += f" Default: {default}"
+        name = f"--{declared.name.replace('_', '-')}"
+        parser.add_argument(name, default=SUPPRESS, help=meaning.replace("%", "%%"), **how)
 
 
 def given(arguments: Namespace, owner: type) -> dict[str, Any]:

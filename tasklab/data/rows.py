@@ -101,7 +101,9 @@ def _wrap(table: pa.Table) -> Dataset:
 
 
 def _table(rows: Dataset) -> pa.Table:
-    return rows.with_format("arrow")[:]
+    # `with_format` copies the dataset's metadata, which in a small run outweighs the fitting.
+    is_plain = getattr(rows, "_indices", True) is None
+    return rows.data.table if is_plain else rows.with_format("arrow")[:]
 
 
 def column(rows: Dataset, name: str) -> list[Any]:

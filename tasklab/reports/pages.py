@@ -1,5 +1,6 @@
 """Self-contained HTML pages, in which every value is escaped."""
 
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -10,11 +11,16 @@ _TEMPLATES = Path(__file__).with_name("templates")
 
 def render_page(template: str | Path, **values: Any) -> str:
     """`template` is a file's path, or its name in templates/."""
-    environment = Environment(
-        loader=FileSystemLoader([(_TEMPLATES / template).parent, _TEMPLATES]),
+    path = _TEMPLATES / template
+    return _environment(path.parent).get_template(path.name).render(values)
+
+
+@cache
+def _environment(folder: Path) -> Environment:
+    return Environment(
+        loader=FileSystemLoader([folder, _TEMPLATES]),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    return environment.get_template(Path(template).name).render(values)

@@ -17,6 +17,12 @@ class Rule(NamedTuple):
     words: str
     allows: Callable[[Any], object]
 
+    @property
+    def hint(self) -> str:
+        """For a manual: the choices, if it has any."""
+        choices = self.words.partition("one of ")[2]
+        return f" Choices: {choices}." if choices else ""
+
     def check(self, key: str, value: object) -> None:
         require(self.allows(value), f"{key} must be {self.words}, not {value!r}.")
 

@@ -173,7 +173,7 @@ def test_attacks_with_a_model_augment_the_machine_side_of_every_member(files, at
 @pytest.mark.parametrize(
     ("override", "message"),
     [
-        ("augment.attacks=[typo]", "augment.attacks must be one of homoglyph"),
+        ("augment.attacks=[typo]", "augment.attacks must be a list, with each item one of homog"),
         ("augment.attacks=case", "must be a list"),
         ("augment.strength=20", "from 0 to 1"),
     ],

@@ -25,3 +25,10 @@ def test_the_sides_of_an_article_match_in_length_and_whitespace():
             assert row["text"].isascii()
             lengths[int(row["id"]) // 4].add(len(row["text"].split()))
         assert all(len(found) == 1 and min(found) >= 10 for found in lengths.values())
+
+
+def test_a_gensim_without_the_articles_gets_one_line(cli, tmp_path, monkeypatch):
+    (bare := tmp_path / "site" / "gensim-9.dist-info").mkdir(parents=True)
+    (bare / "METADATA").write_text("Name: gensim\nVersion: 9\n")
+    monkeypatch.syspath_prepend(bare.parent)
+    assert "Install gensim==4.4.0" in cli("+experiment=tfidf_nb", fails=True)

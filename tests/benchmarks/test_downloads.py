@@ -16,6 +16,7 @@ from helpers import finish, records, serve, start, write_track
 from tasklab import UserError
 from tasklab.benchmarks.semeval.dataset import SemEval
 from tasklab.benchmarks.semeval.download import DRIVE_FOLDERS
+from tasklab.experiment.identity import describe_data
 from tasklab.models.hub import fetch_model
 from tasklab.util.files import write_json
 from tasklab.util.hashing import digest
@@ -70,9 +71,9 @@ def downloaded():
 def test_a_track_is_downloaded_once(drive, cli, tiny_model):
     assert "needs no network" in cli("download", "subtask_a", f"sbert.model={tiny_model}")
     made = drive["requests"]
-    cached = SemEval("subtask_a").load().describe()
+    cached = describe_data(SemEval("subtask_a").load())
     assert drive["requests"] == made
-    assert cached["splits"] == SemEval("subtask_a", "published").load().describe()["splits"]
+    assert cached.splits == describe_data(SemEval("subtask_a", "published").load()).splits
 
 
 def first_line_only(headers, body):
@@ -140,6 +141,7 @@ def hub(repositories, requested):
     return serve(respond)
 
 
+@pytest.mark.slow
 def test_after_download_a_run_needs_no_hub(tiny_model, files):
     with zipfile.ZipFile(glove := io.BytesIO(), "w") as archive:
         for dim in (50, 300):

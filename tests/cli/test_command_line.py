@@ -28,7 +28,7 @@ GLOVE = ["+experiment=glove", "glove.source=trained"]
         (["seed=1,2"], "Add -m"),
         (["seed=(1"], "Cannot read 'seed=(1'"),
         (["seed=${nowhere}"], "seed: "),
-        (["normalise=off"], "normalise must be one of"),
+        (["normalise=off"], "normalise must be true or false"),
         (["hydra/launcher=joblib"], "only with -m"),
         (["head=transformer"], "features, but sbert yields dense. Use features=text"),
         (["features=text"], "head=transformer"),

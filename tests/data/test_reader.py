@@ -251,7 +251,7 @@ def test_workbooks_that_hide_their_rows_are_refused():
         read_rows("f.xlsx")
     book.create_sheet("Test").append(["text"])
     book.save("f.xlsx")
-    with pytest.raises(UserError, match=r"several sheets \(Table, Test\)"):
+    with pytest.raises(UserError, match=r"several sheets \(Sheet, Test\)"):
         read_rows("f.xlsx")
 
 

@@ -131,8 +131,10 @@ def test_the_ensemble_goes_through_cv_record_table_export_and_predict(subtask_c,
     assert read_jsonl("out.jsonl") == run.predictions("test")
 
     awkward = ["", " ", "\r\n", "ban " * 700]
-    for text, row in zip(awkward, run.detector.predict(awkward), strict=True):
+    for text, row in zip(awkward, run.detector.predict(awkward, judge_all=True), strict=True):
         assert 0 <= row["label"] < len(text.split(" "))
+    (spared,) = run.detector.predict(["ban den"])
+    assert (spared["abstained"], spared["label"]) == ("too_short", 2)
     spans = [(0, 3), (4, 7), (0, 7)]
     ((first, second, both),) = run.detector.score_spans([gold[0]["text"]], [spans])
     assert first != second

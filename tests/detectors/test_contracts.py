@@ -69,7 +69,7 @@ EXTRACTORS = {
     ),
     "lm-strided": lambda tiny: Lm(model=copied(tiny.lm), max_tokens=512, stride=500),
     "detectgpt": lambda tiny: DetectGpt(
-        copied(tiny.lm), filler=copied(tiny.filler), perturbations=2, max_tokens=12
+        model=copied(tiny.lm), filler=copied(tiny.filler), perturbations=2, max_tokens=12
     ),
     "token_statistics": lambda tiny: TokenStatistics([copied(tiny.lm), copied(tiny.other_lm)]),
     "signals": lambda tiny: Signals(model=copied(tiny.lm), partner=copied(tiny.partner)),

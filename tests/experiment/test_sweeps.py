@@ -41,6 +41,7 @@ def test_swept_groups_can_share_a_key(cli):
     assert len(records()) == 4
 
 
+@pytest.mark.slow
 def test_a_parallel_sweep_runs_a_users_extractor_and_shares_identical_jobs(files):
     launcher = ["hydra/launcher=joblib", "hydra.launcher.n_jobs=2"]
     code, output = finish(start("-m", *files, *OWN_PARTS, "shares.words=5,5,-1,9", *launcher))
@@ -74,6 +75,7 @@ def test_a_search_whose_trials_all_fail_lists_them(files, cli):
     assert "2 of 2 jobs failed" in cli("+search=mlp", *arguments, fails=True)
 
 
+@pytest.mark.slow
 def test_the_paper_script_keeps_published_figures_apart_from_other_data():
     for track in ("subtask_a", "subtask_b"):
         write_track(track)

@@ -78,6 +78,7 @@ def test_a_failure_of_wandb_never_costs_a_result(broken, quick_run, monkeypatch,
     assert capsys.readouterr().err.count("W&B failed") == 1
 
 
+@pytest.mark.slow
 def test_with_a_login_it_goes_online_and_falls_back_if_the_server_fails(files, monkeypatch):
     requested = []
     with serve(lambda path: (requested.append(path) or 503, {}, b"")) as address:

@@ -40,13 +40,13 @@ def test_the_score_is_the_fall_in_likelihood_over_its_spread(hub_model, tiny, tm
     own, *fallen = np.ravel(
         Lm(statistics=["log_likelihood"], model=tiny.lm)._measure([text, *copies])
     )
-    (found,) = DetectGpt(tiny.lm, filler=hub_model(T5), perturbations=3)._measure([text])
+    (found,) = DetectGpt(model=tiny.lm, filler=hub_model(T5), perturbations=3)._measure([text])
     assert found == pytest.approx((own - np.mean(fallen)) / np.std(fallen, ddof=1))
 
 
 def test_long_texts_and_a_filler_that_fills_nothing_come_to_an_end(tiny):
     long = "ban den " * 400
     assert all(len(copy) > 0.8 * len(long) for copy in refiller(tiny.filler).perturb([long])[0])
-    extractor = DetectGpt(tiny.lm, filler=tiny.filler, perturbations=2)
+    extractor = DetectGpt(model=tiny.lm, filler=tiny.filler, perturbations=2)
     extractor.fit(as_dataset(make_rows(4)))
     assert np.isfinite(extractor.transform(["", "ban", "ban den", long * 50])).all()

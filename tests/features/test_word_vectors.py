@@ -9,6 +9,7 @@ from helpers import as_dataset
 
 from tasklab import UserError
 from tasklab.context import using
+from tasklab.detectors import components
 from tasklab.features.glove import Glove
 from tasklab.features.glove_training import Objective, cooccurrences
 from tasklab.features.ngram import Ngram
@@ -25,7 +26,7 @@ TEXT = "".join(f"{word} {' '.join(map(str, row))}\n" for word, row in VECTORS.it
 
 
 def fitted(extractor, texts):
-    extractor.prepare()
+    components.describe(extractor)
     extractor.fit(as_dataset([{"id": n, "text": t, "label": 0} for n, t in enumerate(texts)]))
     return extractor
 

@@ -182,11 +182,11 @@ def test_models_that_cannot_work_are_refused_before_any_pass(tiny, tiny_model, t
         "does not predict the next token": Lm(model=str(tiny_model)),
         "at most 512 tokens": Lm(model=tiny.lm, max_tokens=513),
         "lm.stride must be": Lm(model=tiny.lm, stride=256),
-        "Each of lm.statistics": Lm(statistics=["perplexity"], model=tiny.lm),
+        "lm.statistics must be a list": Lm(statistics=["perplexity"], model=tiny.lm),
     }
     for message, extractor in refusals.items():
         with pytest.raises(tasklab.UserError, match=message):
-            extractor.prepare()
+            tasklab.run(["head=linear"], features=extractor)
 
 
 def test_a_checkpoint_without_its_output_layer_is_refused(tiny, tmp_path):

@@ -143,6 +143,7 @@ except tasklab.UserError as error:
 """
 
 
+@pytest.mark.slow
 def test_a_read_only_cache_and_read_only_results_are_used(files):
     overrides = [*files, "features=glove", "glove.source=trained", "head=linear", "cv=none"]
     tasklab.run(overrides)

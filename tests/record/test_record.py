@@ -54,7 +54,7 @@ def test_a_forced_rerun_replaces_the_record_only_on_success(quick_run, monkeypat
     run = quick_run()
     (run.path / "marker").touch()
     with monkeypatch.context() as patch:
-        patch.setattr("tasklab.experiment.recording.render_report", lambda *_: 1 / 0)
+        patch.setattr("tasklab.experiment.run.run_page", lambda *_: 1 / 0)
         with pytest.raises(ZeroDivisionError):
             quick_run("force=true")
     assert (run.path / "marker").exists()
@@ -64,6 +64,7 @@ def test_a_forced_rerun_replaces_the_record_only_on_success(quick_run, monkeypat
 
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL], ids=["ctrl-c", "kill"])
+@pytest.mark.slow
 def test_a_stopped_run_leaves_no_record_and_resumes_from_its_last_fold(stop, files, cli, capsys):
     arguments = [*files, *OWN_PARTS[:-1], "trainer.max_epochs=3"]
     Path("hold-fold3-40").touch()

@@ -92,12 +92,12 @@ def test_published_scores_stand_only_beside_the_complete_official_files(files, c
     assert "Wei (2024) reports 82.1 in random CV and 61.4 on test" in cli(*overrides)
     (row,) = tasklab.table().to_dict("records")
     assert (row["paper_cv"], row["paper_test"]) == pytest.approx((0.821, 0.614))
-    assert row["rank"] == leaderboard.rank("subtask_a", row["test_accuracy"])
+    assert row["rank"] == leaderboard.rank("subtask_a", {"accuracy": row["test_accuracy"]})
     assert "not SemEval scores" in cli(*overrides, "dataset.train_limit=40")
 
 
 def test_ranks_and_the_papers_names():
-    assert [leaderboard.rank("subtask_a", a) for a in (0.99, 0.9688, 0.9687, 0)] == [
+    assert [leaderboard.rank("subtask_a", {"accuracy": a}) for a in (0.99, 0.9688, 0.9687, 0)] == [
         *("1 of 125", "1 of 125", "2 of 125", "125 of 125")
     ]
     glove = {"features": "glove", "head": "mlp", "head.hidden_layers": 1, "glove.dim": 200}
@@ -130,7 +130,7 @@ def test_the_report_is_self_contained_and_keeps_text_as_text(hostile_run):
     assert len(page.select("blockquote")) >= 10
     assert len(page.select("svg polyline")) == 6
     headings = {heading.text for heading in page.select("h2, h3")}
-    assert {"Scores", "Folds", "Calibration", "Confusion matrices", "Slices"} <= headings
+    assert {"Scores", "Folds", "Reliability", "Confusion matrices", "Slices"} <= headings
     assert f"{100 * hostile_run.metrics['cv']['accuracy']:.1f} [" in page.text
 
 

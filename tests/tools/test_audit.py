@@ -105,7 +105,7 @@ def test_training_texts_are_left_out(audit):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        (["--attacks", "typo"], "--attacks must be one of homoglyph"),
+        (["--attacks", "typo"], "each item one of edits, all, none, homoglyph"),
         (["--attacks", "case", "--strength", "20"], "from 0 to 1"),
         (["--by", "school"], "no human row has a value"),
         (["--all-human"], "has several labels"),

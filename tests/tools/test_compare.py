@@ -77,6 +77,7 @@ def test_nor_do_halves_of_long_essays_which_repeat_their_words(compare, real_dat
     assert corrected_findings(found) <= 1 < found["sections"]["roget"]["significant"]["p_holm"]
 
 
+@pytest.mark.slow
 def test_the_demo_has_every_section_and_its_page_works_in_a_browser(compare, browser):
     found = compare("demo_b", "--sides", "human", "smollm2")
     assert list(found["absent"]) == ["quality"]

@@ -220,6 +220,7 @@ def test_a_failure_keeps_the_replies_and_the_key_is_never_shown(generate, questi
     assert not any(KEY in file.read_text() for file in Path().iterdir() if file.is_file())
 
 
+@pytest.mark.slow
 def test_after_a_kill_no_row_is_paid_for_twice(generate):
     reached, release = threading.Event(), threading.Event()
 

@@ -147,6 +147,7 @@ def test_lower_precision_learns(head, precision, finetune, files):
     assert run.metrics["test"]["auroc"] > 0.9
 
 
+@pytest.mark.slow
 def test_two_processes_fine_tune_as_one_does(finetune, tiny_model, monkeypatch):
     # Without dropout, sharing each batch between processes must change nothing but rounding.
     config = shutil.copytree(tiny_model, Path("steady")) / "config.json"

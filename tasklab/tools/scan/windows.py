@@ -28,7 +28,9 @@ class Rules:
     min_sentences: int = setting(5, "The fewest sentences in a window.", whole())
     max_sentences: int = setting(10, "The most sentences in a window.")
     window_words: int = setting(200, "Between those, a window grows to this many words.", whole())
-    share: float = setting(0.2, "Flag a document with more flagged sentences.", number(0, below=1))
+    share: float = setting(
+        0.2, "Flag a document in which a larger share of sentences is flagged.", number(0, below=1)
+    )
     min_words: int = setting(300, "A shorter document gets no verdict.", whole())
 
     def __post_init__(self) -> None:
