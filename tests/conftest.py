@@ -1,3 +1,4 @@
+import gc
 import os
 import subprocess
 import sys
@@ -30,6 +31,12 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if {"hub_model", "cluster"}.intersection(item.fixturenames):
             item.add_marker(pytest.mark.slow)
+
+
+def pytest_collection_finish():
+    # The libraries hold millions of objects, which every full collection would walk again.
+    gc.freeze()
+    gc.set_threshold(50_000)
 
 
 @pytest.fixture(autouse=True)

@@ -2,14 +2,14 @@
 
 from argparse import ArgumentParser, Namespace
 
-from tasklab.cli.options import add_column_option, add_label_options
+from tasklab.cli import options
 from tasklab.tools.check import check
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("files", nargs="+", metavar="FILE", help="such as train, dev and test")
-    add_column_option(parser)
-    add_label_options(parser)
+    options.add_column_option(parser)
+    options.add_label_options(parser)
 
 
 def main(arguments: Namespace) -> None:

@@ -3,11 +3,7 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from tasklab.cli.options import (
-    add_column_option,
-    add_judge_all_option,
-    add_run_argument,
-)
+from tasklab.cli import options
 from tasklab.record.run import Run
 from tasklab.tools.predict import predict
 from tasklab.util.console import say
@@ -15,12 +11,12 @@ from tasklab.util.files import json_lines
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    add_run_argument(parser)
+    options.add_run_argument(parser)
     add = parser.add_argument
     add("file", metavar="FILE", help="rows, a document, a folder, or - for standard input")
     add("-o", "--output", type=Path, help=".jsonl, .csv, .xlsx and the like; default: printed")
-    add_judge_all_option(parser)
-    add_column_option(parser)
+    options.add_judge_all_option(parser)
+    options.add_column_option(parser)
 
 
 def main(arguments: Namespace) -> None:

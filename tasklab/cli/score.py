@@ -5,7 +5,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from tasklab.benchmarks.semeval.scorer import SUBTASKS
-from tasklab.cli.options import add_column_option, add_label_options
+from tasklab.cli import options
 from tasklab.tools.score import score
 
 _TITLES = {"accuracy": "accuracy", "macro_f1": "macro-F1", "micro_f1": "micro-F1", "mae": "MAE"}
@@ -22,8 +22,8 @@ def add_arguments(parser: ArgumentParser) -> None:
         type=str.lower,
         help="default: from the file names, or else from the gold labels",
     )
-    add_label_options(parser)
-    add_column_option(parser)
+    options.add_label_options(parser)
+    options.add_column_option(parser)
     parser.add_argument("--json", action="store_true", help="print the scores as JSON")
 
 

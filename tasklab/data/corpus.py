@@ -10,16 +10,7 @@ from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 
-from tasklab.data.rows import (
-    Dataset,
-    Row,
-    RowFile,
-    column,
-    is_labelled,
-    numbers,
-    take,
-    to_dataset,
-)
+from tasklab.data.rows import Dataset, Row, RowFile, column, is_labelled, numbers, take, to_dataset
 from tasklab.data.splitting import sample
 from tasklab.data.task import Task
 from tasklab.errors import require

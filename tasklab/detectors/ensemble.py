@@ -3,7 +3,7 @@
 import shutil
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
@@ -41,8 +41,8 @@ class Ensemble(Detector):
 
     kind: ClassVar[str]
 
-    @abstractmethod
-    def _settings(self) -> dict[str, Any]: ...
+    def _settings(self) -> dict[str, Any]:
+        return {}
 
     @abstractmethod
     def combine(self, members: Sequence[np.ndarray]) -> np.ndarray: ...
@@ -90,9 +90,11 @@ class Ensemble(Detector):
         names = [member.name for member in self.members]
         self._write_manifest(folder, self.kind, members=names, **self._settings(), **details)
 
-
-def _named(manifest: dict[str, Any], detectors: list[Detector]) -> list[Member]:
-    return [Member(*pair) for pair in zip(manifest["members"], detectors, strict=True)]
+    @classmethod
+    def restore(cls, manifest: dict[str, Any], members: list[Detector]) -> Self:
+        named = [Member(*pair) for pair in zip(manifest["members"], members, strict=True)]
+        settings = {f.name: manifest[f.name] for f in fields(cls) if f.name in manifest}
+        return cls(**settings | {"members": named})
 
 
 @dataclass
@@ -120,10 +122,6 @@ class Vote(Ensemble):
         for number, saved in enumerate(saved_members):
             shutil.copytree(saved, folder / "members" / str(number))
         self._save_own(folder)
-
-    @classmethod
-    def restore(cls, manifest: dict[str, Any], members: list[Detector]) -> Self:
-        return cls(_named(manifest, members), manifest["weights"])
 
 
 @dataclass
@@ -160,7 +158,7 @@ class Stack(Ensemble, InnerFolds):
 
     @classmethod
     def restore(cls, manifest: dict[str, Any], members: list[Detector]) -> Self:
-        detector = cls(_named(manifest, members), c=manifest["c"])
+        detector = super().restore(manifest, members)
         detector._combiner = Combiner(**manifest["combiner"])
         return detector
 
@@ -174,9 +172,6 @@ class Gate(Ensemble):
     """
 
     kind: ClassVar[str] = "gate"
-
-    def _settings(self) -> dict[str, Any]:
-        return {}
 
     def check(self, task: Task) -> None:
         task.require_classes("A gate labels whole texts. Use +experiment=boundary.")
@@ -206,7 +201,3 @@ class Gate(Ensemble):
 
     def report(self) -> dict[str, Any]:
         return self.members[0].detector.report()
-
-    @classmethod
-    def restore(cls, manifest: dict[str, Any], members: list[Detector]) -> Self:
-        return cls(_named(manifest, members))

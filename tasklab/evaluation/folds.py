@@ -13,11 +13,7 @@ from tasklab.data.rows import Dataset, column, numbers
 from tasklab.data.splitting import partition
 from tasklab.data.task import HUMAN, Task
 from tasklab.errors import require
-from tasklab.util.settings import (
-    choice,
-    setting,
-    whole,
-)
+from tasklab.util.settings import choice, setting, whole
 
 MAX_HELD_OUT = 50
 

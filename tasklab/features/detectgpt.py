@@ -1,6 +1,7 @@
 """DetectGPT (Mitchell et al., 2023): how far a text's likelihood falls when it is reworded."""
 
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any, ClassVar
 
 import numpy as np
@@ -45,9 +46,7 @@ class DetectGpt(OneModel, Measured):
         # Only the part that the model reads is worth rewording.
         copies = self._refiller().perturb([tokens.passage() for tokens in originals])
         with using(tally=Context.tally):
-            scored = self._scorer(self._snapshot).read(
-                [copy for of_text in copies for copy in of_text]
-            )
+            scored = self._scorer(self._snapshot).read(list(chain(*copies)))
         size = self.perturbations
         return [
             np.array([discrepancy(original, scored[number * size : (number + 1) * size])])

@@ -22,12 +22,7 @@ from tasklab.text.sentences import Span
 from tasklab.util.files import read_json, write_json
 from tasklab.util.hashing import text_key
 from tasklab.util.memo import per_text
-from tasklab.util.settings import (
-    FLAG,
-    choice,
-    number,
-    setting,
-)
+from tasklab.util.settings import FLAG, choice, number, setting
 
 # So that an address or a formula counts as one long word, and no more.
 _LONGEST_WORD = 12
@@ -63,9 +58,8 @@ class Norm:
     def of(cls, samples: dict[int, np.ndarray]) -> Norm:
         known = [np.ma.masked_invalid(values) for values in samples.values()]
         means = [values.mean(axis=0).filled(0).tolist() for values in known]
-        return cls(
-            list(samples), means, [sample.std(axis=0).filled(0).tolist() for sample in known]
-        )
+        spreads = [values.std(axis=0).filled(0).tolist() for values in known]
+        return cls(list(samples), means, spreads)
 
     def deviations(self, values: np.ndarray, lengths: np.ndarray) -> np.ndarray:
         """0 where a value is undefined, or where the humans did not vary."""
@@ -126,9 +120,8 @@ class Signals(ModelPair):
 
     def transform_spans(self, texts: Sequence[str], spans: Sequence[Sequence[Span]]) -> np.ndarray:
         read = zip(self._scorer().whole().read(texts), spans, strict=True)
-        return self._signals(
-            np.stack([self._row(t.within(*s)) for t, wanted in read for s in wanted])
-        )
+        rows = [self._row(tokens.within(*span)) for tokens, wanted in read for span in wanted]
+        return self._signals(np.stack(rows))
 
     def save(self, folder: Path) -> None:
         super().save(folder)
@@ -154,7 +147,8 @@ class Signals(ModelPair):
 
     def _lengths(self) -> list[int]:
         top = self.max_tokens - 1
-        return [*(2**n for n in range(1, top.bit_length()) if 2**n < top), top] * self.by_length
+        powers = (2**n for n in range(1, top.bit_length()) if 2**n < top)
+        return [*powers, top] if self.by_length else []
 
     def _row(self, tokens: ScoredTokens) -> np.ndarray:
         """The number of tokens, and then the measures. Words are those that the model read."""

@@ -16,22 +16,12 @@ from tasklab.context import current
 from tasklab.contracts import Form, Tokens
 from tasklab.data.rows import Dataset
 from tasklab.models.devices import device
+from tasklab.training import keys
 from tasklab.training.finetuning import FineTuning, padded
-from tasklab.training.keys import (
-    BATCH_SIZE,
-    DROPOUT,
-    LEARNING_RATE,
-    PATIENCE,
-    VALIDATION_SHARE,
-    WEIGHT_DECAY,
-)
 from tasklab.training.small_network import SmallNetwork
 from tasklab.training.tagging import split_tagged
 from tasklab.training.trainer import fit_module
-from tasklab.util.settings import (
-    setting,
-    whole,
-)
+from tasklab.util.settings import setting, whole
 
 _TRAINER_DEFAULTS = {"max_epochs": 30, "gradient_clip_val": 1.0}
 # Steadies a mean over few tokens.
@@ -81,12 +71,12 @@ class Network(nn.Module):
 class LightTagger(SmallNetwork):
     width: int = setting(32, "Channels of each convolution.", whole())
     layers: int = setting(6, "Convolutions, each reaching twice as far as the last.", whole(1, 10))
-    dropout: float = DROPOUT(0.1)
-    learning_rate: float = LEARNING_RATE(3e-3)
-    weight_decay: float = WEIGHT_DECAY()
-    batch_size: int = BATCH_SIZE(16)
-    validation_share: float = VALIDATION_SHARE(0.1)
-    patience: int = PATIENCE(10)
+    dropout: float = keys.DROPOUT(0.1)
+    learning_rate: float = keys.LEARNING_RATE(3e-3)
+    weight_decay: float = keys.WEIGHT_DECAY()
+    batch_size: int = keys.BATCH_SIZE(16)
+    validation_share: float = keys.VALIDATION_SHARE(0.1)
+    patience: int = keys.PATIENCE(10)
 
     accepts: ClassVar[tuple[Form, ...]] = ("tokens",)
     version: ClassVar[int] = 1

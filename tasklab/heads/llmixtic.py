@@ -17,21 +17,11 @@ from tasklab.data.rows import Dataset, numbers
 from tasklab.data.splitting import hold_out
 from tasklab.errors import require
 from tasklab.models.devices import device
+from tasklab.training import keys
 from tasklab.training.finetuning import FineTuning, padded, passes_over
-from tasklab.training.keys import (
-    BATCH_SIZE,
-    DROPOUT,
-    LEARNING_RATE,
-    PATIENCE,
-    VALIDATION_SHARE,
-    WEIGHT_DECAY,
-)
 from tasklab.training.small_network import SmallNetwork
 from tasklab.training.trainer import fit_module
-from tasklab.util.settings import (
-    setting,
-    whole,
-)
+from tasklab.util.settings import setting, whole
 
 _TRAINER_DEFAULTS = {"max_epochs": 10, "gradient_clip_val": 1.0}
 
@@ -84,12 +74,12 @@ class Llmixtic(SmallNetwork):
     width: int = setting(128, "Of the Transformer layer.", whole())
     heads: int = setting(4, "Attention heads. They must divide `width`.", whole())
     feed_forward: int = setting(64, "The width of the feed-forward part.", whole())
-    dropout: float = DROPOUT(0.1)
-    learning_rate: float = LEARNING_RATE(1e-3)
-    weight_decay: float = WEIGHT_DECAY()
-    batch_size: int = BATCH_SIZE(32)
-    validation_share: float = VALIDATION_SHARE(0.1)
-    patience: int = PATIENCE(3)
+    dropout: float = keys.DROPOUT(0.1)
+    learning_rate: float = keys.LEARNING_RATE(1e-3)
+    weight_decay: float = keys.WEIGHT_DECAY()
+    batch_size: int = keys.BATCH_SIZE(32)
+    validation_share: float = keys.VALIDATION_SHARE(0.1)
+    patience: int = keys.PATIENCE(3)
 
     accepts: ClassVar[tuple[Form, ...]] = ("tokens",)
     version: ClassVar[int] = 1
@@ -101,7 +91,7 @@ class Llmixtic(SmallNetwork):
     def fit(self, features: Sequence[Tokens], rows: Dataset) -> None:
         labels, units, seed = numbers(rows, "label"), numbers(rows, "unit"), current().seed
         parts = hold_out(labels, units, self.validation_share, seed, "head.validation_share")
-        texts = [text.values if len(text.values) else _blank(text) for text in features]
+        texts = list(map(_values, features))
         torch.manual_seed(seed)
         self._network = Network(texts[0].shape[1], int(labels.max()) + 1, self)
         train, validation = (
@@ -113,9 +103,7 @@ class Llmixtic(SmallNetwork):
     @torch.no_grad()
     def predict_proba(self, features: Sequence[Tokens]) -> np.ndarray:
         network = self._network.to(device(), torch.float32).eval()
-        logits: Tensor = network(
-            [text.values if len(text.values) else _blank(text) for text in features]
-        )
+        logits: Tensor = network(list(map(_values, features)))
         # Without a token there is no evidence, and a tie goes to human.
         logits[[not len(text.values) for text in features]] = 0
         return logits.cpu().double().softmax(dim=1).numpy()
@@ -124,5 +112,6 @@ class Llmixtic(SmallNetwork):
         return Network(len(weights["norm.bias"]), len(weights["output.bias"]), self)
 
 
-def _blank(tokens: Tokens) -> np.ndarray:
-    return np.zeros((1, tokens.values.shape[1]), np.float32)
+def _values(tokens: Tokens) -> np.ndarray:
+    """A text without a token gets one of zeros."""
+    return tokens.values if len(tokens.values) else np.zeros((1, tokens.values.shape[1]), "f4")

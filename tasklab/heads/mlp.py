@@ -18,19 +18,10 @@ from tasklab.data.rows import Dataset, numbers
 from tasklab.data.splitting import hold_out
 from tasklab.errors import require
 from tasklab.models.onednn import linear
-from tasklab.training.keys import (
-    DROPOUT,
-    LEARNING_RATE,
-    PATIENCE,
-    VALIDATION_SHARE,
-    WEIGHT_DECAY,
-)
+from tasklab.training import keys
 from tasklab.training.small_network import SmallNetwork
 from tasklab.training.trainer import fit_module
-from tasklab.util.settings import (
-    setting,
-    whole,
-)
+from tasklab.util.settings import setting, whole
 
 MAX_EPOCHS = 100
 # Lightning's bookkeeping for a step costs more than a small network's update, so a step makes many.
@@ -168,14 +159,14 @@ class _Shuffled:
 class Mlp(SmallNetwork):
     hidden_layers: int = setting(1, "ReLU layers.", whole(1, 4), shown=True)
     hidden_size: int = setting(256, "The width of each.", whole())
-    dropout: float = DROPOUT(0.2)
+    dropout: float = keys.DROPOUT(0.2)
     batch_size: int | None = setting(
         None, "Unset, 64, doubling up to 512 while an epoch keeps 128 batches.", whole()
     )
-    learning_rate: float = LEARNING_RATE(1e-3)
-    weight_decay: float = WEIGHT_DECAY()
-    validation_share: float = VALIDATION_SHARE(0.1)
-    patience: int = PATIENCE(5)
+    learning_rate: float = keys.LEARNING_RATE(1e-3)
+    weight_decay: float = keys.WEIGHT_DECAY()
+    validation_share: float = keys.VALIDATION_SHARE(0.1)
+    patience: int = keys.PATIENCE(5)
 
     accepts: ClassVar[tuple[Form, ...]] = ("dense",)
     version: ClassVar[int] = 1

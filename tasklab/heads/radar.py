@@ -110,9 +110,8 @@ class AdversarialTraining(FineTuning):
         total = self.examples.totals(self.model, rows[is_human])[0]
         if len(machines := rows[~is_human]):
             pieces = list(self.examples.pieces)
-            for row, rewrite in zip(
-                machines, self._evade(machines, optimisers[1], index), strict=True
-            ):
+            rewrites = self._evade(machines, optimisers[1], index)
+            for row, rewrite in zip(machines, rewrites, strict=True):
                 pieces[row] = rewrite
             for examples in (self.examples, replace(self.examples, pieces=pieces)):
                 total = total + _HALF * examples.totals(self.model, machines)[0]
@@ -154,9 +153,7 @@ class AdversarialTraining(FineTuning):
 
     def on_before_optimizer_step(self, optimizer: Any) -> None:
         # Here, because float16 gradients have by now been unscaled.
-        clip_grad_norm_(
-            [weight for group in optimizer.param_groups for weight in group["params"]], 1.0
-        )
+        clip_grad_norm_([w for group in optimizer.param_groups for w in group["params"]], 1.0)
 
     def _sentences(self, text: str) -> list[str]:
         """Those that the detector would read."""

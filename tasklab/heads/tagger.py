@@ -25,14 +25,8 @@ from tasklab.models.pretrained import (
     special_tokens,
     tokenizer_of,
 )
+from tasklab.training import keys
 from tasklab.training.finetuning import FineTuning, padded, passes_over
-from tasklab.training.keys import (
-    BATCH_SIZE,
-    LEARNING_RATE,
-    PATIENCE,
-    VALIDATION_SHARE,
-    WEIGHT_DECAY,
-)
 from tasklab.training.tagging import split_tagged
 from tasklab.training.trainer import check_trainer, fit_module
 from tasklab.util.console import progress
@@ -66,11 +60,11 @@ class TokenTagger:
     model: str = MODEL("distilbert/distilroberta-base")
     revision: str | None = REVISION()
     max_length: int = MAX_LENGTH(256)
-    learning_rate: float = LEARNING_RATE(6e-5)
-    weight_decay: float = WEIGHT_DECAY()
-    batch_size: int = BATCH_SIZE(8)
-    validation_share: float = VALIDATION_SHARE(0.1)
-    patience: int = PATIENCE(3)
+    learning_rate: float = keys.LEARNING_RATE(6e-5)
+    weight_decay: float = keys.WEIGHT_DECAY()
+    batch_size: int = keys.BATCH_SIZE(8)
+    validation_share: float = keys.VALIDATION_SHARE(0.1)
+    patience: int = keys.PATIENCE(3)
 
     accepts: ClassVar[tuple[Form, ...]] = ("text",)
     version: ClassVar[int] = 1

@@ -27,14 +27,8 @@ from tasklab.models.pretrained import (
     open_pretrained,
 )
 from tasklab.models.store import PRECISIONS
+from tasklab.training import keys
 from tasklab.training.finetuning import FineTuning
-from tasklab.training.keys import (
-    BATCH_SIZE,
-    LEARNING_RATE,
-    PATIENCE,
-    VALIDATION_SHARE,
-    WEIGHT_DECAY,
-)
 from tasklab.training.lora import add_lora
 from tasklab.training.text_network import NO_DOMAIN, TextExamples, TextNetwork, output_layer
 from tasklab.training.trainer import check_trainer, fit_module
@@ -63,11 +57,11 @@ class Transformer:
         "head", "Of a long text: its start, its start and end, or several chunks.", choice(*WAYS)
     )
     max_chunks: int = setting(4, "For `reading=chunks`. Their logits are averaged.", whole())
-    learning_rate: float = LEARNING_RATE(2e-5)
-    weight_decay: float = WEIGHT_DECAY()
-    batch_size: int = BATCH_SIZE(16)
-    validation_share: float = VALIDATION_SHARE(0.2)
-    patience: int = PATIENCE(2)
+    learning_rate: float = keys.LEARNING_RATE(2e-5)
+    weight_decay: float = keys.WEIGHT_DECAY()
+    batch_size: int = keys.BATCH_SIZE(16)
+    validation_share: float = keys.VALIDATION_SHARE(0.2)
+    patience: int = keys.PATIENCE(2)
     class_weights: str | list[float] | None = CLASS_WEIGHTS()
     group_weights: str | None = GROUP_WEIGHTS()
     adversary: str | None = setting(

@@ -12,9 +12,7 @@ from tasklab.util.console import say
 from tasklab.util.downloads import kept_folder
 from tasklab.util.files import file_digest, read_json, write_json
 from tasklab.util.hashing import digest
-from tasklab.util.settings import (
-    setting,
-)
+from tasklab.util.settings import setting
 
 _TIMEOUT_SECONDS = 10
 _SETTINGS = (".json", ".txt", ".model", ".codes", ".jinja")

@@ -12,10 +12,7 @@ from tasklab.errors import UserError, first_line, require
 from tasklab.models.hub import Snapshot, fetch_model, model_files
 from tasklab.util.console import quiet_transformers
 from tasklab.util.files import read_json, write_json
-from tasklab.util.settings import (
-    setting,
-    whole,
-)
+from tasklab.util.settings import setting, whole
 
 MAX_LENGTH = partial(
     setting, meaning="The most tokens that the model reads at once.", rule=whole(4)

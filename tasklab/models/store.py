@@ -12,10 +12,7 @@ from tasklab.models import onednn
 from tasklab.models.devices import device, reuse_freed_memory
 from tasklab.models.hub import Snapshot
 from tasklab.models.pretrained import open_pretrained
-from tasklab.util.settings import (
-    choice,
-    setting,
-)
+from tasklab.util.settings import choice, setting
 
 PRECISIONS = {"float32": torch.float32, "bfloat16": torch.bfloat16}
 PRECISION = partial(

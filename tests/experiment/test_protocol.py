@@ -120,7 +120,7 @@ def test_cold_and_warm_cache_give_the_same_predictions(experiment, files, tiny, 
     overrides = [*files, *small(experiment, tiny)]
     cold = all_predictions(tasklab.run(overrides))
     stored = sorted(Path("cache").rglob("*.safetensors"))
-    monkeypatch.delattr("tasklab.features.sbert.Sbert._encode")
+    monkeypatch.delattr("tasklab.features.sbert.Sbert._load")
     assert all_predictions(tasklab.run([*overrides, "force=true"])) == cold
     assert sorted(Path("cache").rglob("*.safetensors")) == stored
 

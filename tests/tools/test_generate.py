@@ -245,6 +245,7 @@ def test_after_a_kill_no_row_is_paid_for_twice(generate):
     assert len(rows) == 24
 
 
+@pytest.mark.slow
 def test_a_real_server_writes_what_the_local_model_does(generate, chat_model):
     with socket.socket() as free:
         free.bind(("127.0.0.1", 0))
