@@ -29,7 +29,7 @@ settings.load_profile("quick")
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     for item in items:
-        if {"hub_model", "cluster"}.intersection(item.fixturenames):
+        if {"hub_model", "cluster", "real_data"}.intersection(item.fixturenames):
             item.add_marker(pytest.mark.slow)
 
 

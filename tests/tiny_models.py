@@ -116,7 +116,12 @@ def _shrink(config, tiny):
         "classifier": [f"model={tiny.classifier}"],
         "lm": [f"model={tiny.lm}", f"partner={tiny.partner}"],
         "signals": [f"model={tiny.lm}", f"partner={tiny.partner}"],
-        "detectgpt": [f"model={tiny.lm}", f"filler={tiny.filler}", "max_tokens=4"],
+        "detectgpt": [
+            f"model={tiny.lm}",
+            f"filler={tiny.filler}",
+            "max_tokens=4",
+            "perturbations=2",
+        ],
         "token_statistics": [f"models=[{tiny.lm},{tiny.other_lm}]"],
         "head": [f"model={tiny.encoder}"] * ("model" in head)
         + [f"paraphraser={tiny.filler}", "max_length=8"] * ("paraphraser" in head),

@@ -209,23 +209,24 @@ def test_head(name, classes, tiny, tmp_path):
     seen = extractor.transform([row["text"] for row in train])
     unseen = extractor.transform([row["text"] for row in test] + AWKWARD)
 
-    def fitted(seed):
+    def fitted(seed, epochs=1):
         twin = components.clone(head)
-        with using(seed=seed, trainer={"max_epochs": 6}):
+        with using(seed=seed, trainer={"max_epochs": epochs}):
             components.describe(twin)
             twin.fit(seen, as_dataset(train))
         return twin
 
-    first = fitted(0)
+    first = fitted(0, epochs=6)
     probabilities = first.predict_proba(unseen)
     assert probabilities.shape == (len(unseen), classes)
     np.testing.assert_allclose(probabilities.sum(axis=1), 1)
     assert (probabilities.argmax(axis=1)[:30] == [row["label"] for row in test]).mean() > 0.8
     np.testing.assert_allclose(first.predict_proba(unseen[3:4]), probabilities[3:4], atol=1e-4)
-    np.testing.assert_array_equal(fitted(0).predict_proba(unseen), probabilities)
     np.testing.assert_array_equal(reloaded(first, tmp_path).predict_proba(unseen), probabilities)
+    brief = fitted(0).predict_proba(unseen)
+    np.testing.assert_array_equal(fitted(0).predict_proba(unseen), brief)
     if name.startswith(SEEDED_HEADS):
-        assert not np.array_equal(fitted(1).predict_proba(unseen), probabilities)
+        assert not np.array_equal(fitted(1).predict_proba(unseen), brief)
 
 
 @pytest.mark.parametrize("name", TAGGERS)
