@@ -24,6 +24,8 @@ cd "$work"
 python -m tasklab +experiment=sbert_glove | tee demo.log
 expect "built-in demo" demo.log
 expect "dataset=subtask_a" demo.log
+tasklab compare demo_a -o comparison 2> compare.log || true
+expect "pip install '.[compare]'" compare.log
 
 cd examples/own_extractor
 tasklab --config-dir conf 'features=[sbert,punctuation]' | tee first.log

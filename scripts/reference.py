@@ -64,6 +64,7 @@ def lines() -> Iterator[str]:
             yield ""
             yield from keys(get_class(target), prefix or name)
     yield "## Around a detector\n"
+    yield "[Ensembles](ensembles.md) explains `ensemble.members` and `ensemble.method`.\n"
     for method in (Vote, Stack):
         yield f"### `+experiment={method.kind}`\n"
         yield from keys(method, "ensemble")

@@ -14,8 +14,14 @@ def add_arguments(parser: ArgumentParser) -> None:
     options.add_run_argument(parser)
     add = parser.add_argument
     add("file", metavar="FILE", help="labelled rows; human rows alone will do")
-    add("-o", "--output", type=Path, required=True, metavar="DIR")
-    add("--by", action="append", default=[], metavar="COLUMN", help="groups the human texts")
+    add("-o", "--output", type=Path, required=True, metavar="DIR", help="for the report")
+    add(
+        "--by",
+        action="append",
+        default=[],
+        metavar="COLUMN",
+        help="group human texts; may be repeated",
+    )
     options.add_settings(parser, Audit)
     options.add_human_option(parser)
     options.add_column_option(parser)

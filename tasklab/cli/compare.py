@@ -13,7 +13,7 @@ from tasklab.util.console import printable
 def add_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("file", metavar="FILE", help=f"rows with a label or a model; or {' or '.join(DEMOS)}")
-    add("-o", "--output", type=Path, required=True, metavar="DIR")
+    add("-o", "--output", type=Path, required=True, metavar="DIR", help="for the report")
     writer = "each a value of `model`, or human, or machine (default: human machine)"
     add("--sides", nargs=2, default=Options.sides, metavar="WRITER", help=writer)
     options.add_settings(parser, Options)

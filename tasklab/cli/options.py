@@ -21,7 +21,7 @@ def _listed(kind: Callable[[str], Any]) -> Callable[[str], list[Any]]:
     def values(text: str) -> list[Any]:
         return [kind(part.strip()) for part in text.split(",") if part.strip()]
 
-    values.__name__ = "comma-separated"
+    values.__name__ = f"comma-separated {kind.__name__}"
     return values
 
 
@@ -31,11 +31,14 @@ def add_settings(parser: ArgumentParser, owner: type) -> None:
         default, rule = default_of(declared), declared.metadata["rule"]
         kind: Any = next(iter(get_args(declared.type)), declared.type)
         meaning = declared.metadata["meaning"] + (rule.hint if rule else "")
-        how: dict[str, Any] = {"type": kind, "metavar": "N" if kind in (int, float) else None}
+        how: dict[str, Any] = {"type": kind, "metavar": {int: "N", float: "X"}.get(kind)}
         if kind is bool:
             how = {"action": "store_true"}
         elif isinstance(default, list):
-            how, default = {"type": _listed(kind), "metavar": "A,B"}, ",".join(map(str, default))
+            how, default = (
+                {"type": _listed(kind), "metavar": "A,B,..."},
+                ", ".join(map(str, default)),
+            )
         if default is not None and kind is not bool:
             meaning += f" Default: {default}"
         name = f"--{declared.name.replace('_', '-')}"

@@ -63,10 +63,6 @@ class Concat:
         for position, part in enumerate(self.parts):
             components.save(part, folder / str(position))
 
-    def load(self, folder: Path) -> None:
-        for position, part in enumerate(self.parts):
-            part.load(components.state_folder(folder / str(position)))
-
 
 def _checked(part: Extractor, block: Features, count: int) -> Features:
     name = components.name_of(part)

@@ -98,7 +98,7 @@ class Stratified:
 class HeldOut:
     """A fold for each source or generator, which its detector has never seen."""
 
-    column: str = setting("source", "What is held out.", choice("source", "model"))
+    column: str = setting("source", "Set by the name of the folds.", choice("source", "model"))
 
     @property
     def name(self) -> str:

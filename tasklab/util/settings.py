@@ -48,7 +48,7 @@ def list_of(rule: Rule) -> Rule:
 
 POSITIVE = Rule("a number above 0", lambda v: isinstance(v, int | float) and 0 < v < math.inf)
 SHARE = Rule("a share, from 0 to 1", lambda v: isinstance(v, int | float) and 0 <= v <= 1)
-TEXT = Rule("a name", lambda value: isinstance(value, str))
+TEXT = Rule("a name", lambda value: isinstance(value, str) and value)
 FLAG = Rule("true or false", lambda value: value in (True, False))
 
 

@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 from helpers import make_rows, read_jsonl, write_jsonl, write_track
 
+from tasklab.tools.score import score
 from tasklab.util.files import write_json
 
 
@@ -166,3 +167,13 @@ def test_predict_keeps_ids_and_refuses_to_overwrite_its_input(quick_run, cli):
     cli(*arguments, "out.jsonl")
     assert [row["id"] for row in read_jsonl("out.jsonl")] == ["007", 2**70]
     assert read_jsonl("new.jsonl") == rows
+
+
+def test_score_refuses_another_subtask_than_the_name_shows_and_names_abstentions(cli, capsys):
+    write_jsonl("gold.jsonl", [{"id": 0, "label": 1}, {"id": 1, "label": 1}])
+    rows = [{"id": 0, "label": 1}, {"id": 1, "label": 0, "abstained": "too_short"}]
+    file = write_jsonl("subtask_a_monolingual.jsonl", rows)
+    refusal = cli("score", file, "--gold", "gold.jsonl", "--subtask", "c", fails=True)
+    assert "is not of subtask c" in refusal
+    assert score(file, Path("gold.jsonl"))[file.name]["accuracy"] == 0.5
+    assert "1 rows were not judged" in capsys.readouterr().err

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import shutil
+import tarfile
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +17,9 @@ import tasklab
 from tasklab.detectors import components
 from tasklab.features import style
 from tasklab.text.duplicates import Sketches
+
+with tarfile.open(pins.ARCHIVE) as archive:
+    RELEASED = list(json.load(archive.extractfile("runs.json")))
 
 
 @pytest.fixture(scope="module")
@@ -37,16 +41,23 @@ def scores_in(rows):
     return np.hstack([row.get("word_scores") or [*row["probabilities"].values()] for row in rows])
 
 
-def test_the_stored_runs_hold_every_kind(stored):
+def test_the_stored_runs_hold_every_kind_of_the_release(stored):
     def kinds(name):
         return {json.loads(file.read_text())["kind"] for file in Path("results").rglob(name)}
 
-    assert stored.keys() == RECIPES.keys()
-    assert kinds("component.json") == {*components.KINDS, "user"}
+    assert stored.keys() == set(RELEASED)
+    assert len(kinds("component.json")) == 25
+    assert kinds("component.json") <= {*components.KINDS, "user"}
     assert kinds("detector.json") == {"pipeline", "boundary", "vote", "stack", "gate", "calibrated"}
 
 
-@pytest.mark.parametrize("recipe", RECIPES)
+def test_every_kind_has_pinned_behaviour():
+    pinned = json.loads(pins.PINS.read_text()).values()
+    covered = {name for entry in pinned for name in entry["versions"]}
+    assert covered >= components.KINDS.keys(), "Add it to golden/recipes.py; run golden/pins.py."
+
+
+@pytest.mark.parametrize("recipe", RELEASED)
 def test_a_stored_detector_gives_its_stored_predictions(recipe, stored):
     run = tasklab.load_run(stored[recipe], trust="golden_vowels")
     is_boundary = run.result["dataset"]["task"] == "boundary"

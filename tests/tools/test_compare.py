@@ -149,7 +149,7 @@ def test_the_thesaurus_in_a_file_is_whole(real_data):
 
 def test_without_its_extra_compare_gives_the_install_line(cli, monkeypatch):
     monkeypatch.setitem(sys.modules, "sacrebleu", None)
-    assert "pip install 'tasklab[compare]'" in cli("compare", "demo_a", "-o", "out", fails=True)
+    assert "pip install '.[compare]'" in cli("compare", "demo_a", "-o", "out", fails=True)
 
 
 def test_quality_follows_the_formulas(compare):

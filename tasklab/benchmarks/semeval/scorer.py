@@ -14,13 +14,14 @@ from tasklab.data.formats.decoding import MAX_FILE_BYTES
 from tasklab.data.formats.documents import documents_in
 from tasklab.data.labels import read_classes, read_known_classes, require_labels, say_readings
 from tasklab.data.names import as_integer
-from tasklab.data.reader import COLUMNS, Columns, Reader
+from tasklab.data.reader import Columns, Reader
 from tasklab.data.rows import UNREAD, Row, RowFile
 from tasklab.data.sides import says_who_wrote
 from tasklab.data.task import BINARY
 from tasklab.errors import UserError, require
 from tasklab.evaluation.metrics import confusion_matrix, label_scores
 from tasklab.evaluation.tasks.boundary import mae
+from tasklab.util.console import say
 
 SUBTASKS = ("a", "b", "c", "classes")
 _BY_SUBMISSION_FILE = {track.submission_file: track for track in TRACKS.values()}
@@ -43,6 +44,11 @@ def score_files(
     scores = {}
     for name, predicted in _read_predictions(predictions, gold).items():
         track = _BY_SUBMISSION_FILE.get(name) or _BY_GOLD_FILE.get(gold.name)
+        if subtask and not renumber and (named := _BY_SUBMISSION_FILE.get(name)):
+            is_its = subtask in ("classes", named.subtask.lower())
+            require(is_its, f"{name} is not of subtask {subtask}. Leave out --subtask.")
+        if spared := sum(bool((row.extras or {})["abstained"]) for row in predicted.rows):
+            say(f"{spared:,} rows were not judged, and count as human. See `predict --judge-all`.")
         (truth,) = Reader(LAYOUTS, columns, needs_text=False).read(_gold_file(gold, track))
         require_labels(predicted)
         _put_in_gold_order(predicted, truth)
@@ -66,7 +72,7 @@ def _names_only_sides(gold: RowFile) -> bool:
 
 
 def _read_predictions(path: Path, gold: Path) -> dict[str, RowFile]:
-    reader = Reader(layouts=(), needs_text=False)
+    reader = Reader(layouts=(), extras=["abstained"], needs_text=False)
     if path.suffix.casefold() != ".zip":
         return {path.name: reader.read(path)[0]}
     require(path.exists(), f"{path} does not exist. Check the path.")
@@ -88,7 +94,7 @@ def _read_predictions(path: Path, gold: Path) -> dict[str, RowFile]:
         )
         for name in names:
             require(archive.getinfo(name).file_size <= MAX_FILE_BYTES, f"{name} is too large.")
-            records = parse_records(archive.read(name), name, COLUMNS)
+            records = parse_records(archive.read(name), name, reader.headers)
             found[name] = reader.from_records(records, name)
     return found
 
@@ -108,8 +114,9 @@ def _put_in_gold_order(predicted: RowFile, gold: RowFile) -> None:
     # `predict` numbers rows without ids in order. Ids in another order came from somewhere else.
     require(
         gold.has_ids or [str(row.id) for row in rows] == [str(row.id) for row in truth],
-        f"{truth[0].where}: the row has no id, and those of {name} are not the rows' positions. "
-        "Add the ids, or name their column (--column id=NAME).",
+        f"{truth[0].where}: the row has no id, and the {len(rows):,} ids of {name} are not the "
+        f"positions of its {len(truth):,} rows. Add ids, or name their column "
+        "(--column id=NAME).",
     )
     by_id, gold_ids = {str(row.id): row for row in rows}, {str(row.id) for row in truth}
     faults = {

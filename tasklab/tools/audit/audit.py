@@ -33,16 +33,16 @@ _SETS = {"edits": tuple(EDITS), "all": NAMES, "none": ()}
 @dataclass(kw_only=True)
 class Audit(Attacks):
     attacks: list[str] = setting(
-        ["edits"], "`edits` are those that need no model.", list_of(choice(*_SETS, *NAMES))
+        ["edits"], "`edits` are the first nine.", list_of(choice(*_SETS, *NAMES))
     )
     strength: list[float] = setting([0.2, 1.0], "Shares of the places to change.", list_of(SHARE))
     limit: int = setting(200, "Machine texts for each attack.", whole())
     fpr: float = setting(0.05, "The rate that fixes the threshold.", number(0, below=1))
-    max_words: int | None = setting(None, "Cut every text first.", whole())
+    max_words: int | None = setting(None, "Cut every text to this many words first.", whole())
     no_lengths: bool = setting(False, "Skip scoring the texts at several lengths.")
     seed: int = setting(0, "For the samples and the attacks.", whole(0))
-    all_human: bool = setting(False, "For a file without labels.")
-    sbert: str = setting(Sbert.model, "Measures the meaning kept.")
+    all_human: bool = setting(False, "Take every text of a file without labels for human.")
+    sbert: str = setting(Sbert.model, "The model that measures the meaning kept.")
     by: tuple[str, ...] = ()
     human: str | None = None
     column: Columns = ()

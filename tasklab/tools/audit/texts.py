@@ -63,7 +63,9 @@ class Texts:
     ) -> Self:
         unseen = _unseen(rows, trained_on)
         require(unseen, f"The detector was trained on every text of {file}. Audit it on others.")
-        texts = cls([], [], {})
+        texts = cls(
+            [], [], {}, [f"Every text was cut to {max_words:,} words."] if max_words else []
+        )
         texts._note(len(rows) - len(unseen), "texts that the detector was trained on, or copies")
         attacks = in_one_spelling(attack_of(row) or "" for row in unseen)
         for row, attack in zip(unseen, attacks, strict=True):

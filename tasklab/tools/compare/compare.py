@@ -39,7 +39,7 @@ def compare(file: str, folder: Path, options: Options) -> dict[str, Any]:
     """Writes compare.json and its page, and returns what the first holds."""
     require(
         all(map(find_spec, _EXTRA)),
-        "compare needs more packages. Install them with: pip install 'tasklab[compare]'",
+        "compare needs an extra. In tasklab's clone, run: pip install '.[compare]'",
     )
     require_folder(folder)
     check_output(folder / "compare.json", COMPARISON, file)

@@ -19,18 +19,18 @@ from tasklab.tools.scan.presentation import DEFAULT_FPR, Findings
 from tasklab.tools.scan.verdicts import flat_verdict
 from tasklab.tools.scan.windows import Rules, score_documents
 from tasklab.util.files import write_text
-from tasklab.util.settings import check_settings, choice, number, setting
+from tasklab.util.settings import TEXT, check_settings, choice, number, setting
 
 
 @dataclass(kw_only=True)
 class Scan:
     html: Path | None = setting(None, "A page to write, with the sentences shaded.")
-    calibrate: str | None = setting(None, "Known-human writing: a folder, or rows.")
+    calibrate: str | None = setting(None, "Known-human writing: a folder, or rows.", TEXT)
     fpr: float | None = setting(
         None, f"The share of human documents flagged. Default: {DEFAULT_FPR}", number(1e-6, below=1)
     )
     save_calibration: Path | None = setting(None, "A .json file for what --calibrate finds.")
-    calibration: Path | None = setting(None, "One that was saved.")
+    calibration: Path | None = setting(None, "A file that --save-calibration wrote.")
     labels: str = setting(
         "auto", "What the labels of rows are.", choice("auto", "classes", "boundary", "none")
     )
@@ -72,7 +72,10 @@ class Scan:
 
     def _check(self, locations: Sequence[str]) -> None:
         check_settings(self, "--")
-        require(not (self.calibrate and self.calibration), "Use --calibrate or --calibration.")
+        require(
+            not (self.calibrate and self.calibration),
+            "--calibrate makes a calibration, and --calibration opens one. Give only one of them.",
+        )
         require(
             self.calibrate or (self.fpr is None and not self.save_calibration),
             "--fpr and --save-calibration need --calibrate HUMAN_FILE.",

@@ -35,7 +35,9 @@ class Rules:
 
     def __post_init__(self) -> None:
         check_settings(self, "--")
-        whole(self.min_sentences, 100).check("--max-sentences", self.max_sentences)
+        whole(self.min_sentences, 100).check(
+            "--max-sentences, given --min-sentences,", self.max_sentences
+        )
 
     def windows(self, lengths: Sequence[int]) -> list[range]:
         """Each starts a sentence later, and grows until it has enough words or sentences."""
