@@ -1,12 +1,25 @@
 """A benchmark harness for detecting machine-generated text."""
 
+from typing import TYPE_CHECKING, Any
+
 # First, so that it sees every other module being imported.
 from tasklab.util import edits as _edits  # noqa: F401
 
 # isort: split
 from tasklab.api import load_run, run, table
 from tasklab.errors import UserError
-from tasklab.record.run import Run
+
+if TYPE_CHECKING:
+    from tasklab.record.run import Run
 
 __version__ = "0.2.0"
 __all__ = ["Run", "UserError", "__version__", "load_run", "run", "table"]
+
+
+def __getattr__(name: str) -> Any:
+    """`Run` needs NumPy and the record's schema, which `--help` and `list` should not wait for."""
+    if name != "Run":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    from tasklab.record.run import Run
+
+    return Run

@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from tasklab.errors import require
-from tasklab.record.run import Run
 
 if TYPE_CHECKING:
     import pandas as pd
 
     from tasklab.contracts import Extractor, Head
+    from tasklab.record.run import Run
 
 
 def run(
@@ -46,6 +46,8 @@ def run(
 
 def load_run(path: str | Path, *, trust: Collection[str | type] | str = ()) -> Run:
     """Open a run's folder. `trust` names the modules of your own that its detector may import."""
+    from tasklab.record.run import Run
+
     return Run(path, trust)
 
 

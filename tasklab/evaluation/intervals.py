@@ -5,7 +5,6 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import TypedDict
 
 import numpy as np
-from scipy.stats import binomtest
 
 RESAMPLES = 1000
 
@@ -38,12 +37,11 @@ def rate(flagged: int, of: int) -> Rate:
     """With the exact interval of Clopper and Pearson."""
     if not of:
         return Rate(flagged=0, of=0, value=None, interval=None)
-    interval = binomtest(int(flagged), int(of)).proportion_ci(method="exact")
     return Rate(
         flagged=int(flagged),
         of=int(of),
         value=float(flagged / of),
-        interval=[*map(float, interval)],
+        interval=_binomial(int(flagged), int(of), "exact"),
     )
 
 
@@ -52,7 +50,14 @@ def rate_of(flags: np.ndarray) -> Rate:
 
 
 def wilson(successes: int, trials: int) -> list[float]:
-    return [*map(float, binomtest(successes, trials).proportion_ci(method="wilson"))]
+    return _binomial(successes, trials, "wilson")
+
+
+def _binomial(successes: int, trials: int, method: str) -> list[float]:
+    # Importing it takes a second, and opening a record needs none of it.
+    from scipy.stats import binomtest
+
+    return [*map(float, binomtest(successes, trials).proportion_ci(method=method))]
 
 
 def widest(*intervals: Sequence[float] | None) -> list[float]:

@@ -144,6 +144,18 @@ def test_python_can_use_a_config_dir_and_mix_names_with_objects(files):
     assert [part["settings"]["words"] for part in run.result["detector"]["features"]] == [40, 2]
 
 
+def test_help_and_list_import_no_numerical_library():
+    script = """
+import sys
+from tasklab.cli import dispatch
+dispatch(["--help"]), dispatch(["list"])
+assert not {"numpy", "scipy"} & sys.modules.keys()
+from tasklab import Run
+assert "scipy.stats" not in sys.modules
+"""
+    subprocess.run([sys.executable, "-c", script], capture_output=True, check=True)
+
+
 def test_the_light_verbs_do_not_import_torch(quick_run):
     run = quick_run(*write_track("subtask_a")).path
     script = f"""
