@@ -176,13 +176,13 @@ def _build(key: str, node: Mapping[str, Any], **objects: Any) -> Any:
         ) from error
     try:
         signature.bind(**{name: None for name in (*node, *objects) if not name.startswith("_")})
-        built = instantiate(literal(node), _convert_="all", _partial_=True)(**objects)
+        build = instantiate(literal(node), _convert_="all", _partial_=True)
     except TypeError as error:
         keys = ", ".join(name for name in signature.parameters if name not in objects)
         raise UserError(f"{key}: {error}. Its keys: {keys or 'none'}.") from error
     except InstantiationException as error:
         raise (error.__cause__ or error) from None
-    check_settings(built, f"{key}.")
+    check_settings(built := build(**objects), f"{key}.")
     return built
 
 

@@ -12,7 +12,9 @@ from scipy.special import softmax
 from tasklab.context import current
 from tasklab.contracts import Features, Form
 from tasklab.data.rows import Dataset, numbers
-from tasklab.util.settings import POSITIVE, SHARE, setting, whole
+from tasklab.util.settings import POSITIVE, SHARE, Rule, setting, whole
+
+_FEATURE_SHARE = Rule("a share, from 0.001 to 1", lambda v: SHARE.allows(v) and v >= 0.001)
 
 
 @dataclass
@@ -20,7 +22,7 @@ class Xgboost:
     trees: int = setting(200, "Rounds of boosting.", whole())
     depth: int = setting(4, "Of each tree.", whole())
     learning_rate: float = setting(0.1, "How much each tree counts.", POSITIVE)
-    feature_share: float = setting(0.5, "Of the features, that each tree may use.", SHARE)
+    feature_share: float = setting(0.5, "Of the features, that each tree may use.", _FEATURE_SHARE)
 
     accepts: ClassVar[tuple[Form, ...]] = ("dense", "sparse")
     version: ClassVar[int] = 1
