@@ -15,6 +15,4 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def main(arguments: Namespace) -> None:
-    text = table(arguments.folder, arguments.output, arguments.format)
-    if not arguments.output:
-        print(text, end="")
+    print(table(arguments.folder, arguments.output, arguments.format), end="")

@@ -86,7 +86,9 @@ class Detector(ABC):
 
     def predict_proba(self, texts: Texts) -> np.ndarray:
         """A row for each text, within the scope or not, and a column for each of `task.classes`."""
-        checked = _checked(texts)
+        return self._predict_proba(_checked(texts))
+
+    def _predict_proba(self, checked: list[str]) -> np.ndarray:
         with using(**self.context):
             return self.probabilities(checked) if checked else self.task.blank(0)
 
@@ -103,7 +105,7 @@ class Detector(ABC):
         require(len(ids) == len(checked), "Pass one id for each text.")
         reasons = [None if judge_all else self.scope.abstention(text) for text in checked]
         judged = [position for position, reason in enumerate(reasons) if reason is None]
-        probabilities = self.predict_proba([checked[position] for position in judged])
+        probabilities = self._predict_proba([checked[position] for position in judged])
         found = iter(self.task.prediction_rows([ids[p] for p in judged], probabilities))
         rows = [
             self.task.abstention_row(row_id, text, reason) if reason else next(found)

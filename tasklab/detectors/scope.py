@@ -1,6 +1,7 @@
 """The languages and lengths that a detector learnt from. Other texts are not judged."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -44,8 +45,14 @@ class Scope:
             return "too_short"
         return "language" if self.is_foreign(text) else None
 
+    def count_outside(self, texts: Iterable[str]) -> dict[str, int]:
+        return dict(Counter(filter(None, map(self.abstention, texts))))
+
     def is_foreign(self, text: str) -> bool:
-        return self.languages is not None and not languages_in(text).issubset(self.languages)
+        return self.languages is not None and not self.covers(languages_in(text))
+
+    def covers(self, languages: frozenset[str]) -> bool:
+        return self.languages is None or languages.issubset(self.languages)
 
     def in_words(self) -> str:
         languages = ", ".join(self.languages) if self.languages else "any language"

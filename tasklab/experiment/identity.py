@@ -49,14 +49,15 @@ def describe_run(plan: Plan, corpus: Corpus) -> Setup:
 def describe_data(corpus: Corpus) -> Data:
     splits = {}
     for name, rows in corpus.splits.items():
+        ids = ids_of(rows)
         fields = [column(rows, field) for field in ("label", "model", "source", "group")]
         splits[name] = Split(
             rows=len(rows),
             limited=name in corpus.limited,
             class_counts=corpus.class_counts(name),
             label_map=corpus.label_maps.get(name, {}),
-            ids_hash=digest(ids_of(rows)),
-            hash=digest([ids_of(rows), texts_digest(column(rows, "text")), fields]),
+            ids_hash=digest(ids),
+            hash=digest([ids, texts_digest(column(rows, "text")), fields]),
         )
     return Data(
         name=corpus.name,

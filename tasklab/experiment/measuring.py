@@ -1,6 +1,5 @@
 """From a run's predictions to its record."""
 
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from itertools import compress
@@ -43,10 +42,8 @@ def measure(
         baselines, shared = evaluation.baselines(corpus, folds), overlap(corpus)
         texts = column(corpus.train, "text")
         scope = Scope.learn(list(compress(texts, corpus.task.by_humans(labels))) or texts)
-        outside: dict[str, dict[str, int]] = {
-            split: dict(Counter(filter(None, map(scope.abstention, column(rows, "text")))))
-            for split, rows in corpus.held_out().items()
-        }
+        held_out = corpus.held_out().items()
+        outside = {split: scope.count_outside(column(rows, "text")) for split, rows in held_out}
     confusion = {s: one.confusion for s, one in found.items() if one.confusion is not None}
     return Record(
         **asdict(setup),

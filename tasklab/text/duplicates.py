@@ -60,6 +60,9 @@ class Sketches:
         rows = np.asarray(signatures, np.uint8).reshape(-1, SIGNATURE_BYTES)
         return cls([bytes.fromhex(key) for key in keys], rows)
 
+    def __add__(self, other: "Sketches") -> "Sketches":
+        return Sketches(self.keys + other.keys, np.concatenate([self.signatures, other.signatures]))
+
     def units(self, groups: Sequence[Hashable | None] = ()) -> np.ndarray:
         """Number the sets of texts that duplicates, near-duplicates and `groups` tie together."""
         from scipy.sparse import coo_array
@@ -74,7 +77,7 @@ class Sketches:
         """For each text, whether it repeats or nearly repeats one of `known`."""
         keys, count = set(known.keys), len(known.signatures)
         found = np.array([key in keys for key in self.keys], dtype=bool)
-        for earlier, later in _near_pairs(np.concatenate([known.signatures, self.signatures])):
+        for earlier, later in _near_pairs((known + self).signatures):
             found[later[(earlier < count) & (later >= count)] - count] = True
         return found
 

@@ -1,9 +1,8 @@
 """What `tasklab check` finds in data files: counts, lengths, duplicates and shortcuts."""
 
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from itertools import combinations
-from typing import Any
 
 import numpy as np
 
@@ -11,7 +10,7 @@ from tasklab.benchmarks import LAYOUTS
 from tasklab.data.boundaries import BOUNDARY, are_plainly_positions, read_boundaries
 from tasklab.data.labels import read_classes
 from tasklab.data.reader import Columns, Reader
-from tasklab.data.rows import Row, RowFile, column, numbers, sketches_of, to_dataset
+from tasklab.data.rows import Dataset, Row, RowFile, column, numbers, sketches_of, to_dataset
 from tasklab.data.sides import keys_of, says_who_wrote
 from tasklab.data.task import HUMAN, Task
 from tasklab.errors import UserError
@@ -41,14 +40,17 @@ def check(
         # The file with the most classes names them.
         labelled.sort(key=lambda file: -len(keys_of(file)))
         task = read_classes(labelled, human, binary=binary)
+    sketches = {}
     for file in files:
-        yield from [*_describe_file(file, task if file.is_labelled else None), ""]
-    yield from _describe_overlap(files)
+        dataset = to_dataset(file.rows)
+        sketches[file] = sketches_of(dataset)
+        yield from [*_describe_file(file, dataset, task if file.is_labelled else None), ""]
+    yield from _describe_overlap(sketches)
 
 
-def _describe_file(file: RowFile, task: Task | None) -> Iterator[str]:
+def _describe_file(file: RowFile, dataset: Dataset, task: Task | None) -> Iterator[str]:
     """`task` is None if the rows have no labels."""
-    rows, dataset = file.rows, to_dataset(file.rows)
+    rows = file.rows
     yield f"{printable(file.name)}: {len(rows):,} rows"
     if task:
         yield f"  {'read as':<11} {printable(file.reading)}"
@@ -70,26 +72,27 @@ def _describe_file(file: RowFile, task: Task | None) -> Iterator[str]:
         for label in np.unique(labels):
             yield f"    {printable(task.classes[label]):<9} {_spread(words[labels == label])}"
     sketches = sketches_of(dataset)
+    copies = sketches.units()
     repeated = _sets(rows, sketches.keys)
     extra = sum(len(same) - 1 for same in repeated)
     yield f"  {'duplicates':<11} {extra:,} rows repeat an earlier text{_examples(repeated)}"
     distinct = list({key: position for position, key in enumerate(sketches.keys)}.values())
-    similar = _sets([rows[position] for position in distinct], sketches.units()[distinct].tolist())
+    similar = _sets([rows[position] for position in distinct], copies[distinct].tolist())
     extra = sum(len(same) - 1 for same in similar)
     yield f"  {'near copies':<11} {extra:,} more nearly repeat one{_examples(similar)}"
     sizes = np.bincount(numbers(dataset, "unit"))
     yield f"  {'units':<11} {len(sizes):,}, which folds keep whole; the largest has {sizes.max():,}"
     if task:
-        alike = _sets(rows, sketches.units().tolist())
+        alike = _sets(rows, copies.tolist())
         conflicts = [same for same in alike if len({row.label for row in same}) > 1]
         yield f"  {'conflicts':<11} {len(conflicts):,} texts have two labels{_examples(conflicts)}"
         yield from _shortcuts(dataset, task)
 
 
-def _describe_overlap(files: Sequence[RowFile]) -> Iterator[str]:
-    for first, second in combinations(files, 2):
+def _describe_overlap(sketches: Mapping[RowFile, Sketches]) -> Iterator[str]:
+    for first, second in combinations(sketches, 2):
         rows = [*first.rows, *second.rows]
-        units = Sketches.of([row.text for row in rows]).units()
+        units = (sketches[first] + sketches[second]).units()
         shared = np.intersect1d(units[: len(first.rows)], units[len(first.rows) :])
         labels = defaultdict(set)
         for unit, row in zip(units.tolist(), rows, strict=True):
@@ -138,7 +141,7 @@ def _examples(sets: Sequence[Sequence[Row]]) -> str:
     return f" (ids {'; '.join(pairs)})" if pairs else ""
 
 
-def _shortcuts(dataset: Any, task: Task) -> Iterator[str]:
+def _shortcuts(dataset: Dataset, task: Task) -> Iterator[str]:
     labels = numbers(dataset, "label")
     schemes: dict[str, list[Fold]] = {}
     for title, scheme in (("random folds", Stratified()), ("source held out", HeldOut("source"))):

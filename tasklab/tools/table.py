@@ -13,6 +13,7 @@ _BY_SUFFIX = {".md": "markdown", ".csv": "csv", ".tex": "latex", ".html": "html"
 
 
 def table(folder: Path, output: Path | None = None, style: str | None = None) -> str:
+    """The text to print, which is empty if there is an `output`."""
     if output:
         check_output(output, TABLE)
         named = _BY_SUFFIX.get(suffix := output.suffix.casefold())
@@ -22,9 +23,10 @@ def table(folder: Path, output: Path | None = None, style: str | None = None) ->
         )
         style = style or named
     comparisons = compare(find_runs(folder))
-    text = render(comparisons, style or "terminal")
-    if output and output.name.casefold().endswith(ROW_SUFFIXES):
+    if not output:
+        return render(comparisons, style or "terminal")
+    if output.name.casefold().endswith(ROW_SUFFIXES):
         write_rows(output, [row for comparison in comparisons for row in comparison.records()])
-    elif output:
-        write_text(output, text)
-    return text
+    else:
+        write_text(output, render(comparisons, style or "terminal"))
+    return ""

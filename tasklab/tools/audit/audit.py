@@ -1,6 +1,5 @@
 """One audit, from a run and a file to audit.json and its page."""
 
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -64,8 +63,8 @@ class Audit(Attacks):
         wanted = [attacked_name(name, share) for name in self.attacks for share in self.strength]
         with drafting(folder, file, wanted) as draft, applying(run) as notes:
             found = self._measure(run, texts, draft)
-        reasons = (run.detector.scope.abstention(row.text) for row in texts.humans + texts.machines)
-        if outside := Counter(filter(None, reasons)):
+        clean = (row.text for row in texts.humans + texts.machines)
+        if outside := run.detector.scope.count_outside(clean):
             notes.append(
                 f"Texts outside the detector's scope: {abstentions(outside)}. They are judged "
                 "here, and `predict` would not judge them."

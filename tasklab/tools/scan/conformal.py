@@ -46,13 +46,13 @@ def usable(
     scope: Scope,
 ) -> tuple[list[Document], list[str] | None]:
     """Those that can calibrate and their languages, or a refusal if they are too few."""
-    min_words = max(rules.min_words, scope.min_words)
+    min_words = rules.fewest_words(scope)
     human = [document for document in documents if not document.is_machine]
     long = [document for document in human if count_words(document.text) >= min_words]
-    learnt = [document for document in long if not scope.is_foreign(document.text)]
-    found = [languages_in(document.text) for document in learnt]
-    languages = common_languages(found, _LANGUAGE_SHARE, documents_needed(fpr))
-    common = [d for d, f in zip(learnt, found, strict=True) if not languages or f <= set(languages)]
+    named = [(document, languages_in(document.text)) for document in long]
+    learnt = [(document, found) for document, found in named if scope.covers(found)]
+    languages = common_languages((f for _, f in learnt), _LANGUAGE_SHARE, documents_needed(fpr))
+    common = [document for document, found in learnt if scope.within(languages).covers(found)]
     # A detector is surer of the texts that it learnt from, so they would set the threshold too low.
     sketches = Sketches.of([document.text for document in common])
     is_unseen = ~sketches.found_in(trained_on)
@@ -96,7 +96,7 @@ class Conformal:
     signatures: str = ""
     """In Base64. By these, a document is known again after small changes."""
     probes: dict[str, Any] | None = None
-    """How the detector scored the probe texts then."""
+    """How the detector scored the probe texts when it was saved."""
 
     @classmethod
     def fit(
@@ -124,7 +124,6 @@ class Conformal:
             run.detector_digest(),
             languages,
             base64.b64encode(sketches.signatures.tobytes()).decode(),
-            asdict(Probes.of(run.detector)),
         )
 
     def sketches(self) -> Sketches:
@@ -136,8 +135,9 @@ class Conformal:
             f"{100 * self.fpr:g}%"
         )
 
-    def save(self, path: Path) -> None:
-        write_json(path, {"format": FORMAT, **asdict(self)})
+    def save(self, path: Path, run: Run) -> None:
+        probes = asdict(Probes.of(run.detector))
+        write_json(path, {"format": FORMAT, **asdict(self), "probes": probes})
 
     @classmethod
     def load(cls, path: Path, run: Run) -> Conformal:

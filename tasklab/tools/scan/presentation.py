@@ -99,7 +99,7 @@ class Findings:
                 )
         reasons = {one.abstained for one in self.scanned}
         if "too_short" in reasons:
-            min_words = max(self.rules.min_words, self.scope.min_words)
+            min_words = self.rules.fewest_words(self.scope)
             lines.append(f"A document under {min_words} words is too short to judge.")
         if "language" in reasons:
             known = "the detector and the calibration" if self.calibration else "the detector"

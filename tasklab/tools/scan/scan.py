@@ -59,7 +59,7 @@ class Scan:
                 scanned = score_documents(run.detector, known, rules, scope)
                 conformal = Conformal.fit(scanned, fpr, source, languages, run)
                 if self.save_calibration:
-                    conformal.save(self.save_calibration)
+                    conformal.save(self.save_calibration, run)
             if conformal and not self.judge_all:
                 scope = scope.within(conformal.languages)
             scanned = score_documents(run.detector, documents, rules, scope)

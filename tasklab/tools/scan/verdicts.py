@@ -47,6 +47,8 @@ def flat_verdict(row: Mapping[str, Any]) -> dict[str, Any]:
 def judged(scanned: Sequence[Scanned], *seen: Sketches) -> list[Scanned]:
     """Those with a label and a verdict. One that was learnt from would flatter the rates."""
     found = [one for one in scanned if one.document.machine_from is not None and not one.abstained]
+    if not found:
+        return []
     sketches = Sketches.of([one.document.text for one in found])
     is_seen = np.any([sketches.found_in(known) for known in seen], axis=0)
     return list(compress(found, ~is_seen))

@@ -51,6 +51,9 @@ class Rules:
                 break
         return windows
 
+    def fewest_words(self, scope: Scope) -> int:
+        return max(self.min_words, scope.min_words)
+
     def allowed(self, sentences: int) -> int:
         """The most sentences that may pass the threshold in a document that is not flagged."""
         return int(Fraction(str(self.share)) * sentences)
@@ -106,7 +109,7 @@ def _scan_block(
     for index, scores in enumerate(detector.score_spans(texts, spans)):
         words = count_words(texts[index])
         reason: Abstention | None = "language" if is_foreign[index] else None
-        if words < max(rules.min_words, scope.min_words):
+        if words < rules.fewest_words(scope):
             reason = reason or "too_short"
         by_sentence = sentence_scores(windows[index], scores)
         scanned.append(
