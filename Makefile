@@ -5,7 +5,10 @@ BIN := $(VENV)/bin
 PYTEST := OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses 2 --dist loadfile
 ARGS ?= +experiment=sbert_glove
 
-.PHONY: run test test-slow lint check-wheel reference demo
+.PHONY: install run test test-slow lint check-wheel reference demo
+
+# `make install TORCH=cu126` takes that build of torch: also cpu, or auto to suit the driver.
+install: $(VENV)/.installed$(TORCH)
 
 run: $(VENV)/.installed
 	$(BIN)/python -m tasklab $(ARGS)
@@ -41,4 +44,13 @@ demo: $(VENV)/.installed
 $(VENV)/.installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/python -m pip install --quiet --no-compile --constraint constraints.txt --editable '.[compare,dev]'
+	touch $@
+
+$(VENV)/.installed%: pyproject.toml constraints.txt
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install --quiet uv
+	$(BIN)/uv pip install --python $(BIN)/python --constraint constraints.txt \
+		--torch-backend $* --reinstall-package torch torch
+	rm -f $(VENV)/.installed*
+	$(MAKE) $(VENV)/.installed
 	touch $@

@@ -61,6 +61,3 @@ hydra:
     dir: .
   sweep:
     dir: ${results_dir}/sweeps/${now:%Y%m%d-%H%M%S-%f}
-  callbacks:
-    sweep_start:
-      _target_: tasklab.experiment.sweeps.outcomes.SweepStart

@@ -13,6 +13,7 @@ from hydra.utils import get_class
 
 from tasklab.detectors.ensemble import Stack, Vote
 from tasklab.experiment.configs import options, shipped_dir
+from tasklab.experiment.sweeps.search import Search
 from tasklab.util.settings import default_of
 
 OPENING = """\
@@ -71,6 +72,8 @@ def lines() -> Iterator[str]:
     for name in ("calibration", "augment", "wandb"):
         yield f"### `{name}`\n"
         yield from keys(get_class(read("config")[name]["_target_"]), name)
+    yield "## Searches\n"
+    yield from keys(Search, "hydra.sweeper")
 
 
 if __name__ == "__main__":

@@ -27,7 +27,7 @@ def run(
     `features` and `head` replace those of the config. A list of features may mix objects with the
     names of configs; the named ones come first in the concatenation.
     """
-    from tasklab.experiment.configs import compose_config
+    from tasklab.experiment.configs import command_line, compose_config
     from tasklab.experiment.plan import make_plan
     from tasklab.experiment.run import run_experiment
 
@@ -39,9 +39,8 @@ def run(
         objects = [part for part in listed if not isinstance(part, str)]
         overrides = [*overrides, f"features=[{','.join(names)}]"]
     folder = None if config_dir is None else Path(config_dir)
-    return run_experiment(
-        make_plan(compose_config(overrides, folder), objects, head, config_dir=folder)
-    )
+    config, command = compose_config(overrides, folder), command_line(overrides, folder)
+    return run_experiment(make_plan(config, objects, head, config_dir=folder, command=command))
 
 
 def load_run(path: str | Path, *, trust: Collection[str | type] | str = ()) -> Run:

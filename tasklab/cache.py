@@ -25,7 +25,7 @@ from tasklab.context import current
 from tasklab.util.console import printable, progress, say
 from tasklab.util.edits import edits_digest
 from tasklab.util.files import atomic
-from tasklab.util.hashing import KEY_BYTES, digest, text_key
+from tasklab.util.hashing import digest, split_keys, text_key
 
 Arrays = dict[str, np.ndarray]
 Encoder = Callable[[list[str]], Sequence[np.ndarray] | np.ndarray]
@@ -44,14 +44,16 @@ class Kind:
 
 
 _FROZEN_PASS = ("features/frozen_pass.py", "models/store.py", "models/onednn.py")
+_LM_PASS = ("models/lm/engine.py", "models/store.py", "models/onednn.py")
 KINDS = {
     "attacks": Kind(1, ("attacks/*.py", "models/lm/writer.py", "text/sentences.py")),
     "classifier": Kind(1, _FROZEN_PASS),
     "duplicates": Kind(1, ("text/duplicates.py", "text/normalise.py", "text/look_alikes.py"), ()),
     "encoder": Kind(1, _FROZEN_PASS),
-    "lm": Kind(1, ("models/lm/engine.py", "models/store.py", "models/onednn.py")),
+    "lm": Kind(2, _LM_PASS),
     "refills": Kind(1, ("models/lm/refills.py",)),
     "sbert": Kind(1, ("features/sbert.py",), ("sentence-transformers", "transformers")),
+    "states": Kind(1, _LM_PASS),
     "vectors": Kind(
         1,
         (
@@ -202,7 +204,7 @@ class TextCache:
                     claim.unlink()
                 lock.unlink(missing_ok=True)
             except Timeout:
-                live[lock] = set(_split_keys(claim.read_bytes()))
+                live[lock] = set(split_keys(claim.read_bytes()))
         return live
 
     def _write(self, keys: list[bytes], arrays: Sequence[np.ndarray] | np.ndarray) -> None:
@@ -221,7 +223,7 @@ class TextCache:
         for shard in sorted(present - self._shards):
             self._shards.add(shard)
             if stored := _load(shard, "keys"):
-                for row, key in enumerate(_split_keys(stored["keys"].tobytes())):
+                for row, key in enumerate(split_keys(stored["keys"].tobytes())):
                     self._places.setdefault(key, (shard, row))
 
     def _read(self, keys: list[bytes]) -> list[np.ndarray] | None:
@@ -240,7 +242,3 @@ class TextCache:
             opened[shard]["values"][bounds[shard][row] : bounds[shard][row + 1]]
             for shard, row in map(self._places.__getitem__, keys)
         ]
-
-
-def _split_keys(joined: bytes) -> list[bytes]:
-    return [joined[start : start + KEY_BYTES] for start in range(0, len(joined), KEY_BYTES)]

@@ -5,4 +5,4 @@ model: openai-community/roberta-base-openai-detector
 revision: null
 machine_class: null  # the number or name of the output that means machine
 max_length: 512
-precision: float32  # or bfloat16
+precision: auto  # or float32, bfloat16

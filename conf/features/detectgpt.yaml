@@ -7,6 +7,6 @@ filler: google-t5/t5-small
 filler_revision: null
 perturbations: 10
 masked_share: 0.15
-precision: float32  # or bfloat16
+precision: auto  # or float32, bfloat16
 max_tokens: 256
 stride: null  # cuts a long text; a number of tokens reads all of it, in windows that far apart

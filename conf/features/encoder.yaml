@@ -5,4 +5,5 @@ model: google-bert/bert-base-uncased
 revision: null
 pooling: mean  # or first
 max_length: 256
-precision: float32  # or bfloat16
+prefix: ""  # e5 wants "query: "
+precision: auto  # or float32, bfloat16

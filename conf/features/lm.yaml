@@ -6,6 +6,6 @@ model: HuggingFaceTB/SmolLM2-135M
 revision: null
 partner: HuggingFaceTB/SmolLM2-135M-Instruct  # for binoculars and fast_detectgpt_pair
 partner_revision: null
-precision: float32  # or bfloat16
+precision: auto  # or float32, bfloat16
 max_tokens: 256
 stride: null  # cuts a long text; a number of tokens reads all of it, in windows that far apart

@@ -11,6 +11,6 @@ model: HuggingFaceTB/SmolLM2-135M
 revision: null
 partner: HuggingFaceTB/SmolLM2-135M-Instruct
 partner_revision: null
-precision: float32  # or bfloat16
+precision: auto  # or float32, bfloat16
 max_tokens: 256
 stride: null

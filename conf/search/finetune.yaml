@@ -1,18 +1,13 @@
 # @package _global_
-# Tune head=transformer with Optuna, on balanced CV accuracy
+# Tune head=transformer with Optuna
 defaults:
   - override /hydra/sweeper: optuna
-  - override /hydra/sweeper/sampler: tpe
 
 hydra:
   mode: MULTIRUN
   sweeper:
-    direction: maximize
     n_trials: 12
-    n_jobs: 4  # trials proposed, and launched, at once
-    max_failure_rate: 1.0
     sampler:
-      seed: 0  # the same trials again, so that a repeated search skips those that are done
       n_startup_trials: 4
     params:
       head.learning_rate: tag(log, interval(5e-6, 5e-5))

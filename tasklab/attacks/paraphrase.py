@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from tasklab.attacks.edits import choose
 from tasklab.attacks.stored import stored
 from tasklab.errors import require
-from tasklab.models.lm.writer import Decoding, Writer
+from tasklab.models.batches import in_batches, token_budget
+from tasklab.models.lm.writer import Decoding, Writer, Written
 from tasklab.text.sentences import replace_spans, sentence_spans
 from tasklab.util.seeds import random_for
 
@@ -16,7 +17,8 @@ LONGEST_SENTENCE = 600
 _DECODING = Decoding(max_tokens=192, top_p=0.9, top_k=50)
 # Left free, a small model copies most sentences, and the attack would flatter every detector.
 _LONGEST_COPY = 5
-_BATCH = 32
+# About 32 sentences with their replies.
+_CPU_TOKENS = 7500
 
 
 @dataclass(frozen=True)
@@ -53,15 +55,15 @@ class Paraphrase:
         }
         ordered = [sentence for sentence, tokens in prompts.items() if len(tokens) <= room]
         require(ordered or not sentences, f"{self.writer.key}: the model's context is too short.")
-        for start in range(0, len(ordered), _BATCH):
-            batch = ordered[start : start + _BATCH]
-            replies = self.writer.write(
-                [prompts[sentence] for sentence in batch],
-                [random_for(sentence, seed).getrandbits(63) for sentence in batch],
-                _DECODING,
-                _LONGEST_COPY,
-            )
-            for sentence, reply in zip(batch, replies, strict=True):
-                words = [] if reply.is_cut else reply.text.split()
-                written[sentence] = " ".join(words) or sentence
+
+        def write(batch: list[int]) -> list[Written]:
+            seeds = [random_for(ordered[position], seed).getrandbits(63) for position in batch]
+            tokens = [prompts[ordered[position]] for position in batch]
+            return self.writer.write(tokens, seeds, _DECODING, _LONGEST_COPY)
+
+        lengths = [len(prompts[sentence]) + _DECODING.max_tokens for sentence in ordered]
+        replies = in_batches(lengths, token_budget(_CPU_TOKENS), write)
+        for sentence, reply in zip(ordered, replies, strict=True):
+            words = [] if reply.is_cut else reply.text.split()
+            written[sentence] = " ".join(words) or sentence
         return written

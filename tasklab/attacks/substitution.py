@@ -3,8 +3,9 @@
 import json
 import math
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
@@ -13,6 +14,8 @@ from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 from tasklab.attacks.edits import choose
 from tasklab.attacks.stored import stored
 from tasklab.errors import require
+from tasklab.models.batches import in_batches, token_budget
+from tasklab.models.devices import send
 from tasklab.models.hub import Snapshot
 from tasklab.models.pretrained import config_of, tokenizer_of
 from tasklab.models.store import frozen_model
@@ -55,13 +58,13 @@ class Substitution:
         """Cached, so that every strength, seed and detector shares one pass of the model."""
 
         def offered(new: list[str]) -> list[str]:
-            return [json.dumps(self._offered(text)) for text in new]
+            return [json.dumps(swaps) for swaps in self._offered(new)]
 
         found = map(json.loads, stored(["swaps", self.model.revision], texts, offered))
         return [[((start, end), word) for (start, end), word in text] for text in found]
 
     @torch.inference_mode()
-    def _offered(self, text: str) -> list[Swap]:
+    def _offered(self, texts: list[str]) -> list[list[Swap]]:
         """For each word that is one token, the likeliest other word.
 
         The model reads the word unmasked (Li et al., 2020), which keeps more of the meaning than
@@ -71,30 +74,48 @@ class Substitution:
 
         tokenizer = tokenizer_of(self.model, self.key)
         network = frozen_model(AutoModelForMaskedLM, self.model, self.key, None)
-        encoded = tokenizer(
-            text,
-            truncation=True,
-            max_length=_CONTEXT_TOKENS,
-            return_overflowing_tokens=True,
-            return_offsets_mapping=True,
-        )
-        words = {w.end(): w for w in _WORD.finditer(text) if w[0] not in ENGLISH_STOP_WORDS}
-        swaps = []
-        for tokens, offsets in zip(encoded["input_ids"], encoded["offset_mapping"], strict=True):
-            places = {
-                place: words[end]
-                for place, (start, end) in enumerate(offsets)
-                if end in words and start <= words[end].start()
-            }
-            if not places:
-                continue
-            logits = network(torch.tensor([tokens], device=network.device)).logits[0, list(places)]
-            ranked = logits.topk(_CANDIDATES).indices.tolist()
+        windows = [
+            (n, *window) for n, text in enumerate(texts) for window in _windows(tokenizer, text)
+        ]
+
+        def rank(batch: list[int]) -> list[list[list[int]]]:
+            tokens = {"input_ids": [windows[position][1] for position in batch]}
+            inputs = tokenizer.pad(tokens, padding_side="right", return_tensors="pt")
+            logits = network(**inputs.to(network.device)).logits
+            places = [(row, at) for row, p in enumerate(batch) for at in windows[p][2]]
+            rows, columns = send(places, network.device).unbind(dim=1)
+            ranked = iter(logits[rows, columns].topk(_CANDIDATES).indices.tolist())
+            return [[next(ranked) for _ in windows[position][2]] for position in batch]
+
+        # A token's logits take about eight times the memory of its other activations.
+        ranks = in_batches([len(tokens) for _, tokens, _ in windows], token_budget(4096) // 8, rank)
+        swaps: list[list[Swap]] = [[] for _ in texts]
+        for (number, _, places), ranked in zip(windows, ranks, strict=True):
             for word, candidates in zip(places.values(), ranked, strict=True):
                 offered = (tokenizer.decode([token]).strip() for token in candidates)
                 if other := next((offer for offer in offered if _is_other(offer, word[0])), None):
-                    swaps.append((word.span(), other))
+                    swaps[number].append((word.span(), other))
         return swaps
+
+
+def _windows(tokenizer: Any, text: str) -> Iterator[tuple[list[int], dict[int, re.Match[str]]]]:
+    """Each window's tokens, and by their places the words that may be replaced."""
+    encoded = tokenizer(
+        text,
+        truncation=True,
+        max_length=_CONTEXT_TOKENS,
+        return_overflowing_tokens=True,
+        return_offsets_mapping=True,
+    )
+    words = {w.end(): w for w in _WORD.finditer(text) if w[0] not in ENGLISH_STOP_WORDS}
+    for tokens, offsets in zip(encoded["input_ids"], encoded["offset_mapping"], strict=True):
+        places = {
+            place: words[end]
+            for place, (start, end) in enumerate(offsets)
+            if end in words and start <= words[end].start()
+        }
+        if places:
+            yield tokens, places
 
 
 def _is_other(candidate: str, word: str) -> bool:

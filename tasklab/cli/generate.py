@@ -22,7 +22,9 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def main(arguments: Namespace) -> None:
     decoding = Decoding(**options.given(arguments, Decoding))
-    generate = Generate(**options.given(arguments, Generate), decoding=decoding)
+    generate = Generate(
+        **options.given(arguments, Generate), decoding=decoding, given=set(vars(arguments))
+    )
     rows = generate(arguments.file, output := arguments.output)
     machines = sum("settings" in row for row in rows)
     print(f"{machines:,} generated and {len(rows) - machines:,} human rows: {printable(output)}")

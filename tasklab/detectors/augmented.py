@@ -43,6 +43,9 @@ class Augmented(Wrapper, Attacks):
             self.detector.describe(), augment=whole_numbers(settings) | {"code": VERSION}
         )
 
+    def uses_gpu(self) -> bool:
+        return super().uses_gpu() or any(name not in EDITS for name in self.attacks)
+
     def check(self, task: Task) -> None:
         task.require_classes("augment.attacks would move the words that subtask C counts.")
         self.detector.check(task)

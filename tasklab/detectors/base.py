@@ -17,6 +17,7 @@ from tasklab.data.formats.decoding import check_text
 from tasklab.data.formats.records import column_name
 from tasklab.data.rows import Dataset
 from tasklab.data.task import Task
+from tasklab.detectors import components
 from tasklab.detectors.description import Description
 from tasklab.detectors.scope import Scope
 from tasklab.errors import require
@@ -79,6 +80,10 @@ class Detector(ABC):
 
     @abstractmethod
     def save(self, folder: Path) -> None: ...
+
+    def uses_gpu(self) -> bool:
+        """Whether it would, if it had one."""
+        return any(map(components.uses_gpu, self.parts()))
 
     def report(self) -> dict[str, Any]:
         """What the record should say of the fit."""
@@ -150,6 +155,9 @@ class Wrapper(Detector):
 
     def parts(self) -> list[object]:
         return self.detector.parts()
+
+    def uses_gpu(self) -> bool:
+        return self.detector.uses_gpu()
 
     def clone(self) -> Self:
         return replace(self, detector=self.detector.clone())

@@ -145,6 +145,11 @@ def code_of(component: object) -> str:
     return str(vars(cls)["version"]) if is_built_in(component) else class_digest(cls)
 
 
+def uses_gpu(component: object) -> bool:
+    """A user's component may, unless it says otherwise."""
+    return bool(getattr(component, "uses_gpu", not is_built_in(component)))
+
+
 def deciding_trainer_keys(parts: Iterable[object]) -> dict[str, Any]:
     """Those of the current `trainer.*` keys that can change what these components learn."""
     if all(is_built_in(part) and not hasattr(part, "uses_trainer") for part in parts):

@@ -19,7 +19,8 @@ class Part(Struct, omit_defaults=True):
 
     def filled_settings(self) -> dict[str, Any]:
         """With those that were left open filled in."""
-        return {k: self.resolved.get(k) if v is None else v for k, v in self.settings.items()}
+        pairs = self.settings.items()
+        return {k: self.resolved.get(k, v) if v in (None, "auto") else v for k, v in pairs}
 
 
 class Description(Struct, omit_defaults=True):

@@ -63,6 +63,9 @@ class Ensemble(Detector):
     def parts(self) -> list[object]:
         return [part for member in self.members for part in member.detector.parts()]
 
+    def uses_gpu(self) -> bool:
+        return any(member.detector.uses_gpu() for member in self.members)
+
     def check(self, task: Task) -> None:
         for member in self.members:
             member.detector.check(task)

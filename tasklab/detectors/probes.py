@@ -10,7 +10,6 @@ import numpy as np
 from tasklab.context import Context, using
 from tasklab.detectors import components
 from tasklab.detectors.base import Detector
-from tasklab.features.pretrained import Pretrained
 from tasklab.text.words import WORD
 
 # Saved detectors hold their scores for exactly these. Never edit one.
@@ -59,7 +58,7 @@ class Probes:
     @classmethod
     def of(cls, detector: Detector, trained_on: Sequence[str] = ()) -> "Probes":
         texts = _jumbles(trained_on)
-        return cls(texts, _scores(detector, texts).tolist(), _hardware())
+        return cls(texts, _scores(detector, texts).tolist(), _hardware(detector))
 
     def match(self, detector: Detector) -> bool:
         stored, found = np.array(self.scores), _scores(detector, self.own_texts)
@@ -73,7 +72,9 @@ class Probes:
         parts = detector.parts()
         if any("bfloat16" in components.settings_json(part).values() for part in parts):
             return True
-        return any(isinstance(part, Pretrained) for part in parts) and self.hardware != _hardware()
+        if not any(hasattr(part, "on_tensor_cores") for part in parts):
+            return False
+        return self.hardware != _hardware(detector) or not self.hardware.startswith("cpu")
 
 
 def _jumbles(texts: Sequence[str]) -> list[str]:
@@ -92,7 +93,9 @@ def _scores(detector: Detector, own_texts: list[str]) -> np.ndarray:
         return np.hstack(list(detector.probabilities(texts, spans)))
 
 
-def _hardware() -> str:
+def _hardware(detector: Detector) -> str:
+    if not detector.uses_gpu():
+        return "cpu"
     import torch
 
     from tasklab.models.devices import device_name

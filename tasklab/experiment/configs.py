@@ -2,10 +2,12 @@
 
 import os
 import re
+import shlex
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from importlib.resources import files
 from pathlib import Path
+from typing import Any
 
 from hydra import compose, initialize_config_module
 from hydra.errors import HydraException, MissingConfigException, OverrideParseException
@@ -14,10 +16,11 @@ from omegaconf.errors import OmegaConfBaseException
 from yaml import YAMLError
 
 from tasklab.errors import UserError, first_line, require, suggestion
-from tasklab.experiment.hydra_internals import is_one_string, own_hydra, quoted
+from tasklab.experiment.hydra_internals import is_one_string, own_hydra, quoted, register_plugins
 
 MODULE = "tasklab.conf"
 GROUPS = ("experiment", "dataset", "features", "head", "cv", "lm", "search", "hydra/launcher")
+_LAUNCH_KEYS = ("search=", "hydra.", "hydra/", "force=")
 _PATH_KEYS = re.compile(
     r"\+*(\w+_dir|dataset\.(dir|train|dev|test)|glove\.source|\w+\.(model|partner|filler))"
     r"|\+*\w+\.(paraphraser|substituter)"
@@ -39,6 +42,11 @@ def options(group: str, folder: Path) -> dict[str, str]:
 
 def check_config_dir(folder: Path) -> None:
     require(folder.is_dir(), f"--config-dir: {folder} is not a folder.")
+    require(
+        not (folder / "result.json").exists(),
+        f"{folder} is a run's record, whose config.yaml Hydra would ignore. To run it again, use "
+        "the `command` in its result.json.",
+    )
     if folder.samefile(shipped_dir()):
         return
     for group in GROUPS:
@@ -62,11 +70,29 @@ def quote_paths(override: str) -> str:
     return f"{key}={quoted(value)}" if is_misread and exists else override
 
 
+def own_overrides(overrides: Sequence[str]) -> list[str]:
+    """Without those that only say how a run is launched."""
+    return [word for word in overrides if not word.lstrip("+").startswith(_LAUNCH_KEYS)]
+
+
+def command_line(overrides: Sequence[str], config_dir: Path | None) -> str:
+    flags = ["--config-dir", str(config_dir)] if config_dir else []
+    return shlex.join(["python", "-m", "tasklab", *flags, *own_overrides(overrides)])
+
+
+def config_dir_of(hydra: Any) -> Path | None:
+    """The `--config-dir` of the command that Hydra is running."""
+    given = (s for s in hydra.runtime.config_sources if s.provider == "command-line")
+    return next((Path(source.path) for source in given), None)
+
+
 def compose_config(overrides: Sequence[str], config_dir: str | Path | None = None) -> DictConfig:
     overrides = [quote_paths(override) for override in overrides]
     if config_dir is not None:
         check_config_dir(Path(config_dir))
         overrides.append(f"hydra.searchpath=[{quoted(f'file://{Path(config_dir).absolute()}')}]")
+    if any(override.startswith("hydra/launcher=") for override in overrides):
+        register_plugins()
     with own_hydra(), explained(), initialize_config_module(MODULE, version_base="1.3"):
         return compose("config", overrides)
 
@@ -94,6 +120,8 @@ def _explain(error: Exception) -> str:
     if ambiguous := re.match(r"Ambiguous value for argument '(.*?)=(.*)'", message):
         key, value = ambiguous.groups()
         return f"{key} has several values. Add -m to sweep them, or write a list: {key}=[{value}]."
+    if "does not support sweep type" in message or "requires --multirun" in message:
+        return "Several values need -m, and an interval needs a search: add +search=ranges."
     if unknown := re.match(r"Could not override '(.*?)'", message):
         key = unknown.group(1)
         if key in GROUPS:

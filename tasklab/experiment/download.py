@@ -10,11 +10,16 @@ from tasklab.experiment.plan import make_plan
 
 def download(overrides: list[str], config_dir: Path | None = None) -> None:
     plan = make_plan(compose_config(overrides, config_dir), config_dir=config_dir)
+
+    def fetch_data() -> None:
+        getattr(plan.source, "download", lambda: None)()
+        plan.source.load()
+
     # A login node has no GPU to check the trainer's settings against.
     with using(**plan.context() | {"trainer": {}}):
         problems = []
         # One host being down is no reason to leave what the other has.
-        for fetch in (plan.source.load, plan.detector.describe):
+        for fetch in (fetch_data, plan.detector.describe):
             try:
                 fetch()
             except UserError as problem:

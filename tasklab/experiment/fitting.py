@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -16,14 +16,20 @@ from tasklab.data.corpus import Corpus
 from tasklab.data.rows import Dataset, column, numbers, take
 from tasklab.detectors.base import Detector
 from tasklab.detectors.ensemble import Vote
+from tasklab.detectors.loading import load_detector, seal
+from tasklab.errors import UserError
 from tasklab.evaluation.folds import Fold, cross_predict
 from tasklab.evaluation.tasks import evaluation_of
+from tasklab.experiment.sweeps.pruning import Folds, Pruned
 from tasklab.experiment.tracking import Tracker
 from tasklab.experiment.workspace import Workspace
 from tasklab.record.run import Run
 from tasklab.util.console import printable, say
 from tasklab.util.seeds import seed_libraries
 from tasklab.util.tallies import Tallies
+
+Pruner = Callable[[Folds], bool]
+"""Whether the scores of the folds so far are reason to stop."""
 
 
 @dataclass
@@ -60,57 +66,84 @@ class Fitter:
     tracker: Tracker
     journal: Journal
 
-    def cross_validate(self, folds: Sequence[Fold]) -> np.ndarray:
+    def cross_validate(self, folds: Sequence[Fold], is_hopeless: Pruner) -> np.ndarray:
         """Each training row's probabilities, from the one detector that never saw it."""
         evaluation, labels = evaluation_of(self.corpus.task), numbers(self.corpus.train, "label")
+        scores: list[dict[str, float]] = []
 
         def predict(number: int, fold: Fold) -> np.ndarray:
             stage, metric = f"fold{number}", evaluation.headline
-            recalled = self._recall(stage)
-            found = self._score_fold(stage, fold) if recalled is None else recalled
-            value = metric.show(evaluation.score(labels[fold.scored], found).values[metric.name])
+            if is_hopeless(scores) and self.workspace.recall(stage) is None:
+                self.workspace.discard()
+                raise Pruned(scores)
+            found, is_new = self.score_fold(stage, fold)
+            scores.append(evaluation.score(labels[fold.scored], found).values)
+            value = metric.show(scores[-1][metric.name])
             title = "" if fold.name == str(number) else f" ({printable(fold.name)})"
-            how = f"{self.journal.seconds[stage]:.0f} s" if recalled is None else "done earlier"
+            how = f"{self.journal.seconds[stage]:.0f} s" if is_new else "done earlier"
             say(f"Fold {number} of {len(folds)}{title}: {metric.title} {value} ({how})")
             return found
 
         return cross_predict(self.corpus.task, folds, predict)
 
-    def refit(self, draft: Path) -> Detector:
-        say("Fitting on the whole training split")
-        with self.journal.timing("refit"):
-            detector = self._fit("refit", self.corpus.train)
-            detector.save(draft / "detector")
-        self.journal.fitted = detector.report()
-        return detector
+    def score_fold(self, stage: str, fold: Fold) -> tuple[np.ndarray, bool]:
+        """The probabilities of the rows that it scores, and whether it had to be fitted."""
+        with self.workspace.stage_lock(stage):
+            if outcome := self.workspace.recall(stage):
+                return self._replay(stage, outcome)["cv"], False
+            with self.journal.timing(stage):
+                detector = self._fit(stage, take(self.corpus.train, fold.train))
+                found = detector.predict_proba(column(take(self.corpus.train, fold.scored), "text"))
+            self._keep(stage, {"cv": found}, [stage])
+        return found, True
 
-    def predict(self, detector: Detector) -> dict[str, np.ndarray]:
-        with self.journal.timing("predict"):
-            splits = self.corpus.held_out().items()
-            return {split: detector.predict_proba(column(rows, "text")) for split, rows in splits}
+    def refit(self) -> tuple[Detector, dict[str, np.ndarray]]:
+        """The detector as saved in the draft, and its predictions of dev and test."""
+        folder, journal = self.workspace.draft / "detector", self.journal
+        with self.workspace.stage_lock("refit"):
+            if outcome := self.workspace.recall("refit"):
+                with suppress(UserError):  # Its files are damaged, so it is fitted again.
+                    saved = load_detector(folder, [type(part) for part in self.template.parts()])
+                    say("The fit on the whole training split was made earlier")
+                    journal.fitted = outcome["fitted"]
+                    journal.tallies.add_stored(outcome["tallies"])
+                    return saved, self._replay("refit", outcome)
+            say("Fitting on the whole training split")
+            self.workspace.clear_draft()
+            with journal.timing("refit"):
+                detector = self._fit("refit", self.corpus.train)
+                detector.save(folder)
+            with journal.timing("predict"):
+                splits = self.corpus.held_out().items()
+                found = {
+                    split: detector.predict_proba(column(rows, "text")) for split, rows in splits
+                }
+            saved = seal(folder, detector, column(self.corpus.train, "text"))
+            journal.fitted = detector.report()
+            more = {"fitted": journal.fitted, "tallies": journal.tallies.stored()}
+            self._keep("refit", found, ["refit", "predict"], **more)
+        return saved, found
 
-    def _score_fold(self, stage: str, fold: Fold) -> np.ndarray:
-        with self.journal.timing(stage):
-            detector = self._fit(stage, take(self.corpus.train, fold.train))
-            found = detector.predict_proba(column(take(self.corpus.train, fold.scored), "text"))
+    def _keep(
+        self, stage: str, found: Mapping[str, np.ndarray], timed: list[str], **more: Any
+    ) -> None:
+        rows = self.corpus.task.prediction_rows
         outcome = {
-            "predictions": self.corpus.task.prediction_rows(range(len(found)), found),
+            "predicted": {split: rows(range(len(one)), one) for split, one in found.items()},
             "curve": self.journal.curves.get(stage, []),
-            "seconds": self.journal.seconds[stage],
+            "seconds": {name: self.journal.seconds[name] for name in timed},
             "notes": self.journal.notes,
         }
-        self.workspace.keep(stage, outcome)
-        return found
+        self.workspace.keep(stage, outcome | more)
 
-    def _recall(self, stage: str) -> np.ndarray | None:
-        if (outcome := self.workspace.recall(stage)) is None:
-            return None
+    def _replay(self, stage: str, outcome: Mapping[str, Any]) -> dict[str, np.ndarray]:
         for point in outcome["curve"]:
             self._log(stage, point)
         for message in outcome["notes"]:
             self.journal.note(message)
-        self.journal.seconds[stage] = outcome["seconds"]
-        return self.corpus.task.probabilities_in(outcome["predictions"])
+        self.journal.seconds |= outcome["seconds"]
+        stored = outcome["predicted"].items()
+        return {split: self.corpus.task.probabilities_in(rows) for split, rows in stored}
 
     def _fit(self, stage: str, rows: Dataset) -> Detector:
         seed_libraries(current().seed)
@@ -129,7 +162,7 @@ class Fitter:
 
 
 def combine_runs(
-    vote: Vote, members: Sequence[Run], draft: Path, journal: Journal
+    vote: Vote, members: Sequence[Run], draft: Path, journal: Journal, trained_on: list[str]
 ) -> tuple[Detector, dict[str, np.ndarray]]:
     """A vote's saved detector and its predictions, from the records of its members."""
     fitted = zip(vote.members, members, strict=True)
@@ -142,7 +175,7 @@ def combine_runs(
         for message in run.record.notes:
             journal.note(message)
     journal.fitted = {"member_runs": [run.path.name for run in members]}
-    return vote, {
+    return seal(draft / "detector", vote, trained_on), {
         split: vote.combine([task.probabilities_in(run.predictions(split)) for run in members])
         for split in members[0].splits("predictions")
     }

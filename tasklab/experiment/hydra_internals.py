@@ -1,20 +1,29 @@
 """Every use of `hydra.core`, which Hydra may change from one release to the next."""
 
 import math
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, cast
 
+from hydra.core.config_store import ConfigStore
 from hydra.core.global_hydra import GlobalHydra
 from hydra.core.hydra_config import HydraConfig
 from hydra.core.override_parser.overrides_parser import OverridesParser
-from hydra.core.override_parser.types import Quote, QuotedString
+from hydra.core.override_parser.types import IntervalSweep, Quote, QuotedString, RangeSweep
 from hydra.core.plugins import Plugins
 from hydra.core.singleton import Singleton
 from hydra.core.utils import JobReturn, JobStatus
+from omegaconf import OmegaConf
 
 current_job = HydraConfig.get
 state_for_job = Singleton.get_state
+
+
+def job_overrides() -> list[str]:
+    """As they were typed, with their interpolations."""
+    return cast(list[str], OmegaConf.to_container(current_job().overrides.task))
 
 
 def quoted(text: object) -> str:
@@ -27,18 +36,50 @@ def is_one_string(override: str) -> bool:
     return not parsed.is_sweep_override() and isinstance(parsed.value(), str)
 
 
-def first_choices(overrides: list[str], groups: Sequence[str]) -> Iterator[str]:
-    """Overrides that let `-m dataset=subtask_a,subtask_b dataset.dir=DIR` start.
+def deferred(overrides: list[str], groups: Sequence[str]) -> list[str]:
+    """Before a sweep, Hydra checks the keys against the default of each swept group.
 
-    Before a sweep, Hydra checks the keys with each swept group at its default, and the demo has no
-    `dir`. In the jobs, the sweep's own values replace these.
+    It skips what is swept, so such a key is written as a sweep over its one value.
     """
     parsed = OverridesParser.create().parse_overrides(overrides)
-    if any(override.key_or_group == "search" for override in parsed):
-        return  # Optuna would take them as fixed values.
-    for override in parsed:
-        if override.key_or_group in groups and override.is_choice_sweep():
-            yield f"{override.get_key_element()}={next(iter(override.sweep_string_iterator()))}"
+    if not any(one.key_or_group in groups and one.is_sweep_override() for one in parsed):
+        return overrides
+    return [
+        f"{one.key_or_group}=choice({word.partition('=')[2] or quoted('')})"
+        if is_node_key(word) and not one.is_sweep_override()
+        else word
+        for word, one in zip(overrides, parsed, strict=True)
+    ]
+
+
+def is_node_key(override: str) -> bool:
+    """Whether it sets a key that a component must have already."""
+    return bool(re.match(r"(?!hydra\.)\w+\.[\w.]+=", override))
+
+
+@dataclass(frozen=True)
+class Range:
+    low: float
+    high: float
+    step: float | None = None
+    log: bool = False
+
+
+def values_of(overrides: Sequence[str]) -> dict[str, Range | list[str]]:
+    """For each key, a range, or its values as they are typed. The last mention wins."""
+    found: dict[str, Range | list[str]] = {}
+    for one in OverridesParser.create().parse_overrides(list(overrides)):
+        key, value = one.get_key_element(), one.value()
+        if isinstance(value, IntervalSweep):
+            found[key] = Range(value.start or 0, value.end or 0, log="log" in value.tags)
+        elif isinstance(value, RangeSweep) and not value.shuffle:
+            # With its end, as Hydra's own Optuna sweeper reads it.
+            found[key] = Range(value.start or 0, value.stop or 0, value.step)
+        elif one.is_sweep_override():
+            found[key] = list(one.sweep_string_iterator())
+        else:
+            found[key] = [one.get_value_element_as_str()]
+    return found
 
 
 @contextmanager
@@ -52,8 +93,22 @@ def own_hydra() -> Iterator[None]:
         GlobalHydra.instance().hydra = outer
 
 
-def register(plugin: type) -> None:
-    Plugins.instance().register(plugin)
+def register_plugins() -> None:
+    """Hydra finds them in a wheel by itself, but not in an editable install."""
+    plugins = Plugins.instance()  # First, since it loads the classes that ours extend anew.
+    from hydra_plugins.tasklab_slurm import PatientSlurmLauncher
+    from hydra_plugins.tasklab_sweepers import GridSweeper, SearchSweeper
+
+    for plugin in (PatientSlurmLauncher, GridSweeper, SearchSweeper):
+        plugins.register(plugin)
+
+
+def use_grid_sweeper() -> None:
+    """As the default. An override in config.yaml would win over that of a `+search`."""
+    keys = {"_target_": "hydra_plugins.tasklab_sweepers.GridSweeper"}
+    ConfigStore.instance().store(
+        "basic", keys | {"max_batch_size": None, "params": None}, "hydra/sweeper"
+    )
 
 
 def unscored_job(overrides: list[str]) -> Any:

@@ -41,8 +41,9 @@ def describe_run(plan: Plan, corpus: Corpus) -> Setup:
         protocol=protocol,
         versions={"python": platform.python_version()} | {n: version(n) for n in _LIBRARIES},
         commit=_commit(),
-        device=device_name(),
-        precision=precision(),
+        command=plan.command,
+        device=device_name() if plan.detector.uses_gpu() else "cpu",
+        precision=precision() if plan.detector.uses_gpu() else "32-true",
     )
 
 

@@ -8,6 +8,7 @@ from typing import Any
 from omegaconf import DictConfig, OmegaConf
 
 from tasklab.errors import UserError, require
+from tasklab.experiment.agent import is_agents_run
 from tasklab.experiment.configs import compose_config
 
 # One dataset, one set of folds and one place for results: these come from the ensemble alone.
@@ -40,6 +41,17 @@ def member_configs(config: Mapping[str, Any], config_dir: Path | None) -> list[D
     return composed
 
 
+def member_has(ensemble: DictConfig, key: str, config_dir: Path | None) -> bool:
+    """Whether `+key=...` on the ensemble would reach a member that has it."""
+    config: Any = OmegaConf.to_container(ensemble, resolve=True)
+    top, _, name = key.partition(".")
+    return any(
+        name.partition(".")[0] in member.get(node, {}).keys()  # noqa: SIM118
+        for member in member_configs(config, config_dir)
+        for node in _nodes_for(top, member)
+    )
+
+
 def model_pairs(nodes: Mapping[Any, Any]) -> list[str]:
     """The extractors that `+lm=NAME` sets: all that read a pair of language models."""
     return [
@@ -69,6 +81,8 @@ def _compose(member: str, config: Mapping[str, Any], config_dir: Path | None) ->
         raise UserError(f"ensemble.members, {member!r}: {error}") from error
     for key in (*SHARED_KEYS, "seed"):
         OmegaConf.update(composed, key, literal(config[key]), merge=False, force_add=True)
+    if is_agents_run():  # The agent's one W&B run is the ensemble's.
+        composed.wandb.mode = "disabled"
     for key, value in config["trainer"].items():
         if value is not None and f"trainer.{key}" not in keys:
             OmegaConf.update(composed, f"trainer.{key}", literal(value), force_add=True)

@@ -49,6 +49,8 @@ class Plan:
     results_dir: Path
     cache_dir: Path
     force: bool
+    command: str | None = None
+    """The command line that runs it. None where objects were passed from Python."""
     members: Sequence["Plan"] = ()
     """Of an ensemble: each as an experiment of its own."""
 
@@ -56,6 +58,9 @@ class Plan:
         """What `context.using` needs for this experiment."""
         fields = ("seed", "split_seed", "trainer", "cache_dir")
         return {name: getattr(self, name) for name in fields} | {"memo": {}}
+
+    def uses_gpu(self) -> bool:
+        return self.trainer.get("accelerator") != "cpu" and self.detector.uses_gpu()
 
     def load_corpus(self) -> Corpus:
         dataset = self.config["dataset"]
@@ -69,6 +74,7 @@ def make_plan(
     head: Head | None = None,
     *,
     config_dir: Path | None = None,
+    command: str | None = None,
     depth: int = 0,
 ) -> Plan:
     """`extractors` join those of the config, and `head` replaces its head."""
@@ -102,7 +108,7 @@ def make_plan(
         require(not extractors and head is None, "An ensemble's parts are its members' own.")
         require(depth < _MAX_DEPTH, "ensemble.members: an ensemble cannot be its own member.")
         members = [
-            make_plan(member, config_dir=config_dir, depth=depth + 1)
+            make_plan(member, config_dir=config_dir, command=command, depth=depth + 1)
             for member in member_configs(config, config_dir)
         ]
         detector = _ensemble(config, members)
@@ -130,6 +136,7 @@ def make_plan(
         results_dir=_folder("results_dir", config["results_dir"]),
         cache_dir=_folder("cache_dir", config["cache_dir"] or default_cache_dir()),
         force=bool(config["force"]),
+        command=None if given else command,
         members=members,
     )
 

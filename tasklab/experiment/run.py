@@ -1,21 +1,25 @@
 """One experiment: load, cross-validate, refit, predict, record. Start reading here."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from tasklab.context import using
+from tasklab.data.corpus import Corpus
 from tasklab.data.rows import column, numbers
 from tasklab.detectors.ensemble import Vote
-from tasklab.detectors.loading import check_files, seal
+from tasklab.detectors.loading import check_files
 from tasklab.errors import disk_errors
-from tasklab.evaluation.folds import check_folds
+from tasklab.evaluation.folds import Fold, check_folds
 from tasklab.evaluation.tasks import evaluation_of
-from tasklab.experiment.fitting import Fitter, Journal, combine_runs
+from tasklab.experiment.fitting import Fitter, Journal, Pruner, combine_runs
 from tasklab.experiment.identity import describe_run
 from tasklab.experiment.measuring import measure
 from tasklab.experiment.plan import Plan
 from tasklab.experiment.tracking import Tracker
 from tasklab.experiment.workspace import Workspace
 from tasklab.record.run import Run
+from tasklab.record.schema import Setup
 from tasklab.record.writing import write_record
 from tasklab.reports import summary
 from tasklab.reports.run_page import run_page
@@ -26,7 +30,62 @@ from tasklab.util.seeds import generators_kept
 
 @disk_errors()
 @generators_kept()
-def run_experiment(plan: Plan) -> Run:
+def run_experiment(
+    plan: Plan, owner: str | None = None, is_hopeless: Pruner = lambda _: False
+) -> Run:
+    """A sweep names the job that is the `owner`, and may stop it between two folds."""
+    with _loaded(plan) as (journal, corpus, folds, setup):
+        workspace = Workspace(plan.results_dir, setup.name, owner)
+        tracker = Tracker(plan.tracking, plan.results_dir)
+        with workspace.claimed(afresh=plan.force) as attempt:
+            if attempt is None:
+                run = _show(workspace.record, plan, was_done=True)
+                tracker.report_to_agent(run.record)
+                return run
+            with tracker.started(setup, attempt):
+                draft = workspace.draft
+                if isinstance(plan.detector, Vote):
+                    # It fits nothing of its own, so its members are ordinary runs.
+                    members = [run_experiment(member, owner) for member in plan.members]
+                    workspace.clear_draft()
+                    texts = column(corpus.train, "text")
+                    saved, predicted = combine_runs(plan.detector, members, draft, journal, texts)
+                else:
+                    fitter = Fitter(plan.detector, corpus, workspace, tracker, journal)
+                    predicted = {"cv": fitter.cross_validate(folds, is_hopeless)} if folds else {}
+                    saved, held_out = fitter.refit()
+                    predicted |= held_out
+
+                record = measure(setup, corpus, folds, predicted, saved, journal)
+                write_text(draft / "report.html", run_page(record, corpus, predicted))
+                write_record(draft, record, plan.config, corpus, folds, predicted)
+                workspace.publish()
+                tracker.log_record(record)
+    return _show(workspace.record, plan)
+
+
+@disk_errors()
+def run_stage(plan: Plan, stage: str, owner: str) -> None:
+    """Do `foldN` or `refit` ahead of `run_experiment`, which then finds it done."""
+    if isinstance(plan.detector, Vote):
+        for member in plan.members:
+            run_stage(member, stage, owner)
+        return
+    with _loaded(plan) as (journal, corpus, folds, setup):
+        workspace = Workspace(plan.results_dir, setup.name, owner)
+        with workspace.claimed(afresh=plan.force) as attempt:
+            if attempt is None:
+                return
+        idle = Tracker(plan.tracking, plan.results_dir)
+        fitter = Fitter(plan.detector, corpus, workspace, idle, journal)
+        if stage == "refit":
+            fitter.refit()
+        else:
+            fitter.score_fold(stage, folds[int(stage.removeprefix("fold")) - 1])
+
+
+@contextmanager
+def _loaded(plan: Plan) -> Iterator[tuple[Journal, Corpus, list[Fold], Setup]]:
     journal = Journal()
     with using(**plan.context(), note=journal.note, tally=journal.tallies.add):
         with journal.timing("load"):
@@ -38,31 +97,7 @@ def run_experiment(plan: Plan) -> Run:
             check_folds(folds, corpus.train)
             setup = describe_run(plan, corpus)
         say(summary.setup_text(setup))
-
-        workspace = Workspace(plan.results_dir, setup.name)
-        with workspace.claimed(afresh=plan.force) as attempt:
-            if attempt is None:
-                return _show(workspace.record, plan, was_done=True)
-            tracker = Tracker(plan.tracking, plan.results_dir)
-            with tracker.started(setup, attempt):
-                draft = workspace.draft()
-                if isinstance(plan.detector, Vote):
-                    # It fits nothing of its own, so its members are ordinary runs.
-                    members = [run_experiment(member) for member in plan.members]
-                    detector, predicted = combine_runs(plan.detector, members, draft, journal)
-                else:
-                    fitter = Fitter(plan.detector, corpus, workspace, tracker, journal)
-                    predicted = {"cv": fitter.cross_validate(folds)} if folds else {}
-                    detector = fitter.refit(draft)
-                    predicted |= fitter.predict(detector)
-
-                saved = seal(draft / "detector", detector, column(corpus.train, "text"))
-                record = measure(setup, corpus, folds, predicted, saved, journal)
-                write_text(draft / "report.html", run_page(record, corpus, predicted))
-                write_record(draft, record, plan.config, corpus, folds, predicted)
-                workspace.publish(draft)
-                tracker.log_record(record)
-    return _show(workspace.record, plan)
+        yield journal, corpus, folds, setup
 
 
 def _show(folder: Path, plan: Plan, *, was_done: bool = False) -> Run:

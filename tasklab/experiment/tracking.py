@@ -5,11 +5,13 @@ import os
 import shlex
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, redirect_stderr
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from tasklab.errors import first_line
+from tasklab.experiment.agent import is_agents_run
+from tasklab.experiment.sweeps.pruning import Pruned
 from tasklab.record.schema import Record, Setup
 from tasklab.util.console import say
 from tasklab.util.settings import choice, number, setting
@@ -50,9 +52,18 @@ class Tracker:
         try:
             yield
             exit_code = 0
+        except Pruned:
+            exit_code = 0
+            raise
         finally:
             with self._guarded():
                 self._finish(exit_code)
+
+    def report_to_agent(self, done: Record) -> None:
+        """`wandb agent` waits for a metric even from a run that was done before."""
+        if is_agents_run():
+            with self.started(done, ""):
+                self.log_record(done)
 
     def log_point(self, stage: str, point: Mapping[str, float]) -> None:
         if self._run is None:
@@ -71,6 +82,8 @@ class Tracker:
             summary = {f"{part}/{name}": v for part in scores for name, v in scores[part].items()}
             for split, baselines in record.baselines.items():
                 summary |= {f"{split}/{name}_baseline": v for name, v in baselines.items()}
+            # In the history too, where W&B's Hyperband and Bayesian sweeps look.
+            self._run.log(summary)
             self._run.summary.update(summary)
             self._run.log(
                 {
@@ -98,6 +111,10 @@ class Tracker:
         # Otherwise even an offline run reports to W&B's error tracker.
         os.environ.setdefault("WANDB_ERROR_REPORTING", "false")
         import wandb
+
+        if is_agents_run():
+            run_id, project = os.environ["WANDB_RUN_ID"], os.environ.get("WANDB_PROJECT")
+            options = replace(options, project=project or options.project, entity=None)
 
         def start(mode: Any, run_id: str) -> Any:
             settings = wandb.Settings(

@@ -23,9 +23,12 @@ _RECORD_FILE = re.compile(
 
 
 class Workspace:
-    def __init__(self, results_dir: Path, name: str) -> None:
+    def __init__(self, results_dir: Path, name: str, owner: str | None = None) -> None:
+        """`owner` names a sweep's job, which may be several processes."""
+        self._owner = owner
         self.record = results_dir / "runs" / name
         self._folder = results_dir / "unfinished" / name
+        self.draft = self._folder / "draft"
         self._replaced = self._folder / "replaced"
         self._lock = FileLock(results_dir / ".locks" / name)
 
@@ -52,13 +55,14 @@ class Workspace:
     def _begin(self, afresh: bool) -> str:
         """An attempt lasts until the run is finished, so that W&B shows one run.
 
-        With `afresh`, earlier work is dropped, unless Slurm has requeued the very job that did it.
+        With `afresh`, earlier work is dropped, unless this very job did it: in another of its
+        processes, or before Slurm requeued it.
         """
-        job = os.environ.get("SLURM_JOB_ID")
+        job = self._owner or os.environ.get("SLURM_JOB_ID")
         attempt = self.recall("attempt")
-        is_requeued = os.environ.get("SLURM_RESTART_COUNT", "0") != "0"
-        if afresh and not (is_requeued and attempt and attempt["job"] == job):
-            shutil.rmtree(self._folder, ignore_errors=True)
+        may_have_begun = self._owner or os.environ.get("SLURM_RESTART_COUNT", "0") != "0"
+        if afresh and not (may_have_begun and attempt and attempt["job"] == job):
+            self.discard()
             attempt = None
         if attempt is None:
             self.keep("attempt", attempt := {"id": uuid.uuid4().hex[:12], "job": job})
@@ -79,21 +83,24 @@ class Workspace:
     def checkpoints(self, stage: str) -> Path:
         return self._folder / "checkpoints" / stage
 
-    def draft(self) -> Path:
-        """An empty folder for the record."""
-        draft = self._folder / "draft"
-        shutil.rmtree(draft, ignore_errors=True)
-        draft.mkdir(parents=True)
-        return draft
+    def stage_lock(self, stage: str) -> FileLock:
+        return FileLock(self._folder / f"{stage}.lock")
 
-    def publish(self, draft: Path) -> None:
+    def clear_draft(self) -> None:
+        shutil.rmtree(self.draft, ignore_errors=True)
+        self.draft.mkdir(parents=True)
+
+    def discard(self) -> None:
+        shutil.rmtree(self._folder, ignore_errors=True)
+
+    def publish(self) -> None:
         self.record.parent.mkdir(exist_ok=True)
         if self.record.exists():
             self._set_aside_users_files()
             shutil.rmtree(self._replaced, ignore_errors=True)
             self.record.rename(self._replaced)
         try:
-            draft.rename(self.record)
+            self.draft.rename(self.record)
         except BaseException:
             if self._replaced.exists() and not self.record.exists():
                 self._replaced.rename(self.record)

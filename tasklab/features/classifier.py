@@ -50,7 +50,7 @@ class Classifier(Pretrained):
 
     def transform(self, texts: Sequence[str]) -> np.ndarray:
         logits = encode(
-            self._snapshot, texts, "logits", self.max_length, self.precision, "classifier"
+            self._snapshot, texts, "logits", self.max_length, self._precision, "classifier"
         )
         machine = self._machine_output()
         if logits.shape[1] == 1:

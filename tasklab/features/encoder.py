@@ -9,7 +9,7 @@ import numpy as np
 
 from tasklab.errors import require
 from tasklab.features.frozen_pass import encode
-from tasklab.features.pretrained import Pretrained
+from tasklab.features.pretrained import PREFIX, Pretrained
 from tasklab.models.hub import MODEL, REVISION
 from tasklab.models.pretrained import MAX_LENGTH, check_length, config_of
 from tasklab.models.store import PRECISION
@@ -27,6 +27,7 @@ class Encoder(Pretrained):
         shown=True,
     )
     max_length: int = MAX_LENGTH(256)
+    prefix: str = PREFIX()
     precision: str = PRECISION()
 
     node: ClassVar[str] = "encoder"
@@ -45,6 +46,7 @@ class Encoder(Pretrained):
         return self._identity()
 
     def transform(self, texts: Sequence[str]) -> np.ndarray:
+        texts = [f"{self.prefix}{text}" for text in texts]
         return encode(
-            self._snapshot, texts, self.pooling, self.max_length, self.precision, "encoder"
+            self._snapshot, texts, self.pooling, self.max_length, self._precision, "encoder"
         )

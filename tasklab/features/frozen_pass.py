@@ -1,6 +1,6 @@
 """Running a frozen encoder or classifier over texts, once for each text."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, Literal
 
 import numpy as np
@@ -9,13 +9,13 @@ from torch.nn.utils.rnn import pad_sequence
 
 from tasklab.cache import TextCache
 from tasklab.context import current
-from tasklab.models.devices import arithmetic_of, device, token_batches
+from tasklab.models.batches import in_batches, token_budget
+from tasklab.models.devices import arithmetic_of, device, matrix_products, send
 from tasklab.models.hub import Snapshot
 from tasklab.models.pretrained import tokenizer_of
 from tasklab.models.store import frozen_model
 
 Output = Literal["logits", "first", "mean", "layers"]
-_CPU_TOKENS, _GPU_TOKENS = 1024, 16_384
 
 
 def encode(
@@ -34,7 +34,8 @@ def encode(
 
         auto_class = AutoModelForSequenceClassification if output == "logits" else AutoModel
         network = frozen_model(auto_class, model, key, precision)
-        return _run(network, tokenizer_of(model, key), new, output, max_length)
+        with matrix_products(precision):
+            return _run(network, tokenizer_of(model, key), new, output, max_length)
 
     stored = np.stack(cache.get(texts, run))
     current().tally(
@@ -54,11 +55,10 @@ def _run(
     # A decoder's tokenizer adds no special tokens, so an empty text would have none.
     tokens = [torch.tensor(ids or [tokenizer.eos_token_id]) for ids in encoded]
     padding, on = getattr(network.config, "pad_token_id", None), device()
-    budget = 0 if padding is None else _CPU_TOKENS if on.type == "cpu" else _GPU_TOKENS
-    found = {}
-    for batch in token_batches([len(ids) for ids in tokens], budget):
-        padded = pad_sequence([tokens[p] for p in batch], True, padding or 0).to(on)
-        mask = pad_sequence([torch.ones_like(tokens[p]) for p in batch], True).to(on)
+
+    def run(batch: list[int]) -> Iterator[np.ndarray]:
+        padded = send(pad_sequence([tokens[p] for p in batch], True, padding or 0), on)
+        mask = send(pad_sequence([torch.ones_like(tokens[p]) for p in batch], True), on)
         every = output == "layers"
         result = network(input_ids=padded, attention_mask=mask, output_hidden_states=every)
         values = (torch.cat(result.hidden_states, dim=2) if every else result[0]).float()
@@ -67,5 +67,6 @@ def _run(
         elif output != "logits":
             values = (values * mask[..., None]).sum(dim=1) / mask.sum(dim=1, keepdim=True)
         for position, row in zip(batch, values.cpu().numpy(), strict=True):
-            found[position] = np.append(row, np.float32(len(longer[position]) > max_length))
-    return [found[position] for position in range(len(texts))]
+            yield np.append(row, np.float32(len(longer[position]) > max_length))
+
+    return in_batches([len(ids) for ids in tokens], 0 if padding is None else token_budget(), run)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 from tasklab.features.pretrained import Pretrained, Wanted
 from tasklab.models.hub import MODEL, REVISION, Snapshot
@@ -22,10 +22,13 @@ class LanguageModels(Pretrained):
         None, "Read all of a long text, in windows this many tokens apart. Unset, it is cut."
     )
 
+    # The statistics rest on ranks and small differences, which bfloat16 would blur.
+    on_tensor_cores: ClassVar[str] = "tf32"
+
     def _scorer(self, *models: Snapshot) -> Scorer:
         """Of the given models, or of all."""
         models = models or tuple(self._snapshots().values())
-        return Scorer(models, self.node, self.precision, self.max_tokens, self.stride)
+        return Scorer(models, self.node, self._precision, self.max_tokens, self.stride)
 
 
 @dataclass(kw_only=True)

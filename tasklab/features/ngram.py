@@ -23,6 +23,7 @@ class Ngram(WordExtractor):
     learning_rate: float = setting(0.01, "Adam's step size.", POSITIVE)
 
     version: ClassVar[int] = 1
+    uses_gpu: ClassVar[bool] = True
 
     def word_vectors(self, texts: list[str], words: Tokenised) -> WordVectors:
         settings = {key: getattr(self, key) for key in (*_TRAINING, "learning_rate")}

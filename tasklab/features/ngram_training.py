@@ -9,7 +9,7 @@ from torch.nn import functional
 
 from tasklab.context import current
 from tasklab.features.tokenising import UNKNOWN
-from tasklab.models.devices import device
+from tasklab.models.devices import device, send
 from tasklab.models.onednn import linear
 from tasklab.util.console import progress
 
@@ -78,9 +78,12 @@ def train_ngram(
         optimiser = torch.optim.Adam(model.parameters(), lr=learning_rate, fused=True)
         schedule = torch.optim.lr_scheduler.LinearLR(optimiser, 1.0, 0.0, steps)
         for _ in range(epochs):
-            for positions in usable[torch.randperm(len(usable))].split(batch_size):
+            for positions in usable[send(torch.randperm(len(usable)), usable.device)].split(
+                batch_size
+            ):
                 batch = windows[positions]
-                drawn = windows[usable[torch.randint(len(usable), (negatives,))], -1]
+                chosen = send(torch.randint(len(usable), (negatives,)), usable.device)
+                drawn = windows[usable[chosen], -1]
                 optimiser.zero_grad()
                 model.sampled_loss(batch[:, :-1], batch[:, -1], drawn).backward()
                 optimiser.step()

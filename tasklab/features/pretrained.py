@@ -1,20 +1,28 @@
 """What extractors that run frozen models share: fetching them, and finding them again."""
 
+from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar
 
 from tasklab.contracts import Form
+from tasklab.models.devices import resolved
 from tasklab.models.hub import Snapshot, fetch_model
 from tasklab.models.pretrained import keep, kept
+from tasklab.util.settings import setting
 
 Wanted = dict[str, tuple[str, str | None]]
 """For each setting that names a model, such as `lm.model`: the name and the revision."""
+
+PREFIX = partial(setting, "", 'Put before every text, as e5 wants: `"query: "`.', shown=True)
 
 
 class Pretrained:
     node: ClassVar[str]
     """What stands before its keys: `lm` in `lm.model`."""
     yields: ClassVar[Form] = "dense"
+    uses_gpu: ClassVar[bool] = True
+    on_tensor_cores: ClassVar[str] = "bfloat16"
+    """What `precision=auto` means there."""
     _kept: dict[str, Snapshot] | None = None
 
     def prepare(self) -> dict[str, Any]:
@@ -36,9 +44,13 @@ class Pretrained:
         """The first model, which is often the only one."""
         return next(iter(self._snapshots().values()))
 
+    @property
+    def _precision(self) -> str:
+        return resolved(vars(self)["precision"], self.on_tensor_cores)
+
     def _identity(self) -> dict[str, Any]:
         """For `prepare`: what stands in a run's hash for each name and its revision."""
-        identity = {}
+        identity = {"precision": self._precision}
         for key, snapshot in self._snapshots().items():
             setting = key.partition(".")[2]
             revision = "revision" if setting == "model" else f"{setting}_revision"

@@ -10,32 +10,45 @@ import numpy as np
 
 from tasklab.cache import TextCache
 from tasklab.errors import UserError, first_line
-from tasklab.features.pretrained import Pretrained
-from tasklab.models.devices import device
+from tasklab.features.pretrained import PREFIX, Pretrained
+from tasklab.models.batches import in_batches, token_budget
+from tasklab.models.devices import arithmetic_of, matrix_products
 from tasklab.models.hub import MODEL, REVISION
 from tasklab.models.onednn import use_fast_linear
-from tasklab.models.store import stored
+from tasklab.models.pretrained import NO_KERNELS
+from tasklab.models.store import PRECISION, PRECISIONS, placed, stored
 from tasklab.util.console import quiet_transformers
 
-# A CPU is fastest while a batch's activations fit its cache; a GPU wants to be filled.
-_CPU_BATCH, _GPU_BATCH = 8, 128
+# A CPU is fastest while a batch's activations fit its cache: 8 texts of 256 tokens.
+_CPU_TOKENS = 2048
 
 
 @dataclass
 class Sbert(Pretrained):
     model: str = MODEL("sentence-transformers/all-MiniLM-L6-v2")
     revision: str | None = REVISION()
+    prefix: str = PREFIX()
+    precision: str = PRECISION()
 
     node: ClassVar[str] = "sbert"
     version: ClassVar[int] = 1
 
     def transform(self, texts: Sequence[str]) -> np.ndarray:
-        return np.stack(TextCache("sbert", self._snapshot.revision).get(texts, self._encode))
+        identity = [self._snapshot.revision, str(self.prefix), arithmetic_of(self._precision)]
+        return np.stack(TextCache("sbert", identity).get(texts, self._encode))
 
-    def _encode(self, texts: list[str]) -> np.ndarray:
-        batch_size = _CPU_BATCH if device().type == "cpu" else _GPU_BATCH
-        model = stored((Sbert, self._snapshot), self._load)
-        return np.asarray(model.encode(texts, batch_size=batch_size, show_progress_bar=False))
+    def _encode(self, texts: list[str]) -> list[np.ndarray]:
+        model = stored((Sbert, self._snapshot, self._precision), self._load)
+        limit = int(min(model.max_seq_length or 512, 1e6))
+        options = {"prompt": str(self.prefix) or None, "show_progress_bar": False}
+
+        def encode(batch: list[int]) -> Any:
+            return model.encode([texts[p] for p in batch], batch_size=len(batch), **options)
+
+        # A quarter of the characters is a guess at the tokens, which only sizes the batches.
+        lengths = [min(limit, len(text) // 4 + 8) for text in texts]
+        with matrix_products(self._precision):
+            return in_batches(lengths, token_budget(_CPU_TOKENS), encode)
 
     def _load(self) -> Any:
         # With WANDB_MODE=offline, this import prints a line where `predict` writes its rows.
@@ -45,10 +58,12 @@ class Sbert(Pretrained):
         quiet_transformers()
         folder = self._snapshot.folder
         try:
-            model = SentenceTransformer(str(folder), device=str(device()), local_files_only=True)
+            model = SentenceTransformer(
+                str(folder), device="cpu", local_files_only=True, model_kwargs=dict(NO_KERNELS)
+            )
         except (OSError, ValueError, KeyError, RuntimeError) as error:
             raise UserError(
                 f"sbert.model: sentence-transformers cannot load {folder} ({first_line(error)})."
             ) from error
-        use_fast_linear(model.float())
-        return model
+        use_fast_linear(model.to(PRECISIONS[self._precision]))
+        return placed(model, "sbert.model")

@@ -30,7 +30,8 @@ class TokenStatistics(LanguageModels):
     def prepare(self) -> dict[str, Any]:
         for scorer in self._scorers():
             scorer.check()
-        return {"models": [snapshot.revision for snapshot in self._snapshots().values()]}
+        revisions = [snapshot.revision for snapshot in self._snapshots().values()]
+        return {"models": revisions, "precision": self._precision}
 
     def transform(self, texts: Sequence[str]) -> list[Tokens]:
         read = [scorer.read(texts) for scorer in self._scorers()]

@@ -82,15 +82,21 @@ def _choose_member(path: Path, dim: int | None) -> str:
 def _open(path: Path, member: str | None) -> Iterator[IO[str]]:
     opener: Any = gzip.open if path.suffix.casefold() == ".gz" else open
     with zipfile.Path(path, member).open("rb") if member else opener(path, "rb") as file:
-        yield io.TextIOWrapper(file, encoding="utf-8-sig")
+        yield io.TextIOWrapper(file, encoding="utf-8-sig", errors="replace")
 
 
-def _whole_lines(lines: Iterable[str], dim: int) -> Iterator[str]:
+def _whole_lines(lines: Iterable[str], dim: int, promised: int) -> Iterator[str]:
+    """Without tokens that are blank or hold a space, as a few of Stanford's do. No word is one."""
     for line in filter(str.strip, lines):
+        promised -= 1
+        token, *numbers = line.rstrip().rsplit(" ", dim)
         # gensim would repeat a lone number across the whole vector.
-        if line.rstrip().count(" ") != dim:
+        if len(numbers) < dim or re.fullmatch(r"\S+( -?\d+(\.\d+)?(e-?\d+)?)+", token):
             raise ValueError(f"the line of {line.split()[0][:20]!r} does not have {dim} numbers")
-        yield line
+        if token.split() == [token]:
+            yield line
+    if promised > 0:
+        raise EOFError("it ends too early")
 
 
 def _parse(path: Path, member: str | None) -> tuple[list[str], np.ndarray]:
@@ -106,9 +112,11 @@ def _parse(path: Path, member: str | None) -> tuple[list[str], np.ndarray]:
                 first = source.readline()
                 has_header = re.fullmatch(r"\d+ \d+", first.strip())
                 dim = int(first.split()[1]) if has_header else first.rstrip().count(" ")
-                lines = _whole_lines(source if has_header else chain([first], source), dim)
-                target.writelines(chain([first] if has_header else [], lines))
-            loaded = KeyedVectors.load_word2vec_format(plain, no_header=not has_header)
+                lines = source if has_header else chain([first], source)
+                target.writelines(
+                    _whole_lines(lines, dim, int(first.split()[0]) if has_header else 1)
+                )
+            loaded = KeyedVectors.load_word2vec_format(plain, no_header=True)
     except (ValueError, OSError, EOFError, TypeError, zipfile.BadZipFile) as error:
         raise UserError(
             f"{problem} ({first_line(error)}). Each line is a word and its numbers."

@@ -16,7 +16,8 @@ from tasklab.contracts import Form, Tokens
 from tasklab.data.rows import Dataset, numbers
 from tasklab.data.splitting import hold_out
 from tasklab.errors import require
-from tasklab.models.devices import device
+from tasklab.models.batches import in_batches, token_budget
+from tasklab.models.devices import device, send
 from tasklab.training import keys
 from tasklab.training.finetuning import FineTuning, padded, passes_over
 from tasklab.training.small_network import SmallNetwork
@@ -51,7 +52,7 @@ class Network(nn.Module):
             total = states.masked_fill(~mask[..., None], 0).sum(dim=1)
             pooled.append(total / mask.sum(dim=1, keepdim=True))
         logits: Tensor = self.output(torch.cat(pooled))
-        return logits[np.concatenate(passes).argsort()].float()
+        return logits[send(np.concatenate(passes).argsort(), on)].float()
 
 
 @dataclass(frozen=True)
@@ -64,7 +65,7 @@ class _Examples:
 
     def totals(self, model: Network, rows: np.ndarray) -> tuple[Tensor, Tensor]:
         logits = model([self.texts[row] for row in rows])
-        labels = torch.tensor(self.labels[rows], device=logits.device)
+        labels = send(self.labels[rows], logits.device)
         loss = functional.cross_entropy(logits, labels, reduction="sum")
         return loss, (logits.argmax(dim=1) == labels).sum().float()
 
@@ -103,10 +104,16 @@ class Llmixtic(SmallNetwork):
     @torch.no_grad()
     def predict_proba(self, features: Sequence[Tokens]) -> np.ndarray:
         network = self._network.to(device(), torch.float32).eval()
-        logits: Tensor = network(list(map(_values, features)))
+        texts = list(map(_values, features))
+        found = in_batches(
+            [len(text) for text in texts],
+            token_budget(),
+            lambda batch: network([texts[position] for position in batch]).cpu(),
+        )
+        logits = torch.stack(found)
         # Without a token there is no evidence, and a tie goes to human.
         logits[[not len(text.values) for text in features]] = 0
-        return logits.cpu().double().softmax(dim=1).numpy()
+        return logits.double().softmax(dim=1).numpy()
 
     def _network_for(self, weights: dict[str, Tensor]) -> Network:
         return Network(len(weights["norm.bias"]), len(weights["output.bias"]), self)

@@ -14,6 +14,7 @@ from tasklab.contracts import Features, Form
 from tasklab.data.task import HUMAN
 from tasklab.errors import require
 from tasklab.heads.transformer import Transformer
+from tasklab.models.devices import send
 from tasklab.models.hub import MODEL, REVISION, fetch_model
 from tasklab.models.onednn import use_fast_linear
 from tasklab.models.pretrained import MAX_LENGTH, config_of, open_pretrained, tokenizer_of
@@ -134,7 +135,7 @@ class AdversarialTraining(FineTuning):
         self.model.train()
         self.log_recent("evasion", self.recent_evasion, rewards.mean(), index)
         advantages = (rewards - rewards.mean()) / (rewards.std(correction=0) + 1e-8)
-        self._improve_policy(rollout, advantages[owners], optimiser)
+        self._improve_policy(rollout, advantages[send(owners, self.device)], optimiser)
         return pieces
 
     def _improve_policy(self, rollout: Rollout, advantages: Tensor, optimiser: Any) -> None:

@@ -14,7 +14,7 @@ from tasklab.context import current
 from tasklab.contracts import Form, Tokens
 from tasklab.data.rows import Dataset
 from tasklab.errors import require
-from tasklab.models.devices import device
+from tasklab.models.devices import send
 from tasklab.models.hub import MODEL, REVISION, fetch_model
 from tasklab.models.onednn import use_fast_linear
 from tasklab.models.pretrained import (
@@ -26,13 +26,12 @@ from tasklab.models.pretrained import (
     tokenizer_of,
 )
 from tasklab.training import keys
-from tasklab.training.finetuning import FineTuning, padded, passes_over
+from tasklab.training.fine_tuned import FineTuned
+from tasklab.training.finetuning import FineTuning, attention_mask, padded, passes_over
 from tasklab.training.tagging import split_tagged
 from tasklab.training.trainer import check_trainer, fit_module
-from tasklab.util.console import progress
 
 _TRAINER_DEFAULTS = {"max_epochs": 5, "gradient_clip_val": 1.0}
-_WINDOWS_AT_ONCE = 64
 _KEY = "head.model"
 
 
@@ -49,14 +48,15 @@ class Network(nn.Module):
         passes, found = passes_over(inputs, on), []
         for positions in passes:
             tokens, mask = padded([inputs[position] for position in positions], on, self.padding)
-            logits = self.classifier(input_ids=tokens, attention_mask=mask.long()).logits.float()
+            seen = attention_mask(self.classifier, mask, (len(inputs[p]) for p in positions))
+            logits = self.classifier(input_ids=tokens, attention_mask=seen).logits.float()
             odds = (logits[..., 1] - logits[..., 0])[:, len(self.opening) :][:, :longest]
             found.append(functional.pad(odds, (0, longest - odds.shape[1])))
-        return torch.cat(found)[np.concatenate(passes).argsort()]
+        return torch.cat(found)[send(np.concatenate(passes).argsort(), on)]
 
 
 @dataclass
-class TokenTagger:
+class TokenTagger(FineTuned):
     model: str = MODEL("distilbert/distilroberta-base")
     revision: str | None = REVISION()
     max_length: int = MAX_LENGTH(256)
@@ -68,10 +68,6 @@ class TokenTagger:
 
     accepts: ClassVar[tuple[Form, ...]] = ("text",)
     version: ClassVar[int] = 1
-    uses_trainer: ClassVar[bool] = True
-
-    def method_title(self, features: str) -> str | None:
-        return Path(self.model).name if features == "text" else None
 
     def prepare(self) -> dict[str, Any]:
         from transformers import MODEL_FOR_TOKEN_CLASSIFICATION_MAPPING
@@ -95,12 +91,12 @@ class TokenTagger:
         examples = split_tagged(self._tokenise(features), rows, self.validation_share, self._room())
         module = FineTuning(self, self._network, *examples)
         fit_module(module, _TRAINER_DEFAULTS, patience=self.patience, is_long=True)
-        self._network.zero_grad()
+        self._finish(self._network)
 
     @torch.no_grad()
     def score_tokens(self, features: Sequence[str]) -> list[Tokens]:
         """Windows overlap by a quarter or more. A token counts most where it is most central."""
-        network, room = self._network.to(device(), torch.float32).eval(), self._room()
+        network, room = self._network.float(), self._room()
         texts = self._tokenise(features)
         windows = [
             (number, slice(start, start + room))
@@ -108,20 +104,23 @@ class TokenTagger:
             for start in _starts(len(text.values), room)
         ]
         sums = [np.zeros((2, len(text.values))) for text in texts]
-        for first in progress(range(0, len(windows), _WINDOWS_AT_ONCE), desc="Predicting"):
-            block = windows[first : first + _WINDOWS_AT_ONCE]
-            inputs = [texts[number].values[span] for number, span in block]
-            logits = network(inputs).cpu().numpy()
-            for (number, span), window, row in zip(block, inputs, logits, strict=True):
-                weights = np.bartlett(len(window) + 2)[1:-1]
-                sums[number][:, span] += [weights * row[: len(window)], weights]
+        inputs = [texts[number].values[span] for number, span in windows]
+        lengths = [len(window) + self.max_length - room for window in inputs]
+        logits = self._predicted(
+            network, lengths, lambda batch: network([inputs[p] for p in batch]).cpu().numpy()
+        )
+        for (number, span), window, row in zip(windows, inputs, logits, strict=True):
+            weights = np.bartlett(len(window) + 2)[1:-1]
+            sums[number][:, span] += [weights * row[: len(window)], weights]
         return [Tokens(text.offsets, s[0] / s[1]) for text, s in zip(texts, sums, strict=True)]
 
     def save(self, folder: Path) -> None:
+        super().save(folder)
         self._network.classifier.save_pretrained(folder)
         self._tokenizer.save_pretrained(folder)
 
     def load(self, folder: Path) -> None:
+        super().load(folder)
         self._open(folder, use_safetensors=True)
 
     def _open(self, folder: Path, **options: Any) -> None:

@@ -15,12 +15,12 @@ from tasklab.data.rows import Dataset, numbers
 from tasklab.data.splitting import hold_out
 from tasklab.data.task import HUMAN
 from tasklab.errors import require
-from tasklab.models.devices import device
 from tasklab.models.hub import MODEL, REVISION, fetch_model
 from tasklab.models.onednn import use_fast_linear
 from tasklab.models.pretrained import (
     MAX_LENGTH,
     check_length,
+    class_layer,
     config_of,
     keep,
     kept,
@@ -28,9 +28,10 @@ from tasklab.models.pretrained import (
 )
 from tasklab.models.store import PRECISIONS
 from tasklab.training import keys
+from tasklab.training.fine_tuned import FineTuned
 from tasklab.training.finetuning import FineTuning
 from tasklab.training.lora import add_lora
-from tasklab.training.text_network import NO_DOMAIN, TextExamples, TextNetwork, output_layer
+from tasklab.training.text_network import NO_DOMAIN, TextExamples, TextNetwork
 from tasklab.training.trainer import check_trainer, fit_module
 from tasklab.training.truncation import WAYS, Pieces, Truncation
 from tasklab.training.weights import (
@@ -40,16 +41,14 @@ from tasklab.training.weights import (
     groups_of,
     row_weights,
 )
-from tasklab.util.console import progress
 from tasklab.util.settings import choice, number, setting, whole
 
 _TRAINER_DEFAULTS = {"max_epochs": 3, "gradient_clip_val": 1.0}
-_PREDICTED_AT_ONCE = 64
 _KEY = "head.model"
 
 
 @dataclass
-class Transformer:
+class Transformer(FineTuned):
     model: str = MODEL("FacebookAI/roberta-base")
     revision: str | None = REVISION()
     max_length: int = MAX_LENGTH(512)
@@ -75,10 +74,6 @@ class Transformer:
 
     accepts: ClassVar[tuple[Form, ...]] = ("text", "text+dense")
     version: ClassVar[int] = 1
-    uses_trainer: ClassVar[bool] = True
-
-    def method_title(self, features: str) -> str | None:
-        return Path(self.model).name if features == "text" else None
 
     def prepare(self) -> dict[str, Any]:
         from transformers import MODEL_FOR_SEQUENCE_CLASSIFICATION_MAPPING
@@ -132,25 +127,27 @@ class Transformer:
         self._train(
             [features[row] for row in train], examples(train, domains), examples(held, None)
         )
-        self._network.zero_grad()
+        self._finish(self._network)
         if domains is not None:
             del self._network.added["adversary"]
 
     @torch.no_grad()
     def predict_proba(self, features: Features) -> np.ndarray:
-        # Not the training precision, so that a saved detector predicts the same on any machine.
-        dtype = torch.float32 if self.lora_base_precision == "float32" else None
-        network = self._network.to(device(), dtype).eval()
         pieces, extras = self._inputs(features)
-        order = np.argsort([len(text[0]) for text in pieces], kind="stable")
-        logits = torch.empty(len(pieces), network.classifier.config.num_labels)
-        for start in progress(range(0, len(order), _PREDICTED_AT_ONCE), desc="Predicting"):
-            rows = order[start : start + _PREDICTED_AT_ONCE]
+        network = self._network
+        if self.lora_base_precision == "float32":
+            network.float()
+
+        def predict(rows: list[int]) -> Any:
             beside = None if extras is None else extras[rows]
-            logits[rows] = network([pieces[row] for row in rows], beside)[0].cpu()
+            return network([pieces[row] for row in rows], beside)[0].cpu()
+
+        lengths = [sum(map(len, text)) for text in pieces]
+        logits = torch.stack(self._predicted(network, lengths, predict))
         return logits.double().softmax(dim=1).numpy()
 
     def save(self, folder: Path) -> None:
+        super().save(folder)
         network = self._network
         state = {f"added.{name}": value for name, value in network.added.state_dict().items()}
         if self.lora_rank:
@@ -159,10 +156,11 @@ class Transformer:
         else:
             network.classifier.save_pretrained(folder)
             self._tokenizer.save_pretrained(folder)
-        classes = {"classes": torch.tensor(output_layer(network.classifier).out_features)}
+        classes = {"classes": torch.tensor(class_layer(network.classifier).out_features)}
         save_file(state | classes, folder / "added.safetensors")
 
     def load(self, folder: Path) -> None:
+        super().load(folder)
         state = load_file(folder / "added.safetensors")
         classes = int(state.pop("classes"))
         if self.lora_rank:

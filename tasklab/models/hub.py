@@ -1,5 +1,6 @@
 """Models and files from the Hugging Face hub, pinned to a revision and usable offline."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -15,8 +16,16 @@ from tasklab.util.hashing import digest
 from tasklab.util.settings import setting
 
 _TIMEOUT_SECONDS = 10
-_SETTINGS = (".json", ".txt", ".model", ".codes", ".jinja")
-_OTHER_RUNTIMES = ("onnx/", "openvino/", "coreml/")
+_SETTINGS = (".json", ".txt", ".model", ".codes", ".jinja", ".spm")
+_OTHER_COPIES = ("onnx/", "openvino/", "coreml/", "original/", "checkpoint-")
+# In the order in which transformers prefers them.
+_WEIGHTS = (
+    r"model\.safetensors",
+    r"model(\.safetensors)?-\d+-of-\d+\.safetensors",
+    r"pytorch_model\.bin",
+    r"pytorch_model-\d+-of-\d+\.bin",
+    r".*\.safetensors",
+)
 
 MODEL = partial(setting, meaning="A name on the Hugging Face hub, or a folder.", shown=True)
 REVISION = partial(setting, None, "A commit on the hub. Unset, the one first fetched.", shown=True)
@@ -32,6 +41,11 @@ class Snapshot:
     def identity(self) -> dict[str, str]:
         """What identifies the model in a run's hash, where a folder's path has no place."""
         return {"revision": self.revision} | ({"model": "local folder"} if self.is_local else {})
+
+    def weight_bytes(self) -> int:
+        return sum(
+            file.stat().st_size for file in self.folder.iterdir() if _has_weights([file.name])
+        )
 
 
 def fetch_model(name: str, revision: str | None, key: str) -> Snapshot:
@@ -75,13 +89,19 @@ def _has_weights(files: list[str]) -> bool:
 
 def model_files(files: list[str]) -> list[str]:
     """One copy of the weights: repositories often hold the same ones in five formats."""
-    files = [file for file in files if not file.startswith((".", *_OTHER_RUNTIMES))]
-    safe_folders = {Path(file).parent for file in files if file.endswith(".safetensors")}
-    return [
-        file
+    files = [file for file in files if not file.startswith((".", *_OTHER_COPIES))]
+    forms = {
+        file: form
+        for form, pattern in reversed(list(enumerate(_WEIGHTS)))
         for file in files
-        if file.endswith((*_SETTINGS, ".safetensors"))
-        or (Path(file).match("pytorch_model*.bin") and Path(file).parent not in safe_folders)
+        if re.fullmatch(pattern, Path(file).name)
+    }
+
+    def is_preferred(file: str) -> bool:
+        return forms[file] == min(forms[f] for f in forms if Path(f).parent == Path(file).parent)
+
+    return [
+        file for file in files if file.endswith(_SETTINGS) or (file in forms and is_preferred(file))
     ]
 
 
@@ -116,7 +136,7 @@ def _fetch(
                 )
             )
         except (OSError, ValueError):
-            raise UserError(f"{problem} ({first_line(error)}). {advice}") from error
+            raise _refusal(error, repository, problem, advice) from error
         say(f"The hub did not answer: using the copy of {repository} in Hugging Face's cache.")
         return Snapshot(folder, folder.name)
     files = choose([sibling.rfilename for sibling in info.siblings or []])
@@ -124,10 +144,21 @@ def _fetch(
     try:
         folder = Path(snapshot_download(repository, revision=info.sha, allow_patterns=files))
     except Exception as error:
-        raise UserError(f"{problem} ({first_line(error)}). {advice}") from error
+        raise _refusal(error, repository, problem, advice) from error
     for alias in (revision, info.sha):
         write_json(pin_file(alias), {"folder": str(folder), "files": files})
     return Snapshot(folder, folder.name)
+
+
+def _refusal(error: Exception, repository: str, problem: str, advice: str) -> UserError:
+    from huggingface_hub.errors import GatedRepoError
+
+    if isinstance(error, GatedRepoError) or isinstance(error.__cause__, GatedRepoError):
+        return UserError(
+            f"{problem}: it is gated. Accept its terms at https://huggingface.co/{repository}, "
+            "and log in with `hf auth login`, or set HF_TOKEN."
+        )
+    return UserError(f"{problem} ({first_line(error)}). {advice}")
 
 
 class _Pin(NamedTuple):

@@ -82,11 +82,10 @@ class PackedLinear(nn.Module):
         return product.float()
 
 
-def pack_linear_layers(model: Any, dtype: torch.dtype) -> None:
-    """A language model's output layer stays in float32."""
+def pack_linear_layers(model: Any, dtype: torch.dtype, output: nn.Module | None) -> None:
+    """The `output` layer stays in float32."""
     from transformers.pytorch_utils import Conv1D
 
-    output = model.get_output_embeddings()
     for parent in [layer for layer in model.modules() if next(layer.children(), None) is not None]:
         for name, layer in parent.named_children():
             if type(layer) in (nn.Linear, Conv1D):

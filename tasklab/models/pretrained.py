@@ -6,6 +6,8 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import torch
+from torch import nn
 
 from tasklab.context import remember
 from tasklab.errors import UserError, first_line, require
@@ -14,6 +16,8 @@ from tasklab.util.console import quiet_transformers
 from tasklab.util.files import read_json, write_json
 from tasklab.util.settings import setting, whole
 
+# Otherwise, on a GPU, transformers fetches native code from the hub, which no record would show.
+NO_KERNELS = {"use_kernels": False}
 MAX_LENGTH = partial(
     setting, meaning="The most tokens that the model reads at once.", rule=whole(4)
 )
@@ -22,6 +26,8 @@ MAX_LENGTH = partial(
 def open_pretrained(auto_class: Any, folder: Path, key: str, **options: Any) -> Any:
     """`key` is the setting to name in a message."""
     quiet_transformers()
+    if auto_class.__name__.startswith("AutoModel"):
+        options |= NO_KERNELS
     try:
         return auto_class.from_pretrained(
             folder, local_files_only=True, trust_remote_code=False, **options
@@ -53,6 +59,11 @@ def special_tokens(tokenizer: Any) -> tuple[list[int], list[int]]:
     return sample["input_ids"][: text[0]], sample["input_ids"][text[-1] + 1 :]
 
 
+def class_layer(classifier: Any) -> nn.Linear:
+    layers = (layer for layer in classifier.modules() if isinstance(layer, nn.Linear))
+    return [layer for layer in layers if layer.out_features == classifier.config.num_labels][-1]
+
+
 def check_length(snapshot: Snapshot, length: int, node: str) -> None:
     """`node` is the config node whose `model` and `max_length` these are."""
     limit = min(
@@ -80,7 +91,6 @@ def keep(snapshot: Snapshot, folder: Path) -> None:
 
 def _repack(source: Path, target: Path) -> None:
     """A `pytorch_model.bin` is a pickle, and a run holds none."""
-    import torch
     from safetensors.torch import save_file
 
     def renamed(name: str) -> str:

@@ -79,6 +79,7 @@ class Setup(Struct):
     protocol: Protocol
     versions: dict[str, str]
     commit: str | None
+    command: str | None
     device: str
     precision: str
 

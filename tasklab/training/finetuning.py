@@ -1,6 +1,6 @@
 """The LightningModule that trains any network over sequences."""
 
-from collections.abc import Sequence, Sized
+from collections.abc import Iterable, Sequence, Sized
 from typing import Any, Protocol
 
 import numpy as np
@@ -12,10 +12,10 @@ from torch.nn.utils.rnn import pad_sequence
 from torch.utils.data import DataLoader
 
 from tasklab.context import current
-from tasklab.models.devices import token_batches
+from tasklab.models.batches import token_batches, token_budget
+from tasklab.models.devices import send
 
-# A CPU is fastest while a pass fits its cache. A GPU wants a whole batch at once.
-_CPU_TOKENS, _GPU_TOKENS = 1024, 16_384
+_PLAIN_ENCODERS = ("bert", "distilbert", "electra", "roberta", "xlm-roberta")
 _LOSS_SMOOTHING = 0.02
 # At a rate that suits pretrained weights, small layers under `model.added` would barely move.
 _ADDED_SPEED = 50
@@ -40,8 +40,7 @@ class Settings(Protocol):
 
 def passes_over(tokens: Sequence[Sized], device: torch.device) -> list[list[int]]:
     """Positions grouped by length, so that little of each forward pass is padding."""
-    budget = _CPU_TOKENS if device.type == "cpu" else _GPU_TOKENS
-    return token_batches([len(text) for text in tokens], budget)
+    return token_batches([len(text) for text in tokens], token_budget(on=device))
 
 
 def padded(
@@ -50,7 +49,15 @@ def padded(
     """One tensor, and a mask that is true where it is no padding."""
     values = pad_sequence([torch.tensor(row) for row in sequences], True, padding)
     mask = torch.arange(values.shape[1]) < torch.tensor([len(row) for row in sequences])[:, None]
-    return values.to(device), mask.to(device)
+    return send(values, device), send(mask, device)
+
+
+def attention_mask(model: Any, mask: Tensor, lengths: Iterable[int]) -> Tensor | None:
+    """Given a plain mask, transformers waits for the GPU to say whether there is any padding."""
+    config = model.config
+    if config.model_type not in _PLAIN_ENCODERS or config._attn_implementation != "sdpa":
+        return mask.long()
+    return None if len(set(lengths)) == 1 else mask[:, None, None, :]
 
 
 class FineTuning(pl.LightningModule):
@@ -90,7 +97,8 @@ class FineTuning(pl.LightningModule):
         optimiser = torch.optim.AdamW(
             list(groups.values()),
             # A fused optimiser unscales float16 gradients itself, too late for clipping them.
-            fused=self.trainer.precision != "16-mixed",
+            # False would turn off the next quickest way too.
+            fused=None if self.trainer.precision == "16-mixed" else True,
         )
         steps = int(self.trainer.estimated_stepping_batches)
         decay = torch.optim.lr_scheduler.LinearLR(optimiser, 1.0, 0.0, steps)

@@ -5,7 +5,7 @@ from typing import Any
 
 from torch import nn
 
-from tasklab.training.text_network import output_layer
+from tasklab.models.pretrained import class_layer
 
 
 def add_lora(classifier: Any, rank: int, new_weights: Collection[str]) -> None:
@@ -15,7 +15,7 @@ def add_lora(classifier: Any, rank: int, new_weights: Collection[str]) -> None:
 
     named = classifier.named_parameters()
     whole = {weights for name, weights in named if name in new_weights}
-    whole |= set(output_layer(classifier).parameters())
+    whole |= set(class_layer(classifier).parameters())
     layers = {
         name: layer
         for name, layer in classifier.named_modules()

@@ -11,6 +11,7 @@ from tasklab.training.trainer import check_trainer
 
 class SmallNetwork:
     uses_trainer: ClassVar[bool] = True
+    uses_gpu: ClassVar[bool] = True
     _network: Any
 
     def prepare(self) -> dict[str, Any]:

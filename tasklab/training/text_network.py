@@ -10,7 +10,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from tasklab.training.finetuning import padded, passes_over
+from tasklab.models.devices import send
+from tasklab.models.pretrained import class_layer
+from tasklab.training.finetuning import attention_mask, padded, passes_over
 from tasklab.training.truncation import Pieces
 
 _ADVERSARY_WIDTH = 128
@@ -41,7 +43,7 @@ class TextNetwork(nn.Module):
         if extras:
             self.added["beside"] = Beside(extras, classifier.config.num_labels)
         if domains:
-            width = output_layer(classifier).in_features
+            width = class_layer(classifier).in_features
             self.added["adversary"] = nn.Sequential(
                 nn.Linear(width, _ADVERSARY_WIDTH), nn.ReLU(), nn.Linear(_ADVERSARY_WIDTH, domains)
             )
@@ -54,32 +56,30 @@ class TextNetwork(nn.Module):
         outputs = [self._pass([pieces[position] for position in batch]) for batch in passes]
         sizes = np.array([len(text) for text in texts])
         owners = np.repeat(np.arange(len(texts)), sizes)[np.concatenate(passes)]
-        owner_of, counts = torch.tensor(owners, device=device), torch.tensor(sizes, device=device)
+        owner_of, counts = send(owners, device), send(sizes, device)
         logits, pooled = (
             out.new_zeros(len(texts), out.shape[1]).index_add(0, owner_of, out) / counts[:, None]
             for out in map(torch.cat, zip(*outputs, strict=True))
         )
         if extras is not None:
-            logits = logits + self.added["beside"](torch.tensor(extras, device=device))
+            logits = logits + self.added["beside"](send(extras, device))
         return logits.float(), pooled
 
     def _pass(self, pieces: list[np.ndarray]) -> tuple[Tensor, Tensor]:
         classifier, inputs = self.classifier, []
         tokens, mask = padded(pieces, classifier.device, classifier.config.pad_token_id)
         with (
-            output_layer(classifier).register_forward_pre_hook(lambda _, x: inputs.append(x[0])),
+            class_layer(classifier).register_forward_pre_hook(lambda _, x: inputs.append(x[0])),
             frozen_precision(classifier),
         ):
-            logits = classifier(input_ids=tokens.long(), attention_mask=mask.long()).logits
+            logits = classifier(
+                input_ids=tokens.long(),
+                attention_mask=attention_mask(classifier, mask, map(len, pieces)),
+            ).logits
         (pooled,) = inputs
         if pooled.ndim == 3:  # A decoder classifies every token, and keeps the last.
-            pooled = pooled[torch.arange(len(pieces)), mask.sum(dim=1) - 1]
+            pooled = pooled[torch.arange(len(pieces), device=mask.device), mask.sum(dim=1) - 1]
         return logits.float(), pooled.float()
-
-
-def output_layer(classifier: Any) -> nn.Linear:
-    layers = (layer for layer in classifier.modules() if isinstance(layer, nn.Linear))
-    return [layer for layer in layers if layer.out_features == classifier.config.num_labels][-1]
 
 
 def frozen_precision(classifier: Any) -> Any:
@@ -106,15 +106,15 @@ class TextExamples:
             return torch.zeros((), device=device), torch.zeros((), device=device)
         extras = None if self.extras is None else self.extras[rows]
         logits, pooled = model([self.pieces[row] for row in rows], extras)
-        labels = torch.tensor(self.labels[rows], device=device)
+        labels = send(self.labels[rows], device)
         losses = functional.cross_entropy(logits, labels, reduction="none")
         if self.domains is not None:
             # Gradient reversal (Ganin and Lempitsky, 2015): the encoder unlearns what this learns.
             reversed_ = pooled.detach() - self.adversary_weight * (pooled - pooled.detach())
             guesses = model.added["adversary"](reversed_).float()
-            domains = torch.tensor(self.domains[rows], device=device)
+            domains = send(self.domains[rows], device)
             losses = losses + functional.cross_entropy(
                 guesses, domains, ignore_index=NO_DOMAIN, reduction="none"
             )
-        weights = torch.tensor(self.weights[rows], dtype=torch.float32, device=device)
+        weights = send(self.weights[rows], device, torch.float32)
         return (losses * weights).sum(), (logits.argmax(dim=1) == labels).sum().float()

@@ -20,6 +20,7 @@ from pytorch_lightning.utilities.exceptions import MisconfigurationException, SI
 from tasklab.context import current
 from tasklab.errors import UserError, first_line, require, suggestion
 from tasklab.models.devices import device, precision
+from tasklab.models.devices import devices as allowed_devices
 from tasklab.training.callbacks import Checkpoints, Curves, KeepBest, Progress
 from tasklab.util.console import quiet_lightning, say
 from tasklab.util.settings import number, whole
@@ -61,7 +62,7 @@ def check_trainer() -> None:
 def process_count() -> int:
     devices = current().trainer.get("devices", 1)
     if devices in ("auto", -1):
-        return torch.cuda.device_count() if device().type == "cuda" else 1
+        return len(allowed_devices())
     if not isinstance(devices, list):
         whole().check("trainer.devices", devices)
     return len(devices) if isinstance(devices, list) else int(devices)

@@ -19,3 +19,7 @@ def text_key(text: str) -> bytes:
 
 def texts_digest(texts: Iterable[str]) -> str:
     return hashlib.sha256(b"".join(map(text_key, texts))).hexdigest()[: 2 * KEY_BYTES]
+
+
+def split_keys(joined: bytes) -> list[bytes]:
+    return [joined[start : start + KEY_BYTES] for start in range(0, len(joined), KEY_BYTES)]

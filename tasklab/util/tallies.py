@@ -1,8 +1,8 @@
 """Counting the texts that were cut, or otherwise not treated like the rest."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
-from tasklab.util.hashing import text_key
+from tasklab.util.hashing import split_keys, text_key
 
 
 class Tallies:
@@ -11,6 +11,13 @@ class Tallies:
 
     def add(self, description: str, texts: Iterable[str]) -> None:
         self._texts.setdefault(description, set()).update(map(text_key, texts))
+
+    def stored(self) -> dict[str, str]:
+        return {what: b"".join(sorted(keys)).hex() for what, keys in self._texts.items()}
+
+    def add_stored(self, stored: Mapping[str, str]) -> None:
+        for description, joined in stored.items():
+            self._texts.setdefault(description, set()).update(split_keys(bytes.fromhex(joined)))
 
     def counts(self) -> dict[str, int]:
         return {description: len(texts) for description, texts in self._texts.items()}

@@ -5,34 +5,68 @@ import io
 import json
 import os
 import shutil
+import subprocess
+import sys
 import zipfile
 from pathlib import Path
+from types import SimpleNamespace
 from urllib.parse import parse_qs, urlsplit
 
+import pandas as pd
 import pytest
 import requests
-from helpers import finish, records, serve, start, write_track
+from helpers import (
+    finish,
+    make_mixed_rows,
+    make_rows,
+    records,
+    serve,
+    start,
+    write_jsonl,
+    write_track,
+)
+from tiny_models import small
 
 from tasklab import UserError
 from tasklab.benchmarks.semeval.dataset import SemEval
 from tasklab.benchmarks.semeval.download import DRIVE_FOLDERS
+from tasklab.benchmarks.semeval.tracks import TRACKS
+from tasklab.experiment.configs import options, shipped_dir
 from tasklab.experiment.identity import describe_data
-from tasklab.models.hub import fetch_model
+from tasklab.models.hub import fetch_model, model_files
 from tasklab.util.files import write_json
 from tasklab.util.hashing import digest
 
 QUOTA_PAGE = b'<p class="uc-error-subcaption">Too many users have downloaded this file.</p>'
+DOWNLOAD_AND_RUN = """
+import json, sys, huggingface_hub, tasklab
+from tasklab.experiment.download import download
+for command in json.loads(sys.argv[1]):
+    download(command)
+huggingface_hub.close_session()
+attempts = []
+def refuse(event, arguments):
+    if event in ("socket.connect", "socket.getaddrinfo"):
+        attempts.append(arguments)
+        raise OSError("Network is unreachable")
+sys.addaudithook(refuse)
+for command in json.loads(sys.argv[1]):
+    tasklab.run(command)
+assert not attempts, attempts
+"""
 HTML = {"Content-Type": "text/html"}
 
 
 @pytest.fixture
 def drive(monkeypatch):
-    """Serves a track as Google Drive does. `fault` may replace the answer for the dev file."""
+    """Serves a track as Google Drive does. `fault` may replace the answer for the `faulty` file."""
     write_track("subtask_a", "published")
     files = {f"{n:030}": path for n, path in enumerate(Path("published").glob("*/*"))}
-    state = {"fault": None, "requests": 0}
+    state = {"fault": None, "faulty": "train", "requests": 0, "ranges": []}
+    monkeypatch.setattr("random.uniform", lambda *_: 0)  # gdown's wait before it tries again.
 
-    def respond(path):
+    def respond(request):
+        path = request.path
         state["requests"] += 1
         (wanted,) = parse_qs(urlsplit(path).query)["id"]
         if path.startswith("/embeddedfolderview"):
@@ -47,11 +81,16 @@ def drive(monkeypatch):
             "Content-Type": "application/octet-stream",
             "Content-Disposition": f'attachment; filename="{file.name}"',
         }
-        if state["fault"] and "dev" in file.name:
+        if state["fault"] and state["faulty"] in str(file):
             return state["fault"](headers, file.read_bytes())
+        if wanted := request.headers.get("Range"):
+            state["ranges"].append(start := int(wanted[len("bytes=") : -1]))
+            size = file.stat().st_size
+            headers["Content-Range"] = f"bytes {start}-{size - 1}/{size}"
+            return 206, headers, file.read_bytes()[start:]
         return 200, headers, file.read_bytes()
 
-    with serve(respond) as address:
+    with serve(respond, whole_request=True) as address:
         state["address"] = address
         send = requests.adapters.HTTPAdapter.send
 
@@ -65,7 +104,7 @@ def drive(monkeypatch):
 
 
 def downloaded():
-    return sorted(p.name for p in Path("downloads/semeval").glob("*/*") if p.suffix != ".lock")
+    return sorted(p.name for p in Path("downloads/semeval").glob("*/[!.]*"))
 
 
 def test_a_track_is_downloaded_once(drive, cli, tiny_model):
@@ -76,31 +115,45 @@ def test_a_track_is_downloaded_once(drive, cli, tiny_model):
     assert cached.splits == describe_data(SemEval("subtask_a", "published").load()).splits
 
 
-def first_line_only(headers, body):
-    return 200, headers | {"Content-Length": len(body)}, body.splitlines(keepends=True)[0]
-
-
 @pytest.mark.parametrize(
     ("fault", "reason"),
     [
         (lambda headers, body: (200, HTML, QUOTA_PAGE), "quota"),
         (lambda headers, body: (200, headers, QUOTA_PAGE), "not JSON Lines"),
         (lambda headers, body: (200, headers, body[:-40]), "cut off"),
-        (first_line_only, "cut off"),
     ],
-    ids=["quota page", "page as a file", "short file", "dropped connection"],
+    ids=["quota page", "page as a file", "short file"],
 )
 def test_a_failed_download_leaves_nothing_and_says_what_to_do(drive, fault, reason):
     drive["fault"] = fault
     with pytest.raises(UserError, match=reason) as error:
         SemEval("subtask_a").load()
     assert DRIVE_FOLDERS["SubtaskA"] in str(error.value)
-    assert str(Path("downloads/semeval/SubtaskA/subtaskA_dev_monolingual.jsonl")) in str(
+    assert str(Path("downloads/semeval/SubtaskA/subtaskA_train_monolingual.jsonl")) in str(
         error.value
     )
-    assert downloaded() == ["subtaskA_train_monolingual.jsonl"]
+    assert downloaded() == []
     drive["fault"] = None
     assert len(SemEval("subtask_a").load().splits["dev"]) == 18
+
+
+def test_a_dropped_download_goes_on_where_it_stopped(drive):
+    train = Path("published/SubtaskA/subtaskA_train_monolingual.jsonl")
+    write_jsonl(train, [row | {"padding": " " * 20_000} for row in make_rows(60)])
+
+    def once(headers, body):
+        drive["fault"] = None
+        return 200, headers | {"Content-Length": len(body)}, body[:-100]
+
+    drive["fault"] = once
+    assert len(SemEval("subtask_a").load().train) == 60
+    assert drive["ranges"][0] > 0
+
+
+def test_a_run_goes_on_without_the_gold_file_and_download_does_not(drive, cli):
+    drive["fault"], drive["faulty"] = lambda *_: (200, HTML, QUOTA_PAGE), "gold"
+    assert set(SemEval("subtask_a").load().scored_splits()) == {"dev"}
+    assert "quota" in cli("download", "subtask_a", "+experiment=tfidf_svm", fails=True)
 
 
 def test_no_network(drive):
@@ -136,6 +189,8 @@ def hub(repositories, requested):
                     {"X-Repo-Commit": commit, "ETag": hashlib.sha1(content).hexdigest()},
                     content,
                 )
+        if "gated" in path:
+            return 401, {"X-Error-Code": "GatedRepo"}, b"{}"
         return 404, {"X-Error-Code": "RepoNotFound"}, b"{}"
 
     return serve(respond)
@@ -173,6 +228,8 @@ def test_after_download_a_run_needs_no_hub(tiny_model, files):
         assert requested == []
 
         code, output = finish(start(*files, "sbert.model=lab/absent", env=environment))
+        gated = finish(start(*files, "sbert.model=lab/gated", env=environment))[1]
+    assert "hf auth login" in gated
     assert code == 1
     assert output.startswith("Error: sbert.model: cannot get the model lab/absent")
     assert len(output.splitlines()) == len(records()) == 1
@@ -198,3 +255,67 @@ def test_a_model_keeps_its_revision_without_the_cache_and_with_a_damaged_pin(tin
     assert fetch_model("lab/tiny", None, "model").revision == "c" * 40
     Path("downloads/hub", by_name).write_bytes(b"")
     assert fetch_model("lab/tiny", None, "model").revision == "c" * 40
+
+
+@pytest.mark.parametrize(
+    ("wanted", "copies"),
+    [
+        (["model-00001-of-00002.safetensors", "model-00002-of-00002.safetensors"],
+         ["consolidated.safetensors", "original/model.safetensors", "pytorch_model.bin"]),
+        (["model.safetensors", "2_Dense/pytorch_model.bin"],
+         ["model.fp16.safetensors", "model-00001-of-00001.safetensors"]),
+        (["pytorch_model.bin", "spm.model"], ["pytorch_model.generator.bin", "tf_model.h5"]),
+    ],
+)  # fmt: skip
+def test_one_copy_of_the_weights_is_fetched(wanted, copies):
+    assert model_files([*wanted, *copies]) == wanted
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        ("subtaskB_train.parquet", "subtaskB_dev.csv", "subtaskB.jsonl", "subtaskB_gold.jsonl"),
+        ("train.csv", "validation.parquet", "data/test-00000-of-00001.parquet", "gold/test.csv"),
+    ],
+)
+def test_a_track_is_found_as_people_keep_it(names):
+    write_track("subtask_b")
+    Path("mine/data").mkdir(parents=True)
+    Path("mine/gold").mkdir()
+    for split, name in zip(("train", "dev", "test", "gold"), names, strict=True):
+        rows = pd.read_json(Path("semeval", TRACKS["subtask_b"].path(split)), lines=True)
+        rows, path = rows.rename(columns={"source": "domain"}), Path("mine", name)
+        if path.suffix == ".jsonl":
+            rows.to_json(path, orient="records", lines=True)
+        else:
+            getattr(rows, f"to_{path.suffix[1:]}")(path, index=False)
+    for other in ("subtaskA_train_monolingual.jsonl", "subtaskB_dev_predictions.jsonl"):
+        Path("mine", other).write_text("not this track's")
+    mine, official = (describe_data(SemEval("subtask_b", f).load()) for f in ("mine", "semeval"))
+    assert mine.splits == official.splits
+    Path("mine/SubtaskB_train.json").touch()
+    with pytest.raises(UserError, match="several train files"):
+        SemEval("subtask_b", "mine").load()
+
+
+@pytest.mark.slow
+def test_after_download_no_shipped_experiment_opens_a_connection(tiny, files):
+    repositories = {
+        f"lab/{name}": {file.name: file.read_bytes() for file in Path(folder).iterdir()}
+        for name, folder in vars(tiny).items()
+    }
+    named = SimpleNamespace(**{name: f"lab/{name}" for name in vars(tiny)})
+    write_jsonl("mixed.jsonl", make_mixed_rows(20))
+    mixed = ["dataset=files", "dataset.train=mixed.jsonl", "dataset.boundary=true"]
+    commands = [
+        [*(mixed if "boundary" in name else files[:2]), *small(name, named)[:-1], "cv=none"]
+        for name in options("experiment", shipped_dir())
+    ]
+    with hub(repositories, []) as address:
+        online = {"HF_ENDPOINT": address, "HF_HUB_OFFLINE": "0", "HF_HUB_CACHE": Path.cwd() / "hub"}
+        subprocess.run(
+            [sys.executable, "-c", DOWNLOAD_AND_RUN, json.dumps(commands)],
+            env=os.environ | online,
+            check=True,
+        )
+    assert len(records()) >= len(commands) - 2  # With small models, a few are the same.

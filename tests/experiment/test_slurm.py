@@ -78,28 +78,44 @@ def test_a_cancelled_job_is_reported_and_then_resumed(files, cli):
         assert scores[0] == pytest.approx(scores[1])
 
 
-def test_a_search_trial_is_requeued_at_its_time_limit(files):
+def test_folds_run_as_jobs_and_a_requeued_one_changes_nothing(files, cli):
     (gate := Path("hold-fold2-40")).touch()
-    search = ["+search=mlp", "hydra.sweeper.n_trials=1", "trainer.max_epochs=1", "cv.folds=2"]
-    submitter = start(*files, *OWN_PARTS[:-1], *search, *LAUNCHER)
+    experiment = [*files, *OWN_PARTS[:-1], "trainer.max_epochs=2", "cv=by_source"]
+    split = ["-m", *LAUNCHER, "hydra.launcher.split_folds=true", "force=true"]
+    submitter = start(*experiment, *split)
     job = job_held_at(gate)
-    (script,) = Path("results/sweeps").glob("*/slurm/*_submission.sh")
-    assert "--signal=USR2@120" in script.read_text()
+    scripts = Path("results/sweeps").glob("*/slurm/*_submission.sh")
+    assert all("--signal=USR2@120" in script.read_text() for script in scripts)
     # The signal that the script asks Slurm to send before the limit, without the wait.
     subprocess.run(["scancel", "--signal=USR2", job], check=True)
 
-    def state():
-        query = ["squeue", "--noheader", "--format=%T", f"--jobs={job}"]
-        return subprocess.run(query, capture_output=True, text=True, check=False).stdout.strip()
+    def pending():
+        query = ["squeue", "--noheader", "--format=%i", "--states=PD", "--array"]
+        return [n for n in subprocess.check_output(query, text=True).split() if n.endswith("_1")]
 
-    wait_until(lambda: state() == "PENDING")
+    (task,) = wait_until(pending)
     gate.unlink()
     # Slurm keeps a requeued job waiting for two minutes.
-    subprocess.run(["scontrol", "update", f"JobId={job}", "StartTime=now"], check=True)
+    subprocess.run(["scontrol", "update", f"JobId={task}", "StartTime=now"], check=True)
     code, output = finish(submitter)
     assert code == 0, output
-    assert "Best CV balanced accuracy" in output
-    assert logs().count("done earlier") == len(records()) == 1
+    assert (logs().count("done earlier"), logs().count("made earlier")) == (2, 1)
+    cli(*experiment, "results_dir=local")
+    here, there = (tasklab.load_run(*records(folder)) for folder in ("local", "results"))
+    assert here.path.name == there.path.name
+    assert here.record.curves == there.record.curves
+    for split in ("cv", "dev", "test"):
+        assert here.predictions(split) == there.predictions(split)
+
+
+def test_a_search_outlives_failing_trials_and_asks_for_no_gpu_that_it_would_not_use(files):
+    search = ["+search=ranges", "head.c=-1,1", "hydra/sweeper/sampler=grid"]
+    # The cluster has no GPU, so it would refuse a job that asked for one.
+    launcher = [word for word in LAUNCHER if "gpus" not in word]
+    code, output = finish(start(*files, "+experiment=tfidf_svm", *search, *launcher))
+    assert code == 0, output
+    assert "1 finished, 0 were pruned and 1 failed" in output
+    assert output.splitlines()[-1] == f"Run: {records()[0].absolute()}"
 
 
 def test_a_refusal_by_slurm_is_one_line(files):

@@ -51,28 +51,24 @@ def test_a_parallel_sweep_runs_a_users_extractor_and_shares_identical_jobs(files
     assert words_of_finished_runs() == [5, 9]
 
 
-@pytest.mark.parametrize("search", ["mlp", "finetune"])
-def test_a_search_prints_the_command_of_its_best_cv_score(search, files, cli, tiny_model):
+def test_experiments_that_need_different_keys_share_a_sweep(files, cli, tiny):
+    sweep = ["-m", "+experiment=tfidf_svm,lrr,best", *files, "cv=none", f"lm.model={tiny.lm}"]
+    keys = [f"lm.partner={tiny.partner}", "lm.max_tokens=8,16"]
+    assert "5 of 5 jobs finished" in cli(*sweep, *keys)
+    commands = [tasklab.load_run(path).result["command"] for path in records()]
+    assert sum("lm.max_tokens=8" in command for command in commands) == 2
+    assert "no key 'glove.dim' in any job" in cli(*sweep, "glove.dim=5", fails=True)
+
+
+def test_a_record_runs_again_from_its_command(files, cli):
     shutil.copy("train.jsonl", "my train (1).jsonl")
-    method = {
-        "mlp": [*OWN_PARTS[:2], "features=[shares]", "shares.words=4", "trainer.max_epochs=2"],
-        "finetune": ["+experiment=roberta", f"head.model={tiny_model}"],
-    }[search]
-    arguments = [*files, "dataset.train=my train (1).jsonl", *method, "cv.folds=2"]
-    output = cli(f"+search={search}", *arguments, "hydra.sweeper.n_trials=3")
-    runs = [tasklab.load_run(path) for path in records()]
-    assert len(runs) == 3
-
-    command = shlex.split(output.splitlines()[-1])
+    cli("-m", *files, "dataset.train=my train (1).jsonl", *OWN_PARTS, "shares.words=5", "cv=none")
+    (record,) = records()
+    command = shlex.split(tasklab.load_run(record).result["command"])
     assert command[:3] == ["python", "-m", "tasklab"]
-    pasted = tasklab.load_run(cli(*command[3:]).rpartition("Run: ")[2].strip())
-    assert len(records()) == 3
-    assert pasted.metrics["cv"]["accuracy"] == max(run.metrics["cv"]["accuracy"] for run in runs)
-
-
-def test_a_search_whose_trials_all_fail_lists_them(files, cli):
-    arguments = [*files, *OWN_PARTS[:-1], "shares.words=-1", "hydra.sweeper.n_trials=2"]
-    assert "2 of 2 jobs failed" in cli("+search=mlp", *arguments, fails=True)
+    cli(*command[3:], "results_dir=again")
+    assert records("again")[0].name == record.name
+    assert "`command`" in cli("--config-dir", record, "--config-name", "config", fails=True)
 
 
 @pytest.mark.slow

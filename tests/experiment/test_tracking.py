@@ -1,12 +1,19 @@
+import gzip
 import json
+import re
 import struct
+import subprocess
+import sys
+from collections import defaultdict
 from pathlib import Path
 
 import pytest
 import wandb
-from helpers import OWN_PARTS, finish, read_jsonl, records, serve, start
+import yaml
+from helpers import OWN_PARTS, ROOT, finish, read_jsonl, records, serve, start
 from wandb.proto.wandb_internal_pb2 import Record
 
+import tasklab
 from tasklab.heads.mlp import Mlp
 
 BLOCK, HEADER = 32 * 1024, 7
@@ -89,3 +96,52 @@ def test_with_a_login_it_goes_online_and_falls_back_if_the_server_fails(files, m
     assert "/graphql" in requested
     assert "logged offline" in output
     assert len(records()) == 1
+
+
+@pytest.mark.slow
+def test_wandb_agent_drives_the_example_and_hears_from_a_finished_run_too(files, monkeypatch):
+    example = yaml.safe_load((ROOT / "examples/wandb_sweep.yaml").read_text())
+    example["command"][1:2] = [sys.executable]
+    example["command"][-2:-1] = [*files, *map(str, OWN_PARTS[:-1]), "cv.folds=2"]
+    chosen = {"head.hidden_layers": 2, "head.batch_size": None, "trainer.max_epochs": 1}
+    arguments = {key: {"value": value} for key, value in chosen.items()}
+    orders = [
+        {"type": "run", "run_id": f"run{n}", "args": arguments, "program": ""} for n in (1, 2)
+    ]
+    heard = defaultdict(str)
+
+    def respond(request):
+        body = request.rfile.read(int(request.headers.get("Content-Length", 0)))
+        body = gzip.decompress(body) if request.headers.get("Content-Encoding") else body
+        if "file_stream" in request.path:
+            heard[request.path.split("/")[-2]] += body.decode()
+            return 200, {}, b"{}"
+        asked = json.loads(body or "{}")
+        query, variables = asked.get("query", ""), asked.get("variables") or {}
+        project = {"name": "p", "entity": {"name": "e"}}
+        bucket = {"id": "b", "name": variables.get("name"), "config": "{}", "project": project}
+        data = {
+            "viewer": {"entity": "e", "username": "e", "flags": "{}"},
+            "project": {"sweep": {"name": "s", "state": "RUNNING", "config": json.dumps(example)}},
+            "createAgent": {"agent": {"id": "a"}},
+            "upsertBucket": {"bucket": bucket},
+            "model": {"bucket": None},
+        }
+        if "agentHeartbeat" in query:
+            is_idle = not json.loads(variables["runState"])
+            commands = [orders.pop(0)] if orders and is_idle else []
+            data["agentHeartbeat"] = {"agent": {"id": "a"}, "commands": json.dumps(commands)}
+        return 200, {"Content-Type": "application/json"}, json.dumps({"data": data}).encode()
+
+    with serve(respond, whole_request=True) as address:
+        monkeypatch.setenv("WANDB_BASE_URL", address)
+        monkeypatch.setenv("WANDB_API_KEY", "0" * 40)
+        command = [sys.executable, "-m", "wandb", "agent", "--count", "2", "e/p/s"]
+        done = subprocess.run(command, capture_output=True, text=True, timeout=240, check=False)
+    output = done.stdout + done.stderr
+    assert len(records()) == output.count("Already done") == 1, output
+    score = tasklab.load_run(*records()).metrics["cv"]["balanced_accuracy"]
+    for run in ("run1", "run2"):
+        sent = re.search(example["metric"]["name"] + r'\\":\s*([\d.]+)', heard[run])
+        assert sent, output
+        assert float(sent[1]) == score

@@ -15,6 +15,7 @@ from tasklab.features.glove_training import Objective, cooccurrences
 from tasklab.features.ngram import Ngram
 from tasklab.features.ngram_training import windows_of
 from tasklab.features.tokenising import UNKNOWN, split_words, tokenise
+from tasklab.features.vectors import read_vectors
 
 VECTORS = {
     "the": [1.0, 0.0, 0.5],
@@ -145,3 +146,20 @@ def test_a_token_cap_is_kept_and_noted():
     with using(note=notes.append):
         fitted(Ngram(dim=4, max_tokens=20), ["a b c"] * 10)
     assert "sample of 20 tokens" in notes[0]
+
+
+def test_odd_tokens_cost_only_themselves(tmp_path):
+    lines = [
+        b"ban 1 2",
+        b". . . 3 4",
+        b"at name@domain.com 3 4",
+        b"\xc2\x85 5 6",
+        b" 7 8",
+        b"caf\xe9 1 1",
+    ]
+    (file := tmp_path / "odd.txt").write_bytes(b"\n".join([*lines, b"den 9 10"]))
+    vectors, _ = read_vectors(file, None)
+    assert [vectors.table[vectors.vocabulary[w]].tolist() for w in ("ban", "den")] == [
+        [1, 2],
+        [9, 10],
+    ]

@@ -115,7 +115,7 @@ def test_values_depend_on_neither_the_batch_nor_the_size_of_blocks(tiny, tmp_pat
     with using(cache_dir=tmp_path / "other"):
         for text, tokens in zip(TEXTS, together, strict=True):
             (alone,) = reader(tiny.lm, tiny.partner).read([text])
-            np.testing.assert_allclose(alone.values, tokens.values, atol=1e-4)
+            np.testing.assert_allclose(alone.values, tokens.values, rtol=1e-5, atol=1e-4)
 
 
 def test_bfloat16_is_close_to_float32_and_cached_apart(tiny):

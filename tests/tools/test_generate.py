@@ -52,7 +52,7 @@ def generate(cli):
 
 
 @contextmanager
-def mock(reply):
+def mock(reply, check=lambda body: None):
     """`reply(prompt)` gives a message, or a status and an error. Yields options and the prompts."""
     asked = []
 
@@ -60,7 +60,7 @@ def mock(reply):
         body = json.loads(request.rfile.read(int(request.headers["Content-Length"])))
         assert request.headers["Authorization"] == f"Bearer {KEY}"
         asked.append(body["messages"][-1]["content"])
-        found, headers = reply(asked[-1]), {"Content-Type": "application/json"}
+        found, headers = check(body) or reply(asked[-1]), {"Content-Type": "application/json"}
         if isinstance(found, tuple):
             return (
                 found[0],
@@ -202,6 +202,42 @@ def test_rate_limits_are_waited_out_and_refusals_and_empty_replies_left_out(gene
     assert len(asked) == 7
     written = {row["id"]: row["text"] for row in rows if row["label"]}
     assert written == {"q0-bot": "reply to question 0", "q1-bot": "at last"}
+
+
+def test_a_server_gets_only_what_was_set_and_is_not_sent_again_what_it_refuses(generate):
+    sent = []
+
+    def check(body):
+        sent.append({key: body[key] for key in body.keys() - {"model", "messages"}})
+        if "max_tokens" in body:
+            return 400, {"message": "Use 'max_completion_tokens' instead.", "param": "max_tokens"}
+        if {"temperature", "top_p"} <= body.keys():
+            return 400, {"message": "`temperature` and `top_p` cannot both be specified"}
+        return (400, {"message": 'Unknown name "seed"'}) if "seed" in body else None
+
+    with mock(echo, check) as (options, _):
+        assert generate(*options, "--limit", 1)[1]["settings"]["temperature"] is None
+        assert (
+            generate(*options, "--limit", 1, "--temperature", 1)[1]["settings"]["temperature"] == 1
+        )
+        assert sent == [{}, {"temperature": 1}]
+        keys = ["--temperature", 0.5, "--top-p", 0.9, "--seed", 1, "--max-tokens", 9]
+        settings = generate(*options, *keys, "--workers", 1)[-1]["settings"]
+    assert sent[5:] == [{"temperature": 0.5, "max_completion_tokens": 9}] * 12
+    assert (settings["temperature"], settings["top_p"], settings["max_tokens"]) == (0.5, None, 9)
+
+
+def test_a_reply_that_is_all_reasoning_is_cut_and_reasoning_is_no_text(generate):
+    replies = {
+        "question 0": {"content": None, "reasoning_content": "hm"},
+        "question 1": {"content": "<think>hm"},
+        "question 2": {"content": "<think>hm</think>\n\nSo."},
+    }
+    with mock(replies.get) as (options, _):
+        rows = generate(*options, "--limit", 3)
+    assert [row["text"] for row in rows if row["label"]] == ["So."]
+    kept = [entry["reply"] for entry in read_jsonl("out.jsonl.replies") if "reply" in entry]
+    assert sorted(reply["is_cut"] for reply in kept) == [False, True, True]
 
 
 def test_a_failure_keeps_the_replies_and_the_key_is_never_shown(generate, questions):

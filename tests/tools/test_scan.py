@@ -237,7 +237,7 @@ def test_a_language_model_reads_a_document_once(experiment, files, tiny, cli, mo
     monkeypatch.setattr(
         engine,
         "score_windows",
-        lambda m, windows: read.extend(windows) or score_windows(m, windows),
+        lambda m, windows, **_: read.extend(windows) or score_windows(m, windows),
     )
     cli("scan", run.path, "long.txt")
     models = 1 if experiment == "lrr" else 2

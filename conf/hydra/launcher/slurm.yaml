@@ -1,6 +1,6 @@
-# With -m: a Slurm job with one GPU for each configuration, requeued at its time limit
+# With -m: a Slurm job for each configuration, with a GPU if it uses one, requeued at its time limit
 defaults:
-  - submitit_slurm
+  - tasklab_slurm_keys
 
 _target_: hydra_plugins.tasklab_slurm.PatientSlurmLauncher
 submitit_folder: ${hydra.sweep.dir}/slurm
@@ -10,3 +10,4 @@ mem_gb: 32
 timeout_min: 240
 max_num_timeout: 20
 stderr_to_stdout: true
+split_folds: false  # true gives each fold, and the refit, a job of its own

@@ -4,40 +4,54 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tasklab.benchmarks.semeval.download import download_track
-from tasklab.benchmarks.semeval.tracks import TRACKS, Track
+from tasklab.benchmarks.semeval.layout import find_files
+from tasklab.benchmarks.semeval.tracks import TRACKS
 from tasklab.data.corpus import Corpus
 from tasklab.data.labels import require_labels
+from tasklab.data.layout import Layout
 from tasklab.data.reader import Reader
 from tasklab.data.rows import Row
 from tasklab.errors import UserError, require
 from tasklab.evaluation.tasks import evaluation_of
+from tasklab.util.console import say
 from tasklab.util.settings import choice, setting
+
+# No other layout applies: a track's ids are those of its submission, so nothing may replace them.
+_DOMAIN = Layout("", ("domain",), lambda fields, _: {"source": fields.get("domain")})
 
 
 @dataclass
 class SemEval:
     track: str = setting("subtask_a", "Set by the dataset's name.", choice(*TRACKS))
-    dir: str | Path | None = setting(None, "The organisers' folders. Unset, they are downloaded.")
+    dir: str | Path | None = setting(
+        None, "The folder with the track's files. Unset, they are downloaded."
+    )
+
+    def download(self) -> None:
+        """Unlike `load`, it needs every file."""
+        if self.dir is None:
+            _, problems = download_track(TRACKS[self.track])
+            require(not problems, "\n".join(problems))
 
     def load(self) -> Corpus:
         track = TRACKS[self.track]
-        folder = download_track(track) if self.dir is None else Path(str(self.dir)).expanduser()
-        train = folder / track.path("train")
-        require(
-            train.exists(),
-            f"{train} does not exist. Set dataset.dir to the folder that holds "
-            f"Subtask{track.subtask}/, test/ and gold/.",
+        folder, problems = (
+            download_track(track) if self.dir is None else (Path(str(self.dir)).expanduser(), [])
         )
-        found = {
-            # The ids of a track's files are those of its submission, so nothing may replace them.
-            split: Reader(layouts=()).read(path)[0]
-            for split in ("train", "dev", "test", "gold")
-            if (path := folder / track.path(split)).exists()
-        }
+        for problem in problems:
+            say(f"{problem}\nGoing on without it.")
+        paths = find_files(track, folder)
+        require(
+            "train" in paths,
+            f"{folder / track.path('train')} does not exist. Set dataset.dir to the folder that "
+            f"holds Subtask{track.subtask}/, or files named like {Path(track.path('train')).name} "
+            "or train.parquet.",
+        )
+        found = {split: Reader([_DOMAIN]).read(path)[0] for split, path in paths.items()}
         for split in found.keys() - {"test"}:
             require_labels(found[split])
         if gold := found.pop("gold", None):
-            _check_same_rows(found.get("test", gold).rows, gold.rows, folder, track)
+            _check_same_rows(found.get("test", gold).rows, gold.rows, paths)
             found["test"] = gold
         for file in found.values():
             evaluation_of(track.task).read_labels(file)
@@ -57,13 +71,13 @@ class SemEval:
         )
 
 
-def _check_same_rows(test: list[Row], gold: list[Row], folder: Path, track: Track) -> None:
+def _check_same_rows(test: list[Row], gold: list[Row], paths: dict[str, Path]) -> None:
     """A submission answers the test file, so gold may stand in for it only if they agree."""
     gold_texts = {str(row.id): row.text for row in gold}
     differing = (row for row in test if gold_texts.get(str(row.id), "").split() != row.text.split())
     if (row := next(differing, None)) or len(test) != len(gold):
         detail = f"id {row.id!r}" if row else f"{len(test):,} rows against {len(gold):,}"
         raise UserError(
-            f"{folder / track.path('test')} and {folder / track.path('gold')} hold different "
+            f"{paths['test']} and {paths['gold']} hold different "
             f"rows ({detail}). Fetch both again, or remove the one that is out of date."
         )

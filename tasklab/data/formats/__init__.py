@@ -38,6 +38,10 @@ def parse_records(content: bytes, name: str, headers: Collection[str]) -> Iterat
     return _PARSERS[suffix_of(name)](content, name, headers)
 
 
+def is_row_file(name: str) -> bool:
+    return suffix_of(name) in _PARSERS
+
+
 def has_typed_values(location: str | Path) -> bool:
     """Whether the format tells the number 7 from the string "7"."""
     return suffix_of(str(location)) not in (".csv", ".tsv", ".xlsx")

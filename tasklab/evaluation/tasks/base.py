@@ -11,6 +11,18 @@ from tasklab.data.corpus import Corpus
 from tasklab.data.rows import Dataset, RowFile
 from tasklab.data.task import Task
 from tasklab.evaluation.folds import Fold
+from tasklab.util.settings import choice
+
+
+@dataclass(frozen=True)
+class Metric:
+    title: str
+    sign: int = 1
+    """1 if higher is better, and -1 if lower is."""
+    scale: int = 100
+
+    def show(self, value: float) -> str:
+        return f"{self.scale * value:.1f}"
 
 
 @dataclass(frozen=True)
@@ -45,6 +57,8 @@ class Evaluation(ABC):
 
     task_type: ClassVar[type[Task]]
     headline: ClassVar[Headline]
+    metrics: ClassVar[Mapping[str, Metric]]
+    """All that a record may hold."""
     baseline_titles: ClassVar[Mapping[str, str]]
     template: ClassVar[str] = "report.html"
     """Of a run's page, in reports/templates/."""
@@ -53,6 +67,11 @@ class Evaluation(ABC):
     def shown_metrics(self) -> Mapping[str, str]:
         """Those that stand beside the headline, with their titles."""
         return {}
+
+    def metric(self, name: str, key: str) -> Metric:
+        """`key` is the setting that named it."""
+        choice(*self.metrics).check(key, name)
+        return self.metrics[name]
 
     @abstractmethod
     def read_labels(self, file: RowFile) -> None:

@@ -11,12 +11,16 @@ from tasklab.data.rows import Dataset, RowFile, column, ids_of, numbers, take
 from tasklab.evaluation.diagnostics import EXCERPT_CHARACTERS, MISTAKES
 from tasklab.evaluation.folds import Fold
 from tasklab.evaluation.intervals import resampled
-from tasklab.evaluation.tasks.base import Evaluation, Headline, Scores
+from tasklab.evaluation.tasks.base import Evaluation, Headline, Metric, Scores
 
 
 class BoundaryEvaluation(Evaluation):
     task_type = Boundary
     headline = Headline("mae", "MAE", "words", 1, -1, np.inf, "mae", "MAE")
+    metrics: ClassVar = {
+        "mae": Metric("MAE", -1, 1),
+        "mae_without_line_breaks": Metric("MAE without line breaks", -1, 1),
+    }
     baseline_titles: ClassVar = {"median": "training median", "formatting": "formatting only"}
     template = "boundary_report.html"
 

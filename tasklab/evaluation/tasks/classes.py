@@ -19,7 +19,7 @@ from tasklab.evaluation.metrics import (
     calibration_scores,
     confusion_matrix,
 )
-from tasklab.evaluation.tasks.base import Evaluation, Headline, Scores
+from tasklab.evaluation.tasks.base import Evaluation, Headline, Metric, Scores
 from tasklab.evaluation.thresholds import humans_needed, threshold_at_fpr
 
 
@@ -29,13 +29,26 @@ class ClassEvaluation(Evaluation):
     headline = Headline(
         "accuracy", "accuracy", "%", 100, 1, 1, "balanced_accuracy", "balanced accuracy"
     )
+    metrics: ClassVar = {
+        "accuracy": Metric("accuracy"),
+        "balanced_accuracy": Metric("balanced accuracy"),
+        "macro_f1": Metric("macro-F1"),
+        "micro_f1": Metric("micro-F1"),
+        "auroc": Metric("AUROC"),
+        "recall": Metric("recall"),
+        "fpr": Metric("FPR", -1),
+        "recall_at_1pct_fpr": Metric("recall at 1% FPR"),
+        "recall_at_5pct_fpr": Metric("recall at 5% FPR"),
+        "ece": Metric("ECE", -1),
+        "brier": Metric("Brier", -1),
+    }
     baseline_titles: ClassVar = {"majority": "majority class", "formatting": "formatting only"}
     template = "class_report.html"
 
     @property
     def shown_metrics(self) -> Mapping[str, str]:
-        binary = {"auroc": "AUROC", "recall": "recall", "fpr": "FPR"}
-        return {"macro_f1": "macro-F1"} | (binary if self.task.is_binary else {})
+        binary = ["auroc", "recall", "fpr"] if self.task.is_binary else []
+        return {name: self.metrics[name].title for name in ("macro_f1", *binary)}
 
     def read_labels(self, file: RowFile) -> None:
         read_known_classes(file, self.task)

@@ -3,62 +3,75 @@
 import math
 import traceback
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from hydra.types import RunMode
 from omegaconf import DictConfig
 
 from tasklab.errors import UserError, first_line, require
-from tasklab.experiment.hydra_internals import current_job
+from tasklab.experiment.configs import command_line, config_dir_of
+from tasklab.experiment.hydra_internals import current_job, job_overrides
 from tasklab.experiment.sweeps.outcomes import Outcome
-from tasklab.record.run import Run
+from tasklab.experiment.sweeps.pruning import Bars, Pruned
 from tasklab.util.console import error_message, say
+
+if TYPE_CHECKING:
+    from tasklab.experiment.plan import Plan
 
 
 def run_job(config: DictConfig) -> float:
-    """The CV objective, for a search to maximise. NaN marks a failed trial."""
+    """The CV objective, for a sweeper that is not ours to maximise."""
+    # Imported here, because `--cfg job` needs none of it.
+    from tasklab.experiment.run import run_experiment
+
     hydra = current_job()
-    if hydra.mode != RunMode.MULTIRUN:
+    if hydra.mode != RunMode.MULTIRUN or "tasklab" not in hydra.sweeper._target_:
         launcher = hydra.runtime.choices["hydra/launcher"]
         try:
-            require(launcher == "basic", f"hydra/launcher={launcher} works only with -m. Add -m.")
-            return _objective(_run(config))
+            require(
+                launcher == "basic" or hydra.mode == RunMode.MULTIRUN,
+                f"hydra/launcher={launcher} works only with -m. Add -m.",
+            )
+            run = run_experiment(_plan(config))
         except UserError as error:
             # Hydra would put a line of its own above any other exception.
             raise SystemExit(error_message(error)) from error
+        return run.record.objective("cv") if "cv" in run.metrics else math.nan
 
     folder = Path(hydra.runtime.output_dir)
-    outcome = Outcome(list(hydra.overrides.task), error="it was stopped before it finished")
+    outcome = Outcome(job_overrides(), error="it was stopped before it finished")
     outcome.write(folder)
     config.wandb.group = config.wandb.group or f"sweep-{folder.parent.name}"
-    say(f"\nJob {hydra.job.num}: {outcome.command()}")
+    say(f"\nJob {hydra.job.num}: {outcome.words()}")
     try:
-        run = _run(config)
+        run = run_experiment(_plan(config), str(folder), Bars.read(folder).is_hopeless)
+    except Pruned as pruned:
+        say("Pruned: these folds are worse than those of most earlier trials.")
+        outcome.error, outcome.folds = None, pruned.folds
     except Exception as error:
         is_bug = not isinstance(error, UserError)
         say(traceback.format_exc() if is_bug else error_message(error))
         outcome.error = f"{type(error).__name__}: {first_line(error)}" if is_bug else str(error)
-        outcome.write(folder)
-        return math.nan
-    outcome.error, outcome.run = None, str(run.path)
-    if "cv" in run.metrics:
-        main = run.record.dataset.evaluation().headline
-        outcome.objective = _objective(run)
-        outcome.score = f"{main.objective_title}, {main.show(run.metrics['cv'][main.objective])}"
+    else:
+        scores = run.metrics.get("cv", {}), run.record.folds
+        outcome = Outcome(outcome.overrides, None, str(run.path), *scores)
     outcome.write(folder)
-    return _objective(run)
+    return math.nan
 
 
-def _run(config: DictConfig) -> Run:
-    # Imported here, because the process that only submits jobs needs none of it.
+def run_stage_job(stage: str, config: DictConfig) -> None:
+    """One fold, or the refit. If it fails, the job's last step tries again and reports."""
+    from tasklab.experiment.run import run_stage
+
+    try:
+        run_stage(_plan(config), stage, current_job().runtime.output_dir)
+    except Exception as error:
+        say(error_message(error) if isinstance(error, UserError) else traceback.format_exc())
+
+
+def _plan(config: DictConfig) -> "Plan":
     from tasklab.experiment.plan import make_plan
-    from tasklab.experiment.run import run_experiment
 
-    sources = current_job().runtime.config_sources
-    folder = next(
-        (Path(source.path) for source in sources if source.provider == "command-line"), None
-    )
-    return run_experiment(make_plan(config, config_dir=folder))
-
-
-def _objective(run: Run) -> float:
-    return run.record.objective("cv") if "cv" in run.metrics else math.nan
+    folder = config_dir_of(current_job())
+    command = command_line(job_overrides(), folder)
+    return make_plan(config, config_dir=folder, command=command)

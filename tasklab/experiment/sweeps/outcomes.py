@@ -1,21 +1,17 @@
 """How each job of a sweep ended, and the account that the sweep gives at its end."""
 
 import shlex
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import asdict, dataclass
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
-from hydra.experimental.callback import Callback
-from omegaconf import DictConfig
-
-from tasklab.errors import UserError
+from tasklab.errors import require
+from tasklab.experiment.configs import own_overrides
 from tasklab.util.console import printable
 from tasklab.util.files import read_json, write_json
 
 _FILE = "outcome.json"
-_SWEEP_ONLY_KEYS = ("search=", "hydra.", "hydra/", "force=")
 
 
 @dataclass
@@ -23,55 +19,16 @@ class Outcome:
     overrides: list[str]
     error: str | None = None
     run: str | None = None
-    objective: float | None = None
-    """The CV score, with higher being better."""
-    score: str = ""
+    """Its folder. A pruned trial has neither a run nor an error."""
+    cv: dict[str, float] = field(default_factory=dict)
+    folds: list[dict[str, float]] = field(default_factory=list)
 
     def write(self, job_folder: Path) -> None:
         write_json(job_folder / _FILE, asdict(self))
 
-    def command(self) -> str:
+    def words(self) -> str:
         """The overrides that run this job alone, quoted for a shell."""
-        words = [
-            word for word in self.overrides if not word.lstrip("+").startswith(_SWEEP_ONLY_KEYS)
-        ]
-        return shlex.join(words)
-
-
-@dataclass(frozen=True)
-class _Sweep:
-    folder: Path
-    results_dir: str
-    is_search: bool
-
-
-_started: list[_Sweep] = []
-
-
-class SweepStart(Callback):
-    """Learns the sweep's folder, which only Hydra knows."""
-
-    def on_multirun_start(self, config: DictConfig, **_: Any) -> None:
-        is_search = "optuna" in config.hydra.sweeper._target_
-        if is_search and config.hydra.runtime.choices.get("cv") == "none":
-            # Hydra swallows a callback's other exceptions.
-            raise SystemExit("Error: a search maximises the CV score, so it cannot use cv=none.")
-        _started.append(_Sweep(Path(config.hydra.sweep.dir), str(config.results_dir), is_search))
-
-
-@contextmanager
-def reporting_sweeps(flags: Sequence[str]) -> Iterator[None]:
-    """If a sweep runs inside, print how it went, and fail if any of its jobs did."""
-    _started.clear()
-    try:
-        yield
-    except ValueError:
-        # Optuna has no best trial to give when every one has failed.
-        outcomes = read_outcomes(_started[0].folder) if _started else {}
-        if not outcomes or not all(outcome.error for outcome in outcomes.values()):
-            raise
-    if _started:
-        _report(_started[0], flags)
+        return shlex.join(own_overrides(self.overrides))
 
 
 def read_outcomes(folder: Path) -> dict[int, Outcome]:
@@ -80,24 +37,20 @@ def read_outcomes(folder: Path) -> dict[int, Outcome]:
     return dict(sorted(found.items()))
 
 
-def _report(sweep: _Sweep, flags: Sequence[str]) -> None:
-    outcomes = read_outcomes(sweep.folder)
-    finished = [outcome for outcome in outcomes.values() if not outcome.error]
-    print(f"\n{len(finished)} of {len(outcomes)} jobs finished.")
+def report_grid(config: Any) -> None:
+    outcomes = read_outcomes(Path(config.hydra.sweep.dir))
+    finished = sum(not outcome.error for outcome in outcomes.values())
+    print(f"\n{finished} of {len(outcomes)} jobs finished.")
     if finished:
-        print(f"Compare them: tasklab table {shlex.quote(sweep.results_dir)}")
-    scored = [outcome for outcome in finished if outcome.objective is not None]
-    if sweep.is_search and scored:
-        best = max(scored, key=lambda outcome: outcome.objective or 0)
-        print(f"Best CV {best.score} (optimistic, being the best):")
-        print("  python -m tasklab", *map(shlex.quote, flags), best.command())
-    failures = [
-        f"  job {number} ({outcome.command()}): {printable(outcome.error)}"
+        print(f"Compare them: tasklab table {shlex.quote(str(config.results_dir))}")
+    require(finished == len(outcomes), failures(outcomes))
+
+
+def failures(outcomes: Mapping[int, Outcome]) -> str:
+    lines = [
+        f"  job {number} ({outcome.words()}): {printable(outcome.error)}"
         for number, outcome in outcomes.items()
         if outcome.error
     ]
-    if failures:
-        advice = "The same command runs only what is unfinished."
-        raise UserError(
-            "\n".join([f"{len(failures)} of {len(outcomes)} jobs failed:", *failures, advice])
-        )
+    advice = "The same command runs only what is unfinished."
+    return "\n".join([f"{len(lines)} of {len(outcomes)} jobs failed:", *lines, advice])

@@ -1,6 +1,6 @@
 """One forward pass over windows of tokens, reduced at once to a few numbers for each token."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,21 +9,24 @@ from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
 from tasklab.errors import require
-from tasklab.models.devices import device as current_device
-from tasklab.models.devices import token_batches
+from tasklab.models.batches import in_batches, token_budget
+from tasklab.models.devices import send
 from tasklab.models.hub import Snapshot
 from tasklab.models.store import load_model
 
-COLUMNS = ("log_probability", "rank", "entropy", "top", "variance")
-"""Of one model. `top` is the highest log-probability; `variance` is that of ln p(v), v ~ p."""
+COLUMNS = ("log_probability", "rank", "entropy", "top", "variance", "tempered", "mass", "backward")
+"""Of one model p, at a token x. docs/extending.md defines them."""
 
-CROSS_COLUMNS = ("mean", "variance")
-"""Of a pair: the moments of the second model's ln p(v), for v drawn from the first."""
+CROSS_COLUMNS = ("mean", "variance", "alignment_mean", "alignment_variance")
+"""Of a pair p and q, for v drawn from p: the moments of ln q(v), and of LAPD's term."""
+
+TEMPERATURE = 0.7
+"""Of the column `tempered`, as TempTest was published."""
 
 # Tokens in a forward pass, logits held at once, and logits reduced at once. On a CPU the second
 # stays below the 32 MB from which malloc asks the system for new pages, and the third in cache.
-_CPU_SIZES = (512, 7_000_000, 400_000)
-_GPU_SIZES = (16_384, 128_000_000, 128_000_000)
+_CPU_SIZES = (512, 7_000_000, 200_000)
+_GPU_LOGITS = 128_000_000
 # Stands in for minus infinity, which some models give to reserved tokens.
 _IMPOSSIBLE = -1e4
 
@@ -35,14 +38,14 @@ class _ReachedOutputLayer(Exception):
 class CausalModel:
     """Any causal model, cut in two before its output layer."""
 
-    def __init__(self, model: Snapshot, precision: str, key: str) -> None:
+    def __init__(self, model: Snapshot, precision: str, key: str, device: torch.device) -> None:
         from transformers import AutoModelForCausalLM
 
-        self._network = load_model(AutoModelForCausalLM, model, key, precision)
-        self.device = device = current_device()
+        self._network = load_model(AutoModelForCausalLM, model, key, precision, device)
+        self.device = device
         self._output = self._network.get_output_embeddings()
         with torch.inference_mode():
-            states = self.states(torch.tensor([[3, 4], [3, 5]], device=device))
+            states = self.states(torch.tensor([[3, 4], [3, 5]]))
             self.vocabulary: int = self._output(states[0]).shape[-1]
             probe = torch.linspace(-50, 50, self.vocabulary, device=device)[None]
             self._rescales = not torch.equal(self._finish(probe.clone()), probe)
@@ -59,7 +62,7 @@ class CausalModel:
 
         with self._output.register_forward_pre_hook(stop):
             try:
-                self._network(input_ids=tokens, use_cache=False)
+                self._network(input_ids=tokens.to(self.device), use_cache=False)
             except _ReachedOutputLayer as reached:
                 return reached.args[0]  # type: ignore[no-any-return]
         raise TypeError(f"{type(self._network).__name__} never calls its output layer.")
@@ -77,58 +80,78 @@ class CausalModel:
 
 
 @torch.inference_mode()
-def score_windows(models: Sequence[CausalModel], windows: Sequence[np.ndarray]) -> list[np.ndarray]:
+def score_windows(
+    models: Sequence[CausalModel], windows: Sequence[np.ndarray], *, with_states: bool = False
+) -> list[np.ndarray]:
     """For each window, a row for every token but the first.
 
-    The columns are each model's `COLUMNS` and then, for two models, `CROSS_COLUMNS`.
+    The columns are each model's `COLUMNS`; then, for two models, `CROSS_COLUMNS`; and then, if
+    asked for, the first model's last hidden state after it has read the token.
     """
     device = models[0].device
-    batch_tokens, held, reduced = _CPU_SIZES if device.type == "cpu" else _GPU_SIZES
-    block_rows, part_rows = (max(1, size // models[0].vocabulary) for size in (held, reduced))
-    found: dict[int, np.ndarray] = {}
-    for batch in token_batches([len(window) for window in windows], batch_tokens):
+    on_cpu, *logits_at_once = _CPU_SIZES
+    sizes = logits_at_once if device.type == "cpu" else [_GPU_LOGITS] * 2
+    block_rows, part_rows = (max(1, size // models[0].vocabulary) for size in sizes)
+    backward = [n * len(COLUMNS) + COLUMNS.index("backward") for n in range(len(models))]
+
+    def score(batch: list[int]) -> Iterator[np.ndarray]:
         texts = [torch.tensor(windows[position], dtype=torch.long) for position in batch]
-        tokens = pad_sequence(texts, batch_first=True).to(device)
-        counts = torch.tensor([len(text) - 1 for text in texts])
-        predicts = (torch.arange(tokens.shape[1] - 1) < counts[:, None]).to(device)
-        states = [model.states(tokens)[:, :-1][predicts] for model in models]
-        observed = tokens[:, 1:][predicts]
+        padded = pad_sequence(texts, batch_first=True)
+        real = torch.cat([n * padded.shape[1] + torch.arange(len(t)) for n, t in enumerate(texts)])
+        states = [model.states(padded).flatten(0, 1)[send(real, model.device)] for model in models]
+        read = torch.cat(texts)
+        tokens = send(torch.stack([read.roll(-1), read], dim=1), device)
+        blocks = (v.tensor_split(-(-len(read) // block_rows)) for v in (tokens, *states))
         parts = []
-        for rows in torch.arange(len(observed)).tensor_split(-(-len(observed) // block_rows)):
-            logits = [
-                model.logits(state[rows]) for model, state in zip(models, states, strict=True)
-            ]
-            pieces = (values.split(part_rows) for values in (observed[rows], *logits))
+        for some_tokens, *some_states in zip(*blocks, strict=True):
+            logits = [m.logits(s).to(device) for m, s in zip(models, some_states, strict=True)]
+            pieces = (values.split(part_rows) for values in (some_tokens, *logits))
             parts += [_reduce(*piece) for piece in zip(*pieces, strict=True)]
-        values = torch.cat(parts).cpu().split(counts.tolist())
-        found |= {position: text.numpy() for position, text in zip(batch, values, strict=True)}
-    return [found[position] for position in range(len(windows))]
+        values = torch.cat([torch.cat(parts), *([states[0].float()] if with_states else [])], dim=1)
+        later = [*backward, *range(parts[0].shape[1], values.shape[1])]
+        for text in values.cpu().split([len(text) for text in texts]):
+            # A place predicts the next token. What follows from reading that one is a place later.
+            rows = text[:-1].numpy().copy()
+            rows[:, later] = text[1:].numpy()[:, later]
+            yield rows
+
+    return in_batches([len(window) for window in windows], token_budget(on_cpu, device), score)
 
 
-def _reduce(observed: Tensor, *logits: Tensor) -> Tensor:
-    """Overwrites `logits`."""
+def _reduce(tokens: Tensor, *logits: Tensor) -> Tensor:
+    """`tokens` has for each place the next token, and the one just read. Overwrites `logits`."""
     columns, distributions = [], []
+    spare = torch.empty_like(logits[0])
     for scores in logits:
+        spare = spare if spare.shape == scores.shape else torch.empty_like(scores)
         # log_softmax alone adds up 50,000 terms in a row, which costs the fifth decimal.
         scores -= scores.amax(dim=1, keepdim=True)
-        written = scores.gather(1, observed[:, None])
-        weights = torch.empty_like(scores)
-        rank = torch.gt(scores, written, out=weights).sum(dim=1) + 1
-        total = torch.exp(scores, out=weights).sum(dim=1)
+        written, repeated = scores.gather(1, tokens).unbind(dim=1)
+        weights = scores.exp()
+        total = weights.sum(dim=1)
         top = -total.log()
-        mean, variance = _moments(scores, weights, total)
-        columns += [written[:, 0] + top, rank, -(mean + top), top, variance]
+        rank = torch.gt(scores, written[:, None], out=spare).sum(dim=1) + 1
+        mass = spare.mul_(weights).sum(dim=1).add_(written.exp()) / total
+        tempered = torch.mul(scores, 1 / TEMPERATURE, out=spare).exp_().sum(dim=1).log()
+        mean, variance = _moments(scores, weights, total, spare)
+        columns += [written + top, rank, -(mean + top), top, variance]
+        columns += [tempered + top / TEMPERATURE, mass, repeated + top]
         distributions.append((weights, total, top))
     if len(logits) == 2:
-        (weights, total, _), (_, _, top) = distributions
+        (weights, total, first_top), (_, _, top) = distributions
         # Two sizes of one model may pad their shared vocabulary differently.
         shared = min(scores.shape[1] for scores in logits)
-        mean, variance = _moments(logits[1][:, :shared], weights[:, :shared], total)
-        columns += [mean + top, variance]
+        first, second, weights, spare = (v[:, :shared] for v in (*logits, weights, spare))
+        mean, variance = _moments(second, weights, total, spare)
+        second += top[:, None]
+        alignment = first.add_(first_top[:, None]).sub_(second).mul_(second)
+        columns += [mean + top, variance, *_moments(alignment, weights, total, spare)]
     return torch.stack(columns, dim=1)
 
 
-def _moments(values: Tensor, weights: Tensor, total: Tensor) -> tuple[Tensor, Tensor]:
-    weighted = weights * values
+def _moments(
+    values: Tensor, weights: Tensor, total: Tensor, spare: Tensor
+) -> tuple[Tensor, Tensor]:
+    weighted = torch.mul(weights, values, out=spare)
     mean = weighted.sum(dim=1) / total
     return mean, (weighted.mul_(values).sum(dim=1) / total - mean.square()).clamp_(min=0)

@@ -2,17 +2,19 @@
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Generator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from tasklab.cache import TextCache
 from tasklab.errors import require
-from tasklab.models.devices import device
+from tasklab.models.batches import in_batches, shard_size, token_budget
+from tasklab.models.devices import device, send
 from tasklab.models.hub import Snapshot
 from tasklab.models.pretrained import config_of, tokenizer_of
 from tasklab.models.store import frozen_model
@@ -25,7 +27,26 @@ _SPAN_WORDS = 2
 _PIECE_WORDS = 100
 _NEW_TOKENS_A_MASK = 8
 _ATTEMPTS = 3
-_SHARD = 8
+_CPU_SHARD = 8
+# About three texts with ten copies each.
+_CPU_TOKENS = 4096
+
+
+@dataclass(frozen=True)
+class _Request:
+    """Copies of one piece of a text. They draw from that text's own random numbers."""
+
+    prompts: list[list[int]]
+    sentinels: list[int]
+    generator: torch.Generator
+
+    @property
+    def max_tokens(self) -> int:
+        return _NEW_TOKENS_A_MASK * (len(self.sentinels) - 1) + 2
+
+
+_Work = Generator[_Request, list[list[int]], list[str]]
+"""It pauses at each request for T5's outputs, so that many texts' requests share a batch."""
 
 
 @dataclass(frozen=True)
@@ -44,49 +65,98 @@ class Refiller:
     def perturb(self, texts: Sequence[str]) -> list[list[str]]:
         """`copies` of each text. They follow from the text alone, and are cached."""
         identity = [self.model.revision, self.copies, self.share, device().type]
-        cache = TextCache("refills", identity, _SHARD)
-        stored = cache.get(texts, lambda new: [_as_bytes(self._copies_of(text)) for text in new])
+        cache = TextCache("refills", identity, shard_size(_CPU_SHARD))
+        stored = cache.get(texts, lambda new: list(map(_as_bytes, self._perturbed(new))))
         return [json.loads(array.tobytes()) for array in stored]
 
-    def _copies_of(self, text: str) -> list[str]:
-        generator = np.random.default_rng(list(text_key(text)))
+    def _perturbed(self, texts: list[str]) -> list[list[str]]:
+        works, copies = list(map(self._copies_of, texts)), {}
+        outputs: dict[int, Any] = dict.fromkeys(range(len(texts)))
+        while outputs:
+            requests = {}
+            for number, output in outputs.items():
+                try:
+                    requests[number] = works[number].send(output)
+                except StopIteration as finished:
+                    copies[number] = finished.value
+            outputs = dict(zip(requests, self._answer(list(requests.values())), strict=True))
+        return [copies[number] for number in range(len(texts))]
+
+    def _copies_of(self, text: str) -> _Work:
+        """A mask that T5 leaves empty in every attempt keeps its words."""
+        tokenizer, chooser = (
+            tokenizer_of(self.model, KEY),
+            np.random.default_rng(list(text_key(text))),
+        )
+        generator = torch.Generator(device()).manual_seed(int(chooser.integers(2**62)))
         words = [word.span() for word in re.finditer(r"\S+", text)]
         edits: list[list[tuple[Span, str]]] = [[] for _ in range(self.copies)]
-        with torch.random.fork_rng():
-            torch.manual_seed(int(generator.integers(2**62)))
-            for piece in np.array_split(np.array(words), max(1, -(-len(words) // _PIECE_WORDS))):
-                if len(piece) <= _SPAN_WORDS:
-                    continue
-                masks = [choose_masks(piece, self.share, generator) for _ in edits]
-                fills = self._fill(text, (piece[0, 0], piece[-1, 1]), masks)
-                for changes, spans, written in zip(edits, masks, fills, strict=True):
-                    changes += [(spans[number], written[number]) for number in sorted(written)]
+        for piece in np.array_split(np.array(words), max(1, -(-len(words) // _PIECE_WORDS))):
+            if len(piece) <= _SPAN_WORDS:
+                continue
+            masks = [choose_masks(piece, self.share, chooser) for _ in edits]
+            count, bounds = len(masks[0]), (piece[0, 0], piece[-1, 1])
+            sentinels = tokenizer.convert_tokens_to_ids(
+                [f"<extra_id_{n}>" for n in range(count + 1)]
+            )
+            prompts = [_prompt(tokenizer, text, bounds, spans, sentinels) for spans in masks]
+            fills: list[dict[int, str]] = [{} for _ in masks]
+            for _ in range(_ATTEMPTS):
+                if short := [copy for copy, found in enumerate(fills) if len(found) < count]:
+                    outputs = yield _Request([prompts[c] for c in short], sentinels, generator)
+                    for copy, output in zip(short, outputs, strict=True):
+                        fills[copy] = _read_fills(tokenizer, output, sentinels) | fills[copy]
+            for changes, spans, written in zip(edits, masks, fills, strict=True):
+                changes += [(spans[number], written[number]) for number in sorted(written)]
         return [replace_spans(text, changes) for changes in edits]
 
-    def _fill(self, text: str, piece: Span, masks: list[list[Span]]) -> list[dict[int, str]]:
-        """A mask that T5 leaves empty in every attempt keeps its words."""
-        from transformers import AutoModelForSeq2SeqLM
+    def _answer(self, requests: list[_Request]) -> list[list[list[int]]]:
+        from transformers import AutoModelForSeq2SeqLM, LogitsProcessorList
 
         tokenizer = tokenizer_of(self.model, KEY)
-        model = frozen_model(AutoModelForSeq2SeqLM, self.model, KEY, None)
-        count = len(masks[0])
-        sentinels = tokenizer.convert_tokens_to_ids([f"<extra_id_{n}>" for n in range(count + 1)])
-        prompts = [_prompt(tokenizer, text, piece, spans, sentinels) for spans in masks]
-        fills: list[dict[int, str]] = [{} for _ in masks]
-        for _ in range(_ATTEMPTS):
-            if not (short := [copy for copy, found in enumerate(fills) if len(found) < count]):
-                break
-            batch = tokenizer.pad({"input_ids": [prompts[c] for c in short]}, return_tensors="pt")
+        states = [request.generator.get_state() for request in requests]
+
+        def write(positions: list[int]) -> list[list[list[int]]]:
+            model = frozen_model(AutoModelForSeq2SeqLM, self.model, KEY, None)
+            batch = [requests[position] for position in positions]
+            for position in positions:  # A batch that ran out of memory may have drawn already.
+                requests[position].generator.set_state(states[position])
+            prompts = {"input_ids": [prompt for request in batch for prompt in request.prompts]}
             outputs = model.generate(
-                **batch.to(model.device),
-                do_sample=True,
-                top_p=0.96,
-                max_new_tokens=_NEW_TOKENS_A_MASK * count + 2,
-                eos_token_id=[sentinels[-1], tokenizer.eos_token_id],
+                **tokenizer.pad(prompts, return_tensors="pt").to(model.device),
+                do_sample=False,
+                max_new_tokens=max(request.max_tokens for request in batch),
+                eos_token_id=tokenizer.eos_token_id,
+                logits_processor=LogitsProcessorList(_samplers(batch, tokenizer.eos_token_id)),
             )
-            for copy, output in zip(short, outputs.tolist(), strict=True):
-                fills[copy] = _read_fills(tokenizer, output, sentinels) | fills[copy]
-        return fills
+            rows = iter(outputs.tolist())
+            return [[next(rows) for _ in request.prompts] for request in batch]
+
+        lengths = [len(r.prompts) * max(map(len, r.prompts)) for r in requests]
+        return in_batches(lengths, token_budget(_CPU_TOKENS), write)
+
+
+def _samplers(batch: list[_Request], end: int) -> list[Any]:
+    """A request draws just what it would in a batch of its own."""
+    from transformers import TopKLogitsWarper, TopPLogitsWarper
+
+    sizes = [len(request.prompts) for request in batch]
+    stops = np.repeat([(r.sentinels[-1], r.max_tokens) for r in batch], sizes, axis=0)
+    closers, limits = send(stops, device()).unbind(dim=1)
+
+    def draw(written: Tensor, scores: Tensor) -> Tensor:
+        has_ended = ((written[:, 1:] == closers[:, None]) | (written[:, 1:] == end)).any(dim=1)
+        is_done = has_ended | (limits < written.shape[1])
+        noise = torch.ones_like(scores)
+        for request, rows, done in zip(
+            batch, noise.split(sizes), is_done.cpu().split(sizes), strict=True
+        ):
+            if not done.all():
+                rows.exponential_(generator=request.generator)
+        chosen = (scores.softmax(dim=1) / noise).argmax(dim=1).masked_fill(is_done, end)
+        return torch.full_like(scores, -torch.inf).scatter_(1, chosen[:, None], 0)
+
+    return [TopKLogitsWarper(50), TopPLogitsWarper(0.96), draw]
 
 
 def choose_masks(words: np.ndarray, share: float, generator: np.random.Generator) -> list[Span]:

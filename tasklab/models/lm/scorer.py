@@ -8,11 +8,13 @@ from itertools import islice
 from typing import Any
 
 import numpy as np
+import torch
 
-from tasklab.cache import TextCache
+from tasklab.cache import Encoder, TextCache
 from tasklab.context import current
 from tasklab.errors import require
-from tasklab.models.devices import arithmetic_of, device
+from tasklab.models.batches import shard_size
+from tasklab.models.devices import arithmetic_of, devices, matrix_products, memory_of
 from tasklab.models.hub import Snapshot
 from tasklab.models.lm import engine
 from tasklab.models.lm.tokens import ScoredTokens
@@ -21,8 +23,9 @@ from tasklab.models.store import stored
 from tasklab.util.settings import whole
 
 _TOKENISED_AT_ONCE = 256
-# A window costs a second or more on a laptop, so progress and a kill's loss go in smaller steps.
 _CPU_SHARD = 128
+# Beyond this share of a GPU's memory, weights leave too little room for batches.
+_CROWDED = 0.8
 
 
 @dataclass(frozen=True)
@@ -93,18 +96,27 @@ class Scorer:
     def read(self, texts: Sequence[str]) -> list[ScoredTokens]:
         layouts = list(self._lay_out(texts))
         self._count_long(texts, layouts)
-        windows = [window for layout in layouts for window in layout.windows]
-        is_pair = len(self.models) == 2
-        singles = [self._cache([model]) for model in self.models if is_pair]
-        scored = iter(self._cache(self.models).get(windows, lambda new: self._score(new, singles)))
-        width = len(self.models) * len(engine.COLUMNS) + is_pair * len(engine.CROSS_COLUMNS)
-        found = []
-        for text, layout in zip(texts, layouts, strict=True):
-            parts = [next(scored)[-count:] for count in layout.new_tokens]
-            parts = parts or [np.empty((0, width), np.float32)]
-            values = parts[0] if len(parts) == 1 else np.concatenate(parts)
-            found.append(ScoredTokens(text, layout.offsets, values))
-        return found
+        found = _per_text(layouts, self._cache(self.models), self._score, self._width())
+        return [
+            ScoredTokens(text, layout.offsets, values)
+            for text, layout, values in zip(texts, layouts, found, strict=True)
+        ]
+
+    def states(self, texts: Sequence[str]) -> list[np.ndarray]:
+        """The first model's last hidden state at each token of `read`, which shares the pass."""
+
+        def compute(windows: list[str]) -> list[np.ndarray]:
+            scored, width = self._score(windows, with_states=True), self._width()
+            self._cache(self.models).put(windows, [values[:, :width] for values in scored])
+            return [values[:, width:].astype(np.float16) for values in scored]
+
+        size = config_of(self.models[0], self.key).get_text_config().hidden_size
+        cache = self._cache(self.models[:1], "states")
+        return _per_text(list(self._lay_out(texts)), cache, compute, size)
+
+    def _width(self) -> int:
+        cross = len(engine.CROSS_COLUMNS) if len(self.models) == 2 else 0
+        return len(self.models) * len(engine.COLUMNS) + cross
 
     def _lay_out(self, texts: Sequence[str]) -> Iterator[_Layout]:
         tokenizer = tokenizer_of(self.models[0], self.key)
@@ -137,24 +149,48 @@ class Scorer:
             [text for text, layout in zip(texts, layouts, strict=True) if layout.is_long],
         )
 
-    def _cache(self, models: Sequence[Snapshot]) -> TextCache:
-        arithmetic = arithmetic_of(self.precision)
-        identity = [[model.revision for model in models], arithmetic]
-        return TextCache("lm", identity, _CPU_SHARD if device().type == "cpu" else None)
+    def _cache(self, models: Sequence[Snapshot], kind: str = "lm") -> TextCache:
+        identity = [[model.revision for model in models], arithmetic_of(self.precision)]
+        return TextCache(kind, identity, shard_size(_CPU_SHARD))
 
-    def _loaded(self, model: Snapshot) -> engine.CausalModel:
-        identity = engine.CausalModel, model, self.precision
-        return stored(identity, lambda: engine.CausalModel(model, self.precision, self.key))
+    def _cards(self) -> list[torch.device]:
+        """A partner takes a second card if the run has one. Outside a run, only if it must."""
+        allowed = devices()
+        weights = sum(model.weight_bytes() for model in self.models)
+        if "devices" not in current().trainer and weights < _CROWDED * memory_of(allowed[0]):
+            allowed = allowed[:1]
+        return (allowed * 2)[: len(self.models)]
 
-    def _score(self, windows: list[str], singles: list[TextCache]) -> list[np.ndarray]:
-        models = [self._loaded(model) for model in self.models]
-        scored = engine.score_windows(models, [np.array(w.split(), np.int64) for w in windows])
+    def _loaded(self, model: Snapshot, card: torch.device) -> engine.CausalModel:
+        def load() -> engine.CausalModel:
+            return engine.CausalModel(model, self.precision, self.key, card)
+
+        return stored((model, self.precision, card), load, "language model")
+
+    def _score(self, windows: list[str], *, with_states: bool = False) -> list[np.ndarray]:
+        models = list(map(self._loaded, self.models, self._cards()))
+        tokens = [np.array(window.split(), np.int64) for window in windows]
+        with matrix_products(self.precision):
+            scored = engine.score_windows(models, tokens, with_states=with_states)
         require(
             all(np.isfinite(values).all() for values in scored),
             f"{self.key}: the model returned NaN or infinity. Check its weights and precision.",
         )
         # Either model of a pair then needs no pass of its own.
-        for number, cache in enumerate(singles):
+        for number, model in enumerate(self.models if len(self.models) == 2 else ()):
             half = slice(number * len(engine.COLUMNS), (number + 1) * len(engine.COLUMNS))
-            cache.put(windows, [values[:, half] for values in scored])
+            self._cache([model]).put(windows, [values[:, half] for values in scored])
         return scored
+
+
+def _per_text(
+    layouts: Sequence[_Layout], cache: TextCache, compute: Encoder, width: int
+) -> list[np.ndarray]:
+    """Each text's rows, from those of its windows."""
+    scored = iter(cache.get([window for layout in layouts for window in layout.windows], compute))
+    found = []
+    for layout in layouts:
+        parts = [next(scored)[-count:] for count in layout.new_tokens]
+        parts = parts or [np.empty((0, width), np.float32)]
+        found.append(parts[0] if len(parts) == 1 else np.concatenate(parts))
+    return found

@@ -10,6 +10,7 @@ from torch import Tensor
 
 from tasklab.context import remember
 from tasklab.errors import UserError, first_line, require
+from tasklab.models.devices import send
 from tasklab.models.hub import Snapshot
 from tasklab.models.pretrained import config_of, tokenizer_of
 from tasklab.models.store import frozen_model
@@ -192,9 +193,12 @@ def _samplers(decoding: Decoding, seeds: Sequence[int]) -> list[Any]:
     generators = [torch.Generator().manual_seed(seed) for seed in seeds]
 
     def draw(_: Tensor, scores: Tensor) -> Tensor:
-        totals = scores.double().softmax(dim=1).cumsum(dim=1)
-        points = torch.cat([torch.rand(1, generator=one, dtype=torch.double) for one in generators])
-        chosen = torch.searchsorted(totals, points.to(totals)[:, None] * totals[:, -1:], right=True)
+        # Apple's GPUs have no float64.
+        exact = torch.double if scores.is_cpu or scores.is_cuda else torch.float
+        totals = scores.to(exact).softmax(dim=1).cumsum(dim=1)
+        points = torch.cat([torch.rand(1, generator=one, dtype=exact) for one in generators])
+        targets = send(points, scores.device)[:, None] * totals[:, -1:]
+        chosen = torch.searchsorted(totals, targets, right=True).clamp_(max=scores.shape[1] - 1)
         return torch.full_like(scores, -torch.inf).scatter_(1, chosen, 0)
 
     steps: list[Any] = [TemperatureLogitsWarper(float(decoding.temperature))]

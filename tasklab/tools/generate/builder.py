@@ -47,16 +47,21 @@ class Builder:
             reply = self.journal.replies[request.key]
             text = self.design.machine_part(job, reply.text.encode(errors="replace").decode())
             if reply.is_refusal or not text:
-                self.counts["refused" if reply.is_refusal else "empty"] += 1
+                reason = "all_cut" if reply.is_cut else "empty"
+                self.counts["refused" if reply.is_refusal else reason] += 1
                 yield None
                 continue
             check_text(text, f"The reply to {request.where}")
             self.counts["cut"] += reply.is_cut
             row = self.design.machine_row(job, name, text)
-            yield row | {"is_cut": reply.is_cut, "settings": settings}
+            unsent = dict.fromkeys({*reply.unset, *reply.refused} - {"seed"})
+            yield row | {"is_cut": reply.is_cut, "settings": settings | unsent}
 
     def _fetch(self, requests: Sequence[Request], name: str, generator: Generator) -> None:
-        missing = [request for request in requests if request.key not in self.journal.replies]
+        kept = self.journal.replies
+        missing = [
+            r for r in requests if r.key not in kept or not generator.would_give(kept[r.key])
+        ]
         self.counts["reused"] += len(requests) - len(missing)
         with progress(total=len(missing), desc=printable(name), unit=" texts") as bar:
 

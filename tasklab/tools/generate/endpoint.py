@@ -1,10 +1,11 @@
 """An OpenAI-compatible server as a generator."""
 
 import os
+import re
 import threading
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -13,9 +14,12 @@ import openai
 from tasklab.errors import UserError, first_line, require
 from tasklab.models.lm.writer import Decoding
 from tasklab.tools.generate.replies import Keep, Reply, Request
+from tasklab.util.console import say
 from tasklab.util.hashing import digest
 
 _ABOUT_ONE_PROMPT = ("content_filter", "context_length_exceeded")
+# Of two that a refusal names together, the first is given up.
+_PARAMETERS = ("seed", "top_p", "temperature", "max_tokens")
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
 
 
@@ -28,6 +32,8 @@ class Endpoint:
     workers: int
     retries: int
     key_variable: str
+    given: Collection[str]
+    _refused: set[str] = field(default_factory=set)
 
     follows_instructions = True
 
@@ -64,6 +70,9 @@ class Endpoint:
         decoding = {name: getattr(self.decoding, name) for name in names}
         return server | {"model": self.model, "system": self.system} | decoding
 
+    def would_give(self, reply: Reply) -> bool:
+        return set(reply.unset).isdisjoint(self.given)
+
     def answer(self, requests: Sequence[Request], keep: Keep) -> None:
         """After a failure no request starts, and those under way are still kept."""
         stopped = threading.Event()
@@ -88,21 +97,27 @@ class Endpoint:
 
     def _ask(self, client: Any, request: Request) -> Reply:
         turns = [{"role": "system", "content": self.system}] if self.system else []
+        refused = set(self._refused)
+        values = asdict(self.decoding) | {"seed": request.seed}
+        sent = {
+            name: values[name] for name in _PARAMETERS if name in self.given and name not in refused
+        }
         # OpenAI's newer models refuse the older name, and many other servers ignore the newer.
-        is_openai = client.base_url.host == "api.openai.com"
-        limit = {"max_completion_tokens" if is_openai else "max_tokens": self.decoding.max_tokens}
+        renamed = {"max_completion_tokens": values["max_tokens"]} if "max_tokens" in refused else {}
         try:
             completion = client.chat.completions.create(
                 model=self.model,
                 messages=[*turns, {"role": "user", "content": request.prompt}],
-                temperature=self.decoding.temperature,
-                top_p=self.decoding.top_p,
-                seed=request.seed,
-                **limit,
+                **sent | renamed,
             )
         except openai.OpenAIError as error:
             if getattr(error, "code", None) in _ABOUT_ONE_PROMPT:
                 return Reply("", is_refusal=True)
+            if name := _refused_parameter(error, sent):
+                if name not in (*self._refused, "max_tokens"):
+                    say(f"The server refuses --{name.replace('_', '-')}: going on without it.")
+                self._refused.add(name)
+                return self._ask(client, request)
             # Not `from error`: a server may quote the key.
             raise UserError(self._explained(error, request)) from None
         require(
@@ -115,7 +130,14 @@ class Endpoint:
         text = getattr(message, "content", None) or ""
         if isinstance(text, list):
             text = "".join(part["text"] for part in text if part.get("type") == "text")
-        return Reply(text, ending == "length", is_refusal)
+        details = getattr(getattr(completion, "usage", None), "completion_tokens_details", None)
+        has_reasoned = getattr(details, "reasoning_tokens", 0) or any(
+            getattr(message, name, None) for name in ("reasoning", "reasoning_content")
+        )
+        is_cut = ending == "length" or bool(has_reasoned and not text.strip())
+        unset = [name for name in _PARAMETERS if name not in self.given]
+        reply = Reply(text, is_cut, is_refusal, unset, sorted(refused - {"max_tokens"}))
+        return reply.without_reasoning()
 
     def _explained(self, error: Exception, request: Request) -> str:
         said = str(error).replace(self._key(), "[key]") if self._key() else str(error)
@@ -131,3 +153,16 @@ class Endpoint:
 
     def _key(self) -> str:
         return os.environ.get(self.key_variable, "").strip()
+
+
+def _refused_parameter(error: Exception, sent: Collection[str]) -> str | None:
+    if getattr(error, "status_code", 0) not in (400, 422):
+        return None
+    param = getattr(error, "param", None)
+    said = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", f"{error} {param}")  # Some write topP.
+    words = set(re.findall(r"\w+", said.casefold()))
+    # A limit that is merely too large must not go under a name that the server may ignore.
+    if not words & {"max_completion_tokens", "unsupported", "supported"}:
+        words.discard("max_tokens")
+    named = [name for name in sent if name in words]
+    return param if param in named else next(iter(named), None)

@@ -1,5 +1,6 @@
 """From a file of prompts or human texts to a corpus with a machine side."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -30,6 +31,7 @@ _COUNTED = {
     "short": "texts are too short to continue, and are left out",
     "refused": "prompts were refused or too long, and are left out",
     "empty": "replies were empty, and are left out",
+    "all_cut": "replies were all reasoning, cut before any text. Raise --max-tokens",
     "cut": "replies were ended by --max-tokens. That can give a machine away: see `is_cut`",
 }
 _TEMPLATE = Rule(
@@ -54,6 +56,8 @@ class Generate(Design):
     decoding: Decoding = field(default_factory=Decoding)
     human: str | None = None
     column: Columns = ()
+    given: Collection[str] = ()
+    """The settings that the user set. A server is sent no others."""
 
     def __call__(self, file: str, output: Path) -> list[dict[str, Any]]:
         self._check(file, output)
@@ -117,7 +121,7 @@ class Generate(Design):
                 name not in (*generators, "human"), f"--model: two writers would be named {name}."
             )
             if self.endpoint:
-                settings = self.system, self.workers, self.retries, self.key_variable
+                settings = self.system, self.workers, self.retries, self.key_variable, self.given
                 generators[name] = Endpoint(self.endpoint, model, self.decoding, *settings)
             else:
                 writer = Writer(fetch_model(model, None, "--model"), "--model")

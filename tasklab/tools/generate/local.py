@@ -5,7 +5,8 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from tasklab.errors import require
-from tasklab.models.lm.writer import Decoding, Writer
+from tasklab.models.batches import in_batches
+from tasklab.models.lm.writer import Decoding, Writer, Written
 from tasklab.tools.generate.replies import Keep, Reply, Request
 
 
@@ -26,6 +27,9 @@ class Local:
         asked = {"revision": self.writer.model.revision, "system": self.system, "raw": self.raw}
         return asked | asdict(self.decoding)
 
+    def would_give(self, reply: Reply) -> bool:
+        return True
+
     def answer(self, requests: Sequence[Request], keep: Keep) -> None:
         room, encoded = self.writer.room(self.decoding), []
         for request in requests:
@@ -37,8 +41,12 @@ class Local:
             )
             encoded.append((request, tokens))
         encoded.sort(key=lambda pair: -len(pair[1]))
-        for start in range(0, len(encoded), self.batch_size):
-            batch, prompts = zip(*encoded[start : start + self.batch_size], strict=True)
+
+        def write(positions: list[int]) -> list[Written]:
+            batch, prompts = zip(*(encoded[position] for position in positions), strict=True)
             written = self.writer.write(prompts, [request.seed for request in batch], self.decoding)
             for request, reply in zip(batch, written, strict=True):
-                keep(request, Reply(reply.text, reply.is_cut))
+                keep(request, Reply(reply.text, reply.is_cut).without_reasoning())
+            return written
+
+        in_batches([1] * len(encoded), self.batch_size, write)

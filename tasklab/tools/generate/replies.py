@@ -5,7 +5,7 @@ import json
 import os
 import threading
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -30,6 +30,17 @@ class Reply:
     text: str
     is_cut: bool = False
     is_refusal: bool = False
+    unset: Sequence[str] = ()
+    """The settings that a server was not sent, because the user left them to it."""
+    refused: Sequence[str] = ()
+    """Those that it was not sent, because it refuses them."""
+
+    def without_reasoning(self) -> "Reply":
+        """A reply that never got beyond its reasoning was cut."""
+        if not self.text.lstrip().startswith("<think>"):
+            return self
+        answer = self.text.partition("</think>")[2].lstrip()
+        return replace(self, text=answer, is_cut=self.is_cut or not answer)
 
 
 Keep = Callable[[Request, Reply], None]
@@ -41,6 +52,9 @@ class Generator(Protocol):
 
     def settings(self) -> dict[str, Any]:
         """All that decides a reply besides the prompt. It goes into the output."""
+
+    def would_give(self, reply: Reply) -> bool:
+        """Whether a kept reply with the same `settings` stands for one asked for now."""
 
     def answer(self, requests: Sequence[Request], keep: Keep) -> None: ...
 

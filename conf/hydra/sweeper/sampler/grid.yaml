@@ -1,0 +1,2 @@
+_target_: optuna.samplers.BruteForceSampler
+seed: 0

@@ -1,0 +1,10 @@
+_target_: optuna.samplers.TPESampler
+seed: 0
+n_startup_trials: 8
+n_ei_candidates: 24
+multivariate: null
+consider_prior: null
+prior_weight: null
+consider_magic_clip: null
+consider_endpoints: null
+warn_independent_sampling: null

@@ -1,0 +1,243 @@
+"""A search with Optuna: propose a batch of trials, launch it, learn from it."""
+
+import os
+import shlex
+import warnings
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import asdict, dataclass
+from itertools import groupby
+from pathlib import Path
+from typing import Any, cast
+
+import optuna
+from filelock import FileLock, Timeout
+from hydra.utils import get_object, instantiate
+from optuna.storages import JournalStorage
+from optuna.storages.journal import JournalFileBackend
+from optuna.trial import FrozenTrial, TrialState
+
+from tasklab.errors import UserError, first_line, require
+from tasklab.experiment.configs import command_line, config_dir_of
+from tasklab.experiment.sweeps.outcomes import Outcome, failures, read_outcomes
+from tasklab.experiment.sweeps.preview import Preview
+from tasklab.experiment.sweeps.pruning import Bars
+from tasklab.experiment.sweeps.space import Space
+from tasklab.util.console import printable, say
+from tasklab.util.hashing import digest
+from tasklab.util.settings import FLAG, SHARE, check_settings, choice, setting, whole
+
+
+@dataclass
+class Search:
+    sweeper: Any
+    sampler: Mapping[str, Any]
+    params: Mapping[str, Any] | None = None
+    n_trials: int = setting(20, "Pruned and failed ones count.", whole())
+    n_jobs: int = setting(4, "Trials that are proposed, and launched, at once.", whole())
+    metric: str | None = setting(None, "Any CV metric. Unset, balanced accuracy, or the MAE.")
+    direction: str | None = setting(
+        None, "Unset, the metric's better side.", choice("maximize", "minimize")
+    )
+    prune: bool = setting(True, "Stop a trial whose first folds are hopeless.", FLAG)
+    max_failure_rate: float = setting(1.0, "Stop if more of a batch than this fails.", SHARE)
+    storage: str | None = setting(None, "An Optuna URL. Unset, a file in `results/searches/`.")
+    study_name: str | None = setting(None, "Unset, a digest of what is searched.")
+    custom_search_space: str | None = setting(None, "Your function of the config and a trial.")
+
+    def run(self, arguments: list[str]) -> None:
+        check_settings(self, "hydra.sweeper.")
+        optuna.logging.set_verbosity(optuna.logging.ERROR)
+        self._config, self._preview = self.sweeper.config, Preview(self.sweeper)
+        self._space = Space.of(self.params, arguments)
+        require(
+            self._space.searched or self.custom_search_space,
+            "There is nothing to search. Give a key a range, as in 'head.c=interval(0.1,10)'.",
+        )
+        identity = self._identify()
+        name = self.study_name or identity
+        file = (
+            Path(str(self._config.results_dir)).expanduser()
+            / "searches"
+            / f"{digest(name)[:12]}.log"
+        )
+        file.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            with (
+                FileLock(file.with_suffix(".lock"), blocking=False),
+                warnings.catch_warnings(action="ignore"),
+            ):
+                self._open(name, identity, file)
+                self._fill()
+        except Timeout as error:
+            raise UserError("Another process is running this same search. Wait for it.") from error
+        self._report()
+
+    def _identify(self) -> str:
+        """A study is resumed only on the same data, models, code and settings."""
+        self._preview.with_own_keys(self._space.variants(with_ranges=True))
+        setups, problems = [], []
+        for job in self._space.variants(with_ranges=False):
+            try:
+                setups.append(self._preview.setup(self._preview.own_keys(job)))
+            except UserError as problem:  # One wrong choice fails only the trials that make it.
+                problems.append(problem)
+        if not setups:
+            raise problems[0]
+        has_folds = all(setup.protocol.cv.name != "none" for setup in setups)
+        require(has_folds, "A search needs scores, so it cannot use cv=none.")
+        evaluation, hashes = setups[0].dataset.evaluation(), [setup.hash for setup in setups]
+        name = self.metric or evaluation.headline.objective
+        self._metric = evaluation.metric(name, "hydra.sweeper.metric")
+        sign = {"maximize": 1, "minimize": -1}.get(self.direction or "", 0)
+        # Without a metric, what is maximised is an objective that is higher where it is better.
+        self._bars = Bars(name, sign if sign and self.metric else (sign or 1) * self._metric.sign)
+        how = [
+            self._space.searched,
+            self._space.keys.get("trainer.precision"),
+            dict(self.sampler),
+            self.prune,
+            self.custom_search_space,
+        ]
+        return digest([hashes, repr(how), asdict(self._bars)])
+
+    def _open(self, name: str, identity: str, file: Path) -> None:
+        _drop_torn_line(file)
+        storage: Any = self.storage or JournalStorage(
+            JournalFileBackend(str(file), cast(Any, _NoLock()))
+        )
+        try:
+            if self._config.force:
+                with suppress(KeyError):
+                    optuna.delete_study(study_name=name, storage=storage)
+            direction: Any = "maximize" if self._bars.sign > 0 else "minimize"
+            self._study = optuna.create_study(
+                study_name=name, storage=storage, direction=direction, load_if_exists=True
+            )
+        except Exception as error:  # Each database raises errors of its own.
+            raise UserError(
+                f"hydra.sweeper.storage cannot be used ({first_line(error)})."
+            ) from error
+        require(
+            self._study.user_attrs.get("identity", identity) == identity,
+            f"The study {name} was made with other data, settings or code. Name another, or add "
+            "force=true to replace it.",
+        )
+        self._study.set_user_attr("identity", identity)
+
+    def _fill(self) -> None:
+        """What was killed, failed or deleted is tried again, before new trials are proposed."""
+        for killed in self._study.get_trials(states=[TrialState.RUNNING]):
+            self._study.tell(killed.number, state=TrialState.FAIL)
+        outcomes = self._outcomes()
+        left = [n for n in range(self.n_trials) if n not in outcomes or not _stands(outcomes[n])]
+        if len(left) < self.n_trials:
+            say(f"Resuming the search: {self.n_trials - len(left)} trials are done.")
+        launched = 0
+        for _, numbers in groupby(left, lambda number: number // self.n_jobs):
+            batch = [trial for number in numbers if (trial := self._propose(number))]
+            if batch:
+                self._launch(batch, launched)
+            launched += len(batch)
+
+    def _propose(self, number: int) -> optuna.Trial | None:
+        """None once a finite space is exhausted."""
+        earlier = self._trials()
+        is_grid = "BruteForce" in self.sampler["_target_"]
+        if is_grid and number >= self._space.size():
+            return None
+        if number in earlier:
+            self._study.enqueue_trial(earlier[number].params)
+        keys = {key: value for key, value in self.sampler.items() if value is not None}
+        if "seed" in keys:
+            # A trial's draws then do not depend on how many this process has proposed before.
+            keys["seed"] = int(digest([keys["seed"], number])[:7], 16)
+        self._study.sampler = instantiate(keys)
+        trial = self._study.ask()
+        self._space.suggest(trial)
+        if self.custom_search_space:
+            get_object(self.custom_search_space)(self._config, trial)
+        trial.set_user_attr("job", number)
+        return trial
+
+    def _launch(self, batch: list[optuna.Trial], first: int) -> None:
+        folder = Path(self._config.hydra.sweep.dir)
+        start = batch[0].user_attrs["job"] // self.n_jobs * self.n_jobs
+        earlier = [outcome.folds for number, outcome in self._outcomes().items() if number < start]
+        for position in range(first, first + len(batch)):
+            self._bars.set_by(earlier if self.prune else []).write(folder / str(position))
+        jobs = [self._preview.own_keys(self._space.overrides(trial.params)) for trial in batch]
+        self.sweeper.launcher.launch(jobs, initial_job_idx=first)
+        ended = read_outcomes(folder)
+        outcomes = [ended[position] for position in range(first, first + len(batch))]
+        for trial, outcome in zip(batch, outcomes, strict=True):
+            self._tell(trial, outcome)
+        rate = sum(bool(outcome.error) for outcome in outcomes) / len(batch)
+        require(rate <= self.max_failure_rate, failures(self._outcomes()))
+
+    def _tell(self, trial: optuna.Trial, outcome: Outcome) -> None:
+        if outcome.run and self._bars.metric not in outcome.cv:
+            outcome.error = f"{self._bars.metric} is not defined for its CV predictions"
+        trial.set_user_attr("outcome", asdict(outcome))
+        if not outcome.run:  # The sampler ranks a pruned trial by how far it got, and how well.
+            for fold, mean in enumerate(self._bars.running_means(outcome.folds), 1):
+                trial.report(self._bars.sign * mean, fold)
+        # A sampler that has covered its space tries to stop a loop that only `optimize` has.
+        with suppress(RuntimeError):
+            if outcome.error or not outcome.run:
+                self._study.tell(
+                    trial, state=TrialState.FAIL if outcome.error else TrialState.PRUNED
+                )
+            else:
+                self._study.tell(trial, outcome.cv[self._bars.metric])
+
+    def _trials(self) -> dict[int, FrozenTrial]:
+        """The latest attempt at each."""
+        trials = self._study.get_trials(deepcopy=False)
+        return {trial.user_attrs["job"]: trial for trial in trials if "job" in trial.user_attrs}
+
+    def _outcomes(self) -> dict[int, Outcome]:
+        found = {n: trial.user_attrs.get("outcome") for n, trial in sorted(self._trials().items())}
+        return {number: Outcome(**stored) for number, stored in found.items() if stored}
+
+    def _report(self) -> None:
+        outcomes = self._outcomes()
+        finished = [outcome for outcome in outcomes.values() if outcome.run and _stands(outcome)]
+        failed = sum(bool(outcome.error) for outcome in outcomes.values())
+        require(finished, failures(outcomes))
+        if failed:
+            say(f"\n{failures(outcomes)}")
+        pruned = sum(not (outcome.run or outcome.error) for outcome in outcomes.values())
+        folds = sum(len(outcome.folds) for outcome in outcomes.values())
+        name, sign = self._bars.metric, self._bars.sign
+        best = max(finished, key=lambda outcome: sign * outcome.cv[name])
+        print(
+            f"\nOf {len(outcomes)} trials, {len(finished)} finished, {pruned} were pruned and "
+            f"{failed} failed. They fitted {folds} folds.",
+            f"Compare them: tasklab table {shlex.quote(str(self._config.results_dir))}",
+            f"Best CV {self._metric.title}, {self._metric.show(best.cv[name])} "
+            "(optimistic, being the best):",
+            f"  {command_line(best.overrides, config_dir_of(self._config.hydra))}",
+            f"Run: {printable(best.run)}",
+            sep="\n",
+        )
+
+
+def _stands(outcome: Outcome) -> bool:
+    return not outcome.error and (outcome.run is None or Path(outcome.run).exists())
+
+
+class _NoLock:
+    """The journal's own lock would outlive a kill. One process writes a study, under ours."""
+
+    def acquire(self) -> bool:
+        return True
+
+    def release(self) -> None:
+        pass
+
+
+def _drop_torn_line(journal: Path) -> None:
+    """A kill can cut the last line, and the next would be appended to it."""
+    if journal.exists():
+        os.truncate(journal, journal.read_bytes().rfind(b"\n") + 1)

@@ -1,0 +1,104 @@
+"""Sending a sweep's jobs to Slurm through submitit, each with the resources that it needs."""
+
+import copy
+import shutil
+from dataclasses import dataclass, fields
+from functools import partial
+from typing import Any
+
+import submitit
+from hydra_plugins.hydra_submitit_launcher.config import BaseQueueConf
+from submitit.core.utils import FailedJobError
+
+from tasklab.errors import UserError, first_line, require
+from tasklab.experiment.hydra_internals import state_for_job
+from tasklab.experiment.sweeps.job import run_stage_job
+from tasklab.experiment.sweeps.preview import Preview
+from tasklab.util.console import say
+
+_GPU_KEYS = ("gpus_per_node", "gpus_per_task", "cpus_per_gpu", "mem_per_gpu")
+
+
+@dataclass(frozen=True)
+class _Job:
+    number: int
+    overrides: list[str]
+    uses_gpu: bool = True
+    stages: tuple[str, ...] = ()
+    """Those that get a Slurm job of their own."""
+
+    def submit(self, executor: Any, launcher: Any, stage: str | None = None) -> Any:
+        if stage:
+            launcher = copy.copy(launcher)
+            launcher.task_function = partial(run_stage_job, stage)
+        name = f"job_id_for_{self.number}"
+        return executor.submit(
+            launcher, self.overrides, "hydra.sweep.dir", self.number, name, state_for_job()
+        )
+
+
+def submit(launcher: Any, numbered: dict[int, list[str]]) -> dict[int, Any]:
+    """For each configuration, the Slurm job that writes its record."""
+    require(
+        shutil.which("sbatch"),
+        "hydra/launcher=slurm needs Slurm's `sbatch`, which is not on PATH. Submit from a login "
+        "node, or use hydra/launcher=joblib on one machine.",
+    )
+    preview, submitted = Preview(launcher), dict[int, Any]()
+    jobs = [_job(launcher, preview, *pair) for pair in numbered.items()]
+    try:
+        # An array's tasks all get the same resources.
+        for uses_gpu in (True, False):
+            submitted |= _submit_array(launcher, [job for job in jobs if job.uses_gpu == uses_gpu])
+    except FailedJobError as error:
+        raise UserError(
+            f"Slurm refused the jobs ({first_line(error)}). Check hydra.launcher.partition, "
+            "account, qos, mem_gb and gpus_per_node (null asks for no GPU). A configuration that "
+            "uses no GPU asks for none, unless you set gres."
+        ) from error
+    return dict(sorted(submitted.items()))
+
+
+def _job(launcher: Any, preview: Preview, number: int, overrides: list[str]) -> _Job:
+    try:
+        plan = preview.plan(overrides)
+        stages = []
+        if launcher.params["split_folds"] and (count := preview.fold_count(plan)):
+            stages = [*(f"fold{fold}" for fold in range(1, count + 1)), "refit"]
+        return _Job(number, overrides, plan.uses_gpu(), tuple(stages))
+    except Exception:  # It may need what only a node has. If not, it fails there, and says why.
+        return _Job(number, overrides)
+
+
+def _submit_array(launcher: Any, jobs: list[_Job]) -> dict[int, Any]:
+    if not jobs:
+        return {}
+    executor = _executor(launcher, jobs[0].uses_gpu)
+    with executor.batch():
+        tasks = [[job.submit(executor, launcher, s) for s in job.stages or [None]] for job in jobs]
+    last = {}
+    for job, own_tasks in zip(jobs, tasks, strict=True):
+        last[job.number] = own_tasks[0]
+        if job.stages:
+            ids = [task.job_id for task in own_tasks]
+            say(
+                f"The folds and the refit of job {job.number} are Slurm jobs {ids[0]} to {ids[-1]}."
+            )
+            executor.update_parameters(slurm_dependency=f"afterany:{':'.join(ids)}")
+            last[job.number] = job.submit(executor, launcher)
+    return last
+
+
+def _executor(launcher: Any, uses_gpu: bool) -> Any:
+    params = {k: v for k, v in launcher.params.items() if uses_gpu or k not in _GPU_KEYS}
+    del params["split_folds"]
+    executor = submitit.AutoExecutor(
+        params.pop("submitit_folder"),
+        cluster="slurm",
+        slurm_max_num_timeout=params.pop("max_num_timeout"),
+    )
+    shared = {field.name for field in fields(BaseQueueConf)}
+    executor.update_parameters(
+        **{key if key in shared else f"slurm_{key}": value for key, value in params.items()}
+    )
+    return executor
