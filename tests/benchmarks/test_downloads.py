@@ -293,7 +293,7 @@ def test_a_track_is_found_as_people_keep_it(names):
         Path("mine", other).write_text("not this track's")
     mine, official = (describe_data(SemEval("subtask_b", f).load()) for f in ("mine", "semeval"))
     assert mine.splits == official.splits
-    Path("mine/SubtaskB_train.json").touch()
+    Path("mine", names[0]).with_suffix(".json").touch()
     with pytest.raises(UserError, match="several train files"):
         SemEval("subtask_b", "mine").load()
 

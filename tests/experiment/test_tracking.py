@@ -108,6 +108,7 @@ def test_wandb_agent_drives_the_example_and_hears_from_a_finished_run_too(files,
     orders = [
         {"type": "run", "run_id": f"run{n}", "args": arguments, "program": ""} for n in (1, 2)
     ]
+    sweep = {"state": "RUNNING", "config": json.dumps(example), "runs": {"edges": []}}
     heard = defaultdict(str)
 
     def respond(request):
@@ -122,7 +123,7 @@ def test_wandb_agent_drives_the_example_and_hears_from_a_finished_run_too(files,
         bucket = {"id": "b", "name": variables.get("name"), "config": "{}", "project": project}
         data = {
             "viewer": {"entity": "e", "username": "e", "flags": "{}"},
-            "project": {"sweep": {"name": "s", "state": "RUNNING", "config": json.dumps(example)}},
+            "project": {"sweep": sweep},
             "createAgent": {"agent": {"id": "a"}},
             "upsertBucket": {"bucket": bucket},
             "model": {"bucket": None},

@@ -66,8 +66,10 @@ def _job(launcher: Any, preview: Preview, number: int, overrides: list[str]) -> 
         if launcher.params["split_folds"] and (count := preview.fold_count(plan)):
             stages = [*(f"fold{fold}" for fold in range(1, count + 1)), "refit"]
         return _Job(number, overrides, plan.uses_gpu(), tuple(stages))
-    except Exception:  # It may need what only a node has. If not, it fails there, and says why.
-        return _Job(number, overrides)
+    except Exception as error:
+        # A wrong value fails on the node too, which reports it. A missing module may be there.
+        is_wrong = isinstance(error, UserError) and error.__cause__ is None
+        return _Job(number, overrides, uses_gpu=not is_wrong)
 
 
 def _submit_array(launcher: Any, jobs: list[_Job]) -> dict[int, Any]:
