@@ -7,6 +7,7 @@ defaults:
   - override hydra/job_logging: none
   - override hydra/hydra_logging: none
 
+name: null  # in tables and plots; unset, the experiment's
 normalise: true
 seed: 0
 split_seed: 0

@@ -6,14 +6,27 @@ from typing import TYPE_CHECKING, Any
 from tasklab.util import edits as _edits  # noqa: F401
 
 # isort: split
-from tasklab.api import load_run, run, table
+from tasklab.api import audit, check, evaluate, load_run, plot, predict, run, scan, table
 from tasklab.errors import UserError
 
 if TYPE_CHECKING:
     from tasklab.record.run import Run
 
 __version__ = "0.2.0"
-__all__ = ["Run", "UserError", "__version__", "load_run", "run", "table"]
+__all__ = [
+    "Run",
+    "UserError",
+    "__version__",
+    "audit",
+    "check",
+    "evaluate",
+    "load_run",
+    "plot",
+    "predict",
+    "run",
+    "scan",
+    "table",
+]
 
 
 def __getattr__(name: str) -> Any:

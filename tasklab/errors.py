@@ -14,11 +14,10 @@ class UserError(Exception):
 class Damaged(UserError):
     """A file of a run's record is not as it was written."""
 
-    def __init__(self, file: object, cause: object = "") -> None:
+    def __init__(self, file: object, cause: object = "", advice: str = "") -> None:
         reason = first_line(cause) if isinstance(cause, BaseException) else cause
-        super().__init__(
-            f"{file} is damaged ({reason}). Copy it again, or rerun the experiment with force=true."
-        )
+        advice = advice or "Copy it again, or rerun the experiment with force=true."
+        super().__init__(f"{file} is damaged ({reason}). {advice}")
 
 
 _DISK_ADVICE = {

@@ -122,7 +122,7 @@ def serve(respond, whole_request=False):
             if self.command != "HEAD":
                 self.wfile.write(body)
 
-        do_GET = do_HEAD = do_POST = answer
+        do_GET = do_HEAD = do_POST = do_PUT = answer
 
         def log_message(self, *_):
             pass

@@ -1,18 +1,17 @@
 """A dataset made of the user's own files."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
-
 from tasklab.benchmarks import LAYOUTS
-from tasklab.context import current
+from tasklab.benchmarks.base import split_off_test
 from tasklab.data.boundaries import BOUNDARY, read_boundaries
 from tasklab.data.corpus import Corpus
 from tasklab.data.labels import read_classes, require_labels
-from tasklab.data.reader import Reader
-from tasklab.data.rows import Row, RowFile, units_among
-from tasklab.data.splitting import hold_out
+from tasklab.data.large import read_sample
+from tasklab.data.reader import Reader, is_too_large
+from tasklab.data.rows import RowFile
 from tasklab.data.task import Task
 from tasklab.errors import require
 from tasklab.util.settings import FLAG, number, setting
@@ -33,6 +32,10 @@ class Files:
     name: str = setting("files", "In folders and tables.")
 
     def load(self) -> Corpus:
+        return self.load_sample({}, 0)
+
+    def load_sample(self, limits: Mapping[str, int], seed: int) -> Corpus:
+        """Only a file that is too large to hold is sampled here, by its groups."""
         require(self.train, "dataset=files needs a training file: add dataset.train=FILE.")
         require(
             not self.boundary or (self.human is None and not self.binary),
@@ -44,14 +47,16 @@ class Files:
         )
         locations = {"train": self.train, "dev": self.dev, "test": self.test}
         given = {split: location for split, location in locations.items() if location}
-        files = dict(zip(given, Reader(LAYOUTS, self.columns).read(*given.values()), strict=True))
+        reader = Reader(LAYOUTS, self.columns)
+        large = [s for s in given.keys() & limits.keys() if is_too_large(given[s])]
+        files = {s: read_sample(reader, [str(given[s])], limits[s], seed)[0] for s in large}
+        small = [split for split in given if split not in large]
+        files |= zip(small, reader.read(*(given[split] for split in small)), strict=True)
+        files = {split: files[split] for split in given}
         task = self._read_labels(list(files.values()))
-        notes = []
-        if self.test_share:
-            kept, held = self._split_off_test(files["train"].rows, task)
-            files["train"], files["test"] = (replace(files["train"], rows=r) for r in (kept, held))
-            notes.append(f"The test split is {self.test_share:.0%} of the training file.")
-        return Corpus.from_files(str(self.name), task, files, origin=str(self.train), notes=notes)
+        notes = split_off_test(files, task, self.test_share)
+        details = {"origin": str(self.train), "notes": notes, "limited": tuple(large)}
+        return Corpus.from_files(str(self.name), task, files, **details)
 
     def _read_labels(self, files: list[RowFile]) -> Task:
         if not self.boundary:
@@ -60,10 +65,3 @@ class Files:
         for file in files:
             read_boundaries(file)
         return BOUNDARY
-
-    def _split_off_test(self, rows: list[Row], task: Task) -> tuple[list[Row], list[Row]]:
-        units = units_among(rows)
-        labels = task.strata(np.array([row.label for row in rows]))
-        seed = current().split_seed
-        kept, held = hold_out(labels, units, self.test_share, seed, "dataset.test_share")
-        return [rows[position] for position in kept], [rows[position] for position in held]

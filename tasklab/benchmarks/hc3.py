@@ -3,12 +3,18 @@
 import ast
 import json
 import re
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
+from tasklab.benchmarks.base import Benchmark
+from tasklab.benchmarks.fetching import fetch_url, hub_url
 from tasklab.data.layout import Fields, Layout
 from tasklab.errors import UserError
 from tasklab.util.hashing import text_key
+from tasklab.util.settings import FLAG, setting
 
 _STRING = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\"""", re.DOTALL)
 
@@ -38,3 +44,23 @@ def _answers(cell: Any, where: str) -> Any:
 
 
 LAYOUT = Layout("HC3", ("human_answers", "chatgpt_answers"), _columns)
+
+
+@dataclass
+class Hc3(Benchmark):
+    """It has no splits of its own."""
+
+    chinese: bool = setting(False, "Download HC3-Chinese.", FLAG)
+
+    name = "hc3"
+    layout = LAYOUT
+
+    def stems(self) -> Mapping[str, Sequence[str]]:
+        return {"train": ["all", "train"]}
+
+    def fetch(self, split: str, folder: Path) -> list[str]:
+        dataset = "Hello-SimpleAI/HC3-Chinese" if self.chinese else "Hello-SimpleAI/HC3"
+        return fetch_url(hub_url(dataset, "all.jsonl"), folder)
+
+    def _variant(self) -> str:
+        return "-chinese" if self.chinese else ""

@@ -1,7 +1,12 @@
 """MAGE (Li et al., 2024), in which the label 1 means human."""
 
 import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
 
+from tasklab.benchmarks.base import Benchmark
+from tasklab.benchmarks.fetching import fetch_url, hub_url
 from tasklab.data.layout import Fields, Layout
 
 _SOURCE = re.compile(
@@ -24,3 +29,20 @@ LAYOUT = Layout(
     lambda _, records: any(_columns(fields, where) for where, fields in records),
     human_labels=(1, 0),
 )
+_FILES = {"train": "train", "dev": "valid", "test": "test"}
+_FILES |= {"ood": "test_ood_set_gpt", "ood_para": "test_ood_set_gpt_para"}
+
+
+@dataclass
+class Mage(Benchmark):
+    name = "mage"
+    layout = LAYOUT
+    official = ("balanced_accuracy", "auroc")
+
+    def stems(self) -> Mapping[str, Sequence[str]]:
+        return {split: [stem] for split, stem in _FILES.items()} | {
+            "dev": ["valid", "validation", "dev"]
+        }
+
+    def fetch(self, split: str, folder: Path) -> list[str]:
+        return fetch_url(hub_url("yaful/MAGE", f"{_FILES[split]}.csv"), folder)

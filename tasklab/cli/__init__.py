@@ -11,14 +11,16 @@ from tasklab.errors import require, suggestion
 
 VERBS = {
     "list": "Show the experiments, datasets, features and heads",
+    "table": "Compare runs",
+    "export": "Write the leaderboard submission",
+    "score": "Score predictions as the organisers do",
+    "evaluate": "Score saved detectors on other corpora",
+    "plot": "Draw ROC curves, learning curves and the like",
     "download": "Fetch what an experiment needs, for nodes without internet",
     "check": "Describe data files, their duplicates and their shortcuts",
-    "table": "Compare runs",
     "predict": "Apply a run's detector to a file",
     "scan": "Mark the machine-written sentences of documents",
     "audit": "Attack a run's detector, and count whom it accuses",
-    "export": "Write the leaderboard submission",
-    "score": "Score predictions as the organisers do",
     "generate": "Write the machine side of a parallel or mixed corpus",
     "compare": "Show how the two sides of a corpus differ",
 }

@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, Namespace
 
 from tasklab.cli import options
-from tasklab.tools.check import check
+from tasklab.tools.check import Check
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -13,5 +13,5 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def main(arguments: Namespace) -> None:
-    for line in check(arguments.files, arguments.column, arguments.human, arguments.binary):
+    for line in Check(arguments.files, arguments.column, arguments.human, arguments.binary).lines():
         print(line)

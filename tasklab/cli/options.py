@@ -8,7 +8,7 @@ from typing import Any, get_args
 from tasklab.util.settings import default_of
 
 
-def _mapping(text: str) -> tuple[str, str]:
+def mapping(text: str) -> tuple[str, str]:
     ours, equals, theirs = text.partition("=")
     if not (equals and theirs):
         raise ArgumentTypeError(f"write it as text=NAME, not {text!r}")
@@ -39,7 +39,7 @@ def add_settings(parser: ArgumentParser, owner: type) -> None:
                 {"type": _listed(kind), "metavar": "A,B,..."},
                 ", ".join(map(str, default)),
             )
-        if default is not None and kind is not bool:
+        if default not in (None, "") and kind is not bool:
             meaning += f" Default: {default}"
         name = f"--{declared.name.replace('_', '-')}"
         parser.add_argument(name, default=SUPPRESS, help=meaning.replace("%", "%%"), **how)
@@ -51,7 +51,11 @@ def given(arguments: Namespace, owner: type) -> dict[str, Any]:
 
 
 def add_run_argument(parser: ArgumentParser) -> None:
-    parser.add_argument("run", metavar="RUN", help="a run's folder")
+    parser.add_argument("run", metavar="RUN", help="a run's folder, or its hash")
+    add_trust_option(parser)
+
+
+def add_trust_option(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--trust",
         action="append",
@@ -66,7 +70,7 @@ def add_column_option(parser: ArgumentParser) -> None:
         "--column",
         action="append",
         default=[],
-        type=_mapping,
+        type=mapping,
         metavar="OURS=YOURS",
         help="read a column under another name, such as text=essay; may be repeated",
     )

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from tasklab.cli import options
 from tasklab.record.run import Run
-from tasklab.tools.predict import predict
-from tasklab.util.console import say
+from tasklab.tools.predict import Prediction
+from tasklab.util.console import printable, say
 from tasklab.util.files import json_lines
 
 
@@ -21,7 +21,10 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def main(arguments: Namespace) -> None:
     run, output = Run(arguments.run, arguments.trust), arguments.output
-    rows, notes = predict(run, arguments.file, output, arguments.column, arguments.judge_all)
-    if not output:
-        print(json_lines(rows), end="")
-    say("\n".join(notes))
+    prediction = Prediction(run, arguments.file, arguments.column, arguments.judge_all)
+    if output:
+        prediction.write(output)
+    else:
+        for rows in prediction.pieces():
+            print(json_lines(rows), end="")
+    say("\n".join([*prediction.summary, *([f"Wrote {printable(output)}"] if output else [])]))

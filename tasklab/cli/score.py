@@ -6,9 +6,11 @@ from pathlib import Path
 
 from tasklab.benchmarks.semeval.scorer import SUBTASKS
 from tasklab.cli import options
+from tasklab.evaluation.tasks.boundary import BoundaryEvaluation
+from tasklab.evaluation.tasks.classes import ClassEvaluation
 from tasklab.tools.score import score
 
-_TITLES = {"accuracy": "accuracy", "macro_f1": "macro-F1", "micro_f1": "micro-F1", "mae": "MAE"}
+_METRICS = {**ClassEvaluation.metrics, **BoundaryEvaluation.metrics}
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -18,7 +20,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--gold", type=Path, required=True, help="a file, or the gold folder")
     parser.add_argument(
         "--subtask",
-        choices=SUBTASKS,
+        choices=(*SUBTASKS, "raid", "pan"),
         type=str.lower,
         help="default: from the file names, or else from the gold labels",
     )
@@ -35,5 +37,6 @@ def main(arguments: Namespace) -> None:
         return
     for name, metrics in scores.items():
         print(
-            f"{name}:", ", ".join(f"{_TITLES[key]} {value:.5f}" for key, value in metrics.items())
+            f"{name}:",
+            ", ".join(f"{_METRICS[key].title} {value:.5f}" for key, value in metrics.items()),
         )

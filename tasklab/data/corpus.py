@@ -6,6 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
@@ -46,6 +47,10 @@ class Corpus:
     readings: dict[str, str] = field(default_factory=dict)
     """The same in words."""
     notes: list[str] = field(default_factory=list)
+    benchmark: str | None = None
+    """One with an official metric of its own."""
+    files: dict[str, str] = field(default_factory=dict)
+    """By split: the name of its file."""
 
     @classmethod
     def from_rows(
@@ -80,6 +85,7 @@ class Corpus:
             {split: file.rows for split, file in files.items()},
             label_maps={split: file.label_map for split, file in files.items()},
             readings={split: file.reading for split, file in files.items()},
+            files={split: Path(file.name).name for split, file in files.items()},
             **details,
         )
 
@@ -88,16 +94,13 @@ class Corpus:
         return self.splits["train"]
 
     def limit(self, each: int | None, train: int | None, seed: int) -> Corpus:
-        for key, size in (("dataset.limit", each), ("dataset.train_limit", train)):
-            if size is not None:
-                whole().check(key, size)
-        samples = {}
+        samples, sizes = {}, limits_of(each, train)
         for name, rows in self.splits.items():
-            size = min(each or len(rows), (train if name == "train" else None) or len(rows))
+            size = sizes.get(name, len(rows))
             if size < len(rows):
                 labels = numbers(rows, "label") if is_labelled(rows) else np.zeros(len(rows))
                 samples[name] = take(rows, sample(self.task.strata(labels), size, seed))
-        return replace(self, splits={**self.splits, **samples}, limited=tuple(samples))
+        return replace(self, splits={**self.splits, **samples}, limited=(*self.limited, *samples))
 
     def require_independent_rows(self) -> None:
         """Refuse a split whose rows are mostly copies of a few texts."""
@@ -135,6 +138,24 @@ class Corpus:
         """Whether these are a track's complete files, so that published scores compare."""
         sizes = tuple(len(rows) for rows in self.splits.values())
         return not self.limited and sizes == self.official_rows
+
+
+def limits_of(each: int | None, train: int | None) -> dict[str, int]:
+    """The most rows of each split that has a limit."""
+    for key, size in (("dataset.limit", each), ("dataset.train_limit", train)):
+        if size is not None:
+            whole().check(key, size)
+    limits = dict.fromkeys(SPLITS, each) if each else {}
+    return limits | ({"train": min(train, each or train)} if train else {})
+
+
+def load_corpus(source: Source, keys: Mapping[str, Any], seed: int) -> Corpus:
+    """`keys` are those under `dataset`. A source with `load_sample` need not read it all."""
+    limits = keys.get("limit"), keys.get("train_limit")
+    sample_of = getattr(source, "load_sample", None)
+    return (sample_of(limits_of(*limits), seed) if sample_of else source.load()).limit(
+        *limits, seed
+    )
 
 
 def _with_own_groups(splits: Mapping[str, Sequence[Row]]) -> dict[str, Sequence[Row]]:

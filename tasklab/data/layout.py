@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from tasklab.data.formats.records import Record
@@ -21,6 +22,10 @@ class Layout:
     human_labels: tuple[int, ...] = (0,)
     """What may mean human, where labels are numbers. The file's other columns decide."""
     has_ids: bool = True
+    slices: tuple[str, ...] = ()
+    """Further columns, by whose values scores are broken down."""
+    label_files: Callable[[Path], Sequence[Path]] = lambda path: ()
+    """Where a file without labels may have them, by id."""
 
     def fits(self, found: Collection[str], records: Sequence[Record]) -> bool:
         return set(found).issuperset(self.headers) and self.confirms(found, records)

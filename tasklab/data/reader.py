@@ -9,10 +9,12 @@ from pathlib import Path
 from tasklab.data import authorship
 from tasklab.data.cells import cell, listed, rows_of
 from tasklab.data.formats import HUB_PREFIX, STANDARD_INPUT, has_typed_values, read_records
+from tasklab.data.formats.decoding import MAX_FILE_BYTES
 from tasklab.data.formats.documents import READERS, documents_in, read_document
+from tasklab.data.formats.in_memory import InMemory
 from tasklab.data.formats.records import Record, column_name, suffix_of
 from tasklab.data.layout import Layout
-from tasklab.data.names import label_key, names_a_machine
+from tasklab.data.names import as_name, label_key, names_a_machine
 from tasklab.data.rows import Row, RowFile
 from tasklab.errors import UserError, require
 from tasklab.util.console import printable, say
@@ -38,6 +40,10 @@ class Reader:
     """A missing text is then an empty one."""
     problems: list[str] | None = None
     """If given, a file that cannot be read is put here, and the rest go on."""
+    slices: Collection[str] = ()
+    """Columns to break scores down by, where a file has them, beside its layout's."""
+    is_lenient: bool = False
+    """It is one of several readers, so a mapped column may be in another's file."""
     skipped: list[str] = field(default_factory=list)
 
     def __post_init__(self) -> None:
@@ -56,27 +62,45 @@ class Reader:
         of_layouts = (name for layout in self.layouts for name in layout.headers)
         return {*self._known, *(theirs for _, theirs in self._mapped), *of_layouts}
 
+    def name_for(self, ours: str) -> str:
+        return next((theirs for mapped, theirs in self._mapped if mapped == ours), ours)
+
     def read(self, *locations: Location) -> list[RowFile]:
         """All the files of a command at once, since a mapped column need be in only one."""
         files = []
-        for location in map(str, locations):
+        for given in locations:
+            location = os.fspath(given)
             with self._noting_problems():
                 files.append(self._read(location))
-        for ours, theirs in self._mapped if self._found else ():
-            if not any(theirs in found for found in self._found.values()):
-                raise self._no_column(next(iter(self._found)), ours, theirs)
+        if not self.is_lenient:
+            self.require_columns([self])
         return files
+
+    @staticmethod
+    def require_columns(readers: Sequence["Reader"], slices: Sequence[str] = ()) -> None:
+        """Each column that the user named must be in some file that these have read."""
+        first, found = readers[0], {c for r in readers for has in r._found.values() for c in has}
+        for ours, theirs in (
+            [*first._mapped, *(("a slice", name) for name in slices)] if first._found else ()
+        ):
+            if theirs not in found:
+                raise first._no_column(next(iter(first._found)), ours, theirs)
 
     def _read(self, location: str) -> RowFile:
         # Path.expanduser raises on Word's `~$essay.docx`.
         path = Path(os.path.expanduser(location))
-        if location != STANDARD_INPUT and not location.startswith(HUB_PREFIX):
+        if is_on_disk(location):
             require(path.exists(), f"{location} does not exist. Check the path.")
             if path.is_dir():
                 return self._folder(location, path)
             if suffix_of(location) in READERS:
                 row = Row(_as_text(location), read_document(path), where=_as_text(location))
                 return RowFile(location, [row], are_documents=True)
+            require(
+                not is_too_large(location),
+                f"{location} is larger than the limit of {MAX_FILE_BYTES >> 30} GiB. Use a sample "
+                "(dataset.limit), or split it. `predict` and `evaluate` take any size.",
+            )
         return self.from_records(read_records(location, self.headers), location)
 
     def _folder(self, location: str, folder: Path) -> RowFile:
@@ -101,10 +125,10 @@ class Reader:
     def from_records(self, source: Iterable[Record], name: str) -> RowFile:
         records = list(source)
         require(records, f"{name} holds no rows.")
+        records, layout = self._laid_out(records, name)
         found = self._found[name] = {column for _, fields in records for column in fields}
         names = {ours: ours for ours in self._known}
         names |= {ours: theirs for ours, theirs in reversed(self._mapped) if theirs in found}
-        layout = next((layout for layout in self.layouts if layout.fits(found, records)), None)
         if layout:
             records = [(at, layout.columns(fields, at) | fields) for at, fields in records]
             names |= {} if layout.has_ids or names["id"] != "id" else {"id": ""}
@@ -122,11 +146,28 @@ class Reader:
         )
         require(pairs, f"{name} holds no rows.")
         rows = [row for row, _ in pairs]
+        if slices := [n for n in (*(layout.slices if layout else ()), *self.slices) if n in found]:
+            for row, fields in pairs:
+                row.slices = {n: as_name(cell(fields, n, lenient=True)) or None for n in slices}
         file = RowFile(name, rows, layout=layout.name if layout else None)
         file.human_labels = layout.human_labels if layout else file.human_labels
         file.has_ids = any(fields.get(names["id"]) not in (None, "") for _, fields in records)
         file.witnesses = list(_witnesses(pairs, names, found))
         return file
+
+    def layout_of(self, records: Sequence[Record]) -> Layout | None:
+        found = {column for _, fields in records for column in fields}
+        return next((layout for layout in self.layouts if layout.fits(found, records)), None)
+
+    def _laid_out(self, records: list[Record], name: str) -> tuple[list[Record], Layout | None]:
+        """With the labels that a benchmark keeps in a second file, if that has every row's."""
+        if is_on_disk(name) and records[0][1].keys() == {"id", "text"}:
+            for layout in self.layouts:
+                for path in filter(Path.is_file, layout.label_files(Path(name).expanduser())):
+                    labels = {str(f.get("id")): f for _, f in read_records(path, self.headers)}
+                    if all(str(fields.get("id")) in labels for _, fields in records):
+                        return [(at, labels[str(f["id"])] | f) for at, f in records], layout
+        return records, self.layout_of(records)
 
     def _no_column(self, name: str, ours: str, theirs: str) -> UserError:
         has = listed(self._found[name])
@@ -140,6 +181,21 @@ class Reader:
             if self.problems is None:
                 raise
             self.problems.append(str(problem))
+
+
+def is_on_disk(location: str) -> bool:
+    return not (
+        isinstance(location, InMemory)
+        or location == STANDARD_INPUT
+        or location.startswith(HUB_PREFIX)
+    )
+
+
+def is_too_large(location: Location) -> bool:
+    """To be read whole. Packed text takes at least three times its size."""
+    path = Path(os.path.expanduser(location))
+    size = path.stat().st_size if is_on_disk(os.fspath(location)) and path.is_file() else 0
+    return size * (3 if path.suffix.casefold() == ".gz" else 1) > MAX_FILE_BYTES
 
 
 def _as_text(path: Location) -> str:

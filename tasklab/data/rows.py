@@ -11,6 +11,7 @@ import numpy as np
 
 from tasklab.data.authorship import Witness
 from tasklab.text.duplicates import Sketches
+from tasklab.util.hashing import digest, texts_digest
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -19,6 +20,7 @@ else:
     Dataset = Any  # For annotations. Importing it takes a second.
 
 UNREAD = "none"
+SLICE = "slice:"
 
 
 @dataclass(slots=True)
@@ -34,6 +36,8 @@ class Row:
     """The file and line, for messages."""
     extras: dict[str, Any] | None = None
     """Further columns that were asked for. A blank one is None."""
+    slices: dict[str, str | None] | None = None
+    """Those by which scores are broken down, such as `attack`."""
 
 
 @dataclass(eq=False)
@@ -86,6 +90,10 @@ def to_dataset(rows: Sequence[Row]) -> Dataset:
         "signature": pa.array(map(np.ndarray.tobytes, sketches.signatures), pa.binary()),
         "unit": pa.array(sketches.units(groups)),
     }
+    for name in dict.fromkeys(name for row in rows for name in row.slices or ()):
+        columns[SLICE + name] = pa.array(
+            [(row.slices or {}).get(name) for row in rows], pa.string()
+        )
     return _wrap(pa.table(columns))
 
 
@@ -118,6 +126,12 @@ def ids_of(rows: Dataset) -> list[int | str]:
     """The ids, with the type that they came with."""
     pairs = zip(column(rows, "id"), column(rows, "id_is_number"), strict=True)
     return [int(row_id) if is_number else row_id for row_id, is_number in pairs]
+
+
+def content_hash(rows: Dataset) -> str:
+    fields = [column(rows, field) for field in ("label", "model", "source", "group")]
+    slices = [column(rows, name) for name in rows.column_names if name.startswith(SLICE)]
+    return digest([ids_of(rows), texts_digest(column(rows, "text")), fields + slices])
 
 
 def is_labelled(rows: Dataset) -> bool:

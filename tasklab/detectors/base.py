@@ -85,6 +85,11 @@ class Detector(ABC):
         """Whether it would, if it had one."""
         return any(map(components.uses_gpu, self.parts()))
 
+    def trust(self) -> list[str | type]:
+        """What a saved copy of it needs to be trusted with."""
+        named = (path for part in self.parts() for path in components.named_code(part))
+        return [*map(type, self.parts()), *(path.rpartition(".")[0] for path in named)]
+
     def report(self) -> dict[str, Any]:
         """What the record should say of the fit."""
         return {}

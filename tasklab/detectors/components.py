@@ -15,9 +15,11 @@ from tasklab.context import current
 from tasklab.contracts import Component, Prepared
 from tasklab.detectors.description import Part
 from tasklab.detectors.format1_source import source_digest
-from tasklab.detectors.user_code import class_digest
+from tasklab.detectors.user_code import class_digest, is_installed
 from tasklab.errors import UserError, first_line, require
 from tasklab.util.files import file_digest, read_json, write_json
+from tasklab.util.hashing import digest
+from tasklab.util.imports import import_object
 from tasklab.util.settings import from_tagged, shown_settings, tagged, whole_numbers
 
 AnyComponent = TypeVar("AnyComponent", bound=Component)
@@ -44,6 +46,7 @@ KINDS = {
     "mlp": "tasklab.heads.mlp:Mlp",
     "naive_bayes": "tasklab.heads.naive_bayes:NaiveBayes",
     "radar": "tasklab.heads.radar:Radar",
+    "sklearn": "tasklab.heads.sklearn:Sklearn",
     "svm": "tasklab.heads.svm:Svm",
     "tagger": "tasklab.heads.tagger:TokenTagger",
     "threshold": "tasklab.heads.threshold:Threshold",
@@ -120,6 +123,8 @@ def describe(component: Component) -> Part:
     else:
         exact = {name: _with_file_digests(tagged(v)) for name, v in settings_of(component).items()}
         resolved = {name: v for name, v in exact.items() if v != settings[name]} | resolved
+    if named := named_code(component):
+        resolved |= {"code": digest([_named_digest(path) for path in named])}
     part = Part(name_of(component), settings, resolved, code_of(component))
     filled = part.filled_settings()
     shown = {key: filled[key] for key in shown_settings(component) if filled[key]}
@@ -128,6 +133,20 @@ def describe(component: Component) -> Part:
         f"{k}={v[:8] if k.endswith('revision') else v}" for k, v in shown.items()
     )
     return part
+
+
+def named_code(component: object) -> list[str]:
+    """The import paths, outside tasklab and scikit-learn, in a built-in component's settings."""
+    paths: list[str] = getattr(component, "imports", list)() if is_built_in(component) else []
+    return [path for path in paths if not path.startswith("sklearn.")]
+
+
+def _named_digest(path: str) -> str:
+    value = import_object(path)
+    module = sys.modules[value.__module__]
+    if is_installed(getattr(module, "__file__", None) or ""):
+        return str(getattr(sys.modules[module.__name__.partition(".")[0]], "__version__", ""))
+    return class_digest(value)
 
 
 def title_of(component: object) -> str:
@@ -204,21 +223,26 @@ def load(folder: Path, trust: Trust) -> Any:
         require(kind in KINDS, f"{folder} holds a component of kind {kind!r}: upgrade tasklab.")
         cls = _import_class(KINDS[kind])
     component = cls(**from_tagged(manifest["settings"]))
+    for path in named_code(component):
+        _require_trust(path.rpartition(".")[0], trust)
     component.load(state_folder(folder))
     return component
 
 
-def _trusted_class(path: str, trust: Trust) -> Any:
-    for cls in trust:
-        if isinstance(cls, type) and _class_path(cls) == path:
-            return cls
-    module = path.partition(":")[0]
+def _require_trust(module: str, trust: Trust) -> None:
     require(
         module in trust,
         f"This detector needs code from the module {module!r}. If you trust it, add "
         f"`--trust {module}` (from Python, trust=[{module!r}]).",
     )
     allow_imports_from_here()
+
+
+def _trusted_class(path: str, trust: Trust) -> Any:
+    for cls in trust:
+        if isinstance(cls, type) and _class_path(cls) == path:
+            return cls
+    _require_trust(module := path.partition(":")[0], trust)
     try:
         cls = _import_class(path)
     except (ImportError, AttributeError) as error:

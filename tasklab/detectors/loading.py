@@ -33,7 +33,7 @@ def seal(folder: Path, detector: Detector, trained_on: Sequence[str]) -> Detecto
     """Add the checks to a detector that was just saved. Returns it as reopened."""
     probes = _probes_of(detector, trained_on)
     write_json(folder / _CHECKS, {"files": checksums(folder), "probes": probes and asdict(probes)})
-    reopened = _restore(folder, [type(part) for part in detector.parts()])
+    reopened = _restore(folder, detector.trust())
     require(
         probes is None or probes.match(reopened),
         "The saved detector does not score texts as the trained one did. In your own components, "

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from msgspec import Struct
 
-from tasklab.data.rows import Dataset, column, numbers
+from tasklab.evaluation.facts import Facts
 from tasklab.evaluation.intervals import wilson
 from tasklab.evaluation.tasks.base import Evaluation, Scores
 
@@ -32,12 +32,12 @@ class Assessment:
 
 
 def assess(
-    evaluation: Evaluation, rows: Dataset, probabilities: np.ndarray, languages: Mapping[str, str]
+    evaluation: Evaluation, facts: Facts, probabilities: np.ndarray, languages: Mapping[str, str]
 ) -> Assessment:
     """`languages` gives the language that a `source` stands for."""
-    truth = numbers(rows, "label")
+    truth = facts.labels
     scores = evaluation.score(truth, probabilities)
-    bounds = evaluation.intervals(truth, probabilities, numbers(rows, "unit"))
+    bounds = evaluation.intervals(truth, probabilities, facts.units)
 
     def sliced(members: np.ndarray) -> Slice:
         found, count = evaluation.score(truth[members], probabilities[members]), int(members.sum())
@@ -51,25 +51,25 @@ def assess(
         evaluation.confusion(truth, evaluation.task.decode(probabilities)),
         {
             kind: {name: sliced(members) for name, members in slices.items()}
-            for kind, slices in _slices(rows, languages).items()
+            for kind, slices in _slices(facts, languages).items()
         },
     )
 
 
-def _slices(rows: Dataset, language_of: Mapping[str, str]) -> dict[str, dict[str, np.ndarray]]:
-    sources = column(rows, "source")
-    languages = [language_of.get((source or "").casefold()) for source in sources]
-    columns = {"source": sources, "generator": column(rows, "model")}
+def _slices(facts: Facts, language_of: Mapping[str, str]) -> dict[str, dict[str, np.ndarray]]:
+    columns = dict(facts.columns)
+    languages = [language_of.get((source or "").casefold()) for source in columns["source"]]
     if set(languages) - {None, "english"}:
         columns["language"] = languages
     slices = {kind: _by_value(values) for kind, values in columns.items() if any(values)}
-    words = [len(text.split()) for text in column(rows, "text")]
-    bands = np.searchsorted(_LENGTH_BOUNDS, words, side="right")
+    bands = np.searchsorted(_LENGTH_BOUNDS, facts.words, side="right")
     slices["length"] = {f"{_LENGTH_NAMES[band]} words": bands == band for band in np.unique(bands)}
     return slices
 
 
 def _by_value(values: list[str | None]) -> dict[str, np.ndarray]:
     common = {value for value, _ in Counter(values).most_common(_MAX_SLICES)}
-    names = np.array([(v or "(unknown)") if v in common else "(other)" for v in values], object)
-    return {name: names == name for name in sorted(set(names))}
+    names = [(v or "(unknown)") if v in common else "(other)" for v in values]
+    numbers = {name: number for number, name in enumerate(sorted(set(names)))}
+    coded = np.array([numbers[name] for name in names])
+    return {name: coded == number for name, number in numbers.items()}

@@ -1,7 +1,7 @@
 """95% intervals, from resampling units: duplicates and groups are drawn together."""
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import TypedDict
 
 import numpy as np
@@ -13,15 +13,26 @@ def resampled(
     scores_of: Callable[[np.ndarray], Mapping[str, float]], units: np.ndarray
 ) -> dict[str, list[float]]:
     """`scores_of` is given how many times each row was drawn."""
-    distinct, unit_of_row = np.unique(units, return_inverse=True)
-    generator = np.random.default_rng(0)
     draws = defaultdict(list)
-    for _ in range(RESAMPLES):
-        drawn = generator.integers(len(distinct), size=len(distinct))
-        weights = np.bincount(drawn, minlength=len(distinct))[unit_of_row]
+    for weights in _resamples(units):
         for name, value in scores_of(weights).items():
             draws[name].append(value)
     return {name: np.percentile(values, [2.5, 97.5]).tolist() for name, values in draws.items()}
+
+
+def resampled_p_value(gap_of: Callable[[np.ndarray], float], units: np.ndarray) -> float:
+    """Two-sided: twice the share of resamples in which a gap vanishes or turns round."""
+    gaps = np.array(list(map(gap_of, _resamples(units))))
+    gaps = gaps[~np.isnan(gaps)].round(12)
+    return float(min(1, 2 * (min((gaps <= 0).sum(), (gaps >= 0).sum()) + 1) / (len(gaps) + 1)))
+
+
+def _resamples(units: np.ndarray) -> Iterator[np.ndarray]:
+    distinct, unit_of_row = np.unique(units, return_inverse=True)
+    generator = np.random.default_rng(0)
+    for _ in range(RESAMPLES):
+        drawn = generator.integers(len(distinct), size=len(distinct))
+        yield np.bincount(drawn, minlength=len(distinct))[unit_of_row]
 
 
 class Rate(TypedDict):

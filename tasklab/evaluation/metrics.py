@@ -70,6 +70,12 @@ def label_scores(confusion: np.ndarray) -> dict[str, float]:
     return {"accuracy": accuracy, "macro_f1": macro_f1, "micro_f1": accuracy}
 
 
+def f1_score(is_machine: np.ndarray, is_flagged: np.ndarray, weights: np.ndarray | None) -> float:
+    """Of the machine class. 0 where no row is a machine's or flagged."""
+    (_, accused), (missed, caught) = confusion_matrix(1 * is_machine, 1 * is_flagged, 2, weights)
+    return float(2 * caught / (2 * caught + accused + missed or 1))
+
+
 def balanced_accuracy(confusion: np.ndarray) -> float:
     """The mean of the classes' recalls."""
     rows = confusion.sum(axis=1)

@@ -80,6 +80,11 @@ def command_line(overrides: Sequence[str], config_dir: Path | None) -> str:
     return shlex.join(["python", "-m", "tasklab", *flags, *own_overrides(overrides)])
 
 
+def experiment_in(command: str | None) -> str | None:
+    found = re.findall(r"(?<![\w.])experiment=([\w./-]+)", command or "")
+    return found[-1] if found else None
+
+
 def config_dir_of(hydra: Any) -> Path | None:
     """The `--config-dir` of the command that Hydra is running."""
     given = (s for s in hydra.runtime.config_sources if s.provider == "command-line")

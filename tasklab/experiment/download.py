@@ -12,8 +12,7 @@ def download(overrides: list[str], config_dir: Path | None = None) -> None:
     plan = make_plan(compose_config(overrides, config_dir), config_dir=config_dir)
 
     def fetch_data() -> None:
-        getattr(plan.source, "download", lambda: None)()
-        plan.source.load()
+        getattr(plan.source, "download", plan.source.load)()
 
     # A login node has no GPU to check the trainer's settings against.
     with using(**plan.context() | {"trainer": {}}):

@@ -103,7 +103,7 @@ class Fitter:
         with self.workspace.stage_lock("refit"):
             if outcome := self.workspace.recall("refit"):
                 with suppress(UserError):  # Its files are damaged, so it is fitted again.
-                    saved = load_detector(folder, [type(part) for part in self.template.parts()])
+                    saved = load_detector(folder, self.template.trust())
                     say("The fit on the whole training split was made earlier")
                     journal.fitted = outcome["fitted"]
                     journal.tallies.add_stored(outcome["tallies"])

@@ -6,7 +6,7 @@ import re
 from importlib.metadata import distribution, version
 
 from tasklab.data.corpus import Corpus
-from tasklab.data.rows import column, ids_of
+from tasklab.data.rows import content_hash, ids_of
 from tasklab.detectors import components
 from tasklab.detectors.base import current_code
 from tasklab.evaluation.folds import Fold
@@ -14,7 +14,7 @@ from tasklab.experiment.plan import Plan
 from tasklab.models.devices import device_name, precision
 from tasklab.record.schema import FORMAT, Data, Folding, Protocol, Setup, Split, run_hash
 from tasklab.util.edits import IS_CHECKOUT, git
-from tasklab.util.hashing import digest, texts_digest
+from tasklab.util.hashing import digest
 
 _LIBRARIES = (
     *("tasklab", "torch", "pytorch-lightning", "transformers", "sentence-transformers"),
@@ -36,6 +36,7 @@ def describe_run(plan: Plan, corpus: Corpus) -> Setup:
         name=f"{readable[:80]}-{hashed}",
         hash=hashed,
         method=method,
+        title=plan.name or method,
         dataset=data,
         detector=detector,
         protocol=protocol,
@@ -50,15 +51,14 @@ def describe_run(plan: Plan, corpus: Corpus) -> Setup:
 def describe_data(corpus: Corpus) -> Data:
     splits = {}
     for name, rows in corpus.splits.items():
-        ids = ids_of(rows)
-        fields = [column(rows, field) for field in ("label", "model", "source", "group")]
         splits[name] = Split(
             rows=len(rows),
             limited=name in corpus.limited,
             class_counts=corpus.class_counts(name),
             label_map=corpus.label_maps.get(name, {}),
-            ids_hash=digest(ids),
-            hash=digest([ids, texts_digest(column(rows, "text")), fields]),
+            ids_hash=digest(ids_of(rows)),
+            hash=content_hash(rows),
+            file=corpus.files.get(name, ""),
         )
     return Data(
         name=corpus.name,
@@ -71,6 +71,7 @@ def describe_data(corpus: Corpus) -> Data:
         label_map=splits["train"].label_map,
         labels_read=corpus.readings,
         splits=splits,
+        benchmark=corpus.benchmark,
     )
 
 

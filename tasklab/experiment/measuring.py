@@ -7,12 +7,12 @@ from itertools import compress
 import numpy as np
 from msgspec.structs import asdict
 
-from tasklab.benchmarks.semeval.tracks import LANGUAGES
+from tasklab.benchmarks.official import assess_on
 from tasklab.data.corpus import Corpus
 from tasklab.data.rows import column, is_labelled, numbers
 from tasklab.detectors.base import Detector
 from tasklab.detectors.scope import Scope
-from tasklab.evaluation.assessment import assess
+from tasklab.evaluation.facts import Facts
 from tasklab.evaluation.folds import Fold
 from tasklab.evaluation.metrics import per_class
 from tasklab.evaluation.overlap import data_notes, overlap
@@ -32,7 +32,7 @@ def measure(
     evaluation, labels = evaluation_of(corpus.task), numbers(corpus.train, "label")
     with journal.timing("evaluate"):
         found = {
-            split: assess(evaluation, rows, probabilities, LANGUAGES)
+            split: assess_on(corpus.benchmark, evaluation, Facts.of(rows), probabilities)
             for split, probabilities in predicted.items()
             if is_labelled(rows := corpus.rows_of(split))
         }

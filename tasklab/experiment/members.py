@@ -9,11 +9,11 @@ from omegaconf import DictConfig, OmegaConf
 
 from tasklab.errors import UserError, require
 from tasklab.experiment.agent import is_agents_run
-from tasklab.experiment.configs import compose_config
+from tasklab.experiment.configs import compose_config, experiment_in
 
 # One dataset, one set of folds and one place for results: these come from the ensemble alone.
 SHARED_KEYS = ("dataset", "cv", "split_seed", "wandb", "results_dir", "cache_dir", "force")
-_OWN_KEYS = ("ensemble", "calibration", "seed", "trainer", "normalise", "augment")
+_OWN_KEYS = ("ensemble", "calibration", "seed", "trainer", "normalise", "augment", "name")
 
 
 def member_configs(config: Mapping[str, Any], config_dir: Path | None) -> list[DictConfig]:
@@ -81,6 +81,7 @@ def _compose(member: str, config: Mapping[str, Any], config_dir: Path | None) ->
         raise UserError(f"ensemble.members, {member!r}: {error}") from error
     for key in (*SHARED_KEYS, "seed"):
         OmegaConf.update(composed, key, literal(config[key]), merge=False, force_add=True)
+    composed.name = composed.name or literal(experiment_in(" ".join(words)) or member)
     if is_agents_run():  # The agent's one W&B run is the ensemble's.
         composed.wandb.mode = "disabled"
     for key, value in config["trainer"].items():

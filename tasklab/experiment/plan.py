@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, cast
 
@@ -11,9 +11,10 @@ from hydra.utils import get_object, instantiate
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
+from tasklab.benchmarks.files import Files
 from tasklab.context import default_cache_dir
 from tasklab.contracts import Extractor, Head
-from tasklab.data.corpus import Corpus, Source
+from tasklab.data.corpus import Corpus, Source, load_corpus
 from tasklab.detectors import components
 from tasklab.detectors.base import Detector
 from tasklab.detectors.boundary import BoundaryPipeline
@@ -21,6 +22,7 @@ from tasklab.detectors.ensemble import Ensemble, Member
 from tasklab.detectors.pipeline import Pipeline
 from tasklab.errors import UserError, first_line, require, suggestion
 from tasklab.evaluation.folds import Scheme
+from tasklab.experiment.configs import experiment_in
 from tasklab.experiment.members import literal, member_configs, model_pairs
 from tasklab.experiment.tracking import Tracking
 from tasklab.util.settings import FLAG, check_settings, choice, whole
@@ -28,7 +30,7 @@ from tasklab.util.settings import FLAG, check_settings, choice, whole
 # Every other top-level key is an extractor, which is what makes `glove.dim=100` work.
 _KEYS = (
     *("dataset", "head", "cv", "calibration", "augment", "normalise", "seed", "split_seed"),
-    *("trainer", "wandb", "results_dir", "cache_dir", "force"),
+    *("trainer", "wandb", "results_dir", "cache_dir", "force", "name"),
 )
 _SHARED_DATASET_KEYS = ("limit", "train_limit", "suggests")
 _TRAINER_KEYS = {"accelerator", "devices", "precision", "max_epochs", "checkpoint_minutes"}
@@ -49,6 +51,7 @@ class Plan:
     results_dir: Path
     cache_dir: Path
     force: bool
+    name: str | None = None
     command: str | None = None
     """The command line that runs it. None where objects were passed from Python."""
     members: Sequence["Plan"] = ()
@@ -62,10 +65,16 @@ class Plan:
     def uses_gpu(self) -> bool:
         return self.trainer.get("accelerator") != "cpu" and self.detector.uses_gpu()
 
+    def with_splits(self, splits: Mapping[str, Any]) -> "Plan":
+        """With rows from Python, or paths, in the place of a user's files."""
+        source = self.source
+        if not isinstance(source, Files):
+            raise UserError("`train`, `dev` and `test` need dataset=files. Leave out the dataset.")
+        members = [member.with_splits(splits) for member in self.members]
+        return replace(self, source=replace(source, **splits), command=None, members=members)
+
     def load_corpus(self) -> Corpus:
-        dataset = self.config["dataset"]
-        corpus = self.source.load()
-        return corpus.limit(dataset.get("limit"), dataset.get("train_limit"), self.split_seed)
+        return load_corpus(self.source, self.config["dataset"], self.split_seed)
 
 
 def make_plan(
@@ -136,6 +145,7 @@ def make_plan(
         results_dir=_folder("results_dir", config["results_dir"]),
         cache_dir=_folder("cache_dir", config["cache_dir"] or default_cache_dir()),
         force=bool(config["force"]),
+        name=experiment_in(command) if config["name"] is None else str(config["name"]),
         command=None if given else command,
         members=members,
     )

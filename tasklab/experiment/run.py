@@ -18,13 +18,13 @@ from tasklab.experiment.measuring import measure
 from tasklab.experiment.plan import Plan
 from tasklab.experiment.tracking import Tracker
 from tasklab.experiment.workspace import Workspace
-from tasklab.record.run import Run
+from tasklab.record.run import RESULT, Run
 from tasklab.record.schema import Setup
 from tasklab.record.writing import write_record
 from tasklab.reports import summary
 from tasklab.reports.run_page import run_page
 from tasklab.util.console import printable, say
-from tasklab.util.files import write_text
+from tasklab.util.files import write_json, write_text
 from tasklab.util.seeds import generators_kept
 
 
@@ -39,7 +39,7 @@ def run_experiment(
         tracker = Tracker(plan.tracking, plan.results_dir)
         with workspace.claimed(afresh=plan.force) as attempt:
             if attempt is None:
-                run = _show(workspace.record, plan, was_done=True)
+                run = _show(workspace.record, plan, corpus, was_done=True)
                 tracker.report_to_agent(run.record)
                 return run
             with tracker.started(setup, attempt):
@@ -61,7 +61,7 @@ def run_experiment(
                 write_record(draft, record, plan.config, corpus, folds, predicted)
                 workspace.publish()
                 tracker.log_record(record)
-    return _show(workspace.record, plan)
+    return _show(workspace.record, plan, corpus)
 
 
 @disk_errors()
@@ -100,10 +100,14 @@ def _loaded(plan: Plan) -> Iterator[tuple[Journal, Corpus, list[Fold], Setup]]:
         yield journal, corpus, folds, setup
 
 
-def _show(folder: Path, plan: Plan, *, was_done: bool = False) -> Run:
-    trust = [type(part) for part in plan.detector.parts()]
-    run = Run(folder, trust, {"cache_dir": plan.cache_dir.absolute(), "trainer": plan.trainer})
+def _show(folder: Path, plan: Plan, corpus: Corpus, *, was_done: bool = False) -> Run:
+    context = {"cache_dir": plan.cache_dir.absolute(), "trainer": plan.trainer}
+    run = Run(folder, plan.detector.trust(), context)
+    run.corpus = corpus
     if was_done:
+        if plan.config["name"] is not None and plan.name != run.record.title:
+            run.result["title"] = run.record.title = str(plan.name)
+            write_json(folder / RESULT, run.result)
         run.check_rows()
         check_files(folder / "detector")
         say("Already done: showing the stored result. Add force=true to run it again.")

@@ -3,7 +3,8 @@
 import io
 import os
 import shlex
-from collections.abc import Iterator, Mapping
+import uuid
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, redirect_stderr
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -12,6 +13,7 @@ from typing import Any
 from tasklab.errors import first_line
 from tasklab.experiment.agent import is_agents_run
 from tasklab.experiment.sweeps.pruning import Pruned
+from tasklab.record.evaluation import Cell
 from tasklab.record.schema import Record, Setup
 from tasklab.util.console import say
 from tasklab.util.settings import choice, number, setting
@@ -58,6 +60,27 @@ class Tracker:
         finally:
             with self._guarded():
                 self._finish(exit_code)
+
+    def log_evaluations(self, found: Sequence[tuple[Record, Cell]]) -> None:
+        """One W&B run for all, with a table of them."""
+        with self._guarded():
+            config = {"runs": sorted({cell.run for _, cell in found})}
+            self._start("evaluate", uuid.uuid4().hex[:12], config)
+            if self._run is not None:
+                import wandb
+
+                names = sorted({name for _, cell in found for name in cell.metrics})
+                rows = [
+                    [record.title, record.dataset.title, cell.data, *map(cell.metrics.get, names)]
+                    for record, cell in found
+                ]
+                self._run.summary.update(
+                    {f"{c.run}/{c.data}/{k}": v for _, c in found for k, v in c.metrics.items()}
+                )
+                columns: list[Any] = ["name", "trained on", "data", *names]
+                self._run.log({"evaluations": wandb.Table(columns=columns, data=rows)})
+        with self._guarded():
+            self._finish(0)
 
     def report_to_agent(self, done: Record) -> None:
         """`wandb agent` waits for a metric even from a run that was done before."""

@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 from tasklab.features.pretrained import Pretrained, Wanted
 from tasklab.models.hub import MODEL, REVISION, Snapshot
 from tasklab.models.lm.scorer import Scorer
-from tasklab.models.lm.statistics import STATISTICS
+from tasklab.models.lm.statistics import statistic
 from tasklab.models.store import PRECISION
 from tasklab.util.settings import setting, whole
 
@@ -51,6 +51,6 @@ class ModelPair(OneModel):
 
     def _wanted(self) -> Wanted:
         wanted = super()._wanted()
-        if any(STATISTICS[name].needs_partner for name in self._statistics()):
+        if any(statistic(name).needs_partner for name in self._statistics()):
             wanted[f"{self.node}.partner"] = (self.partner, self.partner_revision)
         return wanted

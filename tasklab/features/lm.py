@@ -9,17 +9,19 @@ import numpy as np
 from tasklab.contracts import Direction
 from tasklab.features.language_models import ModelPair
 from tasklab.features.measured import Measured
-from tasklab.models.lm.statistics import STATISTICS, summarise
+from tasklab.models.lm.statistics import STATISTICS, statistic, summarise
 from tasklab.text.sentences import Span
-from tasklab.util.settings import choice, list_of, setting
+from tasklab.util.settings import Rule, choice, list_of, setting
 
 
 @dataclass
 class Lm(ModelPair, Measured):
     statistics: list[str] = setting(
         ["log_likelihood", "log_rank", "entropy", "lrr", "fast_detectgpt"],
-        "What to compute.",
-        list_of(choice(*STATISTICS)),
+        "What to compute. [Your own](extending.md#a-token-statistic) is `MODULE.FUNCTION`.",
+        list_of(
+            Rule(choice(*STATISTICS).words, lambda name: name in STATISTICS or "." in str(name))
+        ),
     )
 
     node: ClassVar[str] = "lm"
@@ -27,7 +29,7 @@ class Lm(ModelPair, Measured):
 
     @property
     def machine_is(self) -> Direction | None:
-        return STATISTICS[self.statistics[0]].machine_is
+        return statistic(self.statistics[0]).machine_is
 
     @property
     def title(self) -> str:
@@ -39,6 +41,9 @@ class Lm(ModelPair, Measured):
             summarise(t.within(*span), self.statistics) for t, wanted in read for span in wanted
         ]
         return self._filled(np.stack(rows))
+
+    def imports(self) -> list[str]:
+        return [name for name in self.statistics if name not in STATISTICS]
 
     def _statistics(self) -> list[str]:
         return self.statistics

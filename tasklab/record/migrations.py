@@ -22,6 +22,7 @@ def from_format_1(stored: dict[str, Any]) -> dict[str, Any]:
     track = TRACKS.get(dataset["track"])
     is_english = dataset["demo"] or (track and track.is_english)
     scope = {"min_words": 1, "languages": ["en"] if is_english else None}
+    result["title"] = result["method"]
     return result | {"scope": scope, "outside_scope": {}, "checksums": {}, "command": None}
 
 

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import hashlib
+import html
 import json
+import re
 from collections.abc import Collection, Mapping
 from functools import cached_property
 from pathlib import Path
@@ -14,6 +16,7 @@ from safetensors import SafetensorError
 from safetensors.numpy import load
 
 from tasklab.context import using
+from tasklab.data.rows import column
 from tasklab.errors import Damaged, disk_errors, require
 from tasklab.record.migrations import from_format_1
 from tasklab.record.schema import FORMAT, Record
@@ -23,6 +26,10 @@ from tasklab.util.hashing import digest
 from tasklab.util.seeds import generators_kept
 
 if TYPE_CHECKING:
+    import pandas as pd
+
+    from tasklab.data.corpus import Corpus
+    from tasklab.data.formats.in_memory import InMemory
     from tasklab.detectors.base import Detector
 
 RESULT = "result.json"
@@ -38,12 +45,14 @@ class Run:
         context: Mapping[str, Any] | None = None,
     ) -> None:
         self._context = context or {}
-        self.path = Path(path).expanduser().absolute()
+        self.given: Mapping[str, InMemory] = {}
+        """The splits that were passed from Python."""
+        self.path = _locate(path).absolute()
         self._trust = [trust] if isinstance(trust, str) else trust
         require(
             (self.path / RESULT).is_file(),
             f"{path} is not a finished run: it has no {RESULT}. Give the folder that a run "
-            "prints at its end, such as results/runs/NAME.",
+            "prints at its end, such as results/runs/NAME, or the hash that ends its name.",
         )
         try:
             self.result: dict[str, Any] = read_json(self.path / RESULT)
@@ -60,6 +69,15 @@ class Run:
     def __repr__(self) -> str:
         return f"Run({str(self.path)!r})"
 
+    def _repr_html_(self) -> str:
+        from tabulate import tabulate
+
+        scores = [{"split": split} | metrics for split, metrics in self.metrics.items()]
+        table = tabulate(scores, "keys", "html", floatfmt=".3f")
+        title = f"{self.record.title} on {self.record.dataset.title}"
+        notes = "".join(f"<p>{html.escape(note)}</p>" for note in self.record.notes)
+        return f"<p><b>{html.escape(title)}</b></p>{table}{notes}"
+
     @property
     def metrics(self) -> dict[str, dict[str, float]]:
         """For `cv`, `dev` and `test`, where each was scored, a map from metric to value."""
@@ -71,6 +89,36 @@ class Run:
     def truth(self, split: str) -> list[dict[str, Any]]:
         """The true label and the unit of each predicted row, and for `cv` its fold."""
         return self._rows("truth", split)
+
+    def frame(self, split: str) -> pd.DataFrame:
+        """A split's predictions beside its `gold` labels, and its texts while those are at hand."""
+        import pandas as pd
+
+        task = self.record.dataset.evaluation().task
+        frame = pd.DataFrame(list(map(task.flat_row, self.predictions(split)))).drop(
+            columns="abstained"
+        )
+        known = pd.DataFrame(self.truth(split) if split in self.metrics else [])
+        if self.corpus is not None:
+            rows = self.corpus.rows_of(split)
+            if known.empty or "words" not in known:
+                texts = column(rows, "text")
+                found = {"source": column(rows, "source"), "generator": column(rows, "model")}
+                known = known.assign(**found, words=[len(text.split()) for text in texts])
+            known["text"] = column(rows, "text")
+        frame = frame.join(
+            known.drop(columns="id", errors="ignore").rename(columns={"label": "gold"})
+        )
+        given = self.given.get("train" if split == "cv" else split)
+        index = given.index_of(frame["id"].tolist()) if given else None
+        return frame if index is None else frame.set_axis(index)
+
+    @cached_property
+    def corpus(self) -> Corpus | None:
+        """The data, if it is still where it was, and unchanged."""
+        from tasklab.record.data import find_data
+
+        return find_data(self.path, self.record)
 
     @cached_property
     def detector(self) -> Detector:
@@ -140,3 +188,15 @@ class Run:
         if expected and hashlib.sha256(content).hexdigest() != expected:
             raise Damaged(self.path / name, "it is not as it was written")
         return content
+
+
+def _locate(run: str | Path) -> Path:
+    """A folder, or the hash of a run in results/."""
+    path = Path(run).expanduser()
+    if path.exists() or not re.fullmatch(r"[0-9a-f]{6,12}", str(run)):
+        return path
+    found = [
+        p for p in Path("results/runs").glob("*") if p.name.rpartition("-")[2].startswith(str(run))
+    ]
+    require(len(found) < 2, f"Several runs in results/ have a hash that starts with {run}.")
+    return found[0] if found else path

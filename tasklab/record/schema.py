@@ -9,6 +9,7 @@ from tasklab.detectors.scope import Scope
 from tasklab.evaluation.assessment import Slice
 from tasklab.evaluation.tasks import evaluation_of, stored_task
 from tasklab.evaluation.tasks.base import Evaluation
+from tasklab.util.files import short_name
 from tasklab.util.hashing import digest
 
 FORMAT = 2
@@ -17,16 +18,17 @@ SCORED_SPLITS = ("cv", "dev", "test")
 Metrics = dict[str, float]
 
 
-class Split(Struct):
+class Split(Struct, omit_defaults=True):
     rows: int
     limited: bool
     class_counts: dict[str, int] | None
     label_map: dict[str, int]
     ids_hash: str
     hash: str
+    file: str = ""
 
 
-class Data(Struct):
+class Data(Struct, omit_defaults=True):
     name: str
     origin: str
     track: str | None
@@ -37,6 +39,12 @@ class Data(Struct):
     label_map: dict[str, int]
     labels_read: dict[str, str]
     splits: dict[str, Split]
+    benchmark: str | None = None
+
+    @property
+    def title(self) -> str:
+        """A user's files go by the training file's name."""
+        return short_name(self.origin) if self.name == "files" and self.origin else self.name
 
     def split_of(self, scored: str) -> Split:
         return self.splits["train" if scored == "cv" else scored]
@@ -74,6 +82,8 @@ class Setup(Struct):
     name: str
     hash: str
     method: str
+    title: str
+    """What it is called in tables and plots: the `name` key."""
     dataset: Data
     detector: Description
     protocol: Protocol
@@ -137,4 +147,6 @@ class Record(Setup):
 def run_hash(data: Data, detector: Description, protocol: Protocol) -> str:
     """Covers what decides the result, and no path, device or worker count."""
     rows = {k: v for k, v in to_builtins(data).items() if k not in ("origin", "labels_read")}
+    for split in rows["splits"].values():
+        split.pop("file", None)
     return digest([rows, detector.deciding(), to_builtins(protocol)])[:12]

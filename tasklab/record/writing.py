@@ -10,7 +10,8 @@ from msgspec import to_builtins
 from safetensors.numpy import save
 
 from tasklab.data.corpus import Corpus
-from tasklab.data.rows import Dataset, ids_of, is_labelled, numbers, sketches_of
+from tasklab.data.rows import Dataset, ids_of, is_labelled, sketches_of
+from tasklab.evaluation.facts import Facts
 from tasklab.evaluation.folds import Fold
 from tasklab.record.run import RESULT, SIGNATURES, TRAINED_ON
 from tasklab.record.schema import Record
@@ -42,10 +43,8 @@ def write_record(
 
 
 def _truth(rows: Dataset, folds: Sequence[Fold]) -> list[dict[str, Any]]:
-    columns = ids_of(rows), numbers(rows, "label").tolist(), numbers(rows, "unit").tolist()
-    truth = [
-        dict(zip(("id", "label", "unit"), row, strict=True)) for row in zip(*columns, strict=True)
-    ]
+    facts = Facts.of(rows)
+    truth = [{"id": row_id} | facts.row(position) for position, row_id in enumerate(ids_of(rows))]
     for number, fold in enumerate(folds, 1):
         for position in fold.scored:
             truth[position]["fold"] = number

@@ -1,8 +1,8 @@
 """The one kind of table, and the one way to print a rate. Users' text stays text throughout."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 from tabulate import tabulate
@@ -11,13 +11,6 @@ from tasklab.reports.pages import render_page
 from tasklab.util.console import printable
 
 _MARKDOWN_SPECIAL = re.compile(r"[\\`*<>|&~$]|(?<![^\W_])_|_(?![^\W_])|(?<=\])[(\[]")
-_LATEX_ESCAPES = str.maketrans(
-    {character: "\\" + character for character in "&%$#_{}"}
-    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
-    | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "\u00b1": r"$\pm$"}
-    # After a row's closing backslashes, LaTeX would read these two as arguments.
-    | {"[": "{[}", "*": "{*}"}
-)
 
 
 @dataclass(frozen=True)
@@ -26,13 +19,18 @@ class Table:
     rows: list[list[Any]]
     title: str = ""
     legend: Sequence[str] = ()
+    labels: int = 1
+    """How many columns say what a row is."""
+    best: Collection[tuple[int, int]] = ()
+    """The row and column of each cell to print in bold."""
 
     def escaped(self, escape: Callable[[str], str] = str) -> "Table":
         def clean(texts: Sequence[Any]) -> list[str]:
             return [escape(printable(text)) for text in texts]
 
         rows = [clean(row) for row in self.rows]
-        return Table(clean(self.headers), rows, clean([self.title])[0], clean(self.legend))
+        headers, (title,) = clean(self.headers), clean([self.title])
+        return replace(self, headers=headers, rows=rows, title=title, legend=clean(self.legend))
 
     def body(self, style: str = "simple") -> str:
         return tabulate(self.rows, self.headers, tablefmt=style, disable_numparse=True)
@@ -69,17 +67,5 @@ def as_markdown(tables: Sequence[Table]) -> str:
     )
 
 
-def as_latex(tables: Sequence[Table]) -> str:
-    safe = (table.escaped(lambda text: text.translate(_LATEX_ESCAPES)) for table in tables)
-    return "\n".join(
-        f"\\begin{{table}}\n\\centering\n{s.body('latex_raw')}\n"
-        f"\\caption{{{s.title}. {' '.join(s.legend)}}}\n\\end{{table}}\n"
-        for s in safe
-    )
-
-
 def as_html(tables: Sequence[Table]) -> str:
     return render_page("table.html", sections=tables)
-
-
-RENDERERS = {"terminal": as_terminal, "markdown": as_markdown, "latex": as_latex, "html": as_html}

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from itertools import combinations
+from typing import Any
 
 import numpy as np
 
@@ -26,26 +27,51 @@ _EXAMPLES = 3
 _TELLING_AUROC = 0.6
 
 
-def check(
-    locations: Sequence[str], columns: Columns = (), human: str | None = None, binary: bool = False
-) -> Iterator[str]:
-    files = Reader(LAYOUTS, columns).read(*dict.fromkeys(locations))
-    written = [row for file in files for row in file.rows if row.label is not None]
-    task: Task | None = None
-    if human is None and not binary and are_plainly_positions(written):
-        task = BOUNDARY
-        for file in files:
-            read_boundaries(file)
-    elif labelled := [file for file in files if says_who_wrote(file)]:
-        # The file with the most classes names them.
-        labelled.sort(key=lambda file: -len(keys_of(file)))
-        task = read_classes(labelled, human, binary=binary)
-    sketches = {}
-    for file in files:
-        dataset = to_dataset(file.rows)
-        sketches[file] = sketches_of(dataset)
-        yield from [*_describe_file(file, dataset, task if file.is_labelled else None), ""]
-    yield from _describe_overlap(sketches)
+class Check:
+    def __init__(
+        self,
+        locations: Sequence[str],
+        columns: Columns = (),
+        human: str | None = None,
+        binary: bool = False,
+    ) -> None:
+        files = Reader(LAYOUTS, columns).read(*dict.fromkeys(locations))
+        written = [row for file in files for row in file.rows if row.label is not None]
+        self._task: Task | None = None
+        if human is None and not binary and are_plainly_positions(written):
+            self._task = BOUNDARY
+            for file in files:
+                read_boundaries(file)
+        elif labelled := [file for file in files if says_who_wrote(file)]:
+            # The file with the most classes names them.
+            labelled.sort(key=lambda file: -len(keys_of(file)))
+            self._task = read_classes(labelled, human, binary=binary)
+        self._datasets = {file: to_dataset(file.rows) for file in files}
+
+    def lines(self) -> Iterator[str]:
+        for file, dataset in self._datasets.items():
+            yield from [
+                *_describe_file(file, dataset, self._task if file.is_labelled else None),
+                "",
+            ]
+        yield from _describe_overlap({f: sketches_of(rows) for f, rows in self._datasets.items()})
+
+    def rows(self) -> list[dict[str, Any]]:
+        """`copy_of` is the id of the file's first text that a row repeats, or nearly repeats."""
+        found = []
+        for file, dataset in self._datasets.items():
+            first: dict[int, Row] = {}
+            numbered = zip(
+                file.rows, sketches_of(dataset).units(), column(dataset, "unit"), strict=True
+            )
+            for row, copies, unit in numbered:
+                original = first.setdefault(copies, row)
+                found.append(
+                    {"file": f"{file.name}", "id": row.id, "label": row.label, "source": row.source}
+                    | {"generator": row.model, "words": len(row.text.split()), "unit": unit}
+                    | {"copy_of": None if original is row else original.id}
+                )
+        return found
 
 
 def _describe_file(file: RowFile, dataset: Dataset, task: Task | None) -> Iterator[str]:

@@ -8,11 +8,15 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from pathlib import Path
 
+from tasklab.benchmarks import BENCHMARKS
 from tasklab.benchmarks.semeval.tracks import TRACKS
 from tasklab.data.formats import read_records
 from tasklab.data.formats.writing import ROW_SUFFIXES
 from tasklab.errors import UserError, require
 from tasklab.record.run import RESULT
+
+FIGURE_MARK = "tasklab plot"
+"""In a figure's metadata."""
 
 
 @dataclass(frozen=True)
@@ -92,33 +96,50 @@ def _is_table(path: Path) -> bool:
     if suffix == ".html":
         return _page("<title>tasklab runs</title>")(path)
     if path.name.casefold().endswith(ROW_SUFFIXES):
-        return _TABLE_ROWS(path)
+        return _is_matrix(path) or _TABLE_ROWS(path)
     text = path.read_text("utf-8")
     # With --format, a .txt file may hold any of the others.
-    is_other = text.startswith('"dataset","data_hash",') or _PAGE.match(text)
+    is_other = text.startswith(('"dataset","data_hash",', '"trained on","name",')) or _PAGE.match(
+        text
+    )
     return bool(_TEXT_TABLES.fullmatch(text) or (suffix == ".txt" and is_other))
+
+
+def _is_matrix(path: Path) -> bool:
+    names = {name for _, fields in read_records(path, ["name", "dataset"]) for name in fields}
+    scores = names - {"name", "trained_on"}
+    return (
+        "name" in names and bool(scores) and all(re.fullmatch(r".+:_\w+", name) for name in scores)
+    )
+
+
+def _is_figure(path: Path) -> bool:
+    return FIGURE_MARK.encode() in path.read_bytes()
 
 
 def _is_submission(path: Path) -> bool:
     with zipfile.ZipFile(path) as archive:
-        return set(archive.namelist()) <= {track.submission_file for track in TRACKS.values()}
+        names = [set(benchmark.submission([], {})) for benchmark in BENCHMARKS.values()]
+        tracks = {track.submission_file for track in TRACKS.values()}
+        return set(archive.namelist()) <= tracks or set(archive.namelist()) in names
 
 
 _PAGE = re.compile(
     r"""<!doctype html>\n<html lang="en">\n<head>\n(?:<meta .*\n){2}"""
     r"""<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src"""
 )
-_LEGEND = r"(?:Accuracy|MAE) in \S+ with its 95\\?% interval\."
-_MORE_LEGEND = r"(?:(?:The best is|No best is|Paper: |The organisers').*\n)*"
+_LEGEND = r"\w[\w %@'.\\-]* in (?:\\?%|words)(?: with its 95\\?% interval)?\."
+_MORE_LEGEND = r"(?:(?:The best is|No best is|p is |Note: |Paper: |The organisers').*\n)*"
 # Tables for the terminal or in Markdown, or in LaTeX, with nothing written around them.
 _TEXT_TABLES = re.compile(
     rf"(?:.+\n\n(?:.+\n)++\n{_LEGEND}.*\n{_MORE_LEGEND}\n?)++"
-    rf"|(?:\\begin\{{table\}}\n(?:(?!\\caption).+\n)++\\caption\{{.*{_LEGEND}.*\n\\end\{{table\}}\n\n?)++"
+    rf"|(?:\\begin\{{table\*?\}}\n(?:(?!\\caption).+\n)++\\caption\{{.*{_LEGEND}.*\n"
+    r"\\end\{table\*?\}\n\n?)++"
 )
 _TABLE_ROWS = _rows(
     {"dataset", "method", "run"},
     {"data_hash"},
-    r"official|seeds|best|rank|seconds|version|normalise|split_seed|cv|(cv|dev|test|paper)_.+"
+    r"name|train_rows|official|seeds|best|rank|seconds|version|normalise|split_seed|cv|(cv|dev|test|paper)_.+"
     r"|.+\..+",
 )
 
@@ -149,3 +170,4 @@ COMPARISON = Kind("a comparison", (".json",), _json("sides", "findings", "sectio
 COMPARISON_PAGE = Kind("a comparison's page", (".html",), _page("<h1>How <bdi>"))
 TABLE = Kind("a table of runs", (".md", ".tex", ".html", ".txt", *ROW_SUFFIXES), _is_table)
 SUBMISSION = Kind("a submission", (".zip",), _is_submission)
+FIGURE = Kind("a figure", (".pdf", ".svg", ".png"), _is_figure)

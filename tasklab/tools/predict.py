@@ -1,38 +1,55 @@
 """A run's detector, applied to a file."""
 
 from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from tasklab.benchmarks import read_rows
-from tasklab.data.formats.writing import write_rows
-from tasklab.data.reader import Columns
+from tasklab.benchmarks import LAYOUTS
+from tasklab.data import large
+from tasklab.data.formats.writing import write_pieces
+from tasklab.data.reader import Columns, Reader
 from tasklab.record.run import Run
 from tasklab.reports.summary import abstentions
-from tasklab.tools.applying import applying
+from tasklab.tools.applying import Notes
 from tasklab.tools.outputs import PREDICTIONS, check_output
+from tasklab.tools.resuming import Progress
 from tasklab.util.console import printable
 
 
-def predict(
-    run: Run, file: str, output: Path | None = None, columns: Columns = (), judge_all: bool = False
-) -> tuple[list[dict[str, Any]], list[str]]:
-    """The predictions, and lines that sum them up."""
-    if output:
-        check_output(output, PREDICTIONS, file)
-    rows = read_rows(file, columns)
-    with applying(run) as notes:
-        texts, ids = [row.text for row in rows], [row.id for row in rows]
-        predictions = run.detector.predict(texts, ids, judge_all=judge_all)
-    if output:
-        write_rows(output, predictions, run.detector.task.flat_row)
-    judged = [row for row in predictions if "abstained" not in row]
-    counts = Counter(row.get("label_name", "boundaries") for row in judged)
-    tally = ", ".join(f"{count:,} {printable(name)}" for name, count in counts.most_common())
-    lines = [f"{len(judged):,} predicted: {tally}" if judged else "0 predicted"]
-    if spared := Counter(row["abstained"] for row in predictions if "abstained" in row):
-        lines.append(
-            f"Not judged: {abstentions(spared)}. The detector's scope is "
-            f"{run.detector.scope.in_words()}. --judge-all judges them all the same."
-        )
-    return predictions, lines + notes
+@dataclass
+class Prediction:
+    run: Run
+    location: str
+    columns: Columns = ()
+    judge_all: bool = False
+    summary: list[str] = field(default_factory=list)
+    """Lines that sum up the predictions, once all have been given."""
+
+    def write(self, output: Path) -> None:
+        check_output(output, PREDICTIONS, self.location)
+        write_pieces(output, self.pieces(), self.run.record.dataset.evaluation().task.flat_row)
+
+    def pieces(self) -> Iterator[list[dict[str, Any]]]:
+        progress, notes = Progress(self.run, ["predict", self.judge_all]), Notes(self.run)
+        judged, spared = Counter[str](), Counter[str]()
+        for piece in large.Pieces(Reader(LAYOUTS, self.columns), [self.location]):
+            texts, ids = [row.text for row in piece.rows], [row.id for row in piece.rows]
+            with notes.applying():
+                predict = partial(self.run.detector.predict, texts, judge_all=self.judge_all)
+                found = progress.kept(texts, predict, is_full=len(ids) >= large.PIECE_ROWS)
+            rows = [row | {"id": row_id} for row, row_id in zip(found, ids, strict=True)]
+            judged.update(r.get("label_name", "boundaries") for r in rows if "abstained" not in r)
+            spared.update(row["abstained"] for row in rows if "abstained" in row)
+            yield rows
+        progress.finish()
+        tally = ", ".join(f"{count:,} {printable(name)}" for name, count in judged.most_common())
+        self.summary = [f"{judged.total():,} predicted: {tally}" if judged else "0 predicted"]
+        if spared:
+            self.summary.append(
+                f"Not judged: {abstentions(spared)}. The detector's scope is "
+                f"{self.run.detector.scope.in_words()}. --judge-all judges them all the same."
+            )
+        self.summary += notes.lines()

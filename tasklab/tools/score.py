@@ -4,10 +4,12 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
+from tasklab.benchmarks.scorer import read_submission, score_submission
 from tasklab.benchmarks.semeval.scorer import score_files
 from tasklab.data.labels import read_as_mapped, read_sides
 from tasklab.data.reader import Columns
 from tasklab.data.rows import RowFile
+from tasklab.errors import require
 from tasklab.record.run import RESULT, Run
 
 
@@ -19,10 +21,16 @@ def score(
     human: str | None = None,
     binary: bool = False,
 ) -> dict[str, dict[str, float]]:
+    read, shown = read_submission(predictions) or (None, None)
+    if read and (benchmark := subtask or shown) in ("raid", "pan"):
+        return {Path(read.name).name: score_submission(read, gold, str(benchmark), columns, human)}
+    require(subtask not in ("raid", "pan"), f"{predictions} is no submission to {subtask}.")
     if binary or human is not None:
         # Against gold with two classes, a predicted generator would silently count as wrong.
-        return score_files(predictions, gold, "a", lambda file: read_sides([file], human), columns)
-    return score_files(predictions, gold, subtask, _as_its_run_read(predictions), columns)
+        return score_files(
+            predictions, gold, "a", lambda file: read_sides([file], human), columns, read
+        )
+    return score_files(predictions, gold, subtask, _as_its_run_read(predictions), columns, read)
 
 
 def _as_its_run_read(predictions: Path) -> Callable[[RowFile], object] | None:

@@ -1,32 +1,84 @@
 """The runs in a folder, side by side."""
 
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
-from tasklab.data.formats.writing import ROW_SUFFIXES, write_rows
+from tasklab.data.formats.writing import ROW_SUFFIXES, as_csv, write_rows
 from tasklab.errors import require
-from tasklab.reports.ranking import compare, find_runs
-from tasklab.reports.runs_table import render
+from tasklab.evaluation.tasks.boundary import BoundaryEvaluation
+from tasklab.evaluation.tasks.classes import ClassEvaluation
+from tasklab.record.schema import SCORED_SPLITS
+from tasklab.reports import matrix
+from tasklab.reports.latex import as_latex
+from tasklab.reports.ranking import Comparison, compare, find_runs
+from tasklab.reports.runs_table import runs_table
+from tasklab.reports.table import as_html, as_markdown, as_terminal
 from tasklab.tools.outputs import TABLE, check_output
 from tasklab.util.files import write_text
+from tasklab.util.settings import check_settings, choice, setting
 
+METRIC = choice(*ClassEvaluation.metrics, *BoundaryEvaluation.metrics)
+_RENDERERS = {"terminal": as_terminal, "markdown": as_markdown, "latex": as_latex, "html": as_html}
+FORMATS = (*_RENDERERS, "csv")
 _BY_SUFFIX = {".md": "markdown", ".csv": "csv", ".tex": "latex", ".html": "html"}
 
 
-def table(folder: Path, output: Path | None = None, style: str | None = None) -> str:
-    """The text to print, which is empty if there is an `output`."""
-    if output:
+@dataclass(kw_only=True)
+class Tables:
+    folder: Path
+    metric: list[str] = field(default_factory=list)
+    against: str | None = setting(None, "Test the other rows against this name or hash.")
+    transfer: bool = setting(False, "Each detector on each corpus that `evaluate` has scored.")
+    side_by_side: bool = setting(False, "One table, with a column for each dataset.")
+    split: str | None = setting(
+        None, "For --side-by-side. Default: test, or else dev or CV.", choice(*SCORED_SPLITS)
+    )
+    intervals: bool = setting(False, "Show them in --transfer and --side-by-side too.")
+
+    def __post_init__(self) -> None:
+        check_settings(self, "--")
+        self.metric = list(dict.fromkeys(part for name in self.metric for part in name.split(",")))
+        for name in self.metric:
+            METRIC.check("--metric", name)
+        require(not (self.transfer and self.side_by_side), "Choose --transfer or --side-by-side.")
+        require(self.side_by_side or not self.split, "--split needs --side-by-side.")
+
+    def write(self, output: Path, style: str | None) -> None:
         check_output(output, TABLE)
         named = _BY_SUFFIX.get(suffix := output.suffix.casefold())
         require(
             style in (None, named) or suffix == ".txt",
             f"--format {style} is not what the name {output} says. Change one of them.",
         )
-        style = style or named
-    comparisons = compare(find_runs(folder))
-    if not output:
-        return render(comparisons, style or "terminal")
-    if output.name.casefold().endswith(ROW_SUFFIXES):
-        write_rows(output, [row for comparison in comparisons for row in comparison.records()])
-    else:
-        write_text(output, render(comparisons, style or "terminal"))
-    return ""
+        if output.name.casefold().endswith(ROW_SUFFIXES):
+            write_rows(output, self.records())
+        else:
+            write_text(output, self.text(style or named))
+
+    def records(self) -> list[dict[str, Any]]:
+        if found := self._matrix():
+            return found.records(self.metric)
+        return [row for comparison in self._comparisons() for row in comparison.records()]
+
+    def text(self, style: str | None) -> str:
+        if style == "csv":
+            return as_csv(self.records())
+        if found := self._matrix():
+            tables = [found.table(self.metric, self.against, with_intervals=self.intervals)]
+        else:
+            comparisons = self._comparisons()
+            tables = [
+                runs_table(c, self.metric, is_for_print=style == "latex") for c in comparisons
+            ]
+        return _RENDERERS[style or "terminal"](tables)
+
+    def _comparisons(self) -> list[Comparison]:
+        return compare(find_runs(self.folder), self.against, next(iter(self.metric), None))
+
+    def _matrix(self) -> matrix.Matrix | None:
+        if self.transfer:
+            return matrix.transfer_in(self.folder)
+        return (
+            matrix.side_by_side(find_runs(self.folder), self.split) if self.side_by_side else None
+        )

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import re
 import shutil
 import uuid
 from collections.abc import Iterable, Iterator, Mapping
@@ -47,6 +48,16 @@ def read_json(path: Path) -> Any:
 
 def json_lines(rows: Iterable[Mapping[str, Any]]) -> str:
     return "".join(json.dumps(row, allow_nan=False) + "\n" for row in rows)
+
+
+def short_name(location: str) -> str:
+    """A file's name without its suffixes, and with its folder if it names only a split."""
+    path = Path(location)
+    name = (
+        re.sub(r"(?i)(\.(jsonl?|ndjson|[ct]sv|parquet|xlsx))?(\.gz)?$", "", path.name) or location
+    )
+    is_plain = name.casefold() in ("train", "dev", "val", "valid", "test", "data")
+    return f"{path.parent.name}/{name}" if is_plain and path.parent.name else name
 
 
 def file_digest(path: Path) -> str:

@@ -119,7 +119,7 @@ def test_a_track_is_downloaded_once(drive, cli, tiny_model):
     ("fault", "reason"),
     [
         (lambda headers, body: (200, HTML, QUOTA_PAGE), "quota"),
-        (lambda headers, body: (200, headers, QUOTA_PAGE), "not JSON Lines"),
+        (lambda headers, body: (200, headers, QUOTA_PAGE), "not a file of rows"),
         (lambda headers, body: (200, headers, body[:-40]), "cut off"),
     ],
     ids=["quota page", "page as a file", "short file"],

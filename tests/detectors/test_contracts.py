@@ -7,11 +7,11 @@ import numpy as np
 import pytest
 from helpers import WORDS, as_dataset, make_mixed_rows, make_rows
 from omegaconf import OmegaConf
-from parts import Logistic, SparseShares, WordShares
+from parts import Logistic, SparseShares, Stateless, WordShares
 from scipy import sparse
 
 from tasklab.context import using
-from tasklab.contracts import Extractor, Head, Tagger, Tokens
+from tasklab.contracts import Tagger, Tokens
 from tasklab.detectors import components
 from tasklab.detectors.concat import Concat
 from tasklab.experiment.configs import options, shipped_dir
@@ -33,6 +33,7 @@ from tasklab.heads.llmixtic import Llmixtic
 from tasklab.heads.mlp import Mlp
 from tasklab.heads.naive_bayes import NaiveBayes
 from tasklab.heads.radar import Radar
+from tasklab.heads.sklearn import Sklearn
 from tasklab.heads.svm import Svm
 from tasklab.heads.tagger import TokenTagger
 from tasklab.heads.threshold import Threshold
@@ -40,8 +41,7 @@ from tasklab.heads.transformer import Transformer
 from tasklab.heads.untrained import Untrained
 from tasklab.heads.xgboost import Xgboost
 from tasklab.models.lm.statistics import STATISTICS
-
-AWKWARD = ["", " \r\n", "qqqq zzzz", "\u4e2d\u6587 \U0001f600\ufffd", "ban den " * 20_000]
+from tasklab.testing import AWKWARD, check_extractor, check_head
 
 
 def glove_file():
@@ -102,6 +102,7 @@ HEADS = {
     "linear": lambda _: Linear(),
     "svm": lambda _: Svm(),
     "naive_bayes": lambda _: NaiveBayes(),
+    "sklearn": lambda _: Sklearn(params={"n_estimators": 30}),
     "xgboost": lambda _: Xgboost(trees=30),
     "threshold": lambda _: Threshold(),
     "untrained": lambda _: Untrained(),
@@ -113,10 +114,10 @@ TAGGERS = {
 }
 ONE_SCORE_HEADS = ("threshold", "untrained")
 BINARY_HEADS = (*ONE_SCORE_HEADS, "radar")
-SEEDED_HEADS = ("mlp", "transformer", "llmixtic", "svm", "xgboost")
+SEEDED_HEADS = ("mlp", "transformer", "llmixtic", "svm", "xgboost", "sklearn")
 
 
-class OneHotWords:
+class OneHotWords(Stateless):
     def transform(self, texts):
         rows = [
             [WORDS.index(word) for word in text.split()[:99] if word in WORDS] for text in texts
@@ -127,7 +128,7 @@ class OneHotWords:
         ]
 
 
-class OddWords:
+class OddWords(Stateless):
     """One score, which is above 0 where the second class's words prevail."""
 
     def transform(self, texts):
@@ -156,44 +157,48 @@ def reloaded(component, tmp_path):
         shutil.rmtree(tmp_path / needless, ignore_errors=True)
     (tmp_path / "vectors.txt").unlink(missing_ok=True)
     suffixes = {file.suffix for file in (tmp_path / "saved").rglob("*") if file.is_file()}
-    assert suffixes <= {".json", ".safetensors"}
+    assert suffixes <= {".json", ".safetensors", ".skops"}
     return components.load(tmp_path / "saved", trust=["parts"])
 
 
 @pytest.mark.parametrize("name", EXTRACTORS)
 def test_extractor(name, tiny, tmp_path):
     extractor = EXTRACTORS[name](tiny)
-    assert isinstance(extractor, Extractor)
-    before = components.describe(extractor)
-    rows = as_dataset(make_rows(40))
-    texts = [row["text"] for row in make_rows(6, seed=1)] + AWKWARD
-    extractor.fit(rows)
-    features = extractor.transform(texts)
-    assert components.describe(extractor) == before
-
-    with using(cache_dir=tmp_path / "other-cache"):
-        twin = components.clone(extractor)
-        twin.fit(rows)
-        one_by_one = [twin.transform([text])[0] for text in reversed(texts)][::-1]
+    texts = [row["text"] for row in make_rows(6, seed=1)]
+    features = check_extractor(extractor, as_dataset(make_rows(40)), texts)
     restored = reloaded(extractor, tmp_path).transform(texts)
     if extractor.yields == "text":
-        assert features == texts == one_by_one == restored
-        return
-    if extractor.yields == "tokens":
-        for text, own, *same in zip(texts, features, one_by_one, restored, strict=True):
-            assert len(own.offsets) == len(own.values)
-            assert own.offsets.max(initial=0) <= len(text)
-            np.testing.assert_allclose([t.values for t in same], [own.values] * 2, atol=1e-4)
-        return
-    if extractor.yields == "sparse":
-        features, restored = features.toarray(), restored.toarray()
-        one_by_one = [row.toarray() for row in one_by_one]
-    assert features.shape[0] == len(texts)
-    assert np.isfinite(features).all()
-    # An untrained filler fills nothing. test_detectgpt.py has a real one.
-    assert len(np.unique(features[:6], axis=0)) == 6 or name == "detectgpt"
-    np.testing.assert_allclose(one_by_one, features, atol=1e-4)
-    np.testing.assert_allclose(restored, features, atol=1e-6)
+        assert restored == texts
+    elif extractor.yields == "tokens":
+        for text, tokens, again in zip(texts, features, restored, strict=False):
+            assert len(tokens.offsets) == len(tokens.values)
+            assert tokens.offsets.max() <= len(text)
+            np.testing.assert_allclose(again.values, tokens.values, atol=1e-4)
+    else:
+        features, restored = (sparse.csr_array(v).toarray()[:6] for v in (features, restored))
+        # An untrained filler fills nothing. test_detectgpt.py has a real one.
+        assert len(np.unique(features, axis=0)) == 6 or name == "detectgpt"
+        np.testing.assert_allclose(restored, features, rtol=1e-4, atol=1e-4)
+
+
+class SeesItsBatch(WordShares):
+    def transform(self, texts):
+        return super().transform(texts) / len(texts)
+
+
+class Forgets(Logistic):
+    def load(self, folder):
+        super().load(folder)
+        self.weights *= 2
+
+
+def test_the_public_checks_name_the_broken_rule():
+    rows = as_dataset(make_rows(40))
+    with pytest.raises(AssertionError, match="other texts"):
+        check_extractor(SeesItsBatch(), rows)
+    with pytest.raises(AssertionError, match="`load` must restore"):
+        check_head(Forgets(), WordShares(), rows)
+    assert check_head(Logistic(strength=0.01)).shape == (11, 2)
 
 
 @pytest.mark.parametrize(
@@ -202,31 +207,24 @@ def test_extractor(name, tiny, tmp_path):
 )
 def test_head(name, classes, tiny, tmp_path):
     head = HEADS[name](tiny)
-    assert isinstance(head, Head)
     extractor = {"text": Text(), "tokens": OneHotWords()}.get(head.accepts[0], WordShares())
     extractor = OddWords() if name in ONE_SCORE_HEADS else extractor
     train, test = (make_rows(count, seed, classes, tilt=8) for seed, count in ((0, 150), (1, 30)))
-    seen = extractor.transform([row["text"] for row in train])
-    unseen = extractor.transform([row["text"] for row in test] + AWKWARD)
+    rows, texts = as_dataset(train), [row["text"] for row in test]
+    with using(trainer={"max_epochs": 1}):
+        brief = check_head(components.clone(head), extractor, rows, texts)
 
-    def fitted(seed, epochs=1):
+    def fitted(seed, epochs):
         twin = components.clone(head)
         with using(seed=seed, trainer={"max_epochs": epochs}):
-            components.describe(twin)
-            twin.fit(seen, as_dataset(train))
+            twin.fit(extractor.transform([row["text"] for row in train]), rows)
         return twin
 
-    first = fitted(0, epochs=6)
-    probabilities = first.predict_proba(unseen)
-    assert probabilities.shape == (len(unseen), classes)
-    np.testing.assert_allclose(probabilities.sum(axis=1), 1)
+    unseen = extractor.transform([*texts, *AWKWARD])
+    probabilities = reloaded(fitted(0, 6), tmp_path).predict_proba(unseen)
     assert (probabilities.argmax(axis=1)[:30] == [row["label"] for row in test]).mean() > 0.8
-    np.testing.assert_allclose(first.predict_proba(unseen[3:4]), probabilities[3:4], atol=1e-4)
-    np.testing.assert_array_equal(reloaded(first, tmp_path).predict_proba(unseen), probabilities)
-    brief = fitted(0).predict_proba(unseen)
-    np.testing.assert_array_equal(fitted(0).predict_proba(unseen), brief)
     if name.startswith(SEEDED_HEADS):
-        assert not np.array_equal(fitted(1).predict_proba(unseen), brief)
+        assert not np.array_equal(fitted(1, 1).predict_proba(unseen), brief)
 
 
 @pytest.mark.parametrize("name", TAGGERS)
@@ -239,7 +237,7 @@ def test_tagger(name, tiny, tmp_path):
     with using(trainer={"max_epochs": 6}):
         components.describe(head)
         head.fit(extractor.transform([row["text"] for row in train]), as_dataset(in_characters))
-    unseen = extractor.transform([row["text"] for row in test] + AWKWARD[:-1])
+    unseen = extractor.transform([row["text"] for row in test] + list(AWKWARD[:-1]))
     found = head.score_tokens(unseen)
     assert all(own.values.shape == (len(own.offsets),) for own in found)
     right = [

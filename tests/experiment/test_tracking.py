@@ -117,16 +117,20 @@ def test_wandb_agent_drives_the_example_and_hears_from_a_finished_run_too(files,
         if "file_stream" in request.path:
             heard[request.path.split("/")[-2]] += body.decode()
             return 200, {}, b"{}"
+        if request.command == "PUT":
+            return 200, {}, b""
         asked = json.loads(body or "{}")
         query, variables = asked.get("query", ""), asked.get("variables") or {}
         project = {"name": "p", "entity": {"name": "e"}}
         bucket = {"id": "b", "name": variables.get("name"), "config": "{}", "project": project}
+        uploads = [{"name": f, "uploadUrl": f"{address}/up"} for f in variables.get("files", ())]
         data = {
             "viewer": {"entity": "e", "username": "e", "flags": "{}"},
             "project": {"sweep": sweep},
             "createAgent": {"agent": {"id": "a"}},
             "upsertBucket": {"bucket": bucket},
             "model": {"bucket": None},
+            "createRunFiles": {"runID": "b", "uploadHeaders": [], "files": uploads},
         }
         if "agentHeartbeat" in query:
             is_idle = not json.loads(variables["runState"])
@@ -146,3 +150,13 @@ def test_wandb_agent_drives_the_example_and_hears_from_a_finished_run_too(files,
         sent = re.search(example["metric"]["name"] + r'\\":\s*([\d.]+)', heard[run])
         assert sent, output
         assert float(sent[1]) == score
+
+
+def test_evaluate_logs_its_new_cells(quick_run):
+    run = quick_run("cv=none", "wandb.mode=disabled")
+    for _ in range(2):
+        tasklab.evaluate(run, "dev.jsonl")
+    wandb.teardown()
+    (file,) = Path("results/wandb").glob("offline-run-*/*.wandb")
+    summary = {k: v for r in read_offline_run(file) for k, v in values(r.summary.update).items()}
+    assert summary[f"{run.path.name}/dev/auroc"] == run.metrics["dev"]["auroc"]

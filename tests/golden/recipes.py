@@ -24,6 +24,7 @@ _RECIPES = {
     "tfidf_naive_bayes": (THREE_CLASSES, "+experiment=tfidf_nb tfidf.analyzer=char tfidf.max_n=2"),
     "stylometry_linear": (FILES, "+experiment=stylometry"),
     "tfidf_xgboost": (FILES, "+experiment=tfidf_xgb head.trees=5"),
+    "sklearn": (FILES, "features=stylometry head=sklearn +head.params.n_estimators=5"),
     "glove_mlp": (FILES, f"features=glove glove.source=trained glove.dim=4 {_MLP}"),
     "glove_file": (FILES, "features=glove glove.source=data/vectors.txt head=linear"),
     "ngram": (FILES, "features=ngram ngram.dim=4 ngram.hidden_size=4 head=linear"),

@@ -1,7 +1,11 @@
 import csv
 import io
+import os
 import re
+import shutil
+import subprocess
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -70,10 +74,10 @@ def test_the_best_is_never_chosen_on_test(quick_run):
 def test_only_like_is_compared_with_like(quick_run, cli):
     quick_run()
     quick_run("cv=by_source")
-    quick_run("dataset.limit=30")
+    quick_run("dataset.limit=19")
     output = cli("table")
-    assert "files (80 train" in output
-    assert "files (30 train" in output
+    assert "train (80 train from train.jsonl, 20 dev from dev.jsonl" in output
+    assert "train (19 train" in output
     assert "The best is chosen on dev" in output
 
 
@@ -196,3 +200,80 @@ def test_an_interval_and_a_test_cover_the_seeds_too(quick_run):
     assert max(scores) - min(scores) > 0.2
     assert varying["cv_low"] < min(scores) < max(scores) <= varying["cv_high"]
     assert varying["cv_p"] > 0.05
+
+
+def test_a_sweep_over_training_sizes_is_one_table_of_named_rows(quick_run, cli):
+    for size in (20, 40, "null"):
+        quick_run(f"dataset.train_limit={size}", "name=mine")
+    table = tasklab.table()
+    assert sorted(table["train_rows"]) == [20, 40, 80]
+    assert set(table["name"]) == {"mine"}
+    assert cli("table").count("The best is chosen on dev") == 1
+    assert quick_run("name=renamed").path == quick_run().path
+    assert "renamed" in set(tasklab.table()["name"])
+
+
+def test_any_metric_is_shown_and_tested_against_a_chosen_row_with_its_direction(quick_run, cli):
+    write_jsonl("test.jsonl", make_rows(200, seed=2))
+    for name, words in (("weak", 1), ("middling", 5), ("strong", 40)):
+        quick_run(f"name={name}", features=WordShares(words))
+    for metrics in ([], ["--metric", "auroc", "recall_at_1pct_fpr"]):
+        lines = {
+            s.split()[0]: s
+            for s in cli("table", "--against", "middling", *metrics).splitlines()
+            if s
+        }
+        assert re.search(r"better +\d+ s", lines["strong"])
+        assert re.search(r"worse +\d+ s", lines["weak"])
+    assert "test recall at 1% FPR" in lines["name"]
+    assert "test of AUROC against middling" in lines["p"]
+    assert "There are: middling, strong, weak" in cli("table", "--against", "best", fails=True)
+
+
+def test_a_table_carries_a_runs_warning_of_overlap(quick_run, cli):
+    write_jsonl("test.jsonl", make_rows(10))
+    quick_run()
+    for _ in range(2):
+        cli("table", "-o", "table.md")
+    assert "10 of 10 test texts are also in train" in Path("table.md").read_text()
+
+
+def test_datasets_stand_side_by_side(quick_run):
+    runs = [quick_run(*write_track(track), "name=mine") for track in ("subtask_a", "subtask_b")]
+    (row,) = tasklab.table(side_by_side=True, metric="accuracy").to_dict("records")
+    expected = {
+        f"{r.record.dataset.name} test: accuracy": r.metrics["test"]["accuracy"] for r in runs
+    }
+    assert row == {"name": "mine"} | expected
+
+
+@pytest.mark.slow
+def test_latex_compiles_within_the_page_and_holds_no_hash(hostile_run, quick_run, cli):
+    if not shutil.which("pdflatex"):
+        (pytest.fail if os.environ.get("TASKLAB_TEST_LATEX") else pytest.skip)("no pdflatex")
+    runs = [hostile_run]
+    for words in (1, 40):
+        name = f"name={quoted(f'[{words}] {HOSTILE} a_long_name_' * 2)}"
+        runs.append(quick_run(name, *write_track("subtask_a"), features=WordShares(words)))
+    corpora = [write_jsonl(f"corpus_number_{n}.jsonl", make_rows(20, 10 + n)) for n in range(14)]
+    cli("evaluate", runs[1].path, runs[2].path, "--trust", "parts", "--on", *corpora)
+    kinds = (
+        [],
+        ["--metric", "auroc", "ece", "fpr"],
+        ["--transfer", "--intervals"],
+        ["--side-by-side"],
+    )
+    for number, options in enumerate(kinds * 2):
+        cli("table", *options, "-o", f"{number % 4}.tex")
+    tables = "\\clearpage\n".join(Path(f"{number}.tex").read_text() for number in range(4))
+    assert "\\textbf" in tables
+    assert not any(run.record.hash in tables for run in runs)
+    Path("paper.tex").write_text(
+        "\\documentclass[11pt,twocolumn]{article}\\usepackage[a4paper,margin=2.5cm]{geometry}"
+        "\\setlength\\columnsep{0.6cm}\\usepackage{booktabs}\\begin{document}x\n"
+        f"{tables}\\end{{document}}"
+    )
+    log = subprocess.check_output(
+        ["pdflatex", "-halt-on-error", "paper"], text=True, errors="replace"
+    )
+    assert "Overfull \\hbox" not in log

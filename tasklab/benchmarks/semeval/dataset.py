@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from tasklab.benchmarks.semeval.download import download_track
+from tasklab.benchmarks.fetching import fetch_from_drive
+from tasklab.benchmarks.semeval.download import DRIVE_FOLDERS, download_track
 from tasklab.benchmarks.semeval.layout import find_files
 from tasklab.benchmarks.semeval.tracks import TRACKS
 from tasklab.data.corpus import Corpus
@@ -14,6 +15,7 @@ from tasklab.data.rows import Row
 from tasklab.errors import UserError, require
 from tasklab.evaluation.tasks import evaluation_of
 from tasklab.util.console import say
+from tasklab.util.downloads import kept_folder
 from tasklab.util.settings import choice, setting
 
 # No other layout applies: a track's ids are those of its submission, so nothing may replace them.
@@ -32,6 +34,14 @@ class SemEval:
         if self.dir is None:
             _, problems = download_track(TRACKS[self.track])
             require(not problems, "\n".join(problems))
+        self.load()
+
+    def locations(self, split: str) -> list[str]:
+        choice("train", "dev", "test").check(f"The split of {self.track}", split)
+        track, root = TRACKS[self.track], kept_folder("semeval")
+        target = root / track.path("gold" if split == "test" else split)
+        fetch_from_drive(DRIVE_FOLDERS[target.parent.name], target)
+        return [str(target)]
 
     def load(self) -> Corpus:
         track = TRACKS[self.track]

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from tasklab.benchmarks.drive import fetch_from_drive
+from tasklab.benchmarks.fetching import fetch_from_drive
 from tasklab.benchmarks.semeval.tracks import Track
 from tasklab.errors import UserError
 from tasklab.util.downloads import kept_folder

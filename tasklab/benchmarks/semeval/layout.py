@@ -19,7 +19,7 @@ def find_files(track: Track, folder: Path) -> dict[str, Path]:
     for path in sorted([*folder.glob("[!.]*"), *folder.glob("[!.]*/[!.]*")]):
         if path.is_file() and is_row_file(path.name) and (split := _split_of(track, path, folder)):
             candidates.setdefault(split, []).append(path)
-    if any(_names_track(path) for path in found.values() or candidates.get("train", ())):
+    if any(_names_track(path) for path in list(found.values()) or candidates.get("train", [])):
         # Beside files that name their track, a plain test.jsonl is some other dataset's.
         named = {split: list(filter(_names_track, paths)) for split, paths in candidates.items()}
         candidates = {split: paths for split, paths in named.items() if paths}

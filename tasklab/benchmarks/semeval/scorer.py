@@ -36,13 +36,16 @@ def score_files(
     subtask: str | None = None,
     renumber: Callable[[RowFile], object] | None = None,
     columns: Columns = (),
+    read: RowFile | None = None,
 ) -> dict[str, dict[str, float]]:
     """The scores of each file of predictions: a submission may hold several.
 
-    `renumber` gives the gold labels the numbers that the detector predicts.
+    `renumber` gives the gold labels the numbers that the detector predicts. `read` has the
+    predictions, if they have been read already.
     """
     scores = {}
-    for name, predicted in _read_predictions(predictions, gold).items():
+    files = {Path(read.name).name: read} if read else _read_zip(predictions, gold)
+    for name, predicted in files.items():
         track = _BY_SUBMISSION_FILE.get(name) or _BY_GOLD_FILE.get(gold.name)
         if subtask and not renumber and (named := _BY_SUBMISSION_FILE.get(name)):
             is_its = subtask in ("classes", named.subtask.lower())
@@ -51,7 +54,7 @@ def score_files(
             say(f"{spared:,} rows were not judged, and count as human. See `predict --judge-all`.")
         (truth,) = Reader(LAYOUTS, columns, needs_text=False).read(_gold_file(gold, track))
         require_labels(predicted)
-        _put_in_gold_order(predicted, truth)
+        put_in_gold_order(predicted, truth)
         known = subtask or (track.subtask.lower() if track and not renumber else None)
         if renumber:
             renumber(truth)
@@ -71,10 +74,8 @@ def _names_only_sides(gold: RowFile) -> bool:
     return says_who_wrote(gold) and not is_plain
 
 
-def _read_predictions(path: Path, gold: Path) -> dict[str, RowFile]:
+def _read_zip(path: Path, gold: Path) -> dict[str, RowFile]:
     reader = Reader(layouts=(), extras=["abstained"], needs_text=False)
-    if path.suffix.casefold() != ".zip":
-        return {path.name: reader.read(path)[0]}
     require(path.exists(), f"{path} does not exist. Check the path.")
     require(zipfile.is_zipfile(path), f"{path} is not a whole zip file. Export it again.")
     found = {}
@@ -108,7 +109,7 @@ def _gold_file(gold: Path, track: Track | None) -> Path:
     return nested if nested.exists() else gold / nested.name
 
 
-def _put_in_gold_order(predicted: RowFile, gold: RowFile) -> None:
+def put_in_gold_order(predicted: RowFile, gold: RowFile) -> None:
     name, rows, truth = predicted.name, predicted.rows, gold.rows
     require(predicted.has_ids, f"{rows[0].where}: the row has no id.")
     # `predict` numbers rows without ids in order. Ids in another order came from somewhere else.

@@ -9,8 +9,10 @@ from pathlib import Path
 
 from tasklab.data.formats.decoding import MAX_FILE_BYTES, decode, read_bytes
 from tasklab.data.formats.documents import READERS
+from tasklab.data.formats.in_memory import InMemory
 from tasklab.data.formats.json_rows import read_json_rows
 from tasklab.data.formats.records import Record, column_name, named_record, suffix_of
+from tasklab.data.formats.streams import is_large, stream_records
 from tasklab.data.formats.tables import read_delimited, read_workbook
 from tasklab.errors import UserError, first_line, require
 
@@ -22,6 +24,10 @@ STANDARD_INPUT = "-"
 
 def read_records(location: str | Path, headers: Collection[str]) -> Iterator[Record]:
     """`headers` are the column names by which a table's header is told from a title above it."""
+    if isinstance(location, InMemory):
+        return location.records(headers)
+    if is_large(location, headers):
+        return stream_records(location, headers)
     if str(location).startswith(HUB_PREFIX):
         return _hub_dataset(str(location))
     if location == STANDARD_INPUT:

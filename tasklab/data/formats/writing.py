@@ -4,7 +4,8 @@ import csv
 import gzip
 import io
 import json
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -14,21 +15,30 @@ from tasklab.util.console import printable
 from tasklab.util.files import atomic, json_lines
 
 Rows = Sequence[Mapping[str, Any]]
+Flatten = Callable[[Any], Mapping[str, Any]]
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
 _EXCEL_ROWS = 1_048_576
 
 
-def write_rows(path: Path, rows: Rows, flatten: Callable[[Any], Mapping[str, Any]] = dict) -> None:
+def write_rows(path: Path, rows: Rows, flatten: Flatten = dict) -> None:
     """For a table, `flatten` makes a row's cells."""
-    suffix = suffix_of(path.name)
-    if suffix in _JSON:
-        content = _JSON[suffix](rows).encode()
-    else:
-        content = _TABLES[suffix]([flatten(row) for row in rows])
-    with atomic(path) as partial:
-        is_zipped = path.suffix.casefold() == ".gz"
-        partial.write_bytes(gzip.compress(content, mtime=0) if is_zipped else content)
+    write_pieces(path, [rows], flatten)
+
+
+def write_pieces(path: Path, pieces: Iterable[Rows], flatten: Flatten = dict) -> None:
+    """Formats with a line for each row are written as the pieces come."""
+    suffix, is_zipped = suffix_of(path.name), path.suffix.casefold() == ".gz"
+    if suffix not in (".jsonl", ".ndjson", ".csv", ".tsv"):
+        pieces = [list(chain.from_iterable(pieces))]
+    with atomic(path) as partial, partial.open("wb") as file:
+        for number, rows in enumerate(pieces):
+            if suffix in _JSON:
+                content = _JSON[suffix](rows).encode()
+            else:
+                content = _TABLES[suffix]([flatten(row) for row in rows])
+                content = content.partition(b"\n")[2] if number else content
+            file.write(gzip.compress(content, mtime=0) if is_zipped else content)
 
 
 def as_csv(rows: Rows, delimiter: str = ",") -> str:

@@ -84,6 +84,12 @@ class Evaluation(ABC):
     def score(self, truth: np.ndarray, probabilities: np.ndarray) -> Scores: ...
 
     @abstractmethod
+    def weighted(
+        self, truth: np.ndarray, probabilities: np.ndarray
+    ) -> Callable[[np.ndarray], Mapping[str, float]]:
+        """The metrics that have intervals, given how many times each row counts."""
+
+    @abstractmethod
     def intervals(
         self, truth: np.ndarray, probabilities: np.ndarray, units: np.ndarray
     ) -> dict[str, list[float]]: ...

@@ -34,11 +34,16 @@ class BoundaryEvaluation(Evaluation):
     def score(self, truth: np.ndarray, probabilities: np.ndarray) -> Scores:
         return Scores({"mae": mae(truth, self.task.decode(probabilities))})
 
+    def weighted(
+        self, truth: np.ndarray, probabilities: np.ndarray
+    ) -> Callable[[np.ndarray], Mapping[str, float]]:
+        predicted = self.task.decode(probabilities)
+        return lambda weights: {"mae": mae(truth, predicted, weights)}
+
     def intervals(
         self, truth: np.ndarray, probabilities: np.ndarray, units: np.ndarray
     ) -> dict[str, list[float]]:
-        predicted = self.task.decode(probabilities)
-        return resampled(lambda weights: {"mae": mae(truth, predicted, weights)}, units)
+        return resampled(self.weighted(truth, probabilities), units)
 
     def row_objectives(self, truth: np.ndarray, predicted: np.ndarray) -> np.ndarray:
         return np.asarray(-np.abs(truth - predicted))

@@ -39,6 +39,11 @@ class ClassEvaluation(Evaluation):
         "fpr": Metric("FPR", -1),
         "recall_at_1pct_fpr": Metric("recall at 1% FPR"),
         "recall_at_5pct_fpr": Metric("recall at 5% FPR"),
+        "raid_recall": Metric("RAID's recall"),
+        "pan_mean": Metric("PAN's mean"),
+        "c_at_1": Metric("C@1"),
+        "f1": Metric("F1"),
+        "f05u": Metric("F0.5u"),
         "ece": Metric("ECE", -1),
         "brier": Metric("Brier", -1),
     }
@@ -80,10 +85,13 @@ class ClassEvaluation(Evaluation):
                 scores.thresholds[name] = {"score_above": above, "fpr_reached": reached}
         return scores
 
+    def weighted(self, truth: np.ndarray, probabilities: np.ndarray) -> ClassMetrics:
+        return ClassMetrics(self.task, truth, probabilities)
+
     def intervals(
         self, truth: np.ndarray, probabilities: np.ndarray, units: np.ndarray
     ) -> dict[str, list[float]]:
-        bounds = resampled(ClassMetrics(self.task, truth, probabilities), units)
+        bounds = resampled(self.weighted(truth, probabilities), units)
         # Resampling cannot imagine an error that did not happen: it puts 0 of 50 accused at [0, 0].
         predicted = self.task.decode(probabilities)
         right, flagged = predicted == truth, predicted != HUMAN

@@ -2,12 +2,15 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from tasklab.contracts import Direction
+from tasklab.errors import UserError
 from tasklab.models.lm.tokens import ScoredTokens
 from tasklab.text.sentences import sentence_spans
+from tasklab.util.imports import import_object
 
 _GLTR_BOUNDS = (10, 100, 1000)
 
@@ -91,10 +94,26 @@ STATISTICS = {
 }
 
 
+def statistic(name: str) -> Statistic:
+    """One of ours, or a user's function by its import path."""
+    if name in STATISTICS:
+        return STATISTICS[name]
+    function = import_object(name)
+    declared: dict[str, Any] = {"machine_is": None, "width": 1, "needs_partner": False}
+    return Statistic(function, **{key: getattr(function, key, v) for key, v in declared.items()})
+
+
 def summarise(tokens: ScoredTokens, names: Sequence[str]) -> np.ndarray:
     """The statistics side by side, with NaN for one that these tokens leave undefined."""
-    if not len(tokens):
-        return np.full(sum(STATISTICS[name].width for name in names), np.nan)
-    with np.errstate(divide="ignore", invalid="ignore"):
-        values = np.hstack([STATISTICS[name].compute(tokens) for name in names])
-    return np.where(np.isfinite(values), values, np.nan)
+    parts = []
+    for name in names:
+        known = statistic(name)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            values = known.compute(tokens) if len(tokens) else np.full(known.width, np.nan)
+        parts.append(np.asarray(values, np.float64).ravel())
+        if len(parts[-1]) != known.width:
+            raise UserError(
+                f"{name} gave {len(parts[-1])} values. Set its attribute `width` to that."
+            )
+    joined = np.concatenate(parts)
+    return np.where(np.isfinite(joined), joined, np.nan)

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from tasklab.errors import require
 from tasklab.models.lm.engine import COLUMNS, CROSS_COLUMNS
 
 
@@ -36,9 +37,11 @@ class ScoredTokens:
     @property
     def partner(self) -> ScoredTokens:
         """The same tokens under the second model of a pair."""
+        self._require_pair()
         return replace(self, values=self.values[:, len(COLUMNS) : 2 * len(COLUMNS)])
 
     def cross(self, name: str) -> np.ndarray:
+        self._require_pair()
         return self.values[:, 2 * len(COLUMNS) + CROSS_COLUMNS.index(name)].astype(np.float64)
 
     def passage(self) -> str:
@@ -52,3 +55,9 @@ class ScoredTokens:
         # np.searchsorted would copy the whole column for every span.
         first, last = (bisect_right(self.offsets[:, 1], bound) for bound in (start, end))
         return ScoredTokens(self.text, self.offsets[first:last], self.values[first:last], start)
+
+    def _require_pair(self) -> None:
+        require(
+            self.values.shape[1] > len(COLUMNS),
+            "A statistic that reads the partner must say so: set its needs_partner = True.",
+        )

@@ -15,7 +15,7 @@ from tasklab.evaluation.thresholds import humans_needed, threshold_at_fpr
 from tasklab.features.sbert import Sbert
 from tasklab.record.run import Run
 from tasklab.reports.summary import abstentions
-from tasklab.tools.applying import applying
+from tasklab.tools.applying import Notes
 from tasklab.tools.audit.accusations import false_accusations, groups_by, length_curve
 from tasklab.tools.audit.evasion import Evasion, attack_rows, originals_of
 from tasklab.tools.audit.folder import attacked_name, drafting, write_attacked
@@ -61,8 +61,9 @@ class Audit(Attacks):
         rows = read_labelled(file, self.column, self.by, self.human, self.all_human)
         texts = Texts.unseen(rows, file, run.trained_on(), self.max_words)
         wanted = [attacked_name(name, share) for name in self.attacks for share in self.strength]
-        with drafting(folder, file, wanted) as draft, applying(run) as notes:
+        with drafting(folder, file, wanted) as draft, (noted := Notes(run)).applying():
             found = self._measure(run, texts, draft)
+        notes = noted.lines()
         clean = (row.text for row in texts.humans + texts.machines)
         if outside := run.detector.scope.count_outside(clean):
             notes.append(

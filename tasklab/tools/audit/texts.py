@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import compress
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -10,17 +9,17 @@ import numpy as np
 from tasklab.benchmarks import LAYOUTS
 from tasklab.data.boundaries import are_plainly_positions
 from tasklab.data.labels import read_sides, require_labels, say_readings
-from tasklab.data.names import as_name, in_one_spelling, label_key, names_a_machine
+from tasklab.data.names import as_name, in_one_spelling, names_a_machine
 from tasklab.data.reader import Columns, Reader
 from tasklab.data.rows import Row
 from tasklab.data.sides import keys_of, said_machine, says_who_wrote
 from tasklab.data.task import HUMAN
 from tasklab.detectors.base import Detector
 from tasklab.errors import require
+from tasklab.evaluation.facts import is_attack
 from tasklab.text.duplicates import Sketches
 from tasklab.text.words import first_words
-
-_NO_ATTACK = {"none", "clean", "no attack"}
+from tasklab.tools.unseen import Unseen
 
 
 class Judged(NamedTuple):
@@ -40,7 +39,7 @@ def value_of(row: Row, name: str) -> str | None:
 
 def attack_of(row: Row) -> str | None:
     name = value_of(row, "attack")
-    return None if name is None or label_key(name) in _NO_ATTACK else name
+    return name if is_attack(name) else None
 
 
 def sampled(rows: Sequence[Row], limit: int, seed: int) -> list[Row]:
@@ -61,7 +60,7 @@ class Texts:
     def unseen(
         cls, rows: list[Row], file: str, trained_on: Sketches, max_words: int | None
     ) -> Self:
-        unseen = _unseen(rows, trained_on)
+        unseen = Unseen(trained_on).among(rows, list(map(attack_of, rows)))
         require(unseen, f"The detector was trained on every text of {file}. Audit it on others.")
         texts = cls(
             [], [], {}, [f"Every text was cut to {max_words:,} words."] if max_words else []
@@ -81,17 +80,6 @@ class Texts:
     def _note(self, count: int, what: str) -> None:
         if count:
             self.notes.append(f"Left out: {count:,} {what}.")
-
-
-def _unseen(rows: list[Row], trained_on: Sketches) -> list[Row]:
-    """An attacked copy of a training text is not unseen."""
-    is_seen = Sketches.of([row.text for row in rows]).found_in(trained_on)
-    origins = {(row.group, row.model) for row in compress(rows, is_seen) if row.group}
-    return [
-        row
-        for row, seen in zip(rows, is_seen, strict=True)
-        if not (seen or (attack_of(row) and (row.group, row.model) in origins))
-    ]
 
 
 def read_labelled(

@@ -11,7 +11,7 @@ from tasklab.data.reader import Columns, Reader
 from tasklab.detectors.scope import Scope
 from tasklab.errors import require
 from tasklab.record.run import Run
-from tasklab.tools.applying import applying
+from tasklab.tools.applying import Notes
 from tasklab.tools.outputs import CALIBRATION, SCAN_PAGE, VERDICTS, check_output
 from tasklab.tools.scan.collection import collect
 from tasklab.tools.scan.conformal import Conformal, usable
@@ -49,7 +49,7 @@ class Scan:
         documents, known = collect(reader, lists, self.labels, self.human)
         require(documents and (known or not self.calibrate), "\n".join(problems))
 
-        with applying(run) as notes:
+        with (notes := Notes(run)).applying():
             scope = Scope() if self.judge_all else run.detector.scope
             conformal = Conformal.load(self.calibration, run) if self.calibration else None
             rules = self._rules_of(conformal) if conformal else Rules(**self.rules)
@@ -63,7 +63,9 @@ class Scan:
             if conformal and not self.judge_all:
                 scope = scope.within(conformal.languages)
             scanned = score_documents(run.detector, documents, rules, scope)
-        findings = Findings(run, scanned, rules, conformal, scope, notes, reader.skipped, problems)
+        findings = Findings(
+            run, scanned, rules, conformal, scope, notes.lines(), reader.skipped, problems
+        )
         if self.output:
             write_rows(self.output, findings.rows, flat_verdict)
         if self.html:

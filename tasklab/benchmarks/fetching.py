@@ -1,6 +1,7 @@
-"""Fetching a JSON Lines file from a public folder on Google Drive."""
+"""Fetching a benchmark's file from its makers: from Google Drive, or from an address."""
 
 import json
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -15,15 +16,39 @@ _RETRIES = 5
 
 
 def fetch_from_drive(folder_id: str, target: Path) -> None:
-    """The file of the same name, unless `target` exists."""
+    """The JSON Lines file of the same name in a public folder, unless `target` exists."""
+
+    def find() -> dict[str, str]:
+        import gdown
+
+        listing: list[Any] = gdown.download_folder(id=folder_id, skip_download=True, **_CONNECTION)
+        if not (ids := [file.id for file in listing if Path(file.path).name == target.name]):
+            raise OSError("the folder no longer lists it")
+        return {"id": ids[0]}
+
+    _fetch(find, f"https://drive.google.com/drive/folders/{folder_id}", target)
+
+
+def fetch_url(url: str, folder: Path) -> list[str]:
+    _fetch(lambda: {"url": url}, url, target := folder / url.rpartition("/")[2])
+    return [str(target)]
+
+
+def hub_url(dataset: str, file: str) -> str:
+    from huggingface_hub import hf_hub_url
+
+    return hf_hub_url(dataset, file, repo_type="dataset")
+
+
+def _fetch(find: Callable[[], dict[str, str]], address: str, target: Path) -> None:
     if not target.exists():
         target.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(target.with_name(f".{target.name}.lock")):
             if not target.exists():
-                _download(folder_id, target)
+                _download(find, address, target)
 
 
-def _download(folder_id: str, target: Path) -> None:
+def _download(find: Callable[[], dict[str, str]], address: str, target: Path) -> None:
     import gdown
     from gdown.exceptions import DownloadError
 
@@ -31,34 +56,32 @@ def _download(folder_id: str, target: Path) -> None:
     # gdown keeps what it has so far beside this name, for the next time.
     unchecked = target.with_name(f".{target.name}.new")
     try:
-        listing: list[Any] = gdown.download_folder(id=folder_id, skip_download=True, **_CONNECTION)
-        file_ids = [file.id for file in listing if Path(file.path).name == target.name]
-        if not file_ids:
-            raise DownloadError("the folder no longer lists it")
         with progress(desc=target.name, unit="B", unit_scale=True) as bar:
 
             def advance(done: int, total: int | None) -> None:
                 bar.total = total
                 bar.update(done - bar.n)
 
-            patient: dict[str, Any] = _CONNECTION | {"resume": True, "retries": _RETRIES}
-            gdown.download(id=file_ids[0], output=str(unchecked), progress=advance, **patient)
-        if not _is_whole(unchecked):
+            options: dict[str, Any] = _CONNECTION | find() | {"resume": True, "retries": _RETRIES}
+            gdown.download(output=str(unchecked), progress=advance, **options)
+        if not _is_whole(unchecked, target.suffix):
             unchecked.unlink()
-            raise DownloadError("what came is cut off, or is not JSON Lines")
+            raise DownloadError("what came is cut off, or is not a file of rows")
         unchecked.replace(target)
     except (DownloadError, OSError) as error:
         raise UserError(
             f"Cannot download {target.name}: {_reason(error)}.\n"
-            f"Get it from https://drive.google.com/drive/folders/{folder_id} and save it as "
-            f"{target}, or set dataset.dir to a folder that has the files."
+            f"Get it from {address} and save it as {target}, or set dataset.dir to a folder that "
+            "has the files."
         ) from error
 
 
-def _is_whole(path: Path) -> bool:
+def _is_whole(path: Path, suffix: str) -> bool:
     with path.open("rb") as file:
+        if suffix != ".jsonl":
+            return file.read(1) not in (b"", b"<")  # Not an error page.
         try:
-            return sum("text" in json.loads(line) for line in file if line.strip()) > 0
+            return sum(isinstance(json.loads(line), dict) for line in file if line.strip()) > 0
         except (ValueError, TypeError):
             return False
 
@@ -68,7 +91,7 @@ def _reason(error: Exception) -> str:
 
     cause = error.__cause__ if "retries" in str(error) and error.__cause__ else error
     if isinstance(cause, requests.ConnectionError | requests.Timeout):
-        return "Google Drive did not answer"
+        return "the server did not answer"
     if isinstance(cause, requests.exceptions.ChunkedEncodingError) or "incomplete" in str(error):
         return "the transfer was cut off"
     if "many accesses" in str(error) or "Too many users" in str(error):

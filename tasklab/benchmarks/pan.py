@@ -1,0 +1,76 @@
+"""The Voight-Kampff task of PAN 2025 (Bevendorff et al., 2025)."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from tasklab.benchmarks.base import Benchmark, WeightedScores
+from tasklab.data.layout import Layout
+from tasklab.data.task import HUMAN
+from tasklab.evaluation.facts import Facts
+from tasklab.evaluation.metrics import Ranking, f1_score
+from tasklab.util.files import json_lines
+
+NO_ANSWER = 0.5
+
+
+def _truth_files(path: Path) -> list[Path]:
+    stem = path.name.partition(".")[0]
+    names = [
+        f"{stem}-truth",
+        f"{stem}_truth",
+        *([stem.replace("dataset", "truth")] if "dataset" in stem else []),
+    ]
+    return [path.with_name(f"{name}.jsonl") for name in names]
+
+
+LAYOUT = Layout(
+    "PAN",
+    ("id", "text", "model", "label", "genre"),
+    lambda fields, _: {"source": fields.get("genre")},
+    label_files=_truth_files,
+)
+
+
+@dataclass
+class Pan(Benchmark):
+    name = "pan"
+    layout = LAYOUT
+    official = ("pan_mean",)
+
+    def stems(self) -> Mapping[str, Sequence[str]]:
+        return {"train": ["train"], "dev": ["val", "dev"], "test": ["test", "*dataset"]}
+
+    def absence(self, split: str) -> str:
+        return f"{super().absence(split)} Ask its makers at https://zenodo.org/records/14962653."
+
+    @staticmethod
+    def scores(facts: Facts, scores: np.ndarray) -> WeightedScores:
+        """The mean of AUROC, 1 - Brier, C@1, F1 and F0.5u."""
+        is_machine, ranking = facts.labels != HUMAN, Ranking(facts.labels != HUMAN, scores)
+        flagged, spared, unanswered = scores > NO_ANSWER, scores < NO_ANSWER, scores == NO_ANSWER
+
+        def weighted(weights: np.ndarray | None) -> dict[str, float]:
+            def share(rows: np.ndarray) -> float:
+                return float(np.average(rows, weights=weights))
+
+            if share(is_machine) in (0, 1):
+                return {}
+            caught, accused = share(flagged & is_machine), share(flagged & ~is_machine)
+            missed = share(spared & is_machine | unanswered)
+            found = {
+                "c_at_1": (caught + share(spared & ~is_machine)) * (1 + share(unanswered)),
+                "f1": f1_score(is_machine, flagged, weights),
+                "f05u": 1.25 * caught / (1.25 * caught + 0.25 * missed + accused),
+            }
+            others = ranking.auroc(weights) + 1 - share((scores - is_machine) ** 2)
+            return {"pan_mean": (others + sum(found.values())) / 5} | found
+
+        return weighted
+
+    @staticmethod
+    def submission(rows: Sequence[Mapping[str, Any]], about: Mapping[str, Any]) -> dict[str, str]:
+        return {"pan.jsonl": json_lines({"id": row["id"], "label": row["score"]} for row in rows)}

@@ -1,0 +1,65 @@
+"""A DataFrame or a list, in the place of a file's name."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence, Set
+from typing import Any
+
+from tasklab.data.formats.records import Record, column_name, named_record
+from tasklab.data.names import as_name
+from tasklab.errors import require
+
+
+class InMemory(str):
+    """As a string it is the name for messages, so it goes wherever a path does."""
+
+    frame: Any
+
+    @classmethod
+    def or_path(cls, data: Any, name: str) -> str:
+        if isinstance(data, str | os.PathLike):
+            return os.fspath(data)
+        import pandas as pd
+
+        require(
+            isinstance(data, Iterable) and not isinstance(data, Mapping | Set),
+            f"{name} must be a path, a list of texts or of rows, a Series or a DataFrame.",
+        )
+        if isinstance(data, pd.Series):
+            data = data.to_frame("text")
+        elif not isinstance(data, pd.DataFrame):
+            rows = [row if isinstance(row, Mapping) else {"text": row} for row in data]
+            data = pd.DataFrame(rows, dtype=object)
+        made = cls(name)
+        made.frame = data
+        return made
+
+    def records(self, headers: Collection[str]) -> Iterator[Record]:
+        cells = self.frame.astype(object).where(self.frame.notna(), None)
+        ids = [] if self._id_column() is not None else self._own_ids()
+        for number, values in enumerate(cells.itertuples(index=False, name=None)):
+            plain = (value.tolist() if hasattr(value, "tolist") else value for value in values)
+            pairs = [
+                *zip(self.frame.columns, plain, strict=True),
+                *([("id", ids[number])] if ids else []),
+            ]
+            yield named_record(pairs, f"{self}, row {number}", headers)
+
+    def index_of(self, ids: Sequence[int | str]) -> Any:
+        """The frame's index at these rows. None where its rows were pairs of texts."""
+        column = self._id_column()
+        own = self._own_ids() if column is None else self.frame[column].tolist()
+        positions = {as_name(row_id): position for position, row_id in enumerate(own)}
+        found = [positions.get(as_name(row_id)) for row_id in ids]
+        return None if None in found else self.frame.index[found]
+
+    def _id_column(self) -> Any:
+        return next((name for name in self.frame.columns if column_name(name) == "id"), None)
+
+    def _own_ids(self) -> list[int | str]:
+        """The index, if it can serve as ids, and otherwise positions."""
+        index = self.frame.index.tolist()
+        is_plain = all(type(key) is int or (type(key) is str and key.strip()) for key in index)
+        is_distinct = is_plain and len(set(map(as_name, index))) == len(index)
+        return list(index if is_distinct else range(len(index)))

@@ -1,0 +1,87 @@
+"""One saved detector's result on one corpus, as `evaluate` records it."""
+
+import json
+import shutil
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from msgspec import Struct, ValidationError, convert, to_builtins
+
+from tasklab.errors import Damaged, require
+from tasklab.evaluation.assessment import Slice
+from tasklab.evaluation.tasks import evaluation_of, stored_task
+from tasklab.evaluation.tasks.base import Evaluation
+from tasklab.util.files import file_digest, read_json, write_json
+
+FORMAT = 1
+FOLDER, RESULT, ROWS = "evaluations", "evaluation.json", "predictions.jsonl"
+
+
+class Cell(Struct):
+    format: int
+    run: str
+    """The name of its folder."""
+    run_path: str
+    run_hash: str
+    data: str
+    origin: str
+    data_hash: str
+    benchmark: str | None
+    labels_read: str
+    task: str
+    classes: list[str]
+    rows: int
+    left_out: int
+    """Rows that the detector was trained on, or copies of those."""
+    outside_scope: dict[str, int]
+    metrics: dict[str, float]
+    intervals: dict[str, list[float]]
+    undefined: dict[str, str]
+    confusion: list[list[int]] | None
+    slices: dict[str, dict[str, Slice]]
+    notes: list[str]
+    finished: str
+    checksum: str = ""
+
+    def evaluation(self) -> Evaluation:
+        return evaluation_of(stored_task(self.task, self.classes))
+
+
+@dataclass(frozen=True)
+class Evaluated:
+    path: Path
+    cell: Cell
+
+    @classmethod
+    def open(cls, path: Path) -> "Evaluated":
+        try:
+            stored = read_json(path / RESULT)
+            require(stored["format"] <= FORMAT, f"{path} was written by a newer tasklab.")
+            found = cls(path, convert(stored, Cell))
+            if file_digest(path / ROWS) != found.cell.checksum:
+                raise ValueError(f"{ROWS} is not as it was written")
+        except (FileNotFoundError, ValueError, KeyError, TypeError, ValidationError) as error:
+            raise Damaged(path, error, "Run `tasklab evaluate` again.") from error
+        return found
+
+    @classmethod
+    def write(
+        cls, path: Path, draft: Path, cell: Cell, rows: Iterable[Mapping[str, Any]]
+    ) -> "Evaluated":
+        """It appears whole, by one rename."""
+        draft.mkdir(parents=True, exist_ok=True)
+        with (draft / ROWS).open("w", encoding="utf-8", newline="") as file:
+            file.writelines(json.dumps(row, allow_nan=False) + "\n" for row in rows)
+        cell.checksum = file_digest(draft / ROWS)
+        write_json(draft / RESULT, to_builtins(cell))
+        path.parent.mkdir(parents=True, exist_ok=True)
+        shutil.rmtree(path, ignore_errors=True)
+        draft.rename(path)
+        return cls(path, cell)
+
+    def rows(self) -> list[dict[str, Any]]:
+        """Each prediction, with its true label as `gold`."""
+        with (self.path / ROWS).open("rb") as file:
+            return list(map(json.loads, file))

@@ -1,0 +1,183 @@
+import json
+import shutil
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from helpers import make_mixed_rows, make_rows, read_jsonl, write_jsonl, write_track
+from parts import Logistic
+from tiny_models import small
+
+import tasklab
+from tasklab import UserError
+from tasklab.data import large
+from tasklab.data.formats import streams
+from tasklab.record.evaluation import Evaluated
+
+
+@pytest.fixture
+def run(quick_run):
+    return quick_run("cv=none")
+
+
+def cell_of(row):
+    return Evaluated.open(Path(row["path"])).cell
+
+
+def test_a_cell_equals_the_runs_own_test_scores_and_is_not_redone(run, cli, monkeypatch):
+    command = ["evaluate", run.record.hash, "--on", "mine=test.jsonl", "--trust", "parts", "--json"]
+    (found,) = json.loads(cli(*command))
+    assert found == {
+        "run": run.path.name,
+        "data": "mine",
+        "metrics": pytest.approx(run.metrics["test"]),
+    }
+    (stored,) = map(Evaluated.open, Path("results/evaluations").iterdir())
+    assert stored.cell.intervals == run.record.intervals["test"]
+    assert stored.cell.slices["source"].keys() == run.record.slices["test"]["source"].keys()
+    assert [row["score"] for row in stored.rows()] == pytest.approx(
+        [r["score"] for r in run.predictions("test")]
+    )
+    with monkeypatch.context() as patch:
+        patch.delattr(Logistic, "predict_proba")
+        assert json.loads(cli(*command)) == [found]
+    (stored.path / "predictions.jsonl").write_text("damaged")
+    assert json.loads(cli(*command)) == [found]
+    write_jsonl(
+        "test.jsonl",
+        [row | {"label": 1 - row["label"], "model": None} for row in read_jsonl("test.jsonl")],
+    )
+    assert json.loads(cli(*command)) != [found]
+    assert tasklab.table(transfer=True)["mine: auroc"].item() < 0.5
+
+
+def test_trained_rows_and_their_near_copies_are_left_out_and_counted(run):
+    seen = [row | {"id": f"s{row['id']}", "text": row["text"] + " ban"} for row in make_rows(6)]
+    found = tasklab.evaluate(run, {"some": seen + make_rows(10, 9), "all": "train.jsonl"})
+    assert found[["rows", "left_out"]].to_numpy().tolist() == [[10, 6], [0, 80]]
+    lone_human = make_rows(80)[::2] + make_rows(21, 9)[1::2] + make_rows(1, 8)
+    (cell,) = tasklab.evaluate(run, {"x": [row | {"id": None} for row in lone_human]}).to_dict(
+        "records"
+    )
+    assert "recall" in cell
+    assert cell_of(cell).undefined["auroc"] == "only 1 of 41 human rows are new to the detector"
+
+
+def test_a_corpus_of_one_class_gives_its_rate_and_nothing_misleading(run):
+    rows = make_rows(40, 9)
+    humans, machines = tasklab.evaluate(run, {"h": rows[::2], "m": rows[1::2]}).to_dict("records")
+    assert humans["fpr"] == pytest.approx(1 - humans["accuracy"])
+    assert machines["recall"] == machines["accuracy"]
+    assert {"macro_f1", "auroc", "recall"} <= cell_of(humans).undefined.keys()
+    assert list(tasklab.table(transfer=True, metric="auroc"))[2:] == ["h: fpr", "m: recall"]
+
+
+def test_a_detector_that_names_generators_is_scored_as_the_labels_allow(quick_run):
+    run = quick_run(*write_track("subtask_b"), "cv=none")
+    classes = run.record.dataset.classes
+    rows = [row | {"model": classes[row["label"]]} for row in make_rows(60, 9, 6)]
+    renumbered = [row | {"label": -row["label"] % 6} for row in rows]
+    others = [row | {"model": f"other{row['label']}" if row["label"] else "human"} for row in rows]
+    found = tasklab.evaluate(run, {"same": rows, "renumbered": renumbered, "others": others})
+    assert [len(cell_of(row).classes) for _, row in found.iterrows()] == [6, 6, 2]
+    assert found["accuracy"][0] == found["accuracy"][1] > 0.6
+    assert tasklab.evaluate(run, {"same": rows}, binary=True)["auroc"][0] == found["auroc"][2]
+
+
+def test_boundaries_are_scored_and_never_mixed_up_with_classes(run, tiny):
+    for name, seed in (("mixed", 0), ("more", 1)):
+        write_jsonl(f"{name}.jsonl", make_mixed_rows(20, seed))
+    data = [
+        "dataset=files",
+        "dataset.train=mixed.jsonl",
+        "dataset.test=more.jsonl",
+        "dataset.boundary=true",
+    ]
+    tagger = tasklab.run([*data, *small("boundary_lm", tiny)[:-1], "cv=none"])
+    found = tasklab.evaluate([tagger, run], ["more.jsonl", "test.jsonl"])
+    assert found["run"].tolist() == [str(tagger.path), str(run.path)]
+    assert cell_of(found.iloc[0]).metrics == pytest.approx(tagger.metrics["test"])
+    for one, file in ((tagger, "test.jsonl"), (run, "more.jsonl")):
+        with pytest.raises(UserError, match="whole texts"):
+            tasklab.evaluate(one, file)
+
+
+def test_a_folder_gives_a_corpus_for_each_file_and_a_mistake_costs_no_scoring(run):
+    for name in ("a/one", "a/two", "b/one"):
+        write_jsonl(f"{name}.jsonl", make_rows(10, 9))
+    assert tasklab.evaluate(run, ["a", "b"])["data"].tolist() == [
+        "a/one.jsonl",
+        "two",
+        "b/one.jsonl",
+    ]
+    shutil.rmtree("results/evaluations")
+    write_jsonl("b/unlabelled.jsonl", [{"text": "ban"}])
+    with pytest.raises(UserError, match=r"unlabelled\.jsonl has no labels"):
+        tasklab.evaluate(run, ["a", "b"])
+    with pytest.raises(UserError, match="no column 'grade'"):
+        tasklab.evaluate(run, "a", by=["grade"])
+    assert not Path("results/evaluations").exists()
+
+
+@pytest.fixture(params=["csv", "jsonl.gz", "parquet"])
+def big(request, monkeypatch):
+    """Ordered by label, with machines that only the whole file shows to be machines."""
+    rows = (
+        pd.DataFrame(make_rows(90, 9))
+        .drop(columns=["id", "model"])
+        .sort_values("label", ascending=False)
+    )
+    rows["label"] = rows["label"].map({0: "human", 1: "quill"})
+    rows["group"] = [f"g{number % 30}" for number in range(90)]
+    name = f"big.{request.param}"
+    if "jsonl" in name:
+        rows.to_json(name, orient="records", lines=True)
+    else:
+        getattr(rows, f"to_{request.param}")(name, index=False)
+
+    def stream():
+        monkeypatch.setattr(streams, "LARGE_BYTES", 100)
+        monkeypatch.setattr(large, "PIECE_ROWS", 20)
+
+    return name, stream
+
+
+def test_a_large_file_gives_the_same_in_pieces_and_resumes(big, run, cli, monkeypatch):
+    name, stream = big
+    whole = cell_of(tasklab.evaluate(run, name).iloc[0])
+    cli("predict", run.path, name, "-o", "whole.csv", "--trust", "parts")
+    stream()
+    sizes, real = [], Logistic.predict_proba
+
+    def dying(head, features):
+        sizes.append(len(features))
+        if len(sizes) == 3:
+            raise KeyboardInterrupt
+        return real(head, features)
+
+    run.detector  # noqa: B018
+    with monkeypatch.context() as patch:
+        patch.setattr(Logistic, "predict_proba", dying)
+        for work in (tasklab.evaluate, tasklab.predict):
+            sizes.clear()
+            with pytest.raises(KeyboardInterrupt):
+                work(run, name)
+            found = work(run, name)
+            assert len(sizes) == 6
+            if work is tasklab.evaluate:
+                pieces = cell_of(found.iloc[0])
+    assert pieces.metrics == pytest.approx(whole.metrics)
+    assert pieces.intervals == {
+        name: pytest.approx(bounds) for name, bounds in whole.intervals.items()
+    }
+    cli("predict", run.path, name, "-o", "pieces.csv", "--trust", "parts")
+    pd.testing.assert_frame_equal(pd.read_csv("pieces.csv"), pd.read_csv("whole.csv"))
+    assert not list(Path("cache/unfinished").iterdir())
+
+
+def test_an_id_that_two_pieces_share_is_refused(run, monkeypatch):
+    monkeypatch.setattr(streams, "LARGE_BYTES", 100)
+    monkeypatch.setattr(large, "PIECE_ROWS", 5)
+    write_jsonl("twice.jsonl", make_rows(10, 9) + make_rows(1, 8))
+    with pytest.raises(UserError, match="line 11: the id 0 is already used"):
+        tasklab.predict(run, "twice.jsonl")
