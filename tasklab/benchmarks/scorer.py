@@ -37,8 +37,9 @@ def read_submission(path: Path) -> tuple[RowFile, str | None] | None:
     (file,) = reader.read(path)
     if not file.is_labelled and any((row.extras or {})["score"] is not None for row in file.rows):
         return file, "raid"
-    are_scores = any(as_integer(r.label) is None and 0 < _number(r.label) < 1 for r in file.rows)
-    return file, "pan" if are_scores else None
+    # A stray fraction among labels is a mistake, which Task 8's scorer names.
+    fractions = sum(as_integer(r.label) is None and 0 < _number(r.label) < 1 for r in file.rows)
+    return file, "pan" if fractions > len(file.rows) / 2 else None
 
 
 def score_submission(

@@ -292,7 +292,7 @@ def test_a_track_is_found_as_people_keep_it(names):
     for other in ("subtaskA_train_monolingual.jsonl", "subtaskB_dev_predictions.jsonl"):
         Path("mine", other).write_text("not this track's")
     mine, official = (describe_data(SemEval("subtask_b", f).load()) for f in ("mine", "semeval"))
-    assert mine.splits == official.splits
+    assert [s.hash for s in mine.splits.values()] == [s.hash for s in official.splits.values()]
     Path("mine", names[0]).with_suffix(".json").touch()
     with pytest.raises(UserError, match="several train files"):
         SemEval("subtask_b", "mine").load()

@@ -18,6 +18,7 @@ from optuna.storages.journal import JournalFileBackend
 from optuna.trial import FrozenTrial, TrialState
 
 from tasklab.errors import UserError, first_line, require
+from tasklab.evaluation.folds import NoFolds
 from tasklab.experiment.configs import command_line, config_dir_of
 from tasklab.experiment.sweeps.outcomes import Outcome, failures, read_outcomes
 from tasklab.experiment.sweeps.preview import Preview
@@ -79,13 +80,14 @@ class Search:
         setups, problems = [], []
         for job in self._space.variants(with_ranges=False):
             try:
-                setups.append(self._preview.setup(self._preview.own_keys(job)))
+                own = self._preview.own_keys(job)
+                has_folds = not isinstance(self._preview.plan(own).cv, NoFolds)
+                require(has_folds, "A search needs scores, so it cannot use cv=none.")
+                setups.append(self._preview.setup(own))
             except UserError as problem:  # One wrong choice fails only the trials that make it.
                 problems.append(problem)
         if not setups:
             raise problems[0]
-        has_folds = all(setup.protocol.cv.name != "none" for setup in setups)
-        require(has_folds, "A search needs scores, so it cannot use cv=none.")
         evaluation, hashes = setups[0].dataset.evaluation(), [setup.hash for setup in setups]
         name = self.metric or evaluation.headline.objective
         self._metric = evaluation.metric(name, "hydra.sweeper.metric")

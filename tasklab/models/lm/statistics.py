@@ -5,14 +5,17 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from tasklab.contracts import Direction
 from tasklab.errors import UserError
+from tasklab.models.lm.engine import TEMPERATURE
 from tasklab.models.lm.tokens import ScoredTokens
 from tasklab.text.sentences import sentence_spans
 from tasklab.util.imports import import_object
 
 _GLTR_BOUNDS = (10, 100, 1000)
+_LASTDE_SCALES, _LASTDE_WINDOW = 5, 3
 
 
 def log_likelihood(tokens: ScoredTokens) -> float:
@@ -70,6 +73,75 @@ def entropy_shift(tokens: ScoredTokens) -> float:
     return entropy(tokens.partner) - entropy(tokens)
 
 
+def irm(tokens: ScoredTokens) -> float:
+    return float((tokens.partner["log_probability"] - tokens["log_probability"]).sum())
+
+
+def dna_detectllm(tokens: ScoredTokens) -> float:
+    written_and_ideal = tokens.partner["log_probability"] + tokens.partner["top"]
+    return float(written_and_ideal.mean() / (2 * tokens.cross("mean").mean()))
+
+
+def lapd(tokens: ScoredTokens) -> float:
+    moments = tokens.cross("alignment_mean"), tokens.cross("alignment_variance")
+    return _curvature(alignment(tokens), *moments)
+
+
+def alignment(tokens: ScoredTokens) -> np.ndarray:
+    """LAPD's term for each token."""
+    partner = tokens.partner["log_probability"]
+    return np.asarray(-partner * (partner - tokens["log_probability"]))
+
+
+def temptest(tokens: ScoredTokens) -> float:
+    return float((tokens["tempered"] - (1 / TEMPERATURE - 1) * tokens["log_probability"]).mean())
+
+
+def lastde(tokens: ScoredTokens) -> float:
+    values, bins = tokens["log_probability"], 10 * len(tokens)
+    if len(values) < _LASTDE_SCALES + _LASTDE_WINDOW:
+        return np.nan
+    entropies = []
+    for scale in range(1, _LASTDE_SCALES + 1):
+        smooth = sliding_window_view(values, scale).mean(axis=1)
+        windows = sliding_window_view(smooth, _LASTDE_WINDOW)
+        windows = windows / np.linalg.norm(windows, axis=1, keepdims=True).clip(min=1e-30)
+        cosines = (windows[:-1] * windows[1:]).sum(axis=1).clip(-1, 1)
+        entropies.append(_histogram_entropy(cosines, bins, (-1, 1)) / np.log(bins))
+    return float(values.mean() / np.std(entropies, ddof=1))
+
+
+def diveye(tokens: ScoredTokens) -> np.ndarray:
+    surprisal = -tokens["log_probability"]
+    if len(surprisal) < 5:
+        return np.full(10, np.nan)
+    first, second = np.diff(surprisal), np.diff(surprisal, 2)
+    scaled = (surprisal - surprisal.mean()) / surprisal.std()
+    return np.array(
+        [
+            *(surprisal.mean(), surprisal.std(), surprisal.var()),
+            *((scaled**3).mean(), (scaled**4).mean() - 3),
+            *(first.mean(), first.std()),
+            *(second.var(), _histogram_entropy(second, 20)),
+            np.corrcoef(second[:-1], second[1:])[0, 1],
+        ]
+    )
+
+
+def _histogram_entropy(
+    values: np.ndarray, bins: int, bounds: tuple[float, float] | None = None
+) -> float:
+    counts = np.histogram(values, bins, bounds)[0]
+    shares = counts[counts > 0] / len(values)
+    return float(-shares @ np.log(shares))
+
+
+def biscope(tokens: ScoredTokens) -> np.ndarray:
+    losses = -np.stack([tokens["log_probability"], tokens["backward"]])
+    tails = (losses[:, len(tokens) * tenth // 10 :] for tenth in range(1, 10))
+    return np.ravel([[t.mean(1), t.max(1), t.min(1), t.std(1)] for t in tails])
+
+
 @dataclass(frozen=True)
 class Statistic:
     compute: Callable[[ScoredTokens], float | np.ndarray]
@@ -91,6 +163,13 @@ STATISTICS = {
     "fast_detectgpt_pair": Statistic(fast_detectgpt_pair, "higher", needs_partner=True),
     "entropy_shift": Statistic(entropy_shift, "lower", needs_partner=True),
     "binoculars": Statistic(binoculars, "lower", needs_partner=True),
+    "irm": Statistic(irm, "higher", needs_partner=True),
+    "dna_detectllm": Statistic(dna_detectllm, "lower", needs_partner=True),
+    "lapd": Statistic(lapd, "higher", needs_partner=True),
+    "temptest": Statistic(temptest, "lower"),
+    "lastde": Statistic(lastde, "higher"),
+    "diveye": Statistic(diveye, None, width=10),
+    "biscope": Statistic(biscope, None, width=72),
 }
 
 
