@@ -154,6 +154,7 @@ def evaluations(
             isinstance(one, str | Path)
             and Path(one).is_dir()
             and not Path(one, "result.json").exists()
+            and one != "general"
         )
         listed += [found.path for found in find_runs(Path(one))] if holds_runs else [one]
     opened = {run.record.hash: run for run in (_opened(one, trust) for one in listed)}

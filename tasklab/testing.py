@@ -127,6 +127,8 @@ def _same(first: Any, second: Any, tolerance: float) -> bool:
         if isinstance(one, str):
             return bool(one == other)
         one, other = (np.asarray(getattr(row, "values", row)) for row in (one, other))
-        return one.shape == other.shape and np.allclose(one, other, tolerance, tolerance)
+        # Half precision rounds more coarsely than that.
+        slack = 20 * tolerance if one.dtype == np.float16 else tolerance
+        return one.shape == other.shape and np.allclose(one, other, slack, slack)
 
     return len(first) == len(second) and all(map(agree, first, second))

@@ -116,6 +116,8 @@ def _shrink(config, tiny):
         "classifier": [f"model={tiny.classifier}"],
         "lm": [f"model={tiny.lm}", f"partner={tiny.partner}"],
         "signals": [f"model={tiny.lm}", f"partner={tiny.partner}"],
+        "profile": [f"model={tiny.lm}", f"partner={tiny.partner}"],
+        "token_states": [f"model={tiny.lm}"],
         "detectgpt": [
             f"model={tiny.lm}",
             f"filler={tiny.filler}",

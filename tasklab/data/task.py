@@ -81,6 +81,7 @@ class Task:
     def flat_row(self, row: Mapping[str, Any]) -> dict[str, Any]:
         """A prediction as a table holds it: every row has the same columns."""
         flat = {key: row.get(key) for key in ("id", "label", "label_name", "score", "abstained")}
+        flat |= {"percentile": row["percentile"]} if "percentile" in row else {}
         probabilities = row["probabilities"] or {}
         return flat | {f"probability_{name}": probabilities.get(name) for name in self.classes}
 

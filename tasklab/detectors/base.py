@@ -94,6 +94,10 @@ class Detector(ABC):
         """What the record should say of the fit."""
         return {}
 
+    def percentiles(self, probabilities: np.ndarray) -> np.ndarray | None:
+        """The percentage of human texts of like length that score lower, if it knows."""
+        return None
+
     def predict_proba(self, texts: Texts) -> np.ndarray:
         """A row for each text, within the scope or not, and a column for each of `task.classes`."""
         return self._predict_proba(_checked(texts))
@@ -121,6 +125,9 @@ class Detector(ABC):
             self.task.abstention_row(row_id, text, reason) if reason else next(found)
             for row_id, text, reason in zip(ids, checked, reasons, strict=True)
         ]
+        if (percentiles := self.percentiles(probabilities)) is not None:
+            known = dict(zip(judged, percentiles.tolist(), strict=True))
+            rows = [row | {"percentile": known.get(position)} for position, row in enumerate(rows)]
         if not _is_pandas(texts):
             return rows
         import pandas as pd

@@ -58,6 +58,10 @@ class Pipeline(BasePipeline[Head]):
         probabilities[:, self._seen] = found
         return probabilities
 
+    def percentiles(self, probabilities: np.ndarray) -> np.ndarray | None:
+        of_scores = getattr(self.head, "percentiles", lambda _: None)
+        return of_scores(self.task.machine_scores(probabilities))
+
     def save(self, folder: Path, **details: Any) -> None:
         super().save(folder, classes_seen=self._seen)
 

@@ -9,6 +9,7 @@ import numpy as np
 from scipy.special import logsumexp
 
 from tasklab.contracts import Direction
+from tasklab.data.names import HUMAN_NAMES, MACHINE_NAMES, label_key
 from tasklab.errors import require
 from tasklab.features.frozen_pass import encode
 from tasklab.features.pretrained import Pretrained
@@ -23,7 +24,7 @@ class Classifier(Pretrained):
     model: str = MODEL("openai-community/roberta-base-openai-detector")
     revision: str | None = REVISION()
     machine_class: int | str | None = setting(
-        None, "The number or name of the output that means machine. Models disagree, so set it."
+        None, "The number or name of the output that means machine; of one logit, `high` or `low`."
     )
     max_length: int = MAX_LENGTH(512)
     precision: str = PRECISION()
@@ -52,15 +53,17 @@ class Classifier(Pretrained):
         logits = encode(
             self._snapshot, texts, "logits", self.max_length, self._precision, "classifier"
         )
-        machine = self._machine_output()
         if logits.shape[1] == 1:
-            return logits
+            logits = np.hstack([np.zeros_like(logits), logits])
+        machine = self._machine_output()
         others = logsumexp(np.delete(logits, machine, axis=1), axis=1, keepdims=True)
         return np.asarray(logits[:, [machine]] - others)
 
     def _machine_output(self) -> int:
         labels = config_of(self._snapshot, "classifier.model").id2label
         asked = str(self.machine_class).casefold()
+        if len(labels) == 1:
+            return _side_of_one_logit(str(labels[0]), self.machine_class)
         matches = [n for n, name in labels.items() if asked in (str(n), str(name).casefold())]
         choices = ", ".join(f"{number} ({name})" for number, name in labels.items())
         require(
@@ -69,3 +72,15 @@ class Classifier(Pretrained):
             f"by number or name: {choices}.",
         )
         return int(matches[0])
+
+
+def _side_of_one_logit(label: str, asked: int | str | None) -> int:
+    """1 if a high logit means machine, and 0 if a low one does."""
+    if asked is None and label_key(label) in (*HUMAN_NAMES, *MACHINE_NAMES):
+        return int(label_key(label) in MACHINE_NAMES)
+    require(
+        str(asked).casefold() in ("high", "low", "0", "1", label.casefold()),
+        "This model gives one logit. Set classifier.machine_class to `high` or `low`: the end "
+        "that means machine.",
+    )
+    return int(str(asked).casefold() != "low")

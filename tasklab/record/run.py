@@ -35,6 +35,8 @@ if TYPE_CHECKING:
 RESULT = "result.json"
 TRAINED_ON = "trained_on.json"
 SIGNATURES = "trained_on.safetensors"
+GENERAL = Path(__file__).with_name("general")
+"""The run that ships with tasklab. scripts/build_general.py makes it."""
 
 
 class Run:
@@ -52,7 +54,7 @@ class Run:
         require(
             (self.path / RESULT).is_file(),
             f"{path} is not a finished run: it has no {RESULT}. Give the folder that a run "
-            "prints at its end, such as results/runs/NAME, or the hash that ends its name.",
+            "prints at its end, such as results/runs/NAME, the hash that ends its name, or `general`.",
         )
         try:
             self.result: dict[str, Any] = read_json(self.path / RESULT)
@@ -191,8 +193,10 @@ class Run:
 
 
 def _locate(run: str | Path) -> Path:
-    """A folder, or the hash of a run in results/."""
+    """A folder, the hash of a run in results/, or `general`."""
     path = Path(run).expanduser()
+    if run == GENERAL.name and not (path / RESULT).exists():
+        return GENERAL
     if path.exists() or not re.fullmatch(r"[0-9a-f]{6,12}", str(run)):
         return path
     found = [

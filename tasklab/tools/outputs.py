@@ -146,7 +146,11 @@ _TABLE_ROWS = _rows(
 PREDICTIONS = Kind(
     "a file of predictions",
     ROW_SUFFIXES,
-    _rows({"id", "label", "score"}, {"label_name", "word_scores", "abstained"}, "probabilit.+"),
+    _rows(
+        {"id", "label", "score"},
+        {"label_name", "word_scores", "abstained"},
+        "probabilit.+|percentile",
+    ),
 )
 VERDICTS = Kind(
     "a scan",

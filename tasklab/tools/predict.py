@@ -18,6 +18,8 @@ from tasklab.tools.outputs import PREDICTIONS, check_output
 from tasklab.tools.resuming import Progress
 from tasklab.util.console import printable
 
+_FEW_TEXTS = 10
+
 
 @dataclass
 class Prediction:
@@ -35,6 +37,7 @@ class Prediction:
     def pieces(self) -> Iterator[list[dict[str, Any]]]:
         progress, notes = Progress(self.run, ["predict", self.judge_all]), Notes(self.run)
         judged, spared = Counter[str](), Counter[str]()
+        rows: list[dict[str, Any]] = []
         for piece in large.Pieces(Reader(LAYOUTS, self.columns), [self.location]):
             texts, ids = [row.text for row in piece.rows], [row.id for row in piece.rows]
             with notes.applying():
@@ -47,9 +50,18 @@ class Prediction:
         progress.finish()
         tally = ", ".join(f"{count:,} {printable(name)}" for name, count in judged.most_common())
         self.summary = [f"{judged.total():,} predicted: {tally}" if judged else "0 predicted"]
+        if judged.total() + spared.total() <= _FEW_TEXTS:
+            self.summary += [_in_words(row) for row in rows if row.get("percentile") is not None]
         if spared:
             self.summary.append(
                 f"Not judged: {abstentions(spared)}. The detector's scope is "
                 f"{self.run.detector.scope.in_words()}. --judge-all judges them all the same."
             )
         self.summary += notes.lines()
+
+
+def _in_words(row: dict[str, Any]) -> str:
+    return printable(
+        f"{row['id']}: {'flagged' if row['label'] else 'not flagged'}. It scores higher than "
+        f"{row['percentile']:g}% of the human texts of this length."
+    )

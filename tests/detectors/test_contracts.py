@@ -21,17 +21,21 @@ from tasklab.features.encoder import Encoder
 from tasklab.features.glove import Glove
 from tasklab.features.lm import Lm
 from tasklab.features.ngram import Ngram
+from tasklab.features.profile import Profile
 from tasklab.features.sbert import Sbert
 from tasklab.features.signals import Signals
 from tasklab.features.stylometry import Stylometry
 from tasklab.features.text import Text
 from tasklab.features.tfidf import Tfidf
+from tasklab.features.token_states import TokenStates
 from tasklab.features.token_statistics import TokenStatistics
 from tasklab.heads.light_tagger import LightTagger
 from tasklab.heads.linear import Linear
 from tasklab.heads.llmixtic import Llmixtic
 from tasklab.heads.mlp import Mlp
 from tasklab.heads.naive_bayes import NaiveBayes
+from tasklab.heads.pawn import Pawn
+from tasklab.heads.percentile import Percentile
 from tasklab.heads.radar import Radar
 from tasklab.heads.sklearn import Sklearn
 from tasklab.heads.svm import Svm
@@ -73,6 +77,11 @@ EXTRACTORS = {
     ),
     "token_statistics": lambda tiny: TokenStatistics([copied(tiny.lm), copied(tiny.other_lm)]),
     "signals": lambda tiny: Signals(model=copied(tiny.lm), partner=copied(tiny.partner)),
+    "token_states": lambda tiny: TokenStates(model=copied(tiny.lm)),
+    "profile": lambda tiny: Profile(model=copied(tiny.lm), partner=copied(tiny.partner)),
+    "profile-openings": lambda tiny: Profile(
+        openings=True, model=copied(tiny.lm), partner=copied(tiny.partner), max_tokens=24
+    ),
     "stylometry": lambda _: Stylometry(),
     "tfidf-word": lambda _: Tfidf(),
     "tfidf-char": lambda _: Tfidf("char"),
@@ -99,6 +108,8 @@ HEADS = {
         policy_steps=1,
     ),
     "llmixtic": lambda _: Llmixtic(width=16, learning_rate=0.02, batch_size=8),
+    "pawn": lambda _: Pawn(width=32, learning_rate=0.02, batch_size=8),
+    "percentile": lambda _: Percentile(target_fpr=0.1, signal=[], epochs=30),
     "linear": lambda _: Linear(),
     "svm": lambda _: Svm(),
     "naive_bayes": lambda _: NaiveBayes(),
@@ -113,8 +124,8 @@ TAGGERS = {
     "light_tagger": lambda _: LightTagger(width=16, layers=3, learning_rate=0.02),
 }
 ONE_SCORE_HEADS = ("threshold", "untrained")
-BINARY_HEADS = (*ONE_SCORE_HEADS, "radar")
-SEEDED_HEADS = ("mlp", "transformer", "llmixtic", "svm", "xgboost", "sklearn")
+BINARY_HEADS = (*ONE_SCORE_HEADS, "radar", "percentile")
+SEEDED_HEADS = ("pawn", "percentile", "mlp", "transformer", "llmixtic", "svm", "xgboost", "sklearn")
 
 
 class OneHotWords(Stateless):
@@ -134,6 +145,22 @@ class OddWords(Stateless):
     def transform(self, texts):
         shares = WordShares().transform(texts)
         return shares[:, 1::2].sum(axis=1, keepdims=True) - shares[:, ::2].sum(axis=1)[:, None]
+
+
+class LengthAndShares(Stateless):
+    def transform(self, texts):
+        rows = np.c_[np.log1p([len(text) for text in texts]), WordShares().transform(texts)]
+        return [Tokens(np.zeros((1, 2), int), row[None]) for row in rows]
+
+
+class SharesAsStatistics(OneHotWords):
+    def transform(self, texts):
+        found = super().transform(texts)
+        return [Tokens(at, np.c_[np.tile(v[:, 1::2].sum(1), (5, 1)).T, v]) for at, v in found]
+
+
+SUITED = {"percentile": LengthAndShares(), "pawn": SharesAsStatistics()}
+SUITED |= dict.fromkeys(ONE_SCORE_HEADS, OddWords())
 
 
 def test_every_kind_is_under_contract():
@@ -173,7 +200,7 @@ def test_extractor(name, tiny, tmp_path):
         for text, tokens, again in zip(texts, features, restored, strict=False):
             assert len(tokens.offsets) == len(tokens.values)
             assert tokens.offsets.max() <= len(text)
-            np.testing.assert_allclose(again.values, tokens.values, atol=1e-4)
+            np.testing.assert_allclose(again.values, tokens.values, rtol=2e-3, atol=1e-4)
     else:
         features, restored = (sparse.csr_array(v).toarray()[:6] for v in (features, restored))
         # An untrained filler fills nothing. test_detectgpt.py has a real one.
@@ -208,7 +235,7 @@ def test_the_public_checks_name_the_broken_rule():
 def test_head(name, classes, tiny, tmp_path):
     head = HEADS[name](tiny)
     extractor = {"text": Text(), "tokens": OneHotWords()}.get(head.accepts[0], WordShares())
-    extractor = OddWords() if name in ONE_SCORE_HEADS else extractor
+    extractor = SUITED.get(name, extractor)
     train, test = (make_rows(count, seed, classes, tilt=8) for seed, count in ((0, 150), (1, 30)))
     rows, texts = as_dataset(train), [row["text"] for row in test]
     with using(trainer={"max_epochs": 1}):

@@ -33,6 +33,27 @@ def test_the_named_class_is_the_machine(machine_class, output, tiny_model, tmp_p
     np.testing.assert_allclose(found[:, 0], logits.softmax(dim=1)[:, output].logit(), atol=1e-5)
 
 
+@pytest.mark.parametrize(
+    ("label", "asked", "sign"),
+    [
+        ("LABEL_0", "high", 1),
+        ("LABEL_0", 0, 1),
+        ("x", "low", -1),
+        ("AI", None, 1),
+        ("Human", None, -1),
+    ],
+)
+def test_one_logit_is_the_log_odds_of_one_side(label, asked, sign, tiny_model, tmp_path):
+    folder = tiny_models.classifier(tmp_path / "model", tiny_model, (label,))
+    inputs = AutoTokenizer.from_pretrained(folder)(TEXTS, padding=True, return_tensors="pt")
+    logits = AutoModelForSequenceClassification.from_pretrained(folder)(**inputs).logits.detach()
+    found = Classifier(folder, machine_class=asked).transform(TEXTS)
+    np.testing.assert_allclose(found, sign * logits, atol=1e-5)
+    if asked:
+        with pytest.raises(tasklab.UserError, match="one logit"):
+            Classifier(folder).prepare()
+
+
 def test_no_class_is_guessed_and_no_random_layer_passes_for_a_classifier(tiny, tiny_model):
     with pytest.raises(tasklab.UserError, match=r"machine_class.*0 \(Fake\), 1 \(Real\)"):
         Classifier(tiny.classifier).prepare()

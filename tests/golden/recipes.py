@@ -18,6 +18,7 @@ _STATISTICS = (
     "log_likelihood,log_rank,entropy,lrr,gltr,gltr_bins,burstiness,fast_detectgpt,"
     "fast_detectgpt_pair,entropy_shift,binoculars"
 )
+_NEWER = "irm,dna_detectllm,lapd,temptest,biscope"
 
 _RECIPES = {
     "tfidf_svm": (TRACK_A, "+experiment=tfidf_svm"),
@@ -40,6 +41,15 @@ _RECIPES = {
         "detectgpt.perturbations=3 detectgpt.max_tokens=12 head=linear",
     ),
     "llmixtic": (FILES, f"head=llmixtic head.feed_forward=8 {_TOKENS}"),
+    "newer_statistics": (
+        FILES,
+        f"features=lm lm.statistics=[{_NEWER}] {_PAIR.format('lm')} head=linear",
+    ),
+    "general": (FILES, f"+experiment=general {_PAIR.format('profile')} head.target_fpr=0.1"),
+    "pawn": (
+        FILES,
+        f"+experiment=pawn token_states.model=models/lm token_states.max_tokens=48 head.width=8 {_TUNING}",
+    ),
     "transformer": (THREE_CLASSES, f"head=transformer {_ENCODER}"),
     "transformer_lora": (FILES, f"head=transformer head.lora_rank=2 {_ENCODER}"),
     "radar": (

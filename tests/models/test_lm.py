@@ -9,11 +9,12 @@ import torch
 from helpers import as_dataset, make_rows
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy import stats
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 import tasklab
 from tasklab.benchmarks.demo_articles import read_articles
-from tasklab.context import using
+from tasklab.context import current, using
 from tasklab.features.language_models import BASE, INSTRUCT
 from tasklab.features.lm import Lm
 from tasklab.models.hub import fetch_model
@@ -38,6 +39,15 @@ def log_probabilities(folder, tokens):
     return model(torch.tensor([tokens])).logits[0, :-1].double().log_softmax(dim=1)
 
 
+def lastde(own):
+    entropies, bins = [], 10 * len(own)
+    for scale in range(1, 6):
+        windows = own.unfold(0, scale, 1).mean(dim=1).unfold(0, 3, 1)
+        counts = torch.cosine_similarity(windows[:-1], windows[1:]).histc(bins, -1, 1)
+        entropies.append(stats.entropy(counts) / np.log(bins))
+    return own.mean() / np.std(entropies, ddof=1)
+
+
 def by_the_formulas(text, base, instruct):
     encoded = AutoTokenizer.from_pretrained(base)(text, return_offsets_mapping=True)
     tokens = encoded["input_ids"]
@@ -55,7 +65,28 @@ def by_the_formulas(text, base, instruct):
     sentences = [own[(ends > a) & (ends <= b)].mean() for a, b in sentence_spans(text)]
     bands = ((0, 10), (10, 100), (100, 1000), (1000, np.inf))
     shares = [((low < ranks) & (ranks <= high)).double().mean() for low, high in bands]
+    twin, cross = p.gather(1, observed)[:, 0], (q.exp() * p).sum(dim=1).mean()
+    aligned = -p * (p - q)
+    usual = (q.exp() * aligned).sum(dim=1, keepdim=True)
+    spread = (q.exp() * (aligned - usual) ** 2).sum().sqrt()
+    surprisal = -own.numpy()
+    first, second = np.diff(surprisal), np.diff(np.diff(surprisal))
+    after = log_probabilities(base, [*tokens, 0])[1:].gather(1, observed)[:, 0]
+    tails = [(-own[len(own) * n // 10 :], -after[len(own) * n // 10 :]) for n in range(1, 10)]
+    summaries = (np.mean, np.max, np.min, np.std)
     return {
+        "irm": (twin - own).sum(),
+        "dna_detectllm": (twin.mean() + p.amax(dim=1).mean()) / (2 * cross),
+        "lapd": (aligned.gather(1, observed) - usual).sum() / spread,
+        "temptest": ((q / 0.7).logsumexp(dim=1) - (1 / 0.7 - 1) * own).mean(),
+        "lastde": lastde(own),
+        "diveye": [
+            *(surprisal.mean(), surprisal.std(), surprisal.var()),
+            *(stats.skew(surprisal), stats.kurtosis(surprisal), first.mean(), first.std()),
+            *(second.var(), stats.entropy(np.histogram(second, 20)[0])),
+            stats.pearsonr(second[:-1], second[1:])[0],
+        ],
+        "biscope": [f(loss.numpy()) for tail in tails for f in summaries for loss in tail],
         "log_likelihood": own.mean(),
         "log_rank": ranks.log().mean(),
         "entropy": -(q.exp() * q).sum(dim=1).mean(),
@@ -77,7 +108,20 @@ def test_every_statistic_equals_its_formula_on_real_text_under_the_default_pair(
         expected = by_the_formulas(text, *pair)
         assert set(expected) == set(STATISTICS)
         for name, value in expected.items():
-            np.testing.assert_allclose(summarise(tokens, [name]), value, atol=1e-4, err_msg=name)
+            found = summarise(tokens, [name])
+            np.testing.assert_allclose(found, value, rtol=1e-4, atol=1e-4, err_msg=name)
+
+
+def test_the_mass_of_likelier_tokens_and_the_hidden_states_equal_the_models_own(tiny):
+    tokens = torch.tensor([AutoTokenizer.from_pretrained(tiny.lm)(TEXTS[0])["input_ids"]])
+    chances = log_probabilities(tiny.lm, tokens[0].tolist()).exp()
+    mass = (chances * (chances >= chances.gather(1, tokens.T[1:]))).sum(dim=1)
+    network = AutoModelForCausalLM.from_pretrained(tiny.lm)
+    states = network(tokens, output_hidden_states=True).hidden_states[-1][0, 1:].detach()
+    scorer = reader(tiny.lm)
+    np.testing.assert_allclose(scorer.read(TEXTS)[0]["mass"], mass, atol=1e-4)
+    assert not (current().cache_dir / "states").exists()
+    np.testing.assert_allclose(scorer.states(TEXTS)[0], states, rtol=2e-3, atol=2e-3)
 
 
 def test_analytic_fast_detectgpt_agrees_with_a_sampled_estimate(hub_model):

@@ -1,0 +1,12 @@
+# @package profile
+# How a pair of language models takes each kind of token, and style: measures that name no word
+_target_: tasklab.features.profile.Profile
+later_tokens: 112
+openings: false
+model: HuggingFaceTB/SmolLM2-135M
+revision: null
+partner: HuggingFaceTB/SmolLM2-135M-Instruct
+partner_revision: null
+precision: auto  # or float32, bfloat16
+max_tokens: 256
+stride: null

@@ -1,0 +1,165 @@
+"""A text's profile: how a pair of language models takes each kind of token, and the text's style.
+
+No measure names a word, so none can learn a topic.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import Any, ClassVar
+
+import numpy as np
+
+from tasklab.context import Context, using
+from tasklab.contracts import Form, Tokens
+from tasklab.features import style
+from tasklab.features.language_models import ModelPair
+from tasklab.models.lm.engine import COLUMNS, CROSS_COLUMNS
+from tasklab.models.lm.statistics import summarise
+from tasklab.models.lm.terms import TERMS, token_terms
+from tasklab.models.lm.tokens import ScoredTokens
+from tasklab.text.sentences import Span
+from tasklab.util.memo import per_text
+from tasklab.util.settings import FLAG, setting, whole
+
+_STATISTICS = (
+    *("lrr", "gltr_bins", "burstiness", "fast_detectgpt", "fast_detectgpt_pair", "binoculars"),
+    *("irm", "dna_detectllm", "lapd", "temptest", "diveye"),
+)
+_SKEWED = [TERMS.index(t) for t in ("log_probability", "excess", "gain", "twin_excess", "leaning")]
+_BY_KIND = [*_SKEWED, TERMS.index("entropy"), TERMS.index("entropy_shift")]
+_QUANTILE = TERMS.index("quantile")
+_QUANTILE_BOUNDS = (0.2, 0.4, 0.6, 0.8, 0.9, 0.97, 0.995)
+# A mean over a rare kind of token is drawn to the text's own by this many tokens.
+_STEADYING = 4
+# A model is often given this many tokens of a person's text to continue.
+_PROMPT_TOKENS = 30
+_OPENINGS = (16, 32, 64, 128)
+_STYLE_CHARACTERS = 8000
+
+
+@dataclass
+class Profile(ModelPair):
+    """Column 0 is the log of the number of tokens. Columns 1 to 3 are high in unrepetitive text."""
+
+    later_tokens: int = setting(
+        112, "Of a longer text, also read this many from the middle of the rest.", whole(0)
+    )
+    openings: bool = setting(
+        False, "A row for each of a text's openings too, as `head=percentile` needs.", FLAG
+    )
+
+    node: ClassVar[str] = "profile"
+    version: ClassVar[int] = 1
+
+    @property
+    def yields(self) -> Form:  # type: ignore[override]
+        return "tokens" if self.openings else "dense"
+
+    def transform(self, texts: Sequence[str]) -> Any:
+        return self._in_form(per_text(self._memo_name(), texts, self._measure))
+
+    def transform_spans(self, texts: Sequence[str], spans: Sequence[Sequence[Span]]) -> Any:
+        read = zip(self._scorer().whole().read(texts), spans, strict=True)
+        parts = (tokens.within(*span) for tokens, wanted in read for span in wanted)
+        return self._in_form([_rows(part, part.passage(), ()) for part in parts])
+
+    def _in_form(self, found: list[Tokens]) -> Any:
+        return found if self.openings else np.stack([text.values[0] for text in found])
+
+    def _measure(self, texts: list[str]) -> Iterator[Tokens]:
+        scorer = self._scorer()
+        size = min(self.later_tokens, self.max_tokens)
+        with using(tally=Context.tally):  # These texts are sampled, not cut.
+            first = scorer.read(texts)
+            passages = [_later_passage(tokens, size) for tokens in first]
+            later = replace(scorer, max_tokens=max(size, 4), stride=None).read(passages)
+        for text, *parts in zip(texts, first, later, strict=True):
+            openings = _OPENINGS if self.openings else ()
+            yield _rows(_joined(*parts), text[:_STYLE_CHARACTERS], openings)
+
+    def _statistics(self) -> Sequence[str]:
+        return _STATISTICS
+
+
+def _later_passage(read: ScoredTokens, tokens: int) -> str:
+    """From a sentence's start. Empty unless the unread rest holds at least half as many tokens."""
+    size, rest = tokens * read.end // max(1, len(read)), len(read.text) - read.end
+    if not size or rest < size // 2:
+        return ""
+    middle = read.end + max(0, (rest - size) // 2)
+    stop = read.text.rfind(". ", read.end, middle)
+    start = stop + 2 if stop >= 0 else read.text.find(" ", middle) + 1 or middle
+    return read.text[start : start + 3 * size]
+
+
+def _joined(first: ScoredTokens, later: ScoredTokens) -> ScoredTokens:
+    if not len(later):
+        return first
+    offsets = np.concatenate([first.offsets, later.offsets + first.end + 1])
+    text = f"{first.text[: first.end]} {later.text}"
+    return ScoredTokens(text, offsets, np.concatenate([first.values, later.values]))
+
+
+def _rows(tokens: ScoredTokens, text: str, openings: Sequence[int]) -> Tokens:
+    """The whole text's row comes first. A text without a token has one of zeros."""
+    if not len(tokens):
+        return Tokens(np.zeros((1, 2), int), np.zeros((1, _width()), np.float32))
+    terms, kinds = token_terms(tokens), _kinds(tokens)
+    cut = [tokens.first(size) for size in openings if 1.3 * size < len(tokens)]
+    parts = [(tokens, text), *((opening, opening.passage()) for opening in cut)]
+    rows = [_row(part, words, terms[: len(part)], kinds[: len(part)]) for part, words in parts]
+    spans = np.array([(0, len(words)) for _, words in parts])
+    return Tokens(spans, np.nan_to_num(np.array(rows, np.float32), posinf=0, neginf=0))
+
+
+def _row(tokens: ScoredTokens, text: str, terms: np.ndarray, kinds: np.ndarray) -> np.ndarray:
+    means, groups = terms.mean(axis=0), style.measure(text)
+    marks = list(groups.pop("punctuation").values())
+    measures = {name: np.arcsinh(v) for group in groups.values() for name, v in group.items()}
+    bins = np.searchsorted(_QUANTILE_BOUNDS, terms[:, _QUANTILE])
+    by_kind = kinds.T @ (terms - means)[:, _BY_KIND] / (kinds.sum(axis=0) + _STEADYING)[:, None]
+    return np.concatenate(
+        [
+            [np.log(len(terms)), means[_QUANTILE], measures.pop("mattr")],
+            [measures.pop("word_length"), *measures.values()],
+            np.sqrt(marks),
+            summarise(tokens, _STATISTICS),
+            np.delete(means, _QUANTILE),
+            terms.std(axis=0),
+            np.quantile(terms[:, _SKEWED], [0.07, 0.5, 0.93], axis=0).ravel(),
+            np.bincount(bins, minlength=len(_QUANTILE_BOUNDS) + 1) / len(terms),
+            by_kind.ravel(),
+            kinds.mean(axis=0),
+        ]
+    )
+
+
+def _kinds(tokens: ScoredTokens) -> np.ndarray:
+    """For each token, whether it is of each kind."""
+    from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
+
+    written = [tokens.text[start:end] for start, end in tokens.offsets.tolist()]
+    pieces = [piece.strip().lower() for piece in written]
+    first_seen: dict[str, int] = {}
+    is_repeat = np.array([first_seen.setdefault(p, n) < n for n, p in enumerate(pieces)])
+    is_wordy = np.array([piece[:1].isalnum() for piece in pieces])
+    starts = np.array([piece.startswith(" ") for piece in written])
+    is_function = starts & [piece in ENGLISH_STOP_WORDS for piece in pieces]
+    is_content = is_wordy & starts & ~is_function
+    opens_sentence = starts & [False, *(piece.endswith((".", "!", "?")) for piece in pieces[:-1])]
+    return np.column_stack(
+        [
+            *(is_function, is_content & ~is_repeat, is_content & is_repeat, is_wordy & ~starts),
+            *(~is_wordy, opens_sentence, tokens["entropy"] < 1.5, tokens["entropy"] > 4.5),
+            np.arange(len(pieces)) >= _PROMPT_TOKENS,
+        ]
+    )
+
+
+@cache
+def _width() -> int:
+    one_token = ScoredTokens(
+        "a", np.array([[0, 1]]), np.ones((1, 2 * len(COLUMNS) + len(CROSS_COLUMNS)))
+    )
+    return int(_rows(one_token, "a", ()).values.shape[1])

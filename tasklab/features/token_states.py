@@ -1,0 +1,32 @@
+"""For each token, five statistics of a language model and its last hidden state, as PAWN reads."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+
+from tasklab.contracts import Form, Tokens
+from tasklab.features.language_models import OneModel
+from tasklab.models.pretrained import config_of
+
+
+@dataclass
+class TokenStates(OneModel):
+    yields: ClassVar[Form] = "tokens"
+    node: ClassVar[str] = "token_states"
+    version: ClassVar[int] = 1
+
+    def prepare(self) -> dict[str, Any]:
+        self._scorer().check()
+        return self._identity()
+
+    def transform(self, texts: Sequence[str]) -> list[Tokens]:
+        scorer, found = self._scorer(), []
+        vocabulary = config_of(self._snapshot, self.node).get_text_config().vocab_size
+        # The states come first, since their pass also serves `read`.
+        for states, tokens in zip(scorer.states(texts), scorer.read(texts), strict=True):
+            columns = [tokens[name] for name in ("log_probability", "entropy", "top", "mass")]
+            statistics = np.column_stack([*columns, tokens["rank"] / vocabulary])
+            found.append(Tokens(tokens.offsets, np.hstack([statistics, states], dtype=np.float16)))
+        return found

@@ -1,0 +1,66 @@
+"""PAWN (Miralles-González et al., 2025): token statistics, weighted by what the text says there."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from tasklab.errors import require
+from tasklab.training import keys
+from tasklab.training.finetuning import padded
+from tasklab.training.token_classifier import TokenClassifier
+from tasklab.util.settings import setting, whole
+
+_STATISTICS = 5
+"""The first columns of `features=token_states`. The rest are a hidden state."""
+_POSITION_SCALE = 512
+
+
+class Network(nn.Module):
+    def __init__(self, states: int, classes: int, settings: Pawn) -> None:
+        super().__init__()
+
+        def mlp(inputs: int, outputs: int) -> nn.Sequential:
+            hidden = nn.Linear(inputs, settings.width), nn.GELU(), nn.Dropout(settings.dropout)
+            return nn.Sequential(*hidden, nn.Linear(settings.width, outputs))
+
+        self.features = mlp(_STATISTICS, settings.width)
+        self.gates = mlp(2 * states + 1, settings.width)
+        self.output = mlp(settings.width, classes)
+
+    def forward(self, texts: Sequence[np.ndarray]) -> Tensor:
+        values, mask = padded(texts, next(self.parameters()).device)
+        statistics, after = values.float().tensor_split([_STATISTICS], dim=2)
+        after = functional.layer_norm(after, after.shape[2:])
+        before = functional.pad(after, (0, 0, 1, -1))
+        positions = mask.cumsum(dim=1)[..., None] / _POSITION_SCALE
+        gates = self.gates(torch.cat([before, after, positions], dim=2))
+        weights = gates.masked_fill(~mask[..., None], -torch.inf).softmax(dim=1)
+        logits: Tensor = self.output((weights * self.features(statistics)).sum(dim=1))
+        return logits.float()
+
+
+@dataclass
+class Pawn(TokenClassifier):
+    width: int = setting(256, "The number of features, and of their gates.", whole())
+    dropout: float = keys.DROPOUT(0.1)
+    learning_rate: float = keys.LEARNING_RATE(1e-3)
+    weight_decay: float = keys.WEIGHT_DECAY()
+    batch_size: int = keys.BATCH_SIZE(32)
+    validation_share: float = keys.VALIDATION_SHARE(0.1)
+    patience: int = keys.PATIENCE(3)
+
+    version: ClassVar[int] = 1
+
+    def _untrained(self, inputs: int, classes: int) -> Network:
+        require(inputs > _STATISTICS + 1, "head=pawn needs features=token_states.")
+        return Network(inputs - _STATISTICS, classes, self)
+
+    def _network_for(self, weights: dict[str, Tensor]) -> Network:
+        return Network(weights["gates.0.weight"].shape[1] // 2, len(weights["output.3.bias"]), self)

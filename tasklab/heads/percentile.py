@@ -1,0 +1,162 @@
+"""Small networks, whose score is set against human texts of its length from unseen sources."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import ClassVar
+
+import numpy as np
+from safetensors.numpy import load_file, save_file
+from scipy.special import logit, ndtr, ndtri
+
+from tasklab.context import current
+from tasklab.contracts import Form, Tokens
+from tasklab.data.rows import Dataset, column, numbers
+from tasklab.data.splitting import partition
+from tasklab.data.task import HUMAN
+from tasklab.errors import require
+from tasklab.evaluation.human_scale import HumanScale
+from tasklab.heads.threshold import probabilities_of
+from tasklab.util.files import read_json, write_json
+from tasklab.util.settings import Rule, number, setting, whole
+
+_MOST_FOLDS, _RANDOM_FOLDS = 10, 5
+# No single measure may decide alone.
+_LARGEST_DEVIATION = 4
+# The fixed signal must stand this many standard deviations higher than the learnt one to count alike.
+_HANDICAP = 0.5
+# Log-odds for each standard deviation beyond the threshold.
+_SLOPE = 2.0
+# Beyond this, a few thousand human texts say nothing.
+_HIGHEST_PERCENTILE = 99.9
+_COLUMNS = Rule(
+    "a list of column numbers", lambda v: isinstance(v, list) and all(type(n) is int for n in v)
+)
+
+
+@dataclass
+class Percentile:
+    """It takes a row for a text and then one for each opening, with the log length in column 0."""
+
+    target_fpr: float = setting(0.01, "The share of human texts to flag.", number(0.001, 0.5))
+    signal: list[int] = setting(
+        [1, 2, 3], "Columns whose sum also flags a text, whatever the networks learn.", _COLUMNS
+    )
+    hidden_size: int = setting(64, "Of each network's one hidden layer.", whole())
+    epochs: int = setting(12, "Passes over the rows.", whole())
+    noise: float = setting(0.4, "Added to the inputs, in standard deviations.", number(0, 10))
+
+    accepts: ClassVar[tuple[Form, ...]] = ("tokens",)
+    is_binary: ClassVar[bool] = True
+    version: ClassVar[int] = 1
+
+    def fit(self, features: Sequence[Tokens], rows: Dataset) -> None:
+        require(
+            all(len(text.offsets) and not text.offsets[:, 0].any() for text in features),
+            "head=percentile needs features=profile with profile.openings=true.",
+        )
+        if (numbers(rows, "label") == HUMAN).sum() < 1 / self.target_fpr:
+            current().note(
+                f"head=percentile: too few human rows to set a threshold for {self.target_fpr:.1%}."
+            )
+        sizes = [len(text.values) for text in features]
+        values = np.concatenate([text.values for text in features])
+        require(max(self.signal, default=0) < values.shape[1], "head.signal has no such column.")
+        is_human = np.repeat(numbers(rows, "label") == HUMAN, sizes)
+        is_whole = np.isin(np.arange(len(values)), np.cumsum(sizes) - sizes)
+        folds = np.repeat(_folds(rows), sizes)
+        self._arrays = {"mean": values[is_whole].mean(0), "scale": values[is_whole].std(0) + 1e-6}
+        inputs, networks, held_out = self._inputs(values), [], np.empty(len(values))
+        for fold in np.unique(folds):
+            taught = is_whole & (folds != fold)
+            networks.append(self._network(inputs[taught], ~is_human[taught]))
+            held_out[folds == fold] = _log_odds(inputs[folds == fold], *networks[-1])
+        for name, weights in zip(_WEIGHTS, zip(*networks, strict=True), strict=True):
+            self._arrays[name] = np.stack(weights)
+        self._scales: dict[str, HumanScale] = {}
+        self._deviations(values[is_human], held_out[is_human])
+
+    def predict_proba(self, features: Sequence[Tokens]) -> np.ndarray:
+        values = np.stack([text.values[0] for text in features])
+        networks = zip(*(self._arrays[name] for name in _WEIGHTS), strict=True)
+        learnt = np.mean([_log_odds(self._inputs(values), *network) for network in networks], 0)
+        # A text of one token or none is evidence of nothing.
+        deviations = np.where(values[:, 0] == 0, 0, self._deviations(values, learnt))
+        return probabilities_of(_SLOPE * (deviations + ndtri(self.target_fpr)))
+
+    def percentiles(self, scores: np.ndarray) -> np.ndarray:
+        """The percentage of human texts of the same length that score lower."""
+        shares = ndtr(logit(scores) / _SLOPE - ndtri(self.target_fpr))
+        # Rounded down, so that no text reads as over the threshold unless it is flagged.
+        return np.asarray(np.minimum(np.floor(1000 * shares) / 10, _HIGHEST_PERCENTILE))
+
+    def save(self, folder: Path) -> None:
+        save_file(self._arrays, folder / "networks.safetensors")
+        write_json(folder / "scales.json", {name: vars(s) for name, s in self._scales.items()})
+
+    def load(self, folder: Path) -> None:
+        self._arrays = load_file(folder / "networks.safetensors")
+        self._scales = {n: HumanScale(**s) for n, s in read_json(folder / "scales.json").items()}
+
+    def _deviations(self, values: np.ndarray, learnt: np.ndarray) -> np.ndarray:
+        """The first call, with the human training rows, sets each scale."""
+        lengths = values[:, 0].astype(np.float64)
+
+        def scaled(name: str, scores: np.ndarray) -> np.ndarray:
+            if name not in self._scales:
+                self._scales[name] = HumanScale.of(scores, lengths)
+            return self._scales[name].deviations(scores, lengths)
+
+        found = scaled("learnt", learnt)
+        if not self.signal:
+            return found
+        columns = np.array([scaled(f"column {n}", values[:, n]) for n in self.signal])
+        signal = scaled("signal", columns.clip(-_LARGEST_DEVIATION, _LARGEST_DEVIATION).sum(0))
+        return scaled("either", np.logaddexp(2 * found, 2 * (signal - _HANDICAP)) / 2)
+
+    def _inputs(self, values: np.ndarray) -> np.ndarray:
+        scaled = (values - self._arrays["mean"]) / self._arrays["scale"]
+        return np.asarray(scaled.clip(-_LARGEST_DEVIATION, _LARGEST_DEVIATION))
+
+    def _network(self, inputs: np.ndarray, is_machine: np.ndarray) -> list[np.ndarray]:
+        from sklearn.neural_network import MLPClassifier
+
+        random, size = np.random.RandomState(current().seed), min(128, len(inputs))
+        network = MLPClassifier(
+            [self.hidden_size],
+            alpha=ALPHA,
+            batch_size=size,
+            learning_rate_init=LR,
+            random_state=random,
+        )
+        for _ in range(self.epochs):
+            noisy = inputs + self.noise * random.standard_normal(inputs.shape).astype(inputs.dtype)
+            network.partial_fit(noisy, is_machine, classes=[False, True])
+        return [*network.coefs_, *network.intercepts_]
+
+
+ALPHA, LR = 0.1, 2e-3
+_WEIGHTS = ("hidden", "output", "hidden_bias", "output_bias")
+
+
+def _log_odds(inputs: np.ndarray, *network: np.ndarray) -> np.ndarray:
+    hidden, output, hidden_bias, output_bias = network
+    states = np.maximum(inputs.astype(np.float64) @ hidden + hidden_bias, 0)
+    return np.asarray(states @ output + output_bias)[:, 0]
+
+
+def _folds(rows: Dataset) -> np.ndarray:
+    """Whole sources, if at least three have both sides. Otherwise whole units."""
+    labels = numbers(rows, "label")
+    names = [(name or "").casefold() for name in column(rows, "source")]
+    sources = np.unique(names, return_inverse=True)[1]
+    if len(set(sources[labels == HUMAN]) & set(sources[labels != HUMAN])) >= 3:
+        folds = sources % _MOST_FOLDS
+    else:
+        current().note(
+            "head=percentile: fewer than three sources have both human and machine rows, so its "
+            "threshold comes from random folds, and may not hold in another domain."
+        )
+        folds = partition(labels, numbers(rows, "unit"), [1] * _RANDOM_FOLDS, current().split_seed)
+    require(len(set(folds)) > 1, "head=percentile needs more independent training rows.")
+    return np.asarray(folds)
