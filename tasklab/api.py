@@ -43,8 +43,7 @@ def run(
     """
     from tasklab.data.formats.in_memory import InMemory
     from tasklab.experiment.configs import command_line, compose_config
-    from tasklab.experiment.plan import make_plan
-    from tasklab.experiment.run import run_experiment
+    from tasklab.experiment.start import run_config
 
     require(not isinstance(overrides, str), 'Pass a list of overrides: ["+experiment=sbert"].')
     objects: list[Extractor] = []
@@ -64,6 +63,12 @@ def run(
     overrides = ["dataset=files", *overrides] if given else overrides
     folder = None if config_dir is None else Path(config_dir)
     config, command = compose_config(overrides, folder), command_line(overrides, folder)
+    if not objects and head is None and not given:
+        return run_config(config, folder, command)
+
+    from tasklab.experiment.plan import make_plan
+    from tasklab.experiment.run import run_experiment
+
     plan = make_plan(config, objects, head, config_dir=folder, command=command)
     done = run_experiment(plan.with_splits(given) if given else plan)
     done.given = {split: data for split, data in given.items() if isinstance(data, InMemory)}

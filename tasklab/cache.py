@@ -8,6 +8,7 @@ import os
 import tempfile
 import uuid
 import zlib
+from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -32,6 +33,7 @@ Encoder = Callable[[list[str]], Sequence[np.ndarray] | np.ndarray]
 
 # The most work that a kill can lose, and the unit in which concurrent jobs share it.
 SHARD_TEXTS = 512
+_CLAIMS = "claims"
 
 
 @dataclass(frozen=True)
@@ -135,6 +137,7 @@ class TextCache:
         self._cached = self.folder = current().cache_dir / self._key
         self._shards: set[Path] = set()
         self._damaged: set[Path] = set()
+        self._turn: str | None = None
         self._places: dict[bytes, tuple[Path, int]] = {}
 
     def get(self, texts: Sequence[str], encode: Encoder) -> list[np.ndarray]:
@@ -158,46 +161,54 @@ class TextCache:
 
     def _fill(self, missing: dict[bytes, str], encode: Encoder) -> None:
         self.folder = _writable(self._key)
-        self.folder.mkdir(parents=True, exist_ok=True)
+        (self.folder / _CLAIMS).mkdir(parents=True, exist_ok=True)
+        waiting = deque(missing)
         with progress(total=len(missing), desc=f"Encoding ({self.kind})", unit=" texts") as bar:
-            while missing:
-                with self._claim(missing) as keys:
+            while count := len(waiting):
+                with self._claim(waiting) as keys:
                     if keys:
                         self._write(keys, encode([missing[key] for key in keys]))
-                self._find_new_shards()
-                left = self._absent(missing)
-                bar.update(len(missing) - len(left))
-                missing = left
+                bar.update(count - len(waiting))
 
     @contextmanager
-    def _claim(self, missing: Mapping[bytes, str]) -> Iterator[list[bytes]]:
-        """Reserve texts that nobody is encoding. With none left, wait for a job that is."""
-        claim = self.folder / f"{uuid.uuid4().hex}.claim"
+    def _claim(self, waiting: deque[bytes]) -> Iterator[list[bytes]]:
+        """Take from `waiting` texts that nobody is encoding. With none, wait for a job that is."""
+        claims = self.folder / _CLAIMS
+        claim, turn = claims / f"{uuid.uuid4().hex}.claim", claims / "turn"
         held = FileLock(claim.with_suffix(".lock"))
-        with FileLock(self.folder / "claims.lock"):
+        with FileLock(claims / "claims.lock"):
             others = self._live_claims()
-            # After the claims: a job writes its shard before it gives up its claim.
-            self._find_new_shards()
-            absent = self._absent(missing)
+            # Listing the shards before each new one would take quadratic time, so a job that was
+            # alone at its last claim does so only if another has made one since.
+            if not (turn.exists() and turn.read_text() == self._turn):
+                # After the claims: a job writes its shard before it gives up its claim.
+                self._find_new_shards()
+            turn.write_text(claim.stem)
+            self._turn = None if others else claim.stem
             taken = set().union(*others.values())
-            keys = [key for key in absent if key not in taken][: self._shard_texts]
+            keys: list[bytes] = []
+            postponed: list[bytes] = []
+            while waiting and len(keys) < self._shard_texts:
+                if (key := waiting.popleft()) not in self._places:
+                    (postponed if key in taken else keys).append(key)
+            waiting.extend(postponed)
             if keys:
                 held.acquire()
                 claim.write_bytes(b"".join(keys))
-        if absent and not keys:
-            with FileLock(next(lock for lock in others if not others[lock].isdisjoint(absent))):
+        if postponed and not keys:
+            with FileLock(next(lock for lock in others if postponed[0] in others[lock])):
                 pass
         try:
             yield keys
         finally:
             held.release()
-            with FileLock(self.folder / "claims.lock"):
+            with FileLock(claims / "claims.lock"):
                 self._live_claims()
 
     def _live_claims(self) -> dict[Path, set[bytes]]:
         """The keys behind each lock that is still held. Other claims are swept away."""
         live = {}
-        for claim in self.folder.glob("*.claim"):
+        for claim in (self.folder / _CLAIMS).glob("*.claim"):
             lock = claim.with_suffix(".lock")
             try:
                 with FileLock(lock, blocking=False):
@@ -215,16 +226,20 @@ class TextCache:
             "bounds": np.cumsum([0, *map(len, arrays)]),
             "values": np.concatenate(list(arrays)),
         }
-        _store(shard, self.folder / f"{uuid.uuid4().hex}.safetensors")
+        _store(shard, path := self.folder / f"{uuid.uuid4().hex}.safetensors")
+        self._index(path, keys)
 
     def _find_new_shards(self) -> None:
         folders = {self._cached, self.folder}
         present = {shard for folder in folders for shard in folder.glob("*.safetensors")}
         for shard in sorted(present - self._shards):
-            self._shards.add(shard)
-            if stored := _load(shard, "keys"):
-                for row, key in enumerate(split_keys(stored["keys"].tobytes())):
-                    self._places.setdefault(key, (shard, row))
+            stored = _load(shard, "keys")
+            self._index(shard, split_keys(stored["keys"].tobytes()) if stored else [])
+
+    def _index(self, shard: Path, keys: list[bytes]) -> None:
+        self._shards.add(shard)
+        for row, key in enumerate(keys):
+            self._places.setdefault(key, (shard, row))
 
     def _read(self, keys: list[bytes]) -> list[np.ndarray] | None:
         """None if a shard proves damaged. It is then forgotten, so its texts count as missing."""

@@ -69,6 +69,11 @@ class Benchmark:
         for location in chain(*map(self.locations, self._wanted().values())):
             next(read_records(location, self._reader().headers), None)
 
+    def inputs(self) -> list[Path]:
+        found = [self._found(split) for split in self._wanted().values() if split in self.stems()]
+        # A split that is not here may yet be downloaded.
+        return self._reader().inputs(list(chain(*found))) if self.dir or all(found) else []
+
     def load(self) -> Corpus:
         return self.load_sample({}, 0)
 

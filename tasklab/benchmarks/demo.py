@@ -36,6 +36,9 @@ class Demo:
     subtask: str = setting("a", "Set by the dataset's name.", choice("a", "b", "c"))
     """`a` pairs each article with one generator's text; `b` with all three; `c` splices two."""
 
+    def inputs(self) -> list[Path]:
+        return [CONTINUATIONS]
+
     def load(self) -> Corpus:
         articles, generated = read_articles(), _read_continuations()
         openings = [opening_of(article, _OPENING_WORDS).split() for article in articles]

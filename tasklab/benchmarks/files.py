@@ -31,6 +31,10 @@ class Files:
     )
     name: str = setting("files", "In folders and tables.")
 
+    def inputs(self) -> list[Path]:
+        given = [location for location in (self.train, self.dev, self.test) if location]
+        return Reader(LAYOUTS).inputs(given)
+
     def load(self) -> Corpus:
         return self.load_sample({}, 0)
 

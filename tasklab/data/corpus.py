@@ -149,15 +149,6 @@ def limits_of(each: int | None, train: int | None) -> dict[str, int]:
     return limits | ({"train": min(train, each or train)} if train else {})
 
 
-def load_corpus(source: Source, keys: Mapping[str, Any], seed: int) -> Corpus:
-    """`keys` are those under `dataset`. A source with `load_sample` need not read it all."""
-    limits = keys.get("limit"), keys.get("train_limit")
-    sample_of = getattr(source, "load_sample", None)
-    return (sample_of(limits_of(*limits), seed) if sample_of else source.load()).limit(
-        *limits, seed
-    )
-
-
 def _with_own_groups(splits: Mapping[str, Sequence[Row]]) -> dict[str, Sequence[Row]]:
     """Splits that each number their groups from the start do not mean the same by a number."""
     apart = dict(splits)

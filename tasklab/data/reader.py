@@ -76,6 +76,15 @@ class Reader:
             self.require_columns([self])
         return files
 
+    def inputs(self, locations: Sequence[Location]) -> list[Path]:
+        """Every file that reading these may open. Empty unless all are on disk."""
+        if not all(is_on_disk(p) for p in locations if isinstance(p, str)):
+            return []
+        paths = [Path(os.path.expanduser(str(location))) for location in locations]
+        files = filter(Path.is_file, paths)
+        beside = (p for path in files for layout in self.layouts for p in layout.label_files(path))
+        return [*paths, *filter(Path.is_file, beside)]
+
     @staticmethod
     def require_columns(readers: Sequence["Reader"], slices: Sequence[str] = ()) -> None:
         """Each column that the user named must be in some file that these have read."""

@@ -5,13 +5,14 @@ from __future__ import annotations
 import uuid
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from tasklab.data.authorship import Witness
 from tasklab.text.duplicates import Sketches
-from tasklab.util.hashing import digest, texts_digest
+from tasklab.util.hashing import digest, keys_digest, text_key, texts_digest
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -82,6 +83,8 @@ def to_dataset(rows: Sequence[Row]) -> Dataset:
         "id": pa.array([str(row.id) for row in rows], pa.string()),
         "id_is_number": pa.array([isinstance(row.id, int) for row in rows]),
         "text": pa.array([row.text for row in rows], pa.large_string()),
+        "text_key": pa.array([text_key(row.text) for row in rows], pa.binary()),
+        "words": pa.array([len(row.text.split()) for row in rows], pa.int64()),
         "label": pa.array([row.label for row in rows], pa.int64()),
         "model": pa.array(_names(row.model for row in rows), pa.string()),
         "source": pa.array(_names(row.source for row in rows), pa.string()),
@@ -95,6 +98,21 @@ def to_dataset(rows: Sequence[Row]) -> Dataset:
             [(row.slices or {}).get(name) for row in rows], pa.string()
         )
     return _wrap(pa.table(columns))
+
+
+def write_dataset(rows: Dataset, path: Path) -> None:
+    import pyarrow as pa
+
+    with pa.OSFile(str(path), "wb") as file, pa.ipc.new_file(file, _table(rows).schema) as writer:
+        writer.write_table(_table(rows))
+
+
+def read_dataset(path: Path) -> Dataset:
+    """Into memory: a mapped file that another node removes would kill the job."""
+    import pyarrow as pa
+
+    with pa.OSFile(str(path)) as file:
+        return _wrap(pa.ipc.open_file(file).read_all())
 
 
 def _names(values: Iterable[object]) -> list[str | None]:
@@ -131,7 +149,13 @@ def ids_of(rows: Dataset) -> list[int | str]:
 def content_hash(rows: Dataset) -> str:
     fields = [column(rows, field) for field in ("label", "model", "source", "group")]
     slices = [column(rows, name) for name in rows.column_names if name.startswith(SLICE)]
-    return digest([ids_of(rows), texts_digest(column(rows, "text")), fields + slices])
+    return digest([ids_of(rows), digest_of_texts(rows), fields + slices])
+
+
+def digest_of_texts(rows: Dataset) -> str:
+    if "text_key" in rows.column_names:
+        return keys_digest(column(rows, "text_key"))
+    return texts_digest(column(rows, "text"))
 
 
 def is_labelled(rows: Dataset) -> bool:
@@ -147,5 +171,7 @@ def with_column(rows: Dataset, name: str, values: Sequence[Any] | np.ndarray) ->
     import pyarrow as pa
 
     table = _table(rows)
+    if name == "text":
+        table = table.drop_columns([n for n in ("text_key", "words") if n in table.column_names])
     position = table.column_names.index(name)
     return _wrap(table.set_column(position, name, pa.array(values, table[name].type)))

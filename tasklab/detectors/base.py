@@ -18,6 +18,7 @@ from tasklab.data.formats.records import column_name
 from tasklab.data.rows import Dataset
 from tasklab.data.task import Task
 from tasklab.detectors import components
+from tasklab.detectors.checks import MANIFEST
 from tasklab.detectors.description import Description
 from tasklab.detectors.scope import Scope
 from tasklab.errors import require
@@ -30,7 +31,6 @@ FORMAT = 2
 # Of all that decides a result besides the components: folds, pipelines, ensembles, metrics and
 # baselines. Raise it when any of them changes its behaviour.
 PROTOCOL_VERSION = 1
-MANIFEST = "detector.json"
 
 Texts = Any
 """A list of strings, a Series of them, or a DataFrame with a `text` column."""

@@ -42,8 +42,7 @@ class BoundaryPipeline(BasePipeline[Tagger]):
         human_ends = [[0, *self._ends(text, word_ends(text))][label] for text, label in pairs]
         prepared = self._prepared(texts)
         rows = with_column(with_column(rows, "text", prepared), "label", human_ends)
-        self.features.fit(rows)
-        self.head.fit(self.features.transform(prepared), rows)
+        self.head.fit(self.features.fit_transform(rows), rows)
 
     def probabilities(self, texts: list[str], spans: Spans | None = None) -> np.ndarray:
         scored = self.head.score_tokens(self.features.transform(self._prepared(texts)))

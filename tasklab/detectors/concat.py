@@ -1,15 +1,16 @@
 """Several extractors side by side, each checked on its own."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 from scipy import sparse
 
 from tasklab.contracts import Extractor, Features, Form, ReadsSpans
-from tasklab.data.rows import Dataset
+from tasklab.data.rows import Dataset, column
 from tasklab.detectors import components
+from tasklab.detectors.kept_features import KeptFeatures
 from tasklab.errors import require
 from tasklab.text.sentences import Span
 
@@ -17,6 +18,8 @@ from tasklab.text.sentences import Span
 @dataclass
 class Concat:
     parts: list[Extractor]
+    _kept: dict[int, KeptFeatures] = field(default_factory=dict)
+    """By position: what stands for a part, which may then be unfitted."""
 
     @property
     def yields(self) -> Form:
@@ -33,23 +36,36 @@ class Concat:
             return "text+dense"
         return "sparse" if "sparse" in forms else forms.pop()
 
-    def fit(self, rows: Dataset) -> None:
-        for part in self.parts:
-            part.fit(rows)
+    def fit_transform(self, rows: Dataset) -> Features:
+        blocks = []
+        for position, part in enumerate(self.parts):
+            if KeptFeatures.suits(part, rows):
+                self._kept[position] = KeptFeatures(part, rows)
+                blocks.append(self._kept[position].of_training_rows())
+            else:
+                part.fit(rows)
+                blocks.append(part.transform(column(rows, "text")))
+        return self._joined(blocks, len(rows))
 
     def transform(self, texts: Sequence[str]) -> Features:
-        return self._joined([_checked(p, p.transform(texts), len(texts)) for p in self.parts])
+        blocks = [
+            self._kept[position].of(texts) if position in self._kept else part.transform(texts)
+            for position, part in enumerate(self.parts)
+        ]
+        return self._joined(blocks, len(texts))
 
     def transform_spans(self, texts: Sequence[str], spans: Sequence[Sequence[Span]]) -> Features:
         pieces = [text[a:b] for text, wanted in zip(texts, spans, strict=True) for a, b in wanted]
-        blocks = (
+        for kept in self._kept.values():
+            kept.fitted()
+        blocks = [
             p.transform_spans(texts, spans) if isinstance(p, ReadsSpans) else p.transform(pieces)
             for p in self.parts
-        )
-        pairs = zip(self.parts, blocks, strict=True)
-        return self._joined([_checked(part, block, len(pieces)) for part, block in pairs])
+        ]
+        return self._joined(blocks, len(pieces))
 
-    def _joined(self, blocks: list[Features]) -> Features:
+    def _joined(self, blocks: list[Features], count: int) -> Features:
+        blocks = [_checked(*pair, count) for pair in zip(self.parts, blocks, strict=True)]
         if len(blocks) == 1:
             return blocks[0]
         if self.yields == "text+dense":
@@ -60,6 +76,9 @@ class Concat:
         return np.hstack(blocks)
 
     def save(self, folder: Path) -> None:
+        for kept in self._kept.values():
+            kept.fitted()
+            kept.keep_fitted()
         for position, part in enumerate(self.parts):
             components.save(part, folder / str(position))
 

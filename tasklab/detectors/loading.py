@@ -6,17 +6,18 @@ from pathlib import Path
 from typing import Any, cast
 
 from tasklab.context import current
-from tasklab.detectors.base import FORMAT, MANIFEST, Detector
+from tasklab.detectors.base import FORMAT, Detector
 from tasklab.detectors.boundary import BoundaryPipeline
 from tasklab.detectors.calibrated import Calibrated
+from tasklab.detectors.checks import CHECKS, MANIFEST, check_files
 from tasklab.detectors.components import Trust
 from tasklab.detectors.ensemble import Gate, Stack, Vote
 from tasklab.detectors.pipeline import Pipeline
 from tasklab.detectors.probes import Probes
-from tasklab.errors import Damaged, UserError, first_line, require
+from tasklab.errors import UserError, first_line, require
 from tasklab.evaluation.tasks import stored_task
 from tasklab.text.normalise import VERSION
-from tasklab.util.files import checksums, file_digest, read_json, write_json
+from tasklab.util.files import checksums, read_json, write_json
 
 # Saved detectors hold these names. Never rename one.
 _PIPELINES: dict[str, Any] = {"pipeline": Pipeline, "boundary": BoundaryPipeline}
@@ -26,13 +27,12 @@ _MADE_OF_MEMBERS: dict[str, Any] = {
     "gate": Gate,
     "calibrated": Calibrated,
 }
-_CHECKS = "checks.json"
 
 
 def seal(folder: Path, detector: Detector, trained_on: Sequence[str]) -> Detector:
     """Add the checks to a detector that was just saved. Returns it as reopened."""
     probes = _probes_of(detector, trained_on)
-    write_json(folder / _CHECKS, {"files": checksums(folder), "probes": probes and asdict(probes)})
+    write_json(folder / CHECKS, {"files": checksums(folder), "probes": probes and asdict(probes)})
     reopened = _restore(folder, detector.trust())
     require(
         probes is None or probes.match(reopened),
@@ -55,21 +55,6 @@ def load_detector(folder: Path, trust: Trust = ()) -> Detector:
             "them), or run the experiment again with force=true.",
         )
     return detector
-
-
-def check_files(folder: Path) -> dict[str, Any] | None:
-    """The checks, once the files have passed them. Format 1 has none."""
-    file = folder / MANIFEST
-    try:
-        if not (folder / _CHECKS).exists() and read_json(file)["format"] == 1:
-            return None
-        checks: dict[str, Any] = read_json(file := folder / _CHECKS)
-        for name, expected in checks["files"].items():
-            if file_digest(file := folder / name) != expected:
-                raise ValueError("it is not as it was saved")
-    except (FileNotFoundError, ValueError, KeyError, TypeError) as error:
-        raise Damaged(file, error) from error
-    return checks
 
 
 def _probes_of(detector: Detector, trained_on: Sequence[str]) -> Probes | None:

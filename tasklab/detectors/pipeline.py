@@ -28,16 +28,15 @@ class Pipeline(BasePipeline[Head]):
 
     def fit(self, rows: Dataset, task: Task) -> None:
         self.task = task
-        texts = self._prepared(column(rows, "text"))
         if self.normalise:
-            rows = with_column(rows, "text", texts)
-        self.features.fit(rows)
+            rows = with_column(rows, "text", self._prepared(column(rows, "text")))
+        features = self.features.fit_transform(rows)
         # A head sees only the classes that it can learn. The others get probability 0.
         seen, labels = np.unique(numbers(rows, "label"), return_inverse=True)
         self._seen: list[int] = seen.tolist()
         if hasattr(self.head, "orient"):
             self.head.orient(getattr(self.features.parts[0], "machine_is", None))
-        self.head.fit(self.features.transform(texts), with_column(rows, "label", labels))
+        self.head.fit(features, with_column(rows, "label", labels))
 
     def probabilities(self, texts: list[str], spans: Spans | None = None) -> np.ndarray:
         if spans is None:

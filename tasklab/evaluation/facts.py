@@ -31,8 +31,7 @@ class Facts:
         names |= {n.removeprefix(SLICE): n for n in rows.column_names if n.startswith(SLICE)}
         shared: dict[str | None, str | None] = {}  # One string for each value.
         columns = {k: [shared.setdefault(v, v) for v in column(rows, n)] for k, n in names.items()}
-        words = np.array([len(text.split()) for text in column(rows, "text")])
-        return cls(numbers(rows, "label"), numbers(rows, "unit"), words, columns)
+        return cls(numbers(rows, "label"), numbers(rows, "unit"), numbers(rows, "words"), columns)
 
     @classmethod
     def joined(cls, parts: Sequence["Facts"], units: np.ndarray) -> "Facts":

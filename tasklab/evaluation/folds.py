@@ -13,6 +13,7 @@ from tasklab.data.rows import Dataset, column, numbers
 from tasklab.data.splitting import partition
 from tasklab.data.task import HUMAN, Task
 from tasklab.errors import require
+from tasklab.util.hashing import digest
 from tasklab.util.settings import choice, setting, whole
 
 MAX_HELD_OUT = 50
@@ -23,6 +24,9 @@ class Fold:
     name: str
     train: np.ndarray
     scored: np.ndarray
+
+    def digest(self) -> str:
+        return digest([self.train.tolist(), self.scored.tolist()])
 
 
 class Scheme(Protocol):

@@ -11,7 +11,6 @@ from tasklab.detectors import components
 from tasklab.detectors.base import current_code
 from tasklab.evaluation.folds import Fold
 from tasklab.experiment.plan import Plan
-from tasklab.models.devices import device_name, precision
 from tasklab.record.schema import FORMAT, Data, Folding, Protocol, Setup, Split, run_hash
 from tasklab.util.edits import IS_CHECKOUT, git
 from tasklab.util.hashing import digest
@@ -31,6 +30,11 @@ def describe_run(plan: Plan, corpus: Corpus) -> Setup:
     protocol = Protocol(cv, plan.seed, plan.split_seed, trainer, current_code())
     method, hashed = plan.detector.title(), run_hash(data, detector, protocol)
     readable = re.sub(r"[^a-z0-9_.-]+", "_", f"{corpus.name}-{method}".lower()).strip("._-")
+    device, arithmetic = "cpu", "32-true"
+    if plan.detector.uses_gpu():
+        from tasklab.models.devices import device_name, precision
+
+        device, arithmetic = device_name(), precision()
     return Setup(
         format=FORMAT,
         name=f"{readable[:80]}-{hashed}",
@@ -43,8 +47,8 @@ def describe_run(plan: Plan, corpus: Corpus) -> Setup:
         versions={"python": platform.python_version()} | {n: version(n) for n in _LIBRARIES},
         commit=_commit(),
         command=plan.command,
-        device=device_name() if plan.detector.uses_gpu() else "cpu",
-        precision=precision() if plan.detector.uses_gpu() else "32-true",
+        device=device,
+        precision=arithmetic,
     )
 
 

@@ -3,10 +3,13 @@
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from itertools import compress
+from typing import Any
 
 import numpy as np
+from msgspec import to_builtins
 from msgspec.structs import asdict
 
+from tasklab import recent
 from tasklab.benchmarks.official import assess_on
 from tasklab.data.corpus import Corpus
 from tasklab.data.rows import column, is_labelled, numbers
@@ -39,11 +42,9 @@ def measure(
         for split, rows in corpus.scored_splits().items():
             found[split].scores.values |= evaluation.stress_scores(rows, detector.predict_proba)
         by_fold = [evaluation.score(labels[f.scored], predicted["cv"][f.scored]) for f in folds]
-        baselines, shared = evaluation.baselines(corpus, folds), overlap(corpus)
-        texts = column(corpus.train, "text")
-        scope = Scope.learn(list(compress(texts, corpus.task.by_humans(labels))) or texts)
-        held_out = corpus.held_out().items()
-        outside = {split: scope.count_outside(column(rows, "text")) for split, rows in held_out}
+        identity = [to_builtins(setup.dataset), [fold.digest() for fold in folds]]
+        of_data = recent.kept_json("baselines", identity, lambda: _of_data_alone(corpus, folds))
+    baselines, shared, scope, outside = of_data
     confusion = {s: one.confusion for s, one in found.items() if one.confusion is not None}
     return Record(
         **asdict(setup),
@@ -62,7 +63,7 @@ def measure(
             FoldDetails(fold.name, len(fold.train), len(fold.scored), scores.undefined)
             for fold, scores in zip(folds, by_fold, strict=True)
         ],
-        scope=scope,
+        scope=Scope(**scope),
         notes=list(dict.fromkeys([*data_notes(corpus, shared), *journal.notes])),
         counts=journal.counts(),
         fitted=journal.fitted,
@@ -71,3 +72,14 @@ def measure(
         finished=datetime.now(UTC).isoformat(timespec="seconds"),
         checksums={},
     )
+
+
+def _of_data_alone(corpus: Corpus, folds: Sequence[Fold]) -> list[Any]:
+    """What is the same for every detector: baselines, overlap, scope, and the rows outside it."""
+    texts, labels = column(corpus.train, "text"), numbers(corpus.train, "label")
+    scope = Scope.learn(list(compress(texts, corpus.task.by_humans(labels))) or texts)
+    del texts
+    held_out = corpus.held_out().items()
+    outside = {split: scope.count_outside(column(rows, "text")) for split, rows in held_out}
+    baselines = evaluation_of(corpus.task).baselines(corpus, folds)
+    return [baselines, overlap(corpus), vars(scope), outside]

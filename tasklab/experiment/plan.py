@@ -14,7 +14,8 @@ from omegaconf.errors import OmegaConfBaseException
 from tasklab.benchmarks.files import Files
 from tasklab.context import default_cache_dir
 from tasklab.contracts import Extractor, Head
-from tasklab.data.corpus import Corpus, Source, load_corpus
+from tasklab.data.corpus import Corpus, Source
+from tasklab.data.loading import load_corpus
 from tasklab.detectors import components
 from tasklab.detectors.base import Detector
 from tasklab.detectors.boundary import BoundaryPipeline
@@ -64,6 +65,12 @@ class Plan:
 
     def uses_gpu(self) -> bool:
         return self.trainer.get("accelerator") != "cpu" and self.detector.uses_gpu()
+
+    def is_built_in(self) -> bool:
+        """Whether it runs no code of the user's."""
+        objects = [self.source, self.cv, self.detector, *self.detector.parts()]
+        are_ours = all(type(one).__module__.startswith("tasklab.") for one in objects)
+        return are_ours and not any(map(components.named_code, self.detector.parts()))
 
     def with_splits(self, splits: Mapping[str, Any]) -> "Plan":
         """With rows from Python, or paths, in the place of a user's files."""

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib import import_module
 from pathlib import Path
 
 from tasklab.context import using
 from tasklab.data.corpus import Corpus
 from tasklab.data.rows import column, numbers
 from tasklab.detectors.ensemble import Vote
-from tasklab.detectors.loading import check_files
 from tasklab.errors import disk_errors
 from tasklab.evaluation.folds import Fold, check_folds
 from tasklab.evaluation.tasks import evaluation_of
@@ -16,15 +16,16 @@ from tasklab.experiment.fitting import Fitter, Journal, Pruner, combine_runs
 from tasklab.experiment.identity import describe_run
 from tasklab.experiment.measuring import measure
 from tasklab.experiment.plan import Plan
+from tasklab.experiment.showing import show
 from tasklab.experiment.tracking import Tracker
 from tasklab.experiment.workspace import Workspace
-from tasklab.record.run import RESULT, Run
+from tasklab.record.run import Run
 from tasklab.record.schema import Setup
 from tasklab.record.writing import write_record
 from tasklab.reports import summary
 from tasklab.reports.run_page import run_page
-from tasklab.util.console import printable, say
-from tasklab.util.files import write_json, write_text
+from tasklab.util.console import say
+from tasklab.util.files import write_text
 from tasklab.util.seeds import generators_kept
 
 
@@ -87,6 +88,8 @@ def run_stage(plan: Plan, stage: str, owner: str) -> None:
 @contextmanager
 def _loaded(plan: Plan) -> Iterator[tuple[Journal, Corpus, list[Fold], Setup]]:
     journal = Journal()
+    if not plan.is_built_in():
+        import_module("torch")  # So that it is seeded, even if the user's code imports it late.
     with using(**plan.context(), note=journal.note, tally=journal.tallies.add):
         with journal.timing("load"):
             corpus = plan.load_corpus()
@@ -104,12 +107,4 @@ def _show(folder: Path, plan: Plan, corpus: Corpus, *, was_done: bool = False) -
     context = {"cache_dir": plan.cache_dir.absolute(), "trainer": plan.trainer}
     run = Run(folder, plan.detector.trust(), context)
     run.corpus = corpus
-    if was_done:
-        if plan.config["name"] is not None and plan.name != run.record.title:
-            run.result["title"] = run.record.title = str(plan.name)
-            write_json(folder / RESULT, run.result)
-        run.check_rows()
-        check_files(folder / "detector")
-        say("Already done: showing the stored result. Add force=true to run it again.")
-    print(f"{summary.scores_text(run.record)}\nRun: {printable(folder)}", flush=True)
-    return run
+    return show(run, was_done=was_done, name=plan.config["name"])

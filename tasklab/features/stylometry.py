@@ -35,6 +35,7 @@ class Stylometry:
     groups: list[str] = setting([*GROUPS], "What to measure.", list_of(choice(*GROUPS)))
 
     yields: ClassVar[Form] = "dense"
+    is_kept: ClassVar[bool] = True
     version: ClassVar[int] = 1
 
     def fit(self, rows: Dataset) -> None:

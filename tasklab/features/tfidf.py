@@ -38,6 +38,7 @@ class Tfidf:
     max_features: int = setting(200_000, "Keep this many of the commonest terms.", whole())
 
     yields: ClassVar[Form] = "sparse"
+    is_kept: ClassVar[bool] = True
     version: ClassVar[int] = 1
 
     def prepare(self) -> dict[str, Any]:

@@ -20,10 +20,12 @@ from tasklab.heads.threshold import probabilities_of
 from tasklab.util.files import read_json, write_json
 from tasklab.util.settings import Rule, number, setting, whole
 
+_WEIGHTS = ("hidden", "output", "hidden_bias", "output_bias")
+_WEIGHT_PENALTY, _LEARNING_RATE = 0.5, 2e-3
 _MOST_FOLDS, _RANDOM_FOLDS = 10, 5
 # No single measure may decide alone.
 _LARGEST_DEVIATION = 4
-# The fixed signal must stand this many standard deviations higher than the learnt one to count alike.
+# In standard deviations: how much less the fixed signal counts than the learnt score.
 _HANDICAP = 0.5
 # Log-odds for each standard deviation beyond the threshold.
 _SLOPE = 2.0
@@ -124,19 +126,15 @@ class Percentile:
         random, size = np.random.RandomState(current().seed), min(128, len(inputs))
         network = MLPClassifier(
             [self.hidden_size],
-            alpha=ALPHA,
+            alpha=_WEIGHT_PENALTY,
             batch_size=size,
-            learning_rate_init=LR,
+            learning_rate_init=_LEARNING_RATE,
             random_state=random,
         )
         for _ in range(self.epochs):
             noisy = inputs + self.noise * random.standard_normal(inputs.shape).astype(inputs.dtype)
             network.partial_fit(noisy, is_machine, classes=[False, True])
         return [*network.coefs_, *network.intercepts_]
-
-
-ALPHA, LR = 0.1, 2e-3
-_WEIGHTS = ("hidden", "output", "hidden_bias", "output_bias")
 
 
 def _log_odds(inputs: np.ndarray, *network: np.ndarray) -> np.ndarray:

@@ -49,12 +49,14 @@ class Run:
         self._context = context or {}
         self.given: Mapping[str, InMemory] = {}
         """The splits that were passed from Python."""
-        self.path = _locate(path).absolute()
+        self.folder = _locate(path)
+        """As it was named."""
+        self.path = self.folder.absolute()
         self._trust = [trust] if isinstance(trust, str) else trust
         require(
             (self.path / RESULT).is_file(),
             f"{path} is not a finished run: it has no {RESULT}. Give the folder that a run "
-            "prints at its end, such as results/runs/NAME, the hash that ends its name, or `general`.",
+            "prints at its end, such as results/runs/NAME, the hash that ends it, or `general`.",
         )
         try:
             self.result: dict[str, Any] = read_json(self.path / RESULT)

@@ -34,10 +34,23 @@ def edits_digest(*patterns: str) -> str | None:
         return None
     edited = []
     for file in sorted({file for pattern in patterns for file in _PACKAGE.glob(pattern)}):
-        source = _imported[file] if file in _imported else file.read_bytes()
-        if (tree := _tree_if_edited(file.relative_to(_PACKAGE).as_posix(), source)) is not None:
+        if (
+            tree := _tree_if_edited(file.relative_to(_PACKAGE).as_posix(), _source(file))
+        ) is not None:
             edited.append(tree)
     return hashlib.sha256("\n".join(edited).encode()).hexdigest()[:12] if edited else None
+
+
+@cache
+def installation_digest() -> str:
+    """Of all of tasklab's source, and the version of every library, when first asked."""
+    libraries = [found.name for path in sys.path for found in Path(path).glob("*.dist-info")]
+    sources = map(_source, sorted(_PACKAGE.rglob("*.py")))
+    return hashlib.sha256(repr([sys.version, sorted(libraries), *sources]).encode()).hexdigest()
+
+
+def _source(file: Path) -> bytes:
+    return _imported[file] if file in _imported else file.read_bytes()
 
 
 def git(*arguments: str) -> bytes:

@@ -18,7 +18,11 @@ def text_key(text: str) -> bytes:
 
 
 def texts_digest(texts: Iterable[str]) -> str:
-    return hashlib.sha256(b"".join(map(text_key, texts))).hexdigest()[: 2 * KEY_BYTES]
+    return keys_digest(map(text_key, texts))
+
+
+def keys_digest(keys: Iterable[bytes]) -> str:
+    return hashlib.sha256(b"".join(keys)).hexdigest()[: 2 * KEY_BYTES]
 
 
 def split_keys(joined: bytes) -> list[bytes]:

@@ -12,11 +12,11 @@ from tasklab.util.hashing import text_key
 
 def seed_libraries(seed: int) -> None:
     """For users' components, and so that a fit does not depend on which fits ran before it."""
-    import torch
-
     random.seed(seed)
     np.random.seed(seed)  # noqa: NPY002
-    torch.manual_seed(seed)
+    # A run that may use torch has imported it by now. A classical one is spared the seconds.
+    if torch := sys.modules.get("torch"):
+        torch.manual_seed(seed)
 
 
 @contextmanager

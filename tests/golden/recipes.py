@@ -48,7 +48,8 @@ _RECIPES = {
     "general": (FILES, f"+experiment=general {_PAIR.format('profile')} head.target_fpr=0.1"),
     "pawn": (
         FILES,
-        f"+experiment=pawn token_states.model=models/lm token_states.max_tokens=48 head.width=8 {_TUNING}",
+        "+experiment=pawn token_states.model=models/lm token_states.max_tokens=48 "
+        f"head.width=8 {_TUNING}",
     ),
     "transformer": (THREE_CLASSES, f"head=transformer {_ENCODER}"),
     "transformer_lora": (FILES, f"head=transformer head.lora_rank=2 {_ENCODER}"),

@@ -43,6 +43,12 @@ class SemEval:
         fetch_from_drive(DRIVE_FOLDERS[target.parent.name], target)
         return [str(target)]
 
+    def inputs(self) -> list[Path]:
+        folder = kept_folder("semeval") if self.dir is None else Path(str(self.dir)).expanduser()
+        paths = list(find_files(TRACKS[self.track], folder).values())
+        # A file that is not here may yet be downloaded.
+        return paths if self.dir or len(paths) == 4 else []
+
     def load(self) -> Corpus:
         track = TRACKS[self.track]
         folder, problems = (

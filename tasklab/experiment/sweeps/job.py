@@ -3,7 +3,6 @@
 import math
 import traceback
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from hydra.types import RunMode
 from omegaconf import DictConfig
@@ -15,14 +14,11 @@ from tasklab.experiment.sweeps.outcomes import Outcome
 from tasklab.experiment.sweeps.pruning import Bars, Pruned
 from tasklab.util.console import error_message, say
 
-if TYPE_CHECKING:
-    from tasklab.experiment.plan import Plan
-
 
 def run_job(config: DictConfig) -> float:
     """The CV objective, for a sweeper that is not ours to maximise."""
     # Imported here, because `--cfg job` needs none of it.
-    from tasklab.experiment.run import run_experiment
+    from tasklab.experiment.start import run_config
 
     hydra = current_job()
     if hydra.mode != RunMode.MULTIRUN or "tasklab" not in hydra.sweeper._target_:
@@ -32,7 +28,7 @@ def run_job(config: DictConfig) -> float:
                 launcher == "basic" or hydra.mode == RunMode.MULTIRUN,
                 f"hydra/launcher={launcher} works only with -m. Add -m.",
             )
-            run = run_experiment(_plan(config))
+            run = run_config(config, *_origin())
         except UserError as error:
             # Hydra would put a line of its own above any other exception.
             raise SystemExit(error_message(error)) from error
@@ -44,7 +40,7 @@ def run_job(config: DictConfig) -> float:
     config.wandb.group = config.wandb.group or f"sweep-{folder.parent.name}"
     say(f"\nJob {hydra.job.num}: {outcome.words()}")
     try:
-        run = run_experiment(_plan(config), str(folder), Bars.read(folder).is_hopeless)
+        run = run_config(config, *_origin(), str(folder), Bars.read(folder).is_hopeless)
     except Pruned as pruned:
         say("Pruned: these folds are worse than those of most earlier trials.")
         outcome.error, outcome.folds = None, pruned.folds
@@ -61,17 +57,18 @@ def run_job(config: DictConfig) -> float:
 
 def run_stage_job(stage: str, config: DictConfig) -> None:
     """One fold, or the refit. If it fails, the job's last step tries again and reports."""
+    from tasklab.experiment.plan import make_plan
     from tasklab.experiment.run import run_stage
 
+    folder, command = _origin()
     try:
-        run_stage(_plan(config), stage, current_job().runtime.output_dir)
+        plan = make_plan(config, config_dir=folder, command=command)
+        run_stage(plan, stage, current_job().runtime.output_dir)
     except Exception as error:
         say(error_message(error) if isinstance(error, UserError) else traceback.format_exc())
 
 
-def _plan(config: DictConfig) -> "Plan":
-    from tasklab.experiment.plan import make_plan
-
+def _origin() -> tuple[Path | None, str]:
+    """The user's folder of configs, and the command line of this job alone."""
     folder = config_dir_of(current_job())
-    command = command_line(job_overrides(), folder)
-    return make_plan(config, config_dir=folder, command=command)
+    return folder, command_line(job_overrides(), folder)

@@ -9,7 +9,7 @@ TERMS = (
     *("log_probability", "log_rank", "entropy", "top", "backward"),
     # How much likelier the token is than the model expects, in its standard deviations there.
     "excess",
-    # Where the token lies in the model's distribution. It is uniform in text that the model sampled.
+    # Where the token lies in the model's distribution: uniform, in text that the model sampled.
     "quantile",
     # The terms of IRM, Fast-DetectGPT under a pair, and LAPD. They cancel the topic.
     *("gain", "twin_excess", "leaning"),

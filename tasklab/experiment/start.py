@@ -1,0 +1,88 @@
+"""From a config to its run. One that is done is recognised before any model library is imported."""
+
+import os
+import platform
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from omegaconf import DictConfig, OmegaConf
+
+from tasklab import recent
+from tasklab.context import default_cache_dir, using
+from tasklab.data.loading import content_of
+from tasklab.errors import disk_errors
+from tasklab.experiment.agent import is_agents_run
+from tasklab.experiment.members import member_configs
+from tasklab.experiment.showing import show
+from tasklab.record.data import built_in_source
+from tasklab.record.run import RESULT, Run
+from tasklab.reports.summary import setup_text
+from tasklab.util.console import say
+from tasklab.util.downloads import data_dir
+from tasklab.util.files import checksums, file_digest, read_json, write_json
+
+# These say where a run goes and what it is called, and name no file that it reads.
+_NO_INPUTS = ("wandb", "results_dir", "cache_dir", "name")
+
+
+@disk_errors()
+def run_config(
+    composed: DictConfig, config_dir: Path | None, command: str | None, *of_sweep: Any
+) -> Run:
+    """`of_sweep` are the further arguments of `run_experiment`."""
+    inputs = name = None
+    with suppress(Exception):  # Whatever is wrong with it, `make_plan` will name.
+        config: Any = OmegaConf.to_container(composed, resolve=True, throw_on_missing=True)
+        cache_dir = Path(config["cache_dir"] or default_cache_dir()).expanduser()
+        with using(cache_dir=cache_dir):
+            inputs = [content_of(built_in_source(config["dataset"])), _inputs(config, config_dir)]
+            name = recent.recall("done", _identity(inputs), lambda at: read_json(at / "name.json"))
+    if inputs and name and not is_agents_run():
+        folder = Path(str(config["results_dir"]), "runs", name).expanduser()
+        if (folder / RESULT).exists():
+            run = Run(folder, (), {"cache_dir": cache_dir.absolute(), "trainer": config["trainer"]})
+            say(setup_text(run.record))
+            return show(run, was_done=True, name=config["name"])
+
+    from tasklab.experiment.plan import make_plan
+    from tasklab.experiment.run import run_experiment
+
+    plan = make_plan(composed, config_dir=config_dir, command=command)
+    run = run_experiment(plan, *of_sweep)
+    # The files may have been written to while it ran.
+    if inputs and inputs[0] and not plan.force and plan.is_built_in():
+        with using(cache_dir=cache_dir), suppress(OSError):
+            if inputs == [content_of(plan.source), _inputs(config, config_dir)]:
+                name = run.path.name
+                recent.keep(
+                    "done", _identity(inputs), lambda at: write_json(at / "name.json", name)
+                )
+    return run
+
+
+def _identity(inputs: Any) -> Any:
+    """With what else can change a hash: the models' pinned revisions, and the GPU's precision."""
+    gpus = [os.environ.get("CUDA_VISIBLE_DEVICES"), *map(str, Path("/dev").glob("nvidia*"))]
+    return [inputs, checksums(data_dir() / "hub"), platform.node(), gpus]
+
+
+def _inputs(config: Mapping[str, Any], config_dir: Path | None) -> list[Any]:
+    """The config and its members', and the content of every file or folder that they name."""
+    found: list[Any] = [{key: value for key, value in config.items() if key != "name"}]
+    nodes = [node for key, node in config.items() if key not in (*_NO_INPUTS, "dataset")]
+    for path in filter(os.path.exists, map(os.path.expanduser, _strings(nodes))):
+        found.append(checksums(Path(path)) if os.path.isdir(path) else file_digest(Path(path)))
+    for member in member_configs(config, config_dir) if "ensemble" in config else ():
+        own: Any = OmegaConf.to_container(member, resolve=True)
+        found.append(_inputs(own, config_dir))
+    return found
+
+
+def _strings(node: Any) -> Iterator[str]:
+    if isinstance(node, str):
+        yield node
+    elif isinstance(node, list | dict):
+        for child in node.values() if isinstance(node, dict) else node:
+            yield from _strings(child)
