@@ -43,6 +43,9 @@ TEXTS = (
 _SAMPLE, _OPENING, _FEWEST_TEXTS, _JUMBLE_WORDS = 500, 2000, 10, 120
 # Float32 arithmetic stays well within this share of a probability.
 _ROUNDING = 0.01
+# With a pretrained model, this share of the scores must. Rounding can tip a token into another
+# rank or bin, which moves the score of its text alone.
+_WITH_MODELS = 0.75
 # Where a model runs in bfloat16 or on other hardware, ranks flip and samples differ. Then only
 # this much change in the typical probability counts.
 _COARSE = 0.1
@@ -64,7 +67,8 @@ class Probes:
         stored, found = np.array(self.scores), _scores(detector, self.own_texts)
         if stored.shape != found.shape:
             return False
-        if np.allclose(found, stored, rtol=_ROUNDING, atol=1e-12):
+        agreeing = np.isclose(found, stored, rtol=_ROUNDING, atol=1e-12).mean()
+        if agreeing >= (_WITH_MODELS if _has_models(detector) else 1):
             return True
         return self._is_coarse(detector) and bool(np.median(np.abs(found - stored)) <= _COARSE)
 
@@ -72,9 +76,13 @@ class Probes:
         parts = detector.parts()
         if any("bfloat16" in components.settings_json(part).values() for part in parts):
             return True
-        if not any(hasattr(part, "on_tensor_cores") for part in parts):
+        if not _has_models(detector):
             return False
         return self.hardware != _hardware(detector) or not self.hardware.startswith("cpu")
+
+
+def _has_models(detector: Detector) -> bool:
+    return any(hasattr(part, "on_tensor_cores") for part in detector.parts())
 
 
 def _jumbles(texts: Sequence[str]) -> list[str]:
