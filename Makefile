@@ -4,6 +4,8 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 PYTEST := OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses 2 --dist loadfile
 ARGS ?= +experiment=sbert_glove
+# Nothing is compiled on installing, so without this each process would compile torch anew.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: install run test test-slow lint check-wheel reference demo
 

@@ -56,6 +56,7 @@ KINDS = {
     "refills": Kind(1, ("models/lm/refills.py",)),
     "sbert": Kind(1, ("features/sbert.py",), ("sentence-transformers", "transformers")),
     "states": Kind(1, _LM_PASS),
+    "transcripts": Kind(1, ("models/speech.py", "util/audio.py"), ("transformers", "av")),
     "vectors": Kind(
         1,
         (

@@ -55,6 +55,15 @@ def test_each_text_is_encoded_once_for_each_identity():
     assert encoder.encoded == ["bb", "a", "", "ccc", "a"]
 
 
+def test_a_job_alone_lists_the_shards_no_more_often_for_more_texts(monkeypatch):
+    listings, find = [], TextCache._find_new_shards
+    monkeypatch.setattr(TextCache, "_find_new_shards", lambda c: listings.append(c) or find(c))
+    few, many = TextCache("t", 1, 2), TextCache("t", 2, 2)
+    few.get(list("ab"), Lengths())
+    many.get(list("abcdefghijkl"), Lengths())
+    assert listings.count(few) == listings.count(many)
+
+
 def test_transposed_arrays_come_back_as_they_were():
     array = np.arange(6.0).reshape(2, 3).T
     for found in TextCache("t", 1).get(["a", "b"], lambda texts: [array] * len(texts)):

@@ -1,16 +1,21 @@
 """Every attack by name, and the models that some of them need."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
-from tasklab.attacks.edits import EDITS
-from tasklab.attacks.paraphrase import PROMPT, Paraphrase
-from tasklab.attacks.substitution import Guided, Scorer, Substitution
+from tasklab.attacks.edits import EDITS, Scorer
 from tasklab.errors import require
 from tasklab.models.hub import fetch_model
-from tasklab.models.lm.writer import Writer
 from tasklab.util.settings import setting, whole
+
+if TYPE_CHECKING:  # They need torch, and every run reads the settings here.
+    from tasklab.attacks.substitution import Substitution
+    from tasklab.models.lm.writer import Writer
+
+PROMPT = "Paraphrase this sentence: {text}"
 
 Attack = Callable[[Sequence[str], float, int], list[str]]
 """Of texts, a strength (the share of possible places that it changes) and a seed."""
@@ -46,6 +51,9 @@ class Attacks:
         """`victim` gives a detector's scores and its identity. Only `guided` calls it."""
         if name in EDITS:
             return EDITS[name]
+        from tasklab.attacks.paraphrase import Paraphrase
+        from tasklab.attacks.substitution import Guided
+
         if name == "paraphrase":
             return Paraphrase(self._writer(), self.prompt)
         if name == "substitution":
@@ -53,9 +61,13 @@ class Attacks:
         return Guided(self._substitution(), *victim(), self.queries)
 
     def _writer(self) -> Writer:
+        from tasklab.models.lm.writer import Writer
+
         key = f"{self.prefix}paraphraser"
         return Writer(fetch_model(self.paraphraser, None, key), key)
 
     def _substitution(self) -> Substitution:
+        from tasklab.attacks.substitution import Substitution
+
         key = f"{self.prefix}substituter"
         return Substitution(fetch_model(self.substituter, None, key), key)

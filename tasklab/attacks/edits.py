@@ -16,6 +16,9 @@ _TWINS_OF = {a: [twin for twin, b in LATIN_OF.items() if a == b] for a in LATIN_
 _SLIPS = {"ie": "ei", "ei": "ie", "ant": "ent", "ent": "ant", "able": "ible", "ible": "able"}
 _SLIP = re.compile(rf"(?<=.)(?:{'|'.join(_SLIPS)}|([a-z])\1)")
 
+Scorer = Callable[[list[str]], np.ndarray]
+"""A detector, as an attack may query it."""
+
 
 def choose(count: int, strength: float, random: Random) -> Sequence[int]:
     """Which of `count` places to change, in order. A stronger attack changes these and more."""

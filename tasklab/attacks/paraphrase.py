@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from tasklab.attacks.catalogue import PROMPT
 from tasklab.attacks.edits import choose
 from tasklab.attacks.stored import stored
 from tasklab.errors import require
@@ -11,7 +12,6 @@ from tasklab.models.lm.writer import Decoding, Writer, Written
 from tasklab.text.sentences import replace_spans, sentence_spans
 from tasklab.util.seeds import random_for
 
-PROMPT = "Paraphrase this sentence: {text}"
 # A longer "sentence" is a list or a table, of which a paraphrase would keep little.
 LONGEST_SENTENCE = 600
 _DECODING = Decoding(max_tokens=192, top_p=0.9, top_k=50)

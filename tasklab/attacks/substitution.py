@@ -3,15 +3,14 @@
 import json
 import math
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
 import torch
 from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 
-from tasklab.attacks.edits import choose
+from tasklab.attacks.edits import Scorer, choose
 from tasklab.attacks.stored import stored
 from tasklab.errors import require
 from tasklab.models.batches import in_batches, token_budget
@@ -27,7 +26,6 @@ _CONTEXT_TOKENS = 254
 _CANDIDATES = 20
 
 Swap = tuple[Span, str]
-Scorer = Callable[[list[str]], np.ndarray]
 
 
 @dataclass(frozen=True)

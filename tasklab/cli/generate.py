@@ -11,7 +11,7 @@ from tasklab.util.console import printable
 
 def add_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
-    add("file", metavar="FILE", help="rows with a prompt, a human text, or both")
+    add("file", metavar="FILE", help="rows with a prompt, a human text or both; or recordings")
     add("-o", "--output", type=Path, required=True, metavar="OUT.jsonl")
     add("--model", action="append", required=True, help="a name or folder; may be repeated")
     options.add_settings(parser, Generate)

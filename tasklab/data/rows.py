@@ -12,6 +12,7 @@ import numpy as np
 
 from tasklab.data.authorship import Witness
 from tasklab.text.duplicates import Sketches
+from tasklab.text.normalise import single_spaced
 from tasklab.util.hashing import digest, keys_digest, text_key, texts_digest
 
 if TYPE_CHECKING:
@@ -84,7 +85,7 @@ def to_dataset(rows: Sequence[Row]) -> Dataset:
         "id_is_number": pa.array([isinstance(row.id, int) for row in rows]),
         "text": pa.array([row.text for row in rows], pa.large_string()),
         "text_key": pa.array([text_key(row.text) for row in rows], pa.binary()),
-        "words": pa.array([len(row.text.split()) for row in rows], pa.int64()),
+        "words": pa.array([_words(row.text) for row in rows], pa.int64()),
         "label": pa.array([row.label for row in rows], pa.int64()),
         "model": pa.array(_names(row.model for row in rows), pa.string()),
         "source": pa.array(_names(row.source for row in rows), pa.string()),
@@ -113,6 +114,11 @@ def read_dataset(path: Path) -> Dataset:
 
     with pa.OSFile(str(path)) as file:
         return _wrap(pa.ipc.open_file(file).read_all())
+
+
+def _words(text: str) -> int:
+    spaced = single_spaced(text)
+    return spaced.count(" ") + bool(spaced)
 
 
 def _names(values: Iterable[object]) -> list[str | None]:

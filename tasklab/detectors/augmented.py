@@ -8,8 +8,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from tasklab.attacks.catalogue import NAMES, Attacks
-from tasklab.attacks.edits import EDITS
-from tasklab.attacks.substitution import Scorer
+from tasklab.attacks.edits import EDITS, Scorer
 from tasklab.context import Context, current
 from tasklab.data.rows import Dataset, column, numbers, take, with_column
 from tasklab.data.task import HUMAN, Task

@@ -117,7 +117,7 @@ class Detector(ABC):
         checked = _checked(texts)
         ids = list(_ids_in(texts, len(checked)) if ids is None else ids)
         require(len(ids) == len(checked), "Pass one id for each text.")
-        reasons = [None if judge_all else self.scope.abstention(text) for text in checked]
+        reasons = [None] * len(checked) if judge_all else self.scope.abstentions(checked)
         judged = [position for position, reason in enumerate(reasons) if reason is None]
         probabilities = self._predict_proba([checked[position] for position in judged])
         found = iter(self.task.prediction_rows([ids[p] for p in judged], probabilities))

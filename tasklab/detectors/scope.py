@@ -1,14 +1,16 @@
 """The languages and lengths that a detector learnt from. Other texts are not judged."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Literal
 
 import numpy as np
 
 from tasklab.text.language import common_languages, languages_in
 from tasklab.text.words import count_words, has_words
+from tasklab.util.parallel import by_blocks
 
 Abstention = Literal["too_short", "language"]
 
@@ -45,8 +47,14 @@ class Scope:
             return "too_short"
         return "language" if self.is_foreign(text) else None
 
-    def count_outside(self, texts: Iterable[str]) -> dict[str, int]:
-        return dict(Counter(filter(None, map(self.abstention, texts))))
+    def count_outside(self, texts: Sequence[str]) -> dict[str, int]:
+        return dict(Counter(filter(None, self.abstentions(texts))))
+
+    def abstentions(self, texts: Sequence[str]) -> list[Abstention | None]:
+        return list(chain.from_iterable(by_blocks(self._abstentions, texts, "Checking the scope")))
+
+    def _abstentions(self, texts: Sequence[str]) -> list[Abstention | None]:
+        return list(map(self.abstention, texts))
 
     def is_foreign(self, text: str) -> bool:
         return self.languages is not None and not self.covers(languages_in(text))

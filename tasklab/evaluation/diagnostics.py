@@ -3,7 +3,6 @@
 from typing import Any
 
 import numpy as np
-from sklearn.metrics import roc_curve
 
 from tasklab.data.rows import Dataset, column, ids_of, numbers, take
 from tasklab.data.task import HUMAN, Task
@@ -17,6 +16,8 @@ _ROC_DECIMALS = 3
 
 def roc(task: Task, truth: np.ndarray, probabilities: np.ndarray) -> list[tuple[float, float]]:
     """Any machine against human. Empty unless both occur."""
+    from sklearn.metrics import roc_curve
+
     is_machine = truth != HUMAN
     if is_machine.all() or not is_machine.any():
         return []

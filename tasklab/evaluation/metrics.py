@@ -13,7 +13,12 @@ class Ranking:
 
     def __init__(self, is_machine: np.ndarray, scores: np.ndarray) -> None:
         levels, ranks = np.unique(-scores, return_inverse=True)
-        self._levels, self._steps = len(levels), ranks + len(levels) * is_machine
+        # Neighbouring scores of one side alone act as one level, which leaves far fewer.
+        sides = [np.bincount(ranks, side, len(levels)) > 0 for side in (~is_machine, is_machine)]
+        kinds = sides[0] + 2 * sides[1]
+        merged = np.cumsum((np.diff(kinds, prepend=kinds[:1]) != 0) | (kinds == 3))
+        self._levels = int(merged.max(initial=0)) + 1
+        self._steps = merged[ranks] + self._levels * is_machine
 
     def auroc(self, weights: np.ndarray | None = None) -> float:
         humans, machines = self._at_each_level(weights)

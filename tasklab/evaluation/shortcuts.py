@@ -4,10 +4,9 @@ import re
 from collections.abc import Callable, Sequence
 
 import numpy as np
-from sklearn.ensemble import HistGradientBoostingClassifier
 
 from tasklab.evaluation.folds import Fold
-from tasklab.util.console import progress
+from tasklab.util.parallel import by_blocks
 
 # How far above the majority class an accuracy must be to count as a shortcut.
 MARGIN = 0.15
@@ -40,12 +39,17 @@ MARKS = FORMATTING | LENGTH
 
 def measure(texts: Sequence[str]) -> np.ndarray:
     """A row for each text and a column for each of MARKS."""
-    rows = progress(texts, desc="Measuring formatting", unit=" texts")
-    return np.array([[count(text) for count in MARKS.values()] for text in rows], np.float32)
+    return np.concatenate(list(by_blocks(_marks, texts, "Measuring formatting")))
+
+
+def _marks(texts: Sequence[str]) -> np.ndarray:
+    return np.array([[count(text) for count in MARKS.values()] for text in texts], np.float32)
 
 
 def guess(train: np.ndarray, labels: np.ndarray, scored: np.ndarray) -> np.ndarray:
     """The labels that a small tree ensemble gives `scored`."""
+    from sklearn.ensemble import HistGradientBoostingClassifier
+
     trees = HistGradientBoostingClassifier(
         max_iter=30,
         learning_rate=0.2,

@@ -13,7 +13,7 @@ from filelock import FileLock, Timeout
 
 from tasklab.record.run import RESULT
 from tasklab.util.console import printable, say
-from tasklab.util.files import read_json, write_json
+from tasklab.util.files import json_lines, read_json, write_text
 from tasklab.util.hashing import digest
 
 _RECORD_FILE = re.compile(
@@ -77,7 +77,9 @@ class Workspace:
             return None
 
     def keep(self, stage: str, outcome: dict[str, Any]) -> None:
-        write_json(self._folder / f"{stage}.json", outcome | {"checksum": digest(outcome)})
+        # On one line, since indenting takes Python's slow encoder.
+        kept = json_lines([outcome | {"checksum": digest(outcome)}])
+        write_text(self._folder / f"{stage}.json", kept)
         shutil.rmtree(self.checkpoints(stage), ignore_errors=True)
 
     def checkpoints(self, stage: str) -> Path:

@@ -45,8 +45,19 @@ class _Lexicon(dict[str, bytes]):
         return packed
 
     def encode(self, texts: list[str]) -> Iterator[np.ndarray]:
-        for text in progress(texts, desc="Splitting", unit=" texts"):
-            yield np.frombuffer(b"".join(map(self.__getitem__, text.split())), dtype=np.int32)
+        import pyarrow as pa
+        from pyarrow import compute
+
+        # Arrow finds a block's distinct chunks, so that Python meets each once and not at each use.
+        for start in progress(range(0, len(texts), _BLOCK_TEXTS), desc="Splitting", unit=" blocks"):
+            block = pa.array(texts[start : start + _BLOCK_TEXTS], pa.large_string())
+            chunks = compute.ascii_split_whitespace(block)
+            coded = chunks.flatten().dictionary_encode()
+            distinct = list(map(self.__getitem__, coded.dictionary.to_pylist()))
+            packed = pa.array(distinct, pa.large_binary()).take(coded.indices)
+            _, ends, numbers = packed.buffers()
+            bounds = np.frombuffer(ends, np.int64)[chunks.offsets.to_numpy()] // 4
+            yield from np.split(np.frombuffer(numbers, np.int32, bounds[-1]), bounds[1:-1])
 
 
 @dataclass(frozen=True)

@@ -16,8 +16,8 @@ from numpy.typing import ArrayLike
 
 from tasklab.cache import cached_arrays
 from tasklab.text.normalise import normalise
-from tasklab.util.console import progress
 from tasklab.util.hashing import KEY_BYTES, text_key, texts_digest
+from tasklab.util.parallel import by_blocks
 
 # The Jaccard similarity from which two texts are near-duplicates. Texts on one topic stay below
 # 0.15, and a copy with a tenth of its words changed stays above 0.5.
@@ -83,12 +83,17 @@ class Sketches:
 
 
 def _sketch(texts: Sequence[str]) -> dict[str, np.ndarray]:
+    keys, signatures = zip(*by_blocks(_sketch_block, texts, "Finding duplicates"), strict=True)
+    return {"keys": np.concatenate(keys), "signatures": np.concatenate(signatures)}
+
+
+def _sketch_block(texts: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
     keys = np.empty((len(texts), KEY_BYTES), np.uint8)
     signatures = np.empty((len(texts), SIGNATURE_BYTES), np.uint8)
-    for row, text in enumerate(progress(texts, desc="Finding duplicates", unit=" texts")):
+    for row, text in enumerate(texts):
         plain = normalise(text).casefold()
         keys[row], signatures[row] = np.frombuffer(text_key(plain), np.uint8), _signature(plain)
-    return {"keys": keys, "signatures": signatures}
+    return keys, signatures
 
 
 def _signature(plain: str) -> np.ndarray:

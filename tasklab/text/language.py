@@ -22,7 +22,7 @@ def languages_in(text: str) -> frozenset[str]:
     """Codes such as `en`. A short text may have none, and a long one may be `UNKNOWN`."""
     # Normalised, or look-alike letters would make any text foreign.
     plain = normalise(text[:_CHARACTERS_READ])
-    plain = plain if plain.isascii() else _REFUSED_BY_THE_LIBRARY.sub("", plain)
+    plain = plain if plain.isprintable() else _REFUSED_BY_THE_LIBRARY.sub("", plain)
     shares = pycld2.detect(plain, isPlainText=True)[2]
     codes = {code.partition("-")[0] for _, code, percent, _ in shares if percent >= _LEAST_PERCENT}
     codes.discard(UNKNOWN)

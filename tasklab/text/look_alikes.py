@@ -1,5 +1,6 @@
 """Cyrillic and Greek letters that print exactly like Latin ones."""
 
+import re
 import unicodedata
 from typing import Any
 
@@ -49,7 +50,7 @@ LATIN_OF = {
 
 _TWINS = "".join(LATIN_OF)
 _TO_LATIN = str.maketrans(LATIN_OF)
-_TWIN = regex.compile(f"[{_TWINS}]")
+_TWIN = re.compile(f"[{_TWINS}]")
 _WORD = regex.compile(r"[\p{L}\p{M}]+")
 # Only letters without a twin say which script a passage is in.
 _SURELY_LATIN = regex.compile(rf"(?V1)[\p{{Latin}}--[{''.join(LATIN_OF.values())}]]")

@@ -18,29 +18,49 @@ _PLAIN_MARKS = {
     **dict.fromkeys("\u201c\u201d\u201e\u201f\u2033\u00ab\u00bb", '"'),
     **dict.fromkeys("\u2010\u2011\u2012\u2013\u2014\u2015\u2212", "-"),
 }
-_FANCY_MARK = regex.compile(f"[{''.join(_PLAIN_MARKS)}]")
+_PLAIN = re.compile("[ -~]+")
+_MAYBE_INVISIBLE = regex.compile(r"[\p{Default_Ignorable_Code_Point}\p{Cc}]")
 # Joiners spell Persian and Indic words and build emoji, so there they stay.
 _INVISIBLE = regex.compile(
     r"(?V1)[[\p{Default_Ignorable_Code_Point}\p{Cc}]--[\s\u200c\u200d]]+"
     r"|(?<![\p{Arabic}\p{Mark}\p{Extended_Pictographic}\p{Emoji_Modifier}])[\u200c\u200d]"
 )
 # Unicode's stream-safe limit. Sorting a longer run of combining marks takes quadratic time.
-_EXCESS_MARKS = regex.compile(r"([\p{Mark}\uff9e\uff9f]{30})[\p{Mark}\uff9e\uff9f]+")
+_MOST_MARKS = 30
+_MARK = r"[\p{Mark}\uff9e\uff9f]"
+_EXCESS_MARKS = regex.compile(f"({_MARK}{{{_MOST_MARKS}}}){_MARK}+")
 
 
 def normalise(text: str) -> str:
     """NFKC, straight quotes, plain hyphens, nothing invisible or disguised, and single spaces."""
-    text = " ".join(text.split())
+    text = single_spaced(text)
     if text.isascii() and text.isprintable():
         return text
-    text = _EXCESS_MARKS.sub(r"\1", _INVISIBLE.sub("", text))
+    # Most texts have only a few such characters, which show the rules that cannot apply.
+    unusual = _PLAIN.sub("", text)
+    if _MAYBE_INVISIBLE.search(unusual):
+        text = _INVISIBLE.sub("", text)
+    if len(unusual) > _MOST_MARKS:
+        text = _EXCESS_MARKS.sub(r"\1", text)
     # Before NFKC, which splits a double prime, and after, which yields new dashes.
-    text = _plain_marks(unicodedata.normalize("NFKC", _plain_marks(text)))
-    return fold_look_alikes(" ".join(text.split()))
+    text = single_spaced(_plain_marks(unicodedata.normalize("NFKC", _plain_marks(text))))
+    return text if text.isascii() else fold_look_alikes(text)
+
+
+def single_spaced(text: str) -> str:
+    """`" ".join(text.split())`, mostly without making a string of each word."""
+    text = text.replace("\n", " ")
+    if not text.isprintable():
+        return " ".join(text.split())
+    while "  " in text:
+        text = text.replace("  ", " ")
+    return text.strip(" ")
 
 
 def _plain_marks(text: str) -> str:
-    return str(_FANCY_MARK.sub(lambda mark: _PLAIN_MARKS[mark.group()], text))
+    for mark, plain in _PLAIN_MARKS.items():
+        text = text.replace(mark, plain)
+    return text
 
 
 def normalised_positions(text: str, positions: Sequence[int]) -> list[int]:

@@ -48,7 +48,8 @@ def read_json(path: Path) -> Any:
 
 
 def json_lines(rows: Iterable[Mapping[str, Any]]) -> str:
-    return "".join(json.dumps(row, allow_nan=False) + "\n" for row in rows)
+    encode = json.JSONEncoder(allow_nan=False).encode
+    return "".join(encode(row) + "\n" for row in rows)
 
 
 def short_name(location: str) -> str:

@@ -64,7 +64,7 @@ class Audit(Attacks):
         with drafting(folder, file, wanted) as draft, (noted := Notes(run)).applying():
             found = self._measure(run, texts, draft)
         notes = noted.lines()
-        clean = (row.text for row in texts.humans + texts.machines)
+        clean = [row.text for row in texts.humans + texts.machines]
         if outside := run.detector.scope.count_outside(clean):
             notes.append(
                 f"Texts outside the detector's scope: {abstentions(outside)}. They are judged "

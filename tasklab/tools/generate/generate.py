@@ -20,6 +20,7 @@ from tasklab.tools.generate.builder import Builder
 from tasklab.tools.generate.endpoint import Endpoint
 from tasklab.tools.generate.local import Local
 from tasklab.tools.generate.prompts import TEMPLATES, Design
+from tasklab.tools.generate.recordings import find_recordings, transcribed
 from tasklab.tools.generate.replies import Generator, Journal
 from tasklab.tools.outputs import Kind, check_output
 from tasklab.util.console import say
@@ -46,6 +47,7 @@ class Generate(Design):
     template: str | None = setting(None, "What the model is asked.", _TEMPLATE)
     system: str | None = setting(None, "A system message.")
     machine_only: bool = setting(False, "Write no human text, and no prompt.")
+    transcriber: str = setting("openai/whisper-small", "The Whisper model for recordings.")
     limit: int | None = setting(None, "Use only the first N human rows.", whole())
     batch_size: int = setting(16, "For a local model.", whole())
     raw: bool = setting(False, "Do not use a local model's chat template.")
@@ -61,10 +63,19 @@ class Generate(Design):
 
     def __call__(self, file: str, output: Path) -> list[dict[str, Any]]:
         self._check(file, output)
-        rows = self._human_rows(file)
+        # Documents have no prompt, so they cannot be answered.
+        recordings = find_recordings(file, beside_documents=self.mode == "answer")
+        template = self.template or ("script" if recordings and self.mode == "answer" else None)
+        # A mistake in --model should not cost hours of transcribing.
+        generators = self._generators() if recordings else None
+        rows = (
+            transcribed(recordings, self.transcriber, self.limit)
+            if recordings
+            else self._human_rows(file)
+        )
         jobs = [job for row in rows if (job := self.job(row))]
         require(jobs, f"No text of {file} is long enough to continue. Lower --opening-words.")
-        generators = self._generators()
+        generators = generators or self._generators()
         output.parent.mkdir(parents=True, exist_ok=True)
         try:
             with FileLock(output.with_name(f".{output.name}.lock"), blocking=False):
@@ -73,7 +84,7 @@ class Generate(Design):
                     not output.exists() or file_digest(output) in journal.outputs,
                     f"{output} exists, and is not as `generate` left it. Move it, or change -o.",
                 )
-                builder = Builder(self, TEMPLATES.get(self.template or "", self.template), journal)
+                builder = Builder(self, TEMPLATES.get(template or "", template), journal)
                 built = list(builder.rows(jobs, generators))
         except Timeout as error:
             raise UserError(f"Another tasklab is writing {output}. Wait for it.") from error

@@ -19,6 +19,7 @@ from tasklab.util.settings import choice, setting, whole
 TEMPLATES = {
     "plain": "{prompt}",
     "forum": "Answer as a forum user to the question: {prompt}",
+    "script": "Write the spoken words of a video with this title, and nothing else: {prompt}",
     "continue": "Continue this text. Reply with the continuation alone.\n\n{prompt}",
 }
 _BLOCKS = ("p", "div", "li", "pre", "blockquote", "tr", "h1", "h2", "h3", "h4", "h5", "h6")
