@@ -46,7 +46,7 @@ class Kind:
 
 
 _FROZEN_PASS = ("features/frozen_pass.py", "models/store.py", "models/onednn.py")
-_LM_PASS = ("models/lm/engine.py", "models/store.py", "models/onednn.py")
+_LM_PASS = ("models/lm/engine.py", "models/lm/masked.py", "models/store.py", "models/onednn.py")
 KINDS = {
     "attacks": Kind(1, ("attacks/*.py", "models/lm/writer.py", "text/sentences.py")),
     "classifier": Kind(1, _FROZEN_PASS),

@@ -48,13 +48,15 @@ def outcome(run):
 GLOVE = ["features=[glove,tfidf]", "glove.source=vectors.txt", "head=linear", "cv.folds=2"]
 CHANGES = {
     "texts": lambda: edit_in_place("train.jsonl", "ban", "ben"),
-    "labels": lambda: edit_in_place("test.jsonl", '"label": 1', '"label": 0'),
+    "labels": lambda: edit_in_place(
+        "test.jsonl", '"label": 1, "model": "gen1"', '"label": 0, "model": null  '
+    ),
     "test texts": lambda: edit_in_place("test.jsonl", "ban ", "b\\tn"),
     "vectors": lambda: write_vectors(1),
     "a setting": lambda: ["glove.pooling=mean"],
     "folds": lambda: ["split_seed=1"],
     "sample": lambda: ["dataset.train_limit=60"],
-    "reading": lambda: ["dataset.human=1"],
+    "reading": lambda: ["dataset.columns.label=model"],
 }
 
 

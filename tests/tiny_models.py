@@ -117,6 +117,7 @@ def _shrink(config, tiny):
         "lm": [f"model={tiny.lm}", f"partner={tiny.partner}"],
         "signals": [f"model={tiny.lm}", f"partner={tiny.partner}"],
         "profile": [f"model={tiny.lm}", f"partner={tiny.partner}"],
+        "token_terms": [f"model={tiny.lm}", f"partner={tiny.partner}"],
         "token_states": [f"model={tiny.lm}"],
         "detectgpt": [
             f"model={tiny.lm}",

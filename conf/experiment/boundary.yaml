@@ -1,7 +1,9 @@
 # @package _global_
-# Subtask C: the vote of boundary_tagger and boundary_lm
+# Subtask C: boundary_tagger on text like the training texts, and boundary_lm on any other
 defaults:
-  - vote
-  - _self_
+  - override /features: []
+  - override /head: null
+normalise: null  # each member's own
 ensemble:
+  method: fallback
   members: [boundary_tagger, boundary_lm]

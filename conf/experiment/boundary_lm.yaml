@@ -1,8 +1,5 @@
 # @package _global_
-# Subtask C: a light tagger on a language model's statistics
+# Subtask C: a learnt test for a change in the statistics of a pair of language models
 defaults:
-  - override /features: token_statistics
-  - override /head: light_tagger
-token_statistics:
-  models: [HuggingFaceTB/SmolLM2-135M]
-  stride: 192
+  - override /features: token_terms
+  - override /head: change_point

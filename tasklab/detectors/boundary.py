@@ -15,6 +15,7 @@ from tasklab.data.task import Task
 from tasklab.detectors import components
 from tasklab.detectors.base import Spans
 from tasklab.detectors.base_pipeline import BasePipeline
+from tasklab.detectors.change_odds import ChangeOdds
 from tasklab.detectors.change_point import ChangePoint
 from tasklab.errors import require
 from tasklab.text.normalise import normalised_positions
@@ -38,14 +39,20 @@ class BoundaryPipeline(BasePipeline[Tagger]):
         self.task = task
         texts = column(rows, "text")
         pairs = list(zip(texts, numbers(rows, "label"), strict=True))
-        self._change = ChangePoint.fit([label / (text.count(" ") + 1) for text, label in pairs])
+        self._change: ChangeOdds | ChangePoint
+        if self._scores_changes():
+            self._change = ChangeOdds.fit([label for _, label in pairs])
+        else:
+            self._change = ChangePoint.fit([label / (text.count(" ") + 1) for text, label in pairs])
         human_ends = [[0, *self._ends(text, word_ends(text))][label] for text, label in pairs]
         prepared = self._prepared(texts)
         rows = with_column(with_column(rows, "text", prepared), "label", human_ends)
         self.head.fit(self.features.fit_transform(rows), rows)
 
     def probabilities(self, texts: list[str], spans: Spans | None = None) -> np.ndarray:
-        scored = self.head.score_tokens(self.features.transform(self._prepared(texts)))
+        of_changes = spans is None and self._scores_changes()
+        score = getattr(self.head, "score_changes" if of_changes else "score_tokens")
+        scored = score(self.features.transform(self._prepared(texts)))
         require(
             len(scored) == len(texts)
             and all(t.values.shape == (len(t.offsets),) for t in scored)
@@ -54,7 +61,7 @@ class BoundaryPipeline(BasePipeline[Tagger]):
         )
         ends = [word_ends(text) for text in texts]
         log_odds = [
-            _word_log_odds(tokens, self._ends(text, stops))
+            _word_log_odds(tokens, self._ends(text, stops), first_only=of_changes)
             for text, tokens, stops in zip(texts, scored, ends, strict=True)
         ]
         if spans is None:
@@ -77,17 +84,25 @@ class BoundaryPipeline(BasePipeline[Tagger]):
     @classmethod
     def restore(cls, manifest: dict[str, Any], folder: Path, trust: components.Trust) -> Self:
         detector = super().restore(manifest, folder, trust)
-        detector._change = ChangePoint(manifest["prior"])
+        detector._change = (ChangeOdds if detector._scores_changes() else ChangePoint)(
+            manifest["prior"]
+        )
         return detector
+
+    def _scores_changes(self) -> bool:
+        """Whether the head gives, for each token, the log-odds of a change at it against none."""
+        return hasattr(self.head, "score_changes")
 
     def _ends(self, text: str, ends: list[int]) -> list[int]:
         return normalised_positions(text, ends) if self.normalise else ends
 
 
-def _word_log_odds(tokens: Tokens, ends: Sequence[int]) -> np.ndarray:
+def _word_log_odds(tokens: Tokens, ends: Sequence[int], *, first_only: bool) -> np.ndarray:
     """A word without a token, such as an empty one, gets NaN: it is evidence of nothing."""
     words = np.searchsorted(ends[:-1], tokens.offsets[:, 1])
-    totals = np.bincount(words, tokens.values, len(ends))
+    counted = np.diff(words, prepend=-1) > 0 if first_only else slice(None)
+    words = words[counted]
+    totals = np.bincount(words, tokens.values[counted], len(ends))
     sizes = np.bincount(words, minlength=len(ends))
     log_odds = np.where(sizes, totals / sizes.clip(min=1), np.nan)
     if len(words) and ends[0] > 0 == sizes[0]:

@@ -42,6 +42,8 @@ KINDS = {
     "tfidf": "tasklab.features.tfidf:Tfidf",
     "token_states": "tasklab.features.token_states:TokenStates",
     "token_statistics": "tasklab.features.token_statistics:TokenStatistics",
+    "token_terms": "tasklab.features.token_terms:TokenTerms",
+    "change_point": "tasklab.heads.change_point:ChangePointHead",
     "light_tagger": "tasklab.heads.light_tagger:LightTagger",
     "linear": "tasklab.heads.linear:Linear",
     "llmixtic": "tasklab.heads.llmixtic:Llmixtic",

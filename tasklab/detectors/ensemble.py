@@ -1,7 +1,6 @@
 """Detectors made of detectors: a soft vote, a stack, and a gate."""
 
 import shutil
-from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, fields, replace
 from pathlib import Path
@@ -44,8 +43,9 @@ class Ensemble(Detector):
     def _settings(self) -> dict[str, Any]:
         return {}
 
-    @abstractmethod
-    def combine(self, members: Sequence[np.ndarray]) -> np.ndarray: ...
+    def combine(self, members: Sequence[np.ndarray]) -> np.ndarray:
+        """Unless it has `probabilities` of its own."""
+        raise NotImplementedError
 
     def describe(self) -> Description:
         members = []

@@ -12,6 +12,7 @@ from tasklab.detectors.calibrated import Calibrated
 from tasklab.detectors.checks import CHECKS, MANIFEST, check_files
 from tasklab.detectors.components import Trust
 from tasklab.detectors.ensemble import Gate, Stack, Vote
+from tasklab.detectors.fallback import Fallback
 from tasklab.detectors.pipeline import Pipeline
 from tasklab.detectors.probes import Probes
 from tasklab.errors import UserError, first_line, require
@@ -25,6 +26,7 @@ _MADE_OF_MEMBERS: dict[str, Any] = {
     "vote": Vote,
     "stack": Stack,
     "gate": Gate,
+    "fallback": Fallback,
     "calibrated": Calibrated,
 }
 

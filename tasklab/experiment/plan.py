@@ -19,7 +19,8 @@ from tasklab.data.loading import load_corpus
 from tasklab.detectors import components
 from tasklab.detectors.base import Detector
 from tasklab.detectors.boundary import BoundaryPipeline
-from tasklab.detectors.ensemble import Ensemble, Member
+from tasklab.detectors.ensemble import Ensemble, Gate, Member, Stack, Vote
+from tasklab.detectors.fallback import Fallback
 from tasklab.detectors.pipeline import Pipeline
 from tasklab.errors import UserError, first_line, require, suggestion
 from tasklab.evaluation.folds import Scheme
@@ -35,7 +36,7 @@ _KEYS = (
 )
 _SHARED_DATASET_KEYS = ("limit", "train_limit", "suggests")
 _TRAINER_KEYS = {"accelerator", "devices", "precision", "max_epochs", "checkpoint_minutes"}
-_ENSEMBLES = ("vote", "stack", "gate")
+_ENSEMBLES = {kind.kind: kind for kind in (Vote, Stack, Gate, Fallback)}
 _MAX_DEPTH = 4
 
 
@@ -165,7 +166,7 @@ def _ensemble(config: Mapping[str, Any], plans: Sequence[Plan]) -> Ensemble:
         for name, plan in zip(settings.pop("members"), plans, strict=True)
     ]
     choice(*_ENSEMBLES).check("ensemble.method", method := settings.pop("method", None))
-    node = {"_target_": f"{Ensemble.__module__}.{method.title()}"} | settings
+    node = {"_target_": f"{_ENSEMBLES[method].__module__}.{method.title()}"} | settings
     return cast(Ensemble, _build("ensemble", node, members=members))
 
 

@@ -16,7 +16,7 @@ from tasklab.features import style
 from tasklab.features.language_models import ModelPair
 from tasklab.models.lm.engine import COLUMNS, CROSS_COLUMNS
 from tasklab.models.lm.statistics import summarise
-from tasklab.models.lm.terms import TERMS, token_terms
+from tasklab.models.lm.terms import TERMS, token_kinds, token_terms
 from tasklab.models.lm.tokens import ScoredTokens
 from tasklab.text.sentences import Span
 from tasklab.util.memo import per_text
@@ -32,8 +32,6 @@ _QUANTILE = TERMS.index("quantile")
 _QUANTILE_BOUNDS = (0.2, 0.4, 0.6, 0.8, 0.9, 0.97, 0.995)
 # A mean over a rare kind of token is drawn to the text's own by this many tokens.
 _STEADYING = 4
-# A model is often given this many tokens of a person's text to continue.
-_PROMPT_TOKENS = 30
 _OPENINGS = (16, 32, 64, 128)
 _STYLE_CHARACTERS = 8000
 
@@ -105,7 +103,7 @@ def _rows(tokens: ScoredTokens, text: str, openings: Sequence[int]) -> Tokens:
     """The whole text's row comes first. A text without a token has one of zeros."""
     if not len(tokens):
         return Tokens(np.zeros((1, 2), int), np.zeros((1, _width()), np.float32))
-    terms, kinds = token_terms(tokens), _kinds(tokens)
+    terms, kinds = token_terms(tokens), token_kinds(tokens)
     cut = [tokens.first(size) for size in openings if 1.3 * size < len(tokens)]
     parts = [(tokens, text), *((opening, opening.passage()) for opening in cut)]
     rows = [_row(part, words, terms[: len(part)], kinds[: len(part)]) for part, words in parts]
@@ -131,28 +129,6 @@ def _row(tokens: ScoredTokens, text: str, terms: np.ndarray, kinds: np.ndarray) 
             np.bincount(bins, minlength=len(_QUANTILE_BOUNDS) + 1) / len(terms),
             by_kind.ravel(),
             kinds.mean(axis=0),
-        ]
-    )
-
-
-def _kinds(tokens: ScoredTokens) -> np.ndarray:
-    """For each token, whether it is of each kind."""
-    from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
-
-    written = [tokens.text[start:end] for start, end in tokens.offsets.tolist()]
-    pieces = [piece.strip().lower() for piece in written]
-    first_seen: dict[str, int] = {}
-    is_repeat = np.array([first_seen.setdefault(p, n) < n for n, p in enumerate(pieces)])
-    is_wordy = np.array([piece[:1].isalnum() for piece in pieces])
-    starts = np.array([piece.startswith(" ") for piece in written])
-    is_function = starts & [piece in ENGLISH_STOP_WORDS for piece in pieces]
-    is_content = is_wordy & starts & ~is_function
-    opens_sentence = starts & [False, *(piece.endswith((".", "!", "?")) for piece in pieces[:-1])]
-    return np.column_stack(
-        [
-            *(is_function, is_content & ~is_repeat, is_content & is_repeat, is_wordy & ~starts),
-            *(~is_wordy, opens_sentence, tokens["entropy"] < 1.5, tokens["entropy"] > 4.5),
-            np.arange(len(pieces)) >= _PROMPT_TOKENS,
         ]
     )
 

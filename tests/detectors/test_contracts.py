@@ -29,6 +29,8 @@ from tasklab.features.text import Text
 from tasklab.features.tfidf import Tfidf
 from tasklab.features.token_states import TokenStates
 from tasklab.features.token_statistics import TokenStatistics
+from tasklab.features.token_terms import TokenTerms
+from tasklab.heads.change_point import ChangePointHead
 from tasklab.heads.light_tagger import LightTagger
 from tasklab.heads.linear import Linear
 from tasklab.heads.llmixtic import Llmixtic
@@ -78,6 +80,9 @@ EXTRACTORS = {
     "token_statistics": lambda tiny: TokenStatistics([copied(tiny.lm), copied(tiny.other_lm)]),
     "signals": lambda tiny: Signals(model=copied(tiny.lm), partner=copied(tiny.partner)),
     "token_states": lambda tiny: TokenStates(model=copied(tiny.lm)),
+    "token_terms": lambda tiny: TokenTerms(
+        model=copied(tiny.lm), partner=copied(tiny.partner), max_tokens=512, stride=500
+    ),
     "profile": lambda tiny: Profile(model=copied(tiny.lm), partner=copied(tiny.partner)),
     "profile-openings": lambda tiny: Profile(
         openings=True, model=copied(tiny.lm), partner=copied(tiny.partner), max_tokens=24
@@ -121,6 +126,7 @@ HEADS = {
 }
 TAGGERS = {
     "tagger": lambda tiny: TokenTagger(tiny.encoder, max_length=24, learning_rate=0.01),
+    "change_point": lambda _: ChangePointHead(core=40, learning_rate=0.03),
     "light_tagger": lambda _: LightTagger(width=16, layers=3, learning_rate=0.02),
 }
 ONE_SCORE_HEADS = ("threshold", "untrained")

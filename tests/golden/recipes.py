@@ -60,6 +60,11 @@ _RECIPES = {
     ),
     "tagger": (TRACK_C, f"head=tagger {_ENCODER}"),
     "light_tagger": (TRACK_C, f"head=light_tagger head.layers=2 {_TOKENS}"),
+    "change_point": (
+        TRACK_C,
+        f"+experiment=boundary_lm {_PAIR.format('token_terms')} token_terms.stride=32 {_TUNING}",
+    ),
+    "fallback": (FILES, "+experiment=boundary ensemble.members=[tfidf_svm,stylometry]"),
     "vote": (FILES, "+experiment=vote ensemble.weights=[1,2]"),
     "stack": (FILES, "+experiment=stack ensemble.folds=2"),
     "gate": (THREE_CLASSES, "+experiment=best ensemble.members=[tfidf_svm,stylometry]"),

@@ -56,7 +56,7 @@ def test_it_predicts_scans_and_is_evaluated_straight_away(hub_model, monkeypatch
         document = docx.Document()
         document.add_paragraph(text)
         document.save(f"essays/{name}.docx")
-    said = finish(start("predict", "general", "essays", "-o", "out.jsonl"))
+    _, said = finish(start("predict", "general", "essays", "-o", "out.jsonl"))
     machine, news, note = read_jsonl("out.jsonl")
     assert (machine["label"], news["label"], note["abstained"]) == (1, 0, "too_short")
     assert news["percentile"] < 99 <= machine["percentile"]

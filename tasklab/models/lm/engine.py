@@ -106,7 +106,7 @@ def score_windows(
         for some_tokens, *some_states in zip(*blocks, strict=True):
             logits = [m.logits(s).to(device) for m, s in zip(models, some_states, strict=True)]
             pieces = (values.split(part_rows) for values in (some_tokens, *logits))
-            parts += [_reduce(*piece) for piece in zip(*pieces, strict=True)]
+            parts += [reduce_logits(*piece) for piece in zip(*pieces, strict=True)]
         values = torch.cat([torch.cat(parts), *([states[0].float()] if with_states else [])], dim=1)
         later = [*backward, *range(parts[0].shape[1], values.shape[1])]
         for text in values.cpu().split([len(text) for text in texts]):
@@ -118,7 +118,7 @@ def score_windows(
     return in_batches([len(window) for window in windows], token_budget(on_cpu, device), score)
 
 
-def _reduce(tokens: Tensor, *logits: Tensor) -> Tensor:
+def reduce_logits(tokens: Tensor, *logits: Tensor) -> Tensor:
     """`tokens` has for each place the next token, and the one just read. Overwrites `logits`."""
     columns, distributions = [], []
     spare = torch.empty_like(logits[0])

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import islice
 from typing import Any
 
@@ -17,9 +18,10 @@ from tasklab.models.batches import shard_size
 from tasklab.models.devices import arithmetic_of, devices, matrix_products, memory_of
 from tasklab.models.hub import Snapshot
 from tasklab.models.lm import engine
+from tasklab.models.lm.masked import MaskedModel, is_masked
 from tasklab.models.lm.tokens import ScoredTokens
-from tasklab.models.pretrained import config_of, special_tokens, tokenizer_of
-from tasklab.models.store import stored
+from tasklab.models.pretrained import check_length, config_of, special_tokens, tokenizer_of
+from tasklab.models.store import Model, stored
 from tasklab.util.settings import whole
 
 _TOKENISED_AT_ONCE = 256
@@ -68,13 +70,23 @@ class Scorer:
 
         config = config_of(model, self.key)
         is_encoder = type(config) in MODEL_FOR_MASKED_LM_MAPPING
-        require(
+        is_causal = (
             type(config) in MODEL_FOR_CAUSAL_LM_MAPPING
             and not config.is_encoder_decoder
-            and (not is_encoder or getattr(config, "is_decoder", False)),
-            f"{self.key}: a {config.model_type} model does not predict the next token. Name a "
-            "causal model, such as openai-community/gpt2.",
+            and (not is_encoder or getattr(config, "is_decoder", False))
         )
+        require(
+            is_causal or is_masked(config),
+            f"{self.key}: this {config.model_type} model does not predict the next token, or a "
+            "masked one. Name a language model, such as openai-community/gpt2.",
+        )
+        require(
+            is_causal or len(self.models) == 1,
+            f"{self.key}: a masked model cannot be one of a pair. Choose statistics of one model.",
+        )
+        if not is_causal:
+            # One more for the token that closes a text.
+            check_length(model, self.max_tokens + 1, self.key)
         limit = getattr(config.get_text_config(), "max_position_embeddings", None)
         require(
             self.max_tokens <= (limit or self.max_tokens),
@@ -161,17 +173,22 @@ class Scorer:
             allowed = allowed[:1]
         return (allowed * 2)[: len(self.models)]
 
-    def _loaded(self, model: Snapshot, card: torch.device) -> engine.CausalModel:
-        def load() -> engine.CausalModel:
-            return engine.CausalModel(model, self.precision, self.key, card)
-
+    def _loaded(self, kind: Callable[..., Model], model: Snapshot, card: torch.device) -> Model:
+        load = partial(kind, model, self.precision, self.key, card)
         return stored((model, self.precision, card), load, "language model")
 
     def _score(self, windows: list[str], *, with_states: bool = False) -> list[np.ndarray]:
-        models = list(map(self._loaded, self.models, self._cards()))
         tokens = [np.array(window.split(), np.int64) for window in windows]
         with matrix_products(self.precision):
-            scored = engine.score_windows(models, tokens, with_states=with_states)
+            if is_masked(config_of(self.models[0], self.key)):
+                require(not with_states, f"{self.key}: hidden states need a causal model.")
+                scored = self._loaded(MaskedModel, self.models[0], self._cards()[0]).score_windows(
+                    tokens
+                )
+            else:
+                placed = zip(self.models, self._cards(), strict=True)
+                models = [self._loaded(engine.CausalModel, *pair) for pair in placed]
+                scored = engine.score_windows(models, tokens, with_states=with_states)
         require(
             all(np.isfinite(values).all() for values in scored),
             f"{self.key}: the model returned NaN or infinity. Check its weights and precision.",

@@ -1,4 +1,4 @@
-"""What each token adds to the statistics of a pair of models."""
+"""What each token adds to the statistics of a pair of models, and what kind of token it is."""
 
 import numpy as np
 
@@ -15,6 +15,8 @@ TERMS = (
     *("gain", "twin_excess", "leaning"),
     *("entropy_shift", "divergence"),
 )
+# A model is often given this many tokens of a person's text to continue.
+_PROMPT_TOKENS = 30
 
 
 def token_terms(tokens: ScoredTokens) -> np.ndarray:
@@ -31,6 +33,28 @@ def token_terms(tokens: ScoredTokens) -> np.ndarray:
             _standardised(alignment(tokens), cross("alignment_mean"), cross("alignment_variance")),
             tokens.partner["entropy"] - entropy,
             -cross("mean") - entropy,
+        ]
+    )
+
+
+def token_kinds(tokens: ScoredTokens) -> np.ndarray:
+    """For each token, whether it is of each of nine kinds. The first six are in the text alone."""
+    from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
+
+    written = [tokens.text[start:end] for start, end in tokens.offsets.tolist()]
+    pieces = [piece.strip().lower() for piece in written]
+    first_seen: dict[str, int] = {}
+    is_repeat = np.array([first_seen.setdefault(p, n) < n for n, p in enumerate(pieces)])
+    is_wordy = np.array([piece[:1].isalnum() for piece in pieces])
+    starts = np.array([piece.startswith(" ") for piece in written])
+    is_function = starts & [piece in ENGLISH_STOP_WORDS for piece in pieces]
+    is_content = is_wordy & starts & ~is_function
+    opens_sentence = starts & [False, *(piece.endswith((".", "!", "?")) for piece in pieces[:-1])]
+    return np.column_stack(
+        [
+            *(is_function, is_content & ~is_repeat, is_content & is_repeat, is_wordy & ~starts),
+            *(~is_wordy, opens_sentence, tokens["entropy"] < 1.5, tokens["entropy"] > 4.5),
+            np.arange(len(pieces)) >= _PROMPT_TOKENS,
         ]
     )
 

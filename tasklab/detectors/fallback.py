@@ -1,0 +1,79 @@
+"""An ensemble that trusts its first member only on text like the training texts."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from tasklab.data.rows import Dataset, column, numbers
+from tasklab.data.task import Task
+from tasklab.detectors.base import Detector, Spans
+from tasklab.detectors.ensemble import Ensemble
+from tasklab.errors import require
+from tasklab.features.style import words_of
+from tasklab.text.normalise import normalise
+
+_TOPIC_WORDS = 300
+# The first member counts from the lower of these percentiles of the training texts, and alone from
+# the higher.
+_FAMILIAR = (0.5, 5)
+
+
+@dataclass
+class Fallback(Ensemble):
+    """A text is familiar by the share of its content words that are the training texts' commonest."""
+
+    kind: ClassVar[str] = "fallback"
+
+    def check(self, task: Task) -> None:
+        require(
+            len(self.members) == 2,
+            "A fallback has two members: one for text like the training texts, and one for any other.",
+        )
+        super().check(task)
+
+    def fit(self, rows: Dataset, task: Task) -> None:
+        # One text of each unit, so that a text's copies do not make its own words common.
+        texts = dict(zip(numbers(rows, "unit"), column(rows, "text"), strict=True)).values()
+        words = list(map(_content_words, texts))
+        counts = Counter(word for text in words for word in set(text))
+        self._topic = set(sorted(counts, key=lambda word: (-counts[word], word))[:_TOPIC_WORDS])
+        self._bounds = np.percentile(list(map(self._familiarity, words)), _FAMILIAR).tolist()
+        super().fit(rows, task)
+
+    def probabilities(self, texts: list[str], spans: Spans | None = None) -> np.ndarray:
+        shares = [self._familiarity(_content_words(text)) for text in texts]
+        weights = np.interp(shares, self._bounds, [0, 1])
+        sizes = 1 if spans is None else [len(wanted) for wanted in spans]
+        found = self.task.blank(len(np.repeat(weights, sizes)))
+        found[:] = 0
+        for member, weight in zip(self.members, (weights, 1 - weights), strict=True):
+            # A member is asked only about the texts for which it counts.
+            if asked := np.flatnonzero(weight).tolist():
+                own = member.detector.probabilities(
+                    [texts[n] for n in asked], spans and [spans[n] for n in asked]
+                )
+                of_rows = np.repeat(weight, sizes)
+                found[of_rows > 0] += (own.T * of_rows[of_rows > 0]).T
+        return found
+
+    def _familiarity(self, words: Sequence[str]) -> float:
+        return sum(word in self._topic for word in words) / max(1, len(words))
+
+    def _save_own(self, folder: Path, **details: Any) -> None:
+        super()._save_own(folder, topic=sorted(self._topic), bounds=self._bounds)
+
+    @classmethod
+    def restore(cls, manifest: dict[str, Any], members: list[Detector]) -> Self:
+        detector = super().restore(manifest, members)
+        detector._topic, detector._bounds = set(manifest["topic"]), manifest["bounds"]
+        return detector
+
+
+def _content_words(text: str) -> list[str]:
+    from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
+
+    return [w for w in words_of(normalise(text)) if len(w) > 2 and w not in ENGLISH_STOP_WORDS]

@@ -1,0 +1,44 @@
+"""For each token, its terms in the statistics of a pair of language models, and its kind."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from tasklab.contracts import Form, Tokens
+from tasklab.features.language_models import ModelPair
+from tasklab.models.lm.terms import TERMS, token_kinds, token_terms
+from tasklab.models.lm.tokens import ScoredTokens
+from tasklab.util.memo import per_text
+from tasklab.util.settings import setting
+
+_TOPIC_FREE = ("excess", "quantile", "gain", "twin_excess", "leaning")
+_ORDER = sorted(range(len(TERMS)), key=lambda column: TERMS[column] not in _TOPIC_FREE)
+_KINDS = 6
+
+
+@dataclass
+class TokenTerms(ModelPair):
+    """The first six columns are how little context a token has, and terms that cancel the topic."""
+
+    stride: int | None = setting(192, "A long text is read in windows this many tokens apart.")
+
+    yields: ClassVar[Form] = "tokens"
+    node: ClassVar[str] = "token_terms"
+    version: ClassVar[int] = 1
+
+    def transform(self, texts: Sequence[str]) -> list[Tokens]:
+        return per_text(self._memo_name(), texts, lambda new: map(_of, self._scorer().read(new)))
+
+    def _statistics(self) -> list[str]:
+        return ["irm", "lapd"]
+
+
+def _of(tokens: ScoredTokens) -> Tokens:
+    if not len(tokens):
+        return Tokens(tokens.offsets, np.empty((0, 1 + len(TERMS) + _KINDS), np.float32))
+    # Every text starts out less predictable, which is no change of writer.
+    newness = 1 / np.sqrt(np.arange(1, len(tokens) + 1))
+    columns = newness, token_terms(tokens)[:, _ORDER], token_kinds(tokens)[:, :_KINDS]
+    return Tokens(tokens.offsets, np.column_stack(columns).astype(np.float32))

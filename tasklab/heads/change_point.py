@@ -1,0 +1,163 @@
+"""A learnt test for a change of writer: at each token, the odds of a change there against none."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar, cast
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from tasklab.context import current
+from tasklab.contracts import Form, Tokens
+from tasklab.data.rows import Dataset
+from tasklab.models.devices import device, send
+from tasklab.training import keys
+from tasklab.training.finetuning import FineTuning, padded
+from tasklab.training.small_network import SmallNetwork
+from tasklab.training.tagging import split_tagged
+from tasklab.training.trainer import fit_module
+from tasklab.util.settings import setting, whole
+
+_TRAINER_DEFAULTS = {"max_epochs": 20}
+# Generators depart from people in several ways, and each has a score of its own.
+_WAYS = 3
+_LARGEST_DEVIATION = 5
+# The share of crops that hold no change, on each side of it; and of the rest, that start late.
+_UNCHANGED, _LATE = 0.15, 0.4
+_SHORTEST, _LONGEST = 10, 400
+
+
+class ChangeTest(nn.Module):
+    """Only differences within a text count, since every level varies with the domain."""
+
+    def __init__(self, columns: int, inputs: int, width: int) -> None:
+        super().__init__()
+        self.columns = columns
+        self.scores = nn.Sequential(
+            nn.Conv1d(columns, width, 1), nn.GELU(), nn.Conv1d(width, _WAYS + 1, 1)
+        )
+        # What the few tokens around a place say, such as that a sentence starts there.
+        self.local = nn.Sequential(
+            nn.Conv1d(inputs, width, 5, padding=2), nn.GELU(), nn.Conv1d(width, 1, 1)
+        )
+        self.log_step = nn.Parameter(torch.full((_WAYS, 1), math.log(0.3)))
+        self.log_spread = nn.Parameter(torch.full((_WAYS, 1), math.log(0.05)))
+
+    def forward(self, values: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
+        """For each token, the log-odds of a change at it; and, alone, that a machine wrote it."""
+        scores, alone = self.scores(values[:, : self.columns]).float().split(_WAYS, dim=1)
+        count, before = mask.sum(dim=2, keepdim=True), mask.cumsum(dim=2) - mask
+        centred = 0.3 * (scores - (scores * mask).sum(dim=2, keepdim=True) / count) * mask
+        after, size = centred.flip(2).cumsum(dim=2).flip(2), before * (count - before) / count
+        # After the Bayes factor of a step upwards, whose height varies from text to text.
+        step, spread = self.log_step.exp(), self.log_spread.exp()
+        fit = step * after - 0.15 * step**2 * size + spread * after * after.abs() / 2
+        factors = fit / (1 + spread * size) - torch.log1p(spread * size) / 2
+        return factors.logsumexp(dim=1) + self.local(values)[:, 0].float(), alone[:, 0]
+
+
+class Network(nn.Module):
+    mean: Tensor
+    scale: Tensor
+
+    def __init__(self, inputs: int, settings: ChangePointHead) -> None:
+        super().__init__()
+        self.register_buffer("mean", torch.zeros(inputs))
+        self.register_buffer("scale", torch.ones(inputs))
+        sizes = inputs, min(settings.core, inputs)
+        self.tests = nn.ModuleList(ChangeTest(columns, inputs, settings.width) for columns in sizes)
+
+    def forward(self, texts: Sequence[np.ndarray]) -> tuple[Tensor, Tensor, Tensor]:
+        """What each test gives, stacked, and which tokens are no padding."""
+        values, real = padded(texts, self.mean.device)
+        scaled = ((values - self.mean) / self.scale).clamp(-_LARGEST_DEVIATION, _LARGEST_DEVIATION)
+        mask = real[:, None].float()
+        found = [test(scaled.mT * mask, mask) for test in cast(Iterable[ChangeTest], self.tests)]
+        changes, alone = map(torch.stack, zip(*found, strict=True))
+        return changes, alone, real
+
+
+@dataclass(frozen=True)
+class _Crops:
+    """Each text is cut anew on both sides, so that a boundary's place teaches nothing."""
+
+    inputs: list[np.ndarray]
+    human_tokens: list[int]
+
+    def __len__(self) -> int:
+        return len(self.inputs)
+
+    def totals(self, model: Network, rows: np.ndarray) -> tuple[Tensor, Tensor]:
+        seed = int(torch.randint(2**31, ())) if model.training else 0
+        random = np.random.default_rng(seed)
+        crops = [_crop(len(self.inputs[row]), self.human_tokens[row], random) for row in rows]
+        pairs = list(zip(rows, crops, strict=True))
+        changes, alone, real = model([self.inputs[row][c.start : c.stop] for row, c in pairs])
+        starts = [self.human_tokens[row] - crop.start for row, crop in pairs]
+        # Class 0 is no change, and the others are the crop's places.
+        places = [(n + 1) * (0 <= n < len(crop)) for n, crop in zip(starts, crops, strict=True)]
+        targets, count = send(places, real.device), real.sum(dim=1, keepdim=True)
+        logits = functional.pad((changes - count.log()).masked_fill(~real, -torch.inf), (1, 0))
+        loss = sum(functional.cross_entropy(one, targets, reduction="sum") for one in logits)
+        is_machine = real.cumsum(dim=1) > send(starts, real.device)[:, None]
+        errors = functional.softplus(torch.where(is_machine, -alone, alone))
+        right = (logits.mean(dim=0).argmax(dim=1) == targets).sum().float()
+        return loss + (errors * real / count).sum(), right
+
+
+def _crop(total: int, boundary: int, random: np.random.Generator) -> range:
+    size, kind = int(_SHORTEST * (_LONGEST / _SHORTEST) ** random.random()), random.random()
+    if boundary >= total or (kind < _UNCHANGED and boundary >= _SHORTEST):
+        return range(boundary)
+    if kind < 2 * _UNCHANGED and total - boundary > _SHORTEST + 2:
+        start = random.integers(boundary + 2, total - _SHORTEST)
+        return range(start, min(total, start + 2 * size))
+    start = random.integers(boundary + 1) if random.random() < _LATE else 0
+    return range(start, min(total, boundary + size))
+
+
+@dataclass
+class ChangePointHead(SmallNetwork):
+    width: int = setting(24, "Channels of each hidden layer.", whole())
+    core: int = setting(6, "A second test reads only this many first columns.", whole())
+    learning_rate: float = keys.LEARNING_RATE(0.01)
+    weight_decay: float = keys.WEIGHT_DECAY(0.05)
+    batch_size: int = keys.BATCH_SIZE(16)
+    validation_share: float = keys.VALIDATION_SHARE(0.1)
+    patience: int = keys.PATIENCE(10)
+
+    accepts: ClassVar[tuple[Form, ...]] = ("tokens",)
+    version: ClassVar[int] = 1
+
+    def fit(self, features: Sequence[Tokens], rows: Dataset) -> None:
+        parts = split_tagged(features, rows, self.validation_share)
+        train, validation = (_Crops(part.inputs, part.human_tokens) for part in parts)
+        values = torch.from_numpy(np.concatenate(train.inputs)).float()
+        torch.manual_seed(current().seed)
+        self._network = Network(values.shape[1], self)
+        self._network.mean, self._network.scale = values.mean(dim=0), values.std(dim=0) + 1e-3
+        module = FineTuning(self, self._network, train, validation)
+        fit_module(module, _TRAINER_DEFAULTS, patience=self.patience)
+
+    def score_changes(self, features: Sequence[Tokens]) -> list[Tokens]:
+        return self._scored(features, 0)
+
+    def score_tokens(self, features: Sequence[Tokens]) -> list[Tokens]:
+        return self._scored(features, 1)
+
+    @torch.no_grad()
+    def _scored(self, features: Sequence[Tokens], output: int) -> list[Tokens]:
+        network = self._network.to(device(), torch.float32).eval()
+
+        def mean_of_tests(values: Any) -> Any:
+            return network([values])[output].mean(dim=0)[0].cpu().numpy()
+
+        return [Tokens(at, mean_of_tests(v) if len(v) else np.empty(0)) for at, v in features]
+
+    def _network_for(self, weights: dict[str, Tensor]) -> Network:
+        return Network(len(weights["mean"]), self)
