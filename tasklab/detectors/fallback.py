@@ -24,14 +24,14 @@ _FAMILIAR = (0.5, 5)
 
 @dataclass
 class Fallback(Ensemble):
-    """A text is familiar by the share of its content words that are the training texts' commonest."""
+    """A text is familiar by how many of its content words are common in the training texts."""
 
     kind: ClassVar[str] = "fallback"
 
     def check(self, task: Task) -> None:
         require(
             len(self.members) == 2,
-            "A fallback has two members: one for text like the training texts, and one for any other.",
+            "A fallback has two members: one for text like the training texts, one for any other.",
         )
         super().check(task)
 

@@ -115,9 +115,9 @@ def _crop(total: int, boundary: int, random: np.random.Generator) -> range:
     if boundary >= total or (kind < _UNCHANGED and boundary >= _SHORTEST):
         return range(boundary)
     if kind < 2 * _UNCHANGED and total - boundary > _SHORTEST + 2:
-        start = random.integers(boundary + 2, total - _SHORTEST)
+        start = int(random.integers(boundary + 2, total - _SHORTEST))
         return range(start, min(total, start + 2 * size))
-    start = random.integers(boundary + 1) if random.random() < _LATE else 0
+    start = int(random.integers(boundary + 1)) if random.random() < _LATE else 0
     return range(start, min(total, boundary + size))
 
 
@@ -126,7 +126,7 @@ class ChangePointHead(SmallNetwork):
     width: int = setting(24, "Channels of each hidden layer.", whole())
     core: int = setting(6, "A second test reads only this many first columns.", whole())
     learning_rate: float = keys.LEARNING_RATE(0.01)
-    weight_decay: float = keys.WEIGHT_DECAY(0.05)
+    weight_decay: float = keys.WEIGHT_DECAY()
     batch_size: int = keys.BATCH_SIZE(16)
     validation_share: float = keys.VALIDATION_SHARE(0.1)
     patience: int = keys.PATIENCE(10)

@@ -1,4 +1,4 @@
-"""A masked language model in the place of a causal one: each token is hidden once, and predicted."""
+"""A masked language model in place of a causal one: each token is hidden once, and predicted."""
 
 from collections.abc import Sequence
 from typing import Any

@@ -20,7 +20,7 @@ from tasklab.models.hub import Snapshot
 from tasklab.models.lm import engine
 from tasklab.models.lm.masked import MaskedModel, is_masked
 from tasklab.models.lm.tokens import ScoredTokens
-from tasklab.models.pretrained import check_length, config_of, special_tokens, tokenizer_of
+from tasklab.models.pretrained import config_of, special_tokens, tokenizer_of
 from tasklab.models.store import Model, stored
 from tasklab.util.settings import whole
 
@@ -84,10 +84,12 @@ class Scorer:
             is_causal or len(self.models) == 1,
             f"{self.key}: a masked model cannot be one of a pair. Choose statistics of one model.",
         )
-        if not is_causal:
-            # One more for the token that closes a text.
-            check_length(model, self.max_tokens + 1, self.key)
         limit = getattr(config.get_text_config(), "max_position_embeddings", None)
+        if not is_causal:  # It also reads a closing token.
+            limit = (
+                min(limit or self.max_tokens + 1, tokenizer_of(model, self.key).model_max_length)
+                - 1
+            )
         require(
             self.max_tokens <= (limit or self.max_tokens),
             f"{self.key}.max_tokens is {self.max_tokens}, but the model reads at most {limit} "
