@@ -2,8 +2,9 @@
 
 from bisect import bisect_left
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 from scipy.special import expit
@@ -50,9 +51,8 @@ class BoundaryPipeline(BasePipeline[Tagger]):
         self.head.fit(self.features.fit_transform(rows), rows)
 
     def probabilities(self, texts: list[str], spans: Spans | None = None) -> np.ndarray:
-        of_changes = spans is None and self._scores_changes()
-        score = getattr(self.head, "score_changes" if of_changes else "score_tokens")
-        scored = score(self.features.transform(self._prepared(texts)))
+        features = self.features.transform(self._prepared(texts))
+        scored = self.head.score_tokens(features)
         require(
             len(scored) == len(texts)
             and all(t.values.shape == (len(t.offsets),) for t in scored)
@@ -60,14 +60,16 @@ class BoundaryPipeline(BasePipeline[Tagger]):
             f"The head {components.name_of(self.head)} must return one finite score a token.",
         )
         ends = [word_ends(text) for text in texts]
-        log_odds = [
-            _word_log_odds(tokens, self._ends(text, stops), first_only=of_changes)
-            for text, tokens, stops in zip(texts, scored, ends, strict=True)
-        ]
+        stops_of = [self._ends(text, stops) for text, stops in zip(texts, ends, strict=True)]
+        log_odds = list(map(_word_log_odds, scored, stops_of))
         if spans is None:
-            return BOUNDARY.of_words(
-                [self._change.chances(odds).round(_DECIMALS) for odds in log_odds]
-            )
+            if isinstance(self._change, ChangeOdds):
+                changes = cast(Any, self.head).score_changes(features)
+                of_words = map(partial(_word_log_odds, first_only=True), changes, stops_of)
+                decoded = map(self._change.chances, of_words, (tokens.values for tokens in scored))
+            else:
+                decoded = map(self._change.chances, log_odds)
+            return BOUNDARY.of_words([words.round(_DECIMALS) for words in decoded])
         # A scanned document may change hands many times, or never. So its words stand alone.
         chances = [expit(np.nan_to_num(odds)) for odds in log_odds]
         return BOUNDARY.of_words(
@@ -97,7 +99,7 @@ class BoundaryPipeline(BasePipeline[Tagger]):
         return normalised_positions(text, ends) if self.normalise else ends
 
 
-def _word_log_odds(tokens: Tokens, ends: Sequence[int], *, first_only: bool) -> np.ndarray:
+def _word_log_odds(tokens: Tokens, ends: Sequence[int], *, first_only: bool = False) -> np.ndarray:
     """A word without a token, such as an empty one, gets NaN: it is evidence of nothing."""
     words = np.searchsorted(ends[:-1], tokens.offsets[:, 1])
     counted = np.diff(words, prepend=-1) > 0 if first_only else slice(None)

@@ -14,9 +14,12 @@ _GRID = np.linspace(0, 12, 241)
 # This much of it is spread evenly, so that clear evidence can put a boundary anywhere.
 _EVEN_SHARE = 0.02
 # In a new domain, odds that were learnt in another are too sure of themselves.
-_TEMPERATURE = 1.4
-# The odds of a change that leaves no trace, and the log-odds of a text that ends before its change.
-_UNSEEN, _UNSTARTED = 0.3, 1.0
+_TEMPERATURE = 1.3
+# The odds of a change that leaves no trace.
+_UNSEEN = 0.2
+# The log-odds that a text ends before its change, and how they fall as its last tokens look a
+# machine's. These constants were chosen on subtask C's dev split and on other corpora.
+_UNSTARTED, _UNSTARTED_SLOPE, _ENDING_TOKENS = 2.0, 5.0, 60
 
 
 @dataclass(frozen=True)
@@ -32,15 +35,17 @@ class ChangeOdds:
         smooth = gaussian_filter1d(counts / len(labels), _BANDWIDTH / _GRID[1])
         return cls([0, *np.cumsum((1 - _EVEN_SHARE) * smooth + _EVEN_SHARE / len(smooth)).tolist()])
 
-    def chances(self, log_odds: np.ndarray) -> np.ndarray:
+    def chances(self, log_odds: np.ndarray, of_tokens: np.ndarray) -> np.ndarray:
         """For each word, the probability that the machine has started by then.
 
-        A word whose log-odds are NaN starts nothing. The last word stands for a start that is yet
-        to come, too.
+        `of_tokens` are the log-odds that a machine wrote each token. A word whose `log_odds` are
+        NaN starts nothing. The last word also stands for a start that is yet to come.
         """
         below = np.interp(np.log(np.arange(len(log_odds) + 1) + _OFFSET), _GRID, self.prior)
         shares = np.diff(below, append=1).clip(min=1e-12)
         evidence = np.logaddexp(np.nan_to_num(log_odds) / _TEMPERATURE, np.log(_UNSEEN))
         evidence[np.isnan(log_odds)] = -np.inf
-        posterior = softmax(np.append(evidence, _UNSTARTED) + np.log(shares))
+        ending = of_tokens[-_ENDING_TOKENS:].mean() if len(of_tokens) else 0
+        unstarted = _UNSTARTED - _UNSTARTED_SLOPE * ending
+        posterior = softmax(np.append(evidence, unstarted) + np.log(shares))
         return np.append(posterior[:-2].cumsum(), 1)
