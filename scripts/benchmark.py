@@ -1,52 +1,71 @@
-"""Time each stage beside the usual way of writing it, and check that the two agree.
+"""Time tasklab beside what one would use instead, and survey where its users wait.
 
-    python scripts/benchmark.py --data FOLDER --glove FILE [STAGE ...]
+    python scripts/benchmark.py --data FOLDER --glove FILE --pool FILE [STAGE ...]
 
-FOLDER is laid out as `dataset.dir`. Run nothing else meanwhile.
+A peer runs in an environment of its own, and its stages are skipped without one. Run nothing else
+meanwhile.
 """
 
 import argparse
 import sys
 import tempfile
+from importlib import import_module
 from pathlib import Path
+from typing import Any
 
-from benchmarks import finetuning, lm, mlp, ngram, sbert, scan, second_head, sif
+from benchmarks import survey
 from benchmarks.common import Inputs
 from tabulate import tabulate
 
-from tasklab.benchmarks.semeval.dataset import SemEval
 from tasklab.context import using
 
-STAGES = {
-    module.__name__.rpartition(".")[2]: module
-    for module in (sif, ngram, mlp, sbert, finetuning, second_head, lm, scan)
-}
+STAGES = (
+    *("demo", "scale", "search", "fill", "zoo", "plain"),
+    *("sif", "ngram", "mlp", "sbert", "finetuning", "lm", "scan", "survey"),
+)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("stages", nargs="*", metavar="STAGE", help=f"of: {', '.join(STAGES)}")
-    parser.add_argument("--data", type=Path, required=True)
-    parser.add_argument("--glove", type=Path, required=True, help="a file of word vectors")
-    arguments = parser.parse_args()
-    if unknown := set(arguments.stages) - set(STAGES):
+    add, path = parser.add_argument, lambda name: Path(name).resolve()
+    add("stages", nargs="*", metavar="STAGE", help=f"of: {', '.join(STAGES)}")
+    add("--data", type=path, required=True, dest="folder", help="laid out as `dataset.dir`")
+    add("--glove", type=path, required=True, help="a file of word vectors")
+    add("--pool", type=path, required=True, help="4,000 or more rows with text and label")
+    add("--release", metavar="PYTHON", help="one that has tasklab 0.1.0")
+    add("--detectzoo", metavar="PYTHON", help="one that has detectzoo")
+    arguments = vars(parser.parse_args())
+    stages = arguments.pop("stages") or STAGES
+    if unknown := set(stages) - set(STAGES):
         parser.error(f"no such stage: {', '.join(unknown)}")
 
-    inputs = Inputs(SemEval("subtask_a", arguments.data).load(), arguments.data, arguments.glove)
-    rows, all_agree = [], True
-    for name in arguments.stages or STAGES:
+    inputs, rows, surveyed = Inputs(**arguments), [], []
+    for name in stages:
+        stage = import_module(f"benchmarks.{name}")
+        if hasattr(stage, "NEEDS") and not arguments[stage.NEEDS]:
+            print(f"Skipped {name}: it needs --{stage.NEEDS}.", file=sys.stderr)
+            continue
         with tempfile.TemporaryDirectory() as cache, using(cache_dir=Path(cache)):
-            timing = STAGES[name].measure(inputs)
-        ratio = timing.usual / timing.ours
-        verdict = timing.agreement + ("" if timing.agrees else " (DISAGREE)")
-        seconds = [f"{value:.2f} s" for value in (timing.usual, timing.ours)]
-        rows.append([name, timing.work, *seconds, f"{ratio:.1f}x", verdict])
-        all_agree &= timing.agrees
-        print(*rows[-1], sep=" | ", file=sys.stderr)
-    print(tabulate(rows, ["stage", "work", "usual", "ours", "ratio", "check"], "github"))
-    sys.exit(0 if all_agree else 1)
+            if stage is survey:
+                surveyed = list(map(_noted, survey.lines(inputs)))
+                continue
+            for one in stage.measure(inputs):
+                check = one.agreement + ("" if one.agrees else " (DISAGREE)")
+                rows.append(
+                    _noted([name, one.work, one.usual, one.ours, one.usual / one.ours, check])
+                )
+    headers = ["stage", "work", "usual, s", "ours, s", "ratio", "check"]
+    for table, names in ((rows, headers), (surveyed, survey.HEADERS)):
+        if table:
+            print(tabulate(table, names, "github", ".2f"), end="\n\n")
+    sys.exit(any("DISAGREE" in row[-1] for row in rows))
+
+
+def _noted(row: list[Any]) -> list[Any]:
+    print(tabulate([row], (), "plain", ".2f"), file=sys.stderr)
+    return row
 
 
 if __name__ == "__main__":

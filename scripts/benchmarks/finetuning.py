@@ -1,5 +1,6 @@
 """An epoch of fine-tuning, beside the organisers' random batches padded to the longest text."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -51,7 +52,7 @@ def ours(model: Any, _: Any, examples: TextExamples) -> None:
         fit_module(module, {"max_epochs": 1, "gradient_clip_val": 1.0}, patience=1)
 
 
-def measure(inputs: Inputs) -> Timing:
+def measure(inputs: Inputs) -> Iterator[Timing]:
     quiet_transformers()
     folder = fetch_model(MODEL, None, "head.model").folder
     tokenizer = AutoTokenizer.from_pretrained(folder)
@@ -78,4 +79,4 @@ def measure(inputs: Inputs) -> Timing:
     data = examples(ROWS, RECIPE.max_length)
     seconds = [train(way, data)[0] for way in (usual, ours)]
     work = f"distilroberta-base, {ROWS} texts, {RECIPE.max_length} tokens, float32"
-    return Timing(work, *seconds, f"cosine of weight updates {cosine:.4f}", cosine > 0.999)
+    yield Timing(work, *seconds, f"cosine of weight updates {cosine:.4f}", cosine > 0.999)

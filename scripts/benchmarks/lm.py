@@ -2,7 +2,7 @@
 
 import subprocess
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -91,7 +91,7 @@ def peak_memory(texts: list[str]) -> float:
     return int(subprocess.check_output(command, input="\0".join(texts), text=True)) * 1024 / 1e9
 
 
-def measure(inputs: Inputs) -> Timing:
+def measure(inputs: Inputs) -> Iterator[Timing]:
     texts = column(inputs.corpus.limit(ROWS, None, seed=0).train, "text")
     extractor, folder = Lm(), fetch_model(BASE, None, "lm.model").folder
     model = AutoModelForCausalLM.from_pretrained(folder, dtype=torch.float32).to(device())
@@ -122,4 +122,4 @@ def measure(inputs: Inputs) -> Timing:
         f"{LONG_TEXT_CHARACTERS:,}-character text"
     )
     work = f"SmolLM2-135M, {len(texts)} texts, float32"
-    return Timing(work, usual_seconds, our_seconds, check, error < 1e-3)
+    yield Timing(work, usual_seconds, our_seconds, check, error < 1e-3)

@@ -1,5 +1,7 @@
 """An MLP epoch, beside Lightning fed by a DataLoader over a TensorDataset."""
 
+from collections.abc import Iterator
+
 import numpy as np
 import pytorch_lightning as pl
 import torch
@@ -43,7 +45,7 @@ class UsualModule(pl.LightningModule):
         return torch.optim.AdamW(self.parameters(), lr=rate, weight_decay=decay)
 
 
-def measure(_: Inputs) -> Timing:
+def measure(_: Inputs) -> Iterator[Timing]:
     torch.manual_seed(0)
     features = torch.randn(ROWS + UNSEEN, WIDTH)
     labels = (features[:, :20].sum(dim=1) + 2 * torch.randn(len(features)) > 0).long()
@@ -79,4 +81,4 @@ def measure(_: Inputs) -> Timing:
     theirs, score = (100 * (p == labels[ROWS:].numpy()).mean() for p in (expected, found))
     work = f"{EPOCHS} epochs of {ROWS:,} random rows, batch {batch_size}"
     check = f"accuracy {score:.1f} against {theirs:.1f}"
-    return Timing(work, usual_seconds, our_seconds, check, abs(score - theirs) < 1)
+    yield Timing(work, usual_seconds, our_seconds, check, abs(score - theirs) < 1)

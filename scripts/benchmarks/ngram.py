@@ -1,6 +1,6 @@
 """Training 5-gram embeddings in each fold, beside a full softmax fed by a DataLoader."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -66,10 +66,10 @@ def cross_validate(corpus: Corpus, train: Callable[..., np.ndarray]) -> tuple[fl
     return sum(spent), right
 
 
-def measure(inputs: Inputs) -> Timing:
+def measure(inputs: Inputs) -> Iterator[Timing]:
     corpus = inputs.corpus.limit(ROWS, None, seed=0)
     usual_seconds, usual = cross_validate(corpus, usual_training)
     our_seconds, ours = cross_validate(corpus, train_ngram)
     scores = f"CV accuracy {100 * ours.mean():.1f} against {100 * usual.mean():.1f}"
     work = f"five folds of {len(ours):,} texts"
-    return Timing(work, usual_seconds, our_seconds, scores, ours.mean() >= usual.mean())
+    yield Timing(work, usual_seconds, our_seconds, scores, ours.mean() >= usual.mean())

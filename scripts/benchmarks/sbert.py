@@ -1,5 +1,7 @@
 """Encoding into a cold cache, beside SentenceTransformer.encode with its defaults."""
 
+from collections.abc import Iterator
+
 from sentence_transformers import SentenceTransformer, util
 
 from benchmarks.common import Inputs, Timing, timed
@@ -10,7 +12,7 @@ from tasklab.models.hub import fetch_model
 ROWS = 500
 
 
-def measure(inputs: Inputs) -> Timing:
+def measure(inputs: Inputs) -> Iterator[Timing]:
     texts = column(inputs.corpus.limit(ROWS, None, seed=0).train, "text")
     extractor = Sbert()
     extractor.fit(None)
@@ -21,4 +23,4 @@ def measure(inputs: Inputs) -> Timing:
     our_seconds, found = timed(lambda: extractor.transform(texts))
     cosine = float(util.pairwise_cos_sim(found, expected).min())
     check = f"lowest cosine {cosine:.6f}"
-    return Timing(f"{len(texts)} texts", usual_seconds, our_seconds, check, cosine >= 0.999)
+    yield Timing(f"{len(texts)} texts", usual_seconds, our_seconds, check, cosine >= 0.999)

@@ -1,5 +1,6 @@
 """Scanning with one pass over a document, beside scoring each window as a text of its own."""
 
+from collections.abc import Iterator
 from unittest.mock import patch
 
 import numpy as np
@@ -20,7 +21,7 @@ WORDS = (1_000, 10_000, 100_000)
 MODEL = "distilbert/distilgpt2"
 
 
-def measure(inputs: Inputs) -> Timing:
+def measure(inputs: Inputs) -> Iterator[Timing]:
     extractor = Lm(statistics=["log_likelihood"], model=MODEL)
     detector = Pipeline.of([extractor], Threshold(), normalise=True)
     detector.fit(inputs.corpus.limit(8, None, seed=0).train, inputs.corpus.task)
@@ -56,4 +57,4 @@ def measure(inputs: Inputs) -> Timing:
         f"(window by window {usual_read / WORDS[0]:.2f}); scores correlate {likeness:.2f}"
     )
     is_linear = rates[-1][0] < 1.5 * rates[0][0]
-    return Timing(f"distilgpt2, {WORDS[0]:,} words", usual_seconds, ours[0][0], check, is_linear)
+    yield Timing(f"distilgpt2, {WORDS[0]:,} words", usual_seconds, ours[0][0], check, is_linear)

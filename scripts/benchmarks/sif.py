@@ -1,6 +1,7 @@
 """SIF for five folds and the refit, beside a loop over the texts in each fold."""
 
 from collections import Counter
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -28,7 +29,7 @@ def usual_sif(vectors: dict[str, np.ndarray], train: list[str], scored: list[str
     return means - np.outer(means @ first, first)
 
 
-def measure(inputs: Inputs) -> Timing:
+def measure(inputs: Inputs) -> Iterator[Timing]:
     corpus = inputs.corpus
     folds = Stratified().split(corpus.train, corpus.task)
     fits = [(take(corpus.train, f.train), take(corpus.train, f.scored)) for f in folds]
@@ -50,4 +51,4 @@ def measure(inputs: Inputs) -> Timing:
     our_seconds, found = timed(ours, 3)
     gap = np.abs(np.concatenate(found) - np.concatenate(expected)).max()
     work = f"{len(corpus.train):,} texts, {loaded.table.shape[1]}d"
-    return Timing(work, usual_seconds, our_seconds, f"largest difference {gap:.0e}", gap < 1e-4)
+    yield Timing(work, usual_seconds, our_seconds, f"largest difference {gap:.0e}", gap < 1e-4)

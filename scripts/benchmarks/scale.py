@@ -1,0 +1,56 @@
+"""`glove` at the size of subtask A, beside the release: a first run, and a further job.
+
+The texts are made by drawing sentences from the pool, so their scores mean nothing.
+"""
+
+import json
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.common import Inputs, Timing, scratch, tasklab
+from tasklab.benchmarks import read_rows
+from tasklab.benchmarks.semeval.tracks import TRACKS
+from tasklab.experiment.configs import quoted
+
+NEEDS = "release"
+TRAIN, _, TEST = TRACKS["subtask_a"].official_rows
+MEAN_CHARACTERS = 2900  # 450 MB in all.
+# Sentences from the other class, without which the head would stop at once.
+NOISE = 0.4
+
+
+def write_corpus(pool: Path, folder: Path, share: float = 1) -> None:
+    sentences: list[list[str]] = [[], []]
+    for row in read_rows(pool):
+        sentences[int(row.label) != 0] += row.text.split(". ")
+    mean_length = np.mean([len(sentence) + 2 for side in sentences for sentence in side])
+    generator = np.random.default_rng(0)
+    for split, count in (("train", TRAIN), ("test", TEST)):
+        with (folder / f"{split}.jsonl").open("w", encoding="utf-8") as file:
+            for number in range(round(count * share)):
+                size = 2 + generator.poisson(
+                    generator.gamma(2, (MEAN_CHARACTERS / mean_length - 2) / 2)
+                )
+                sides = (generator.random(size) < NOISE) ^ (number % 2)
+                drawn = zip(sides, generator.integers(2**31, size=size), strict=True)
+                text = ". ".join(sentences[side][n % len(sentences[side])] for side, n in drawn)
+                file.write(json.dumps({"text": text, "label": number % 2}) + "\n")
+
+
+def overrides_for(inputs: Inputs, share: float = 1) -> list[str]:
+    write_corpus(inputs.pool, folder := scratch(""), share)
+    files = (f"dataset.{split}={quoted(folder / f'{split}.jsonl')}" for split in ("train", "test"))
+    return ["+experiment=glove", f"glove.source={quoted(inputs.glove)}", "dataset=files", *files]
+
+
+def measure(inputs: Inputs) -> Iterator[Timing]:
+    overrides = overrides_for(inputs)
+    for work, more in {"the first run": [], "a further job": ["head.dropout=0.1"]}.items():
+        usual, ours = (
+            tasklab(python, scratch(name), *overrides, *more)
+            for name, python in (("release", str(inputs.release)), ("ours", sys.executable))
+        )
+        yield Timing(work, usual.seconds, ours.seconds, f"{ours.gigabytes:.1f} GB at most")

@@ -1,0 +1,44 @@
+"""Statistics of the SmolLM2 pair in float32, beside DetectZoo's own code."""
+
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.common import Inputs, Timing, command, scratch, timed
+from tasklab.context import using
+from tasklab.data.rows import column
+from tasklab.features.language_models import BASE, INSTRUCT
+from tasklab.features.lm import Lm
+from tasklab.text.normalise import normalise
+from tasklab.util.files import read_json, write_json
+
+NEEDS = "detectzoo"
+ROWS = 10
+_ONE = {"model_name": BASE}
+CLASSIC = dict.fromkeys(("log_likelihood", "log_rank", "entropy", "lrr"), _ONE)
+CLASSIC["fast_detectgpt"] = _ONE | {"reference_model_name": BASE}
+SHARED = CLASSIC | {
+    "lastde": _ONE,
+    "irm": {"base_model": BASE, "instruct_model": INSTRUCT},
+    "binoculars": {"observer_model": BASE, "performer_model": INSTRUCT},
+    "dna_detectllm": {"observer_model": BASE, "performer_model": INSTRUCT},
+}
+
+
+def measure(inputs: Inputs) -> Iterator[Timing]:
+    texts = list(map(normalise, column(inputs.corpus.limit(ROWS, None, seed=1).train, "text")))
+    write_json(scratch("peer") / "asked.json", {"texts": texts, "detectors": SHARED})
+    command(str(inputs.detectzoo), scratch("peer"), Path(__file__).with_name("detectzoo_side.py"))
+    theirs = read_json(scratch("peer") / "found.json")
+    Lm(statistics=["irm"])._measure(["Loading the models is not timed. " * 10])
+    for names in (["log_likelihood"], list(CLASSIC), list(SHARED)):
+        with using(cache_dir=scratch(str(len(names)))):
+            seconds, found = timed(partial(Lm(statistics=names)._measure, texts))
+        # It turns some statistics round, so that a machine's is always higher.
+        errors = np.abs(np.abs(found) / np.abs([theirs[name][1] for name in names]).T - 1)
+        error = float(np.median(errors, axis=0).max())
+        work = f"{len(names)} statistics, {ROWS} texts"
+        usual = sum(theirs[name][0] for name in names)
+        yield Timing(work, usual, seconds, f"the worst median differs by {error:.2%}", error < 0.01)
