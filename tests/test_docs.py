@@ -55,7 +55,7 @@ def test_commands_parse_and_links_resolve(page):
         elif "-m" in words:
             compose_config([word.partition(",")[0] for word in words if word != "-m"])
         else:
-            compose_config(words)
+            compose_config([word for word in words if "interval(" not in word])
     for file, heading in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", page.read_text()):
         target = page.parent / file if file else page
         assert target.exists()

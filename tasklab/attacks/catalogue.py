@@ -1,7 +1,5 @@
 """Every attack by name, and the models that some of them need."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar
@@ -60,13 +58,13 @@ class Attacks:
             return self._substitution()
         return Guided(self._substitution(), *victim(), self.queries)
 
-    def _writer(self) -> Writer:
+    def _writer(self) -> "Writer":
         from tasklab.models.lm.writer import Writer
 
         key = f"{self.prefix}paraphraser"
         return Writer(fetch_model(self.paraphraser, None, key), key)
 
-    def _substitution(self) -> Substitution:
+    def _substitution(self) -> "Substitution":
         from tasklab.attacks.substitution import Substitution
 
         key = f"{self.prefix}substituter"

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
+from datasets import Dataset
 from helpers import as_dataset, make_mixed_rows, read_jsonl, records, write_jsonl
 from hypothesis import given
 from hypothesis import strategies as st
@@ -18,13 +19,16 @@ from transformers import AutoTokenizer
 import tasklab
 from tasklab.benchmarks.demo import Demo
 from tasklab.benchmarks.semeval.tracks import TRACKS
+from tasklab.context import using
 from tasklab.contracts import Tokens
 from tasklab.data.boundaries import BOUNDARY
 from tasklab.data.rows import column
 from tasklab.detectors.boundary import BoundaryPipeline
+from tasklab.detectors.change_odds import ChangeOdds
 from tasklab.detectors.change_point import ChangePoint
 from tasklab.features.text import Text
 from tasklab.features.token_statistics import TokenStatistics
+from tasklab.heads.change_point import ChangePointHead
 from tasklab.heads.tagger import TokenTagger
 from tasklab.training.tagging import Tagged, split_tagged
 
@@ -119,8 +123,9 @@ def test_the_ensemble_goes_through_cv_record_table_export_and_predict(subtask_c,
     assert run.result["baselines"]["test"]["median"] == pytest.approx(expected)
     assert "<mark>" in (run.path / "report.html").read_text()
 
+    tasklab.run([*subtask_c, *small("boundary_lm", tiny)])
     table = tasklab.table()
-    assert len(table) == len(records()) == 3
+    assert len(table) == len(records()) == 2
     assert list(table.cv_mae) == sorted(table.cv_mae)
     assert "(training median)" in cli("table")
     cli("export", run.path, "-o", "submission.zip")
@@ -202,3 +207,32 @@ def test_check_reads_positions_and_shows_where_line_breaks_are(cli):
     assert (
         f"carriage return is in {with_human} human parts and {11 - with_human} machine" in printed
     )
+
+
+def test_odds_of_a_change_decide_and_a_human_ending_leaves_the_text_to_its_writer():
+    decoder, flat = ChangeOdds.fit([10, 20, 30] * 10), np.full(300, -9.0)
+    machine, human = np.full(300, 2.0), np.full(300, -3.0)
+
+    def boundary(log_odds, of_tokens):
+        return decoder.chances(log_odds, of_tokens).searchsorted(0.5)
+
+    assert 15 <= boundary(flat, machine) <= 25
+    assert boundary(np.where(np.arange(300) == 250, 15, flat), machine) == 250
+    assert boundary(flat, human) == 299
+    assert boundary(np.where(np.arange(300) < 100, np.nan, flat), machine) >= 100
+
+
+def test_the_change_point_head_finds_a_step_whatever_the_level_and_place():
+    random = np.random.default_rng(0)
+
+    def text(boundary, level):
+        values = random.normal(level, size=(120, 2)) + 2 * (np.arange(120) >= boundary)[:, None]
+        return Tokens(np.arange(120)[:, None] + [0, 1], values.astype(np.float32))
+
+    head, labels = ChangePointHead(), random.integers(15, 30, 100)
+    rows = Dataset.from_dict({"label": labels, "unit": range(100)})
+    with using(trainer={"max_epochs": 8}):
+        head.fit([text(label, random.normal()) for label in labels], rows)
+    found = head.score_changes([text(90, level) for level in (-1, 0, 1)] + [text(120, 0)])
+    assert [odds.values.argmax() for odds in found[:3]] == pytest.approx([90] * 3, abs=3)
+    assert found[3].values.max() < min(odds.values.max() for odds in found[:3]) / 2

@@ -142,3 +142,11 @@ def test_calibration_error_worked_by_hand():
     found = calibration_scores(np.array([0, 0, 1, 1]), probabilities)
     assert found["ece"] == pytest.approx((0.45 + 0.35) / 2)
     assert found["brier"] == pytest.approx((0.05**2 + 0.95**2 + 2 * 0.35**2) / 4)
+
+
+def test_a_fallback_asks_its_first_member_only_about_familiar_text(files):
+    run = tasklab.run([*files, "+experiment=boundary", "ensemble.members=[tfidf_nb,stylometry]"])
+    texts = [make_rows(1, seed=9)[0]["text"], "Quite other words stand here, and only those."]
+    first, second = (member.detector.predict_proba(texts) for member in run.detector.members)
+    assert not np.allclose(first, second)
+    np.testing.assert_allclose(run.detector.predict_proba(texts), [first[0], second[1]])

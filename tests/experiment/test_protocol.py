@@ -43,6 +43,7 @@ def test_every_experiment_runs_and_its_saved_detector_predicts_the_same(
     moved = shutil.move(run.path, "elsewhere")
     monkeypatch.setenv("TASKLAB_CACHE", "another-cache")
     again = tasklab.load_run(moved).detector.predict([r["text"] for r in read_jsonl("test.jsonl")])
+    assert {row.pop("percentile", None) is None for row in again} == {experiment != "general"}
     assert again == read_jsonl("elsewhere/predictions/test.jsonl")
 
 

@@ -80,7 +80,7 @@ def test_style_is_finite_for_any_text(text):
 
 def test_stylometry_stands_beside_tfidf_under_naive_bayes():
     features = Concat([Tfidf(), Stylometry()])
-    features.fit(NEWS_ROWS)
+    features.fit_transform(NEWS_ROWS)
     found = features.transform(NEWS)
     assert sparse.issparse(found)
     assert found.min() >= 0

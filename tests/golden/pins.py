@@ -44,7 +44,7 @@ def measure(recipe, folder):
     scores += [result["baselines"]["cv"]["formatting"], result["scope"]["min_words"]]
     pinned = {"versions": versions, "values": np.round(scores, 5).tolist()}
     found = {recipe: pinned | ({} if recipe == "own_class" else {"hash": result["hash"]})}
-    for kind in sorted(folder.glob("cache/*")):
+    for kind in sorted({*folder.glob("cache/*")} - {folder / "cache" / "recent"}):
         stored = [load_file(file) for file in kind.rglob("*.safetensors")]
         total = sum(np.abs(s.get("values", s.get("table")), dtype=float).sum() for s in stored)
         found[f"{recipe}: cache {kind.name}"] = {

@@ -106,6 +106,7 @@ def test_tensor_cores_are_used_by_default_as_part_of_the_identity(
     exact = tasklab.run(overrides)
     expected = exact.detector.predict_proba(TEXTS)
     monkeypatch.setattr(devices, "has_tensor_cores", lambda: True)
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "7")  # As in a job that is given a GPU.
     assert tasklab.run(overrides).path != exact.path
     found = exact.detector.predict_proba(TEXTS)
     assert 0 < np.abs(found - expected).max() < 0.05

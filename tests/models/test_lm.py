@@ -10,11 +10,12 @@ from helpers import as_dataset, make_rows
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
-from transformers import AutoModelForCausalLM, AutoTokenizer
+from transformers import AutoModelForCausalLM, AutoModelForMaskedLM, AutoTokenizer
 
 import tasklab
 from tasklab.benchmarks.demo_articles import read_articles
 from tasklab.context import current, using
+from tasklab.errors import UserError
 from tasklab.features.language_models import BASE, INSTRUCT
 from tasklab.features.lm import Lm
 from tasklab.models.hub import fetch_model
@@ -122,6 +123,23 @@ def test_the_mass_of_likelier_tokens_and_the_hidden_states_equal_the_models_own(
     np.testing.assert_allclose(scorer.read(TEXTS)[0]["mass"], mass, atol=1e-4)
     assert not (current().cache_dir / "states").exists()
     np.testing.assert_allclose(scorer.states(TEXTS)[0], states, rtol=2e-3, atol=2e-3)
+
+
+def test_a_masked_model_predicts_each_token_while_it_is_hidden(tiny_model, tmp_path):
+    tokenizer = AutoTokenizer.from_pretrained(tiny_model, mask_token="<unk>")
+    tokenizer.save_pretrained(folder := tmp_path / "masked")
+    (model := AutoModelForMaskedLM.from_pretrained(tiny_model).eval()).save_pretrained(folder)
+    tokens = torch.tensor(tokenizer(text := "ban den fin gon kun lan men pin bon")["input_ids"])
+    expected = []
+    for place in range(1, len(tokens) - 1):
+        hidden = tokens.clone()
+        hidden[(place - 1) % 4 + 1 : -1 : 4] = tokenizer.mask_token_id
+        expected.append(model(hidden[None]).logits[0, place].log_softmax(0)[tokens[place]].item())
+    found, empty = reader(str(folder)).read([text, ""])
+    np.testing.assert_allclose(found["log_probability"], expected, atol=1e-4)
+    assert not len(empty)
+    with pytest.raises(UserError, match="cannot be one of a pair"):
+        reader(str(folder), str(folder)).check()
 
 
 def test_analytic_fast_detectgpt_agrees_with_a_sampled_estimate(hub_model):

@@ -88,7 +88,7 @@ def test_published_scores_stand_only_beside_the_complete_official_files(files, c
         "ngram.dim=4",
         "trainer.max_epochs=1",
     ]
-    assert "not SemEval scores" in cli(*overrides, "results_dir=small")
+    assert "not SemEval scores" in cli(*overrides, "results_dir=small", "cache_dir=small")
     assert "rank" not in tasklab.table("small")
     monkeypatch.setitem(
         TRACKS, "subtask_a", replace(TRACKS["subtask_a"], official_rows=(60, 18, 24))
