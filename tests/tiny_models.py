@@ -118,6 +118,7 @@ def _shrink(config, tiny):
         "signals": [f"model={tiny.lm}", f"partner={tiny.partner}"],
         "profile": [f"model={tiny.lm}", f"partner={tiny.partner}"],
         "token_terms": [f"model={tiny.lm}", f"partner={tiny.partner}"],
+        "by_language": [f"model={tiny.lm}"],
         "token_states": [f"model={tiny.lm}"],
         "detectgpt": [
             f"model={tiny.lm}",

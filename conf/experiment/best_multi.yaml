@@ -1,8 +1,5 @@
 # @package _global_
-# The recipe for multilingual subtask A: style alone, with most weight on the rhythm of sentences
+# The recipe for multilingual subtask A: a rule for each known language, and one for any other
 defaults:
-  - vote
-  - _self_
-ensemble:
-  members: ["stylometry stylometry.groups=[burstiness]", stylometry]
-  weights: [2, 1]
+  - override /features: by_language
+  - override /head: untrained

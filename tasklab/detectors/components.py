@@ -28,6 +28,7 @@ Trust = Collection[str | type]
 
 # Saved detectors hold these names, so that our classes are free to move. Never rename one.
 KINDS = {
+    "by_language": "tasklab.features.by_language:ByLanguage",
     "classifier": "tasklab.features.classifier:Classifier",
     "detectgpt": "tasklab.features.detectgpt:DetectGpt",
     "encoder": "tasklab.features.encoder:Encoder",

@@ -15,6 +15,7 @@ from tasklab.contracts import Tagger, Tokens
 from tasklab.detectors import components
 from tasklab.detectors.concat import Concat
 from tasklab.experiment.configs import options, shipped_dir
+from tasklab.features.by_language import ByLanguage
 from tasklab.features.classifier import Classifier
 from tasklab.features.detectgpt import DetectGpt
 from tasklab.features.encoder import Encoder
@@ -83,6 +84,7 @@ EXTRACTORS = {
     "token_terms": lambda tiny: TokenTerms(
         model=copied(tiny.lm), partner=copied(tiny.partner), max_tokens=512, stride=500
     ),
+    "by_language": lambda tiny: ByLanguage(model=copied(tiny.lm)),
     "profile": lambda tiny: Profile(model=copied(tiny.lm), partner=copied(tiny.partner)),
     "profile-openings": lambda tiny: Profile(
         openings=True, model=copied(tiny.lm), partner=copied(tiny.partner), max_tokens=24

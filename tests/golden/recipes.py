@@ -45,6 +45,10 @@ _RECIPES = {
         FILES,
         f"features=lm lm.statistics=[{_NEWER}] {_PAIR.format('lm')} head=linear",
     ),
+    "by_language": (
+        FILES,
+        "+experiment=best_multi by_language.model=models/lm by_language.max_tokens=48",
+    ),
     "general": (FILES, f"+experiment=general {_PAIR.format('profile')} head.target_fpr=0.1"),
     "pawn": (
         FILES,

@@ -1,0 +1,157 @@
+"""One score for text in any language: against people who write it, or else by a common rule."""
+
+import unicodedata
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, ClassVar
+
+import numpy as np
+from sklearn.linear_model import LogisticRegression
+
+from tasklab.contracts import Direction
+from tasklab.data.rows import Dataset, column, numbers
+from tasklab.data.task import HUMAN
+from tasklab.evaluation.thresholds import threshold_at_fpr
+from tasklab.features.language_models import LanguageModels
+from tasklab.models.hub import MODEL, REVISION
+from tasklab.models.lm.statistics import summarise
+from tasklab.models.lm.tokens import ScoredTokens
+from tasklab.text.language import languages_in
+from tasklab.text.sentences import sentence_spans
+from tasklab.text.words import count_words
+from tasklab.util.files import read_json, write_json
+from tasklab.util.memo import per_text
+from tasklab.util.settings import choice, list_of, number, setting, whole
+
+MEASURES = ("rhythm", "sentences", "marks", "rare_marks", "digits", "curvature", "log_rank")
+# In English, digits and rare marks accused the writers of stories and forum posts.
+_STEADY = ("rhythm", "sentences", "marks", "curvature", "log_rank")
+# Full stops, commas and question marks, in the scripts that have their own.
+_COMMON_MARKS = ".,?\u060c\u06d4\u061f\u3002\u3001\u0964"
+# A text whose sentences are longer was stripped of its punctuation, which then says nothing.
+_LONGEST_SENTENCE = 100
+_FEWEST_HUMANS, _LARGEST_DEVIATION, _STRENGTH = 20, 4, 0.1
+_CHARACTERS_READ = 20_000
+
+Rule = dict[str, Any]
+
+
+@dataclass
+class ByLanguage(LanguageModels):
+    """It gives the log-odds of machine, shifted so that `target_fpr` of humans lie above 0."""
+
+    model: str = MODEL("FacebookAI/xlm-roberta-base")
+    revision: str | None = REVISION()
+    max_tokens: int = setting(128, "The context, in tokens.", whole(4))
+    target_fpr: float = setting(0.08, "The share of human texts to flag.", number(0, 1))
+    known: list[str] = setting(
+        [*_STEADY], "The measures for a language that training has.", list_of(choice(*MEASURES))
+    )
+    unknown: list[str] = setting(
+        [*MEASURES[:-1]], "Those for any other language.", list_of(choice(*MEASURES))
+    )
+
+    machine_is: ClassVar[Direction] = "higher"
+    node: ClassVar[str] = "by_language"
+    version: ClassVar[int] = 1
+
+    def prepare(self) -> dict[str, Any]:
+        self._scorer().check()
+        return self._identity()
+
+    def fit(self, rows: Dataset) -> None:
+        languages, values = self._measured(column(rows, "text"))
+        is_human = numbers(rows, "label") == HUMAN
+        counts = Counter(languages[is_human])
+        known = sorted(name for name in counts if name and counts[name] >= _FEWEST_HUMANS)
+        self._norms = {name: _norm(values[is_human & (languages == name)]) for name in known}
+        self._norms[""] = _norm(values[is_human])
+        # The common rule's threshold comes from languages that it was fitted without.
+        common = self._deviations(values, np.full(len(values), ""), self.unknown)
+        rule = _fitted(common, is_human)
+        unseen = _scores(rule, common)
+        for name in known:
+            if len(set(is_human[others := languages != name])) == 2:
+                unseen[~others] = _scores(
+                    _fitted(common[others], is_human[others]), common[~others]
+                )
+        self._rules = {"unknown": self._shifted(rule, unseen[is_human])}
+        if not is_human[own := np.isin(languages, known)].all():
+            deviations = self._deviations(values[own], languages[own], self.known)
+            rule = _fitted(deviations, is_human[own])
+            self._rules["known"] = self._shifted(rule, _scores(rule, deviations[is_human[own]]))
+
+    def transform(self, texts: Sequence[str]) -> np.ndarray:
+        languages, values = self._measured(texts)
+        common = self._deviations(values, np.full(len(values), ""), self.unknown)
+        scores = _scores(self._rules["unknown"], common)
+        own = np.isin(languages, [name for name in self._norms if name])
+        if "known" in self._rules and own.any():
+            deviations = self._deviations(values[own], languages[own], self.known)
+            scores[own] = _scores(self._rules["known"], deviations)
+        return scores[:, None]
+
+    def save(self, folder: Path) -> None:
+        super().save(folder)
+        write_json(folder / "rules.json", [self._norms, self._rules])
+
+    def load(self, folder: Path) -> None:
+        super().load(folder)
+        self._norms, self._rules = read_json(folder / "rules.json")
+
+    def _shifted(self, rule: Rule, human_scores: np.ndarray) -> Rule:
+        return rule | {"bias": rule["bias"] - threshold_at_fpr(human_scores, self.target_fpr)}
+
+    def _deviations(
+        self, values: np.ndarray, languages: np.ndarray, names: list[str]
+    ) -> np.ndarray:
+        """In human standard deviations. What is undefined is typical, and so accuses no one."""
+        means, spreads = np.array([self._norms[name] for name in languages]).transpose(1, 0, 2)
+        found = np.divide(values - means, spreads, np.zeros_like(values), where=spreads > 1e-9)
+        chosen = np.nan_to_num(found[:, list(map(MEASURES.index, names))])
+        return np.asarray(chosen.clip(-_LARGEST_DEVIATION, _LARGEST_DEVIATION))
+
+    def _measured(self, texts: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
+        def measure(new: list[str]) -> Iterator[tuple[str, list[float]]]:
+            for tokens in self._scorer().read(new):
+                language = "+".join(sorted(languages_in(tokens.text)))
+                yield language, [*_style(tokens.text[:_CHARACTERS_READ]), *_likelihood(tokens)]
+
+        languages, values = zip(*per_text(self._memo_name(), texts, measure), strict=True)
+        return np.array(languages), np.array(values)
+
+
+def _style(text: str) -> list[float]:
+    lengths = [end - start for start, end in sentence_spans(text)]
+    if not lengths or count_words(text) > _LONGEST_SENTENCE * len(lengths):
+        return [np.nan] * 5
+    marks = [sign for sign in text if unicodedata.category(sign)[0] in "PS"]
+    return [
+        np.log(lengths).std() if len(lengths) > 2 else np.nan,
+        np.log(len(lengths)),
+        np.log1p(len(set(marks))),
+        np.sqrt(sum(mark not in _COMMON_MARKS for mark in marks) / len(text)),
+        np.sqrt(sum(map(str.isdigit, text)) / len(text)),
+    ]
+
+
+def _likelihood(tokens: ScoredTokens) -> list[float]:
+    """Fast-DetectGPT's curvature means the same in every language. A rank does not."""
+    curvature, log_rank = summarise(tokens, ["fast_detectgpt", "log_rank"])
+    return [curvature / np.sqrt(max(1, len(tokens))), np.log(log_rank + 0.05)]
+
+
+def _norm(values: np.ndarray) -> list[list[float]]:
+    known = np.ma.masked_invalid(values)
+    return [known.mean(axis=0).filled(0).tolist(), known.std(axis=0).filled(0).tolist()]
+
+
+def _fitted(deviations: np.ndarray, is_human: np.ndarray) -> Rule:
+    model = LogisticRegression(C=_STRENGTH).fit(deviations, ~is_human)
+    return {"weights": model.coef_[0].tolist(), "bias": float(model.intercept_[0])}
+
+
+def _scores(rule: Rule, deviations: np.ndarray) -> np.ndarray:
+    return np.asarray(deviations @ rule["weights"] + rule["bias"])
