@@ -20,7 +20,7 @@ from tabulate import tabulate
 from tasklab.context import using
 
 STAGES = (
-    *("demo", "scale", "search", "fill", "zoo", "plain"),
+    *("demo", "scale", "search", "fill", "zoo", "general", "plain"),
     *("sif", "ngram", "mlp", "sbert", "finetuning", "lm", "scan", "survey"),
 )
 
