@@ -91,7 +91,9 @@ def small(experiment, tiny):
     """Overrides that run a shipped experiment in a moment."""
     config = compose_config([f"+experiment={experiment}"])
     if "ensemble" in config:
-        members = [[typed, *_shrink(_member(typed), tiny)] for typed in config.ensemble.members]
+        members = [
+            [typed, *_shrink(_member(typed), tiny, True)] for typed in config.ensemble.members
+        ]
         listed = ",".join(f"'{' '.join(words)}'" for words in members)
         return [
             f"+experiment={experiment}",
@@ -106,7 +108,10 @@ def _member(typed):
     return compose_config([w if "=" in w else f"+experiment={w}" for w in typed.split()])
 
 
-def _shrink(config, tiny):
+def _shrink(config, tiny, is_member=False):
+    if is_member and "ensemble" in config:
+        words = (w for typed in config.ensemble.members for w in _shrink(_member(typed), tiny)[1:])
+        return [f"+{word}" for word in words]
     head = config.get("head") or ()
     nodes = {
         "glove": ["source=trained", "dim=8"],

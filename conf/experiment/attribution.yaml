@@ -1,11 +1,15 @@
 # @package _global_
-# Names the generator, from language-model statistics and style, strongly regularised
+# Names the generator: a vote of trees on the profile, and of n-grams with content words masked
 defaults:
-  - override /features: [lm, stylometry]
-  - override /head: linear
-lm:
-  statistics:
-    [log_likelihood, log_rank, entropy, lrr, gltr, gltr_bins, burstiness, fast_detectgpt,
-     fast_detectgpt_pair, entropy_shift, binoculars]
-head:
-  c: 0.01
+  - vote
+  - _self_
+ensemble:
+  members:
+    - >-
+      features=profile profile.later_tokens=0 head=sklearn
+      head.estimator=sklearn.ensemble.ExtraTreesClassifier +head.params.n_estimators=300
+      +head.params.min_samples_leaf=2 +head.params.max_leaf_nodes=1000
+    - >-
+      features=tfidf tfidf.mask_content_words=true tfidf.max_n=3 tfidf.min_texts=3
+      head=linear head.c=10
+  weights: [7, 3]

@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 from scipy import sparse
-from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS, CountVectorizer
 from sklearn.preprocessing import normalize
 
 from tasklab.context import remember
@@ -21,6 +21,7 @@ from tasklab.util.files import read_json, write_json
 from tasklab.util.settings import FLAG, choice, setting, whole
 
 _DEFAULT_SIZES = {"word": (1, 2), "char": (2, 4)}
+_LETTERS, _DIGITS = re.compile(r"[^\W\d_]+"), re.compile(r"\d+")
 _URL = re.compile(r"(?:https?://|www\.)\S+")
 
 
@@ -34,6 +35,9 @@ class Tfidf:
     content_words_only: bool = setting(
         False, "Drop URLs, punctuation and English stop words.", FLAG
     )
+    mask_content_words: bool = setting(
+        False, "Hide all words but English stop words, which leaves style and no topic.", FLAG
+    )
     min_texts: int = setting(2, "A term must occur in this many training texts.", whole())
     max_features: int = setting(200_000, "Keep this many of the commonest terms.", whole())
 
@@ -45,6 +49,10 @@ class Tfidf:
         require(
             self.analyzer == "word" or not self.content_words_only,
             "tfidf.content_words_only needs tfidf.analyzer=word.",
+        )
+        require(
+            not (self.mask_content_words and self.content_words_only),
+            "tfidf.mask_content_words and tfidf.content_words_only would leave no word. Keep one.",
         )
         low, high = self._sizes()
         require(low <= high, f"tfidf.min_n ({low}) is above tfidf.max_n ({high}).")
@@ -77,16 +85,34 @@ class Tfidf:
         return self.min_n or min(low, self.max_n or low), self.max_n or max(high, self.min_n or 0)
 
     def _counter(self) -> TermCounter:
-        key = ("tfidf", self.analyzer, self._sizes(), self.content_words_only)
+        key = (
+            "tfidf",
+            self.analyzer,
+            self._sizes(),
+            self.content_words_only,
+            self.mask_content_words,
+        )
         return remember(key, lambda: TermCounter(self._vectoriser().build_analyzer()))
 
     def _vectoriser(self) -> CountVectorizer:
+        masking = _masked if self.mask_content_words else None
         if self.analyzer == "char":
-            return CountVectorizer(analyzer="char", ngram_range=self._sizes())
+            return CountVectorizer(analyzer="char", preprocessor=masking, ngram_range=self._sizes())
         if self.content_words_only:
             return CountVectorizer(
                 preprocessor=lambda text: _URL.sub(" ", text.lower()),
                 stop_words="english",
                 ngram_range=self._sizes(),
             )
-        return CountVectorizer(tokenizer=split_words, token_pattern=None, ngram_range=self._sizes())
+        return CountVectorizer(
+            preprocessor=masking,
+            tokenizer=split_words,
+            token_pattern=None,
+            ngram_range=self._sizes(),
+        )
+
+
+def _masked(text: str) -> str:
+    """Text distortion (Stamatatos, 2017)."""
+    plain = _DIGITS.sub("0", text.lower())
+    return _LETTERS.sub(lambda word: word[0] if word[0] in ENGLISH_STOP_WORDS else "*", plain)

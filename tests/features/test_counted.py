@@ -78,6 +78,20 @@ def test_style_is_finite_for_any_text(text):
     assert np.isfinite([v for group in style.measure(text).values() for v in group.values()]).all()
 
 
+@pytest.mark.parametrize("analyzer", ["word", "char"])
+def test_masked_terms_show_style_and_no_topic(analyzer):
+    extractor = Tfidf(analyzer, mask_content_words=True)
+    extractor.fit(NEWS_ROWS)
+    texts = [
+        "The police said, in 2001.",
+        "The government warned, in 7.",
+        "Police in the 2001 said.",
+    ]
+    first, same, other = extractor.transform(texts).toarray()
+    assert (first == same).all()
+    assert (first != other).any()
+
+
 def test_stylometry_stands_beside_tfidf_under_naive_bayes():
     features = Concat([Tfidf(), Stylometry()])
     features.fit_transform(NEWS_ROWS)
