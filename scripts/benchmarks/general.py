@@ -1,4 +1,4 @@
-"""What `general` measures on texts that are long enough to cost it most, beside what `best` does."""
+"""What `general` measures on long texts, which cost it most, beside what `best` does."""
 
 from collections.abc import Iterator
 
