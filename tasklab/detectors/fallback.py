@@ -3,18 +3,24 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from tasklab.data.rows import Dataset, column, numbers
+from tasklab.context import Context
+from tasklab.data.rows import Dataset, column, numbers, take
 from tasklab.data.task import Task
 from tasklab.detectors.base import Detector, Spans
 from tasklab.detectors.ensemble import Ensemble
+from tasklab.detectors.inner import inner_fit
 from tasklab.errors import require
 from tasklab.features.style import words_of
+from tasklab.text.language import languages_in
 from tasklab.text.normalise import normalise
+from tasklab.util.memo import per_text
+from tasklab.util.settings import TEXT, list_of, setting
 
 _TOPIC_WORDS = 300
 # The first member counts from the lower of these percentiles of the training texts, and alone from
@@ -26,7 +32,14 @@ _FAMILIAR = (0.5, 5)
 class Fallback(Ensemble):
     """A text is familiar by how many of its content words are common in the training texts."""
 
+    languages: list[str] | None = setting(
+        None, "Or the first member learns and answers just these, such as `[en]`.", list_of(TEXT)
+    )
+
     kind: ClassVar[str] = "fallback"
+
+    def _settings(self) -> dict[str, Any]:
+        return {"languages": self.languages}
 
     def check(self, task: Task) -> None:
         require(
@@ -36,6 +49,9 @@ class Fallback(Ensemble):
         super().check(task)
 
     def fit(self, rows: Dataset, task: Task) -> None:
+        if self.languages:
+            self._fit_by_language(rows, task)
+            return
         # One text of each unit, so that a text's copies do not make its own words common.
         texts = dict(zip(numbers(rows, "unit"), column(rows, "text"), strict=True)).values()
         words = list(map(_content_words, texts))
@@ -44,9 +60,28 @@ class Fallback(Ensemble):
         self._bounds = np.percentile(list(map(self._familiarity, words)), _FAMILIAR).tolist()
         super().fit(rows, task)
 
-    def probabilities(self, texts: list[str], spans: Spans | None = None) -> np.ndarray:
+    def _fit_by_language(self, rows: Dataset, task: Task) -> None:
+        self.task, self._topic, self._bounds = task, set(), []
+        own = take(rows, np.flatnonzero(self._weights(column(rows, "text"))))
+        lessons = [own, rows]
+        if len(set(numbers(own, "label"))) < 2:
+            self.members, lessons = self.members[1:], [rows]
+        for number, (member, lesson) in enumerate(zip(self.members, lessons, strict=True), 1):
+            with inner_fit(f"member{number}", log=Context.log, **member.context()):
+                member.detector.fit(lesson, task)
+
+    def _weights(self, texts: list[str]) -> np.ndarray:
+        """How much the first member counts for each."""
+        if self.languages:
+            found = per_text("languages", texts, partial(map, languages_in))
+            return np.array([bool(own) and own.issubset(self.languages) for own in found], float)
         shares = [self._familiarity(_content_words(text)) for text in texts]
-        weights = np.interp(shares, self._bounds, [0, 1])
+        return np.asarray(np.interp(shares, self._bounds, [0, 1]))
+
+    def probabilities(self, texts: list[str], spans: Spans | None = None) -> np.ndarray:
+        if len(self.members) == 1:
+            return self.members[0].detector.probabilities(texts, spans)
+        weights = self._weights(texts)
         sizes = 1 if spans is None else [len(wanted) for wanted in spans]
         found = self.task.blank(len(np.repeat(weights, sizes)))
         found[:] = 0

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from helpers import OWN_PARTS, make_rows, read_jsonl, records, write_jsonl
 from parts import Logistic, WordShares
+from prose import prose
 
 import tasklab
 from tasklab.context import current
@@ -150,3 +151,22 @@ def test_a_fallback_asks_its_first_member_only_about_familiar_text(files):
     first, second = (member.detector.predict_proba(texts) for member in run.detector.members)
     assert not np.allclose(first, second)
     np.testing.assert_allclose(run.detector.predict_proba(texts), [first[0], second[1]])
+
+
+@pytest.mark.parametrize("trained_on", [("en", "de"), ("de",)])
+def test_a_fallback_by_language_keeps_its_first_member_to_that_language(trained_on):
+    rows = [
+        {"text": prose(n, language, machine=n % 2), "label": n % 2}
+        for language in trained_on
+        for n in range(30)
+    ]
+    overrides = ["+experiment=best_multi", "ensemble.members=[tfidf_nb,stylometry]", "cv=none"]
+    detector = tasklab.load_run(tasklab.run(overrides, train=rows).path).detector
+    texts = [prose(99, "en"), prose(99, "de")]
+    found = [member.detector.predict_proba(texts) for member in detector.members]
+    assert len(found) == len(trained_on)
+    np.testing.assert_allclose(detector.predict_proba(texts), [found[0][0], found[-1][1]])
+    if len(found) == 2:
+        (terms,) = (part.terms for part in detector.members[0].detector.features.parts)
+        assert "the" in terms
+        assert "der" not in terms

@@ -47,7 +47,7 @@ _RECIPES = {
     ),
     "by_language": (
         FILES,
-        "+experiment=best_multi by_language.model=models/lm by_language.max_tokens=48",
+        "features=by_language head=untrained by_language.model=models/lm by_language.max_tokens=48",
     ),
     "general": (FILES, f"+experiment=general {_PAIR.format('profile')} head.target_fpr=0.1"),
     "pawn": (
