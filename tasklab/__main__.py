@@ -1,5 +1,7 @@
 """The command line: a verb, or else an experiment for Hydra."""
 
+import atexit
+import gc
 import os
 import sys
 
@@ -7,8 +9,14 @@ from tasklab.cli import dispatch
 from tasklab.errors import UserError, disk_errors
 from tasklab.util.console import error_message
 
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000
+
 
 def main() -> None:
+    # The libraries make millions of lasting objects, which the collector would walk again and
+    # again while they are imported, and once more on leaving.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)
     try:
         with disk_errors():
             dispatch(sys.argv[1:])

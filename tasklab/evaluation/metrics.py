@@ -1,5 +1,7 @@
 """The metrics of a task with classes. A new one is a line in `ClassMetrics.__call__`."""
 
+from collections.abc import Mapping
+
 import numpy as np
 
 from tasklab.data.task import HUMAN, Task
@@ -21,18 +23,22 @@ class Ranking:
         self._steps = merged[ranks] + self._levels * is_machine
 
     def auroc(self, weights: np.ndarray | None = None) -> float:
-        humans, machines = self._at_each_level(weights)
-        pairs_in_order = (humans * (machines.cumsum() - machines / 2)).sum()
-        return float(pairs_in_order / (humans.sum() * machines.sum()))
+        return self.scores({}, weights)["auroc"]
 
     def recall_at(self, fpr: float, weights: np.ndarray | None = None) -> float:
         """Under the lowest threshold that flags at most that share of the humans."""
-        accused, caught = self._at_each_level(weights).cumsum(axis=1)
-        allowed = np.searchsorted(accused / accused[-1], fpr, side="right")
-        return float(caught[allowed - 1] / caught[-1]) if allowed else 0.0
+        return self.scores({"recall": fpr}, weights)["recall"]
 
-    def _at_each_level(self, weights: np.ndarray | None) -> np.ndarray:
-        return np.bincount(self._steps, weights, 2 * self._levels).reshape(2, -1)
+    def scores(self, fprs: Mapping[str, float], weights: np.ndarray | None) -> dict[str, float]:
+        """AUROC, and under each name the recall at its false-positive rate."""
+        counts = np.bincount(self._steps, weights, 2 * self._levels).reshape(2, -1)
+        (humans, machines), (accused, caught) = counts, counts.cumsum(axis=1)
+        pairs_in_order = (humans * (caught - machines / 2)).sum()
+        found = {"auroc": float(pairs_in_order / (accused[-1] * caught[-1]))}
+        allowed = (accused / accused[-1]).searchsorted(list(fprs.values()), side="right")
+        for name, count in zip(fprs, allowed.tolist(), strict=True):
+            found[name] = float(caught[count - 1] / caught[-1]) if count else 0.0
+        return found
 
 
 class ClassMetrics:
@@ -54,9 +60,7 @@ class ClassMetrics:
         if rows[HUMAN]:
             scores["fpr"] = float(confusion[HUMAN, 1] / rows[HUMAN])
         if rows.all():
-            scores["auroc"] = self._ranking.auroc(weights)
-            for name, target in TARGET_FPRS.items():
-                scores[name] = self._ranking.recall_at(target, weights)
+            scores |= self._ranking.scores(TARGET_FPRS, weights)
         return scores
 
 

@@ -49,6 +49,7 @@ def _marks(texts: Sequence[str]) -> np.ndarray:
 def guess(train: np.ndarray, labels: np.ndarray, scored: np.ndarray) -> np.ndarray:
     """The labels that a small tree ensemble gives `scored`."""
     from sklearn.ensemble import HistGradientBoostingClassifier
+    from threadpoolctl import threadpool_limits
 
     trees = HistGradientBoostingClassifier(
         max_iter=30,
@@ -58,7 +59,9 @@ def guess(train: np.ndarray, labels: np.ndarray, scored: np.ndarray) -> np.ndarr
         early_stopping=False,
         random_state=0,
     )
-    return np.asarray(trees.fit(train, labels).predict(scored))
+    # On so few columns, threads mostly wait for each other, and for torch's.
+    with threadpool_limits(1, "openmp"):
+        return np.asarray(trees.fit(train, labels).predict(scored))
 
 
 def cross_validated_accuracy(marks: np.ndarray, labels: np.ndarray, folds: Sequence[Fold]) -> float:
