@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Install the wheel into a fresh environment and, outside the checkout, follow the docs: the demo,
-# an extractor of one's own, and the notebook.
+# `general`, an extractor of one's own, and the notebook.
 #
 #   scripts/check_wheel.sh PYTHON        # a Python that has `build`
 set -euo pipefail
@@ -26,6 +26,9 @@ expect "built-in demo" demo.log
 expect "dataset=subtask_a" demo.log
 tasklab compare demo_a -o comparison 2> compare.log || true
 expect "pip install '.[compare]'" compare.log
+head -n 7 "$checkout/README.md" > essay.txt
+tasklab predict general essay.txt --judge-all -o general.jsonl
+expect '"percentile"' general.jsonl
 
 cd examples/own_extractor
 tasklab --config-dir conf 'features=[sbert,punctuation]' | tee first.log

@@ -22,7 +22,7 @@ MEAN_CHARACTERS = 2900  # 450 MB in all.
 NOISE = 0.4
 
 
-def write_corpus(pool: Path, folder: Path, share: float = 1) -> None:
+def write_corpus(pool: Path, folder: Path) -> None:
     sentences: list[list[str]] = [[], []]
     for row in read_rows(pool):
         sentences[int(row.label) != 0] += row.text.split(". ")
@@ -30,7 +30,7 @@ def write_corpus(pool: Path, folder: Path, share: float = 1) -> None:
     generator = np.random.default_rng(0)
     for split, count in (("train", TRAIN), ("test", TEST)):
         with (folder / f"{split}.jsonl").open("w", encoding="utf-8") as file:
-            for number in range(round(count * share)):
+            for number in range(count):
                 size = 2 + generator.poisson(
                     generator.gamma(2, (MEAN_CHARACTERS / mean_length - 2) / 2)
                 )
@@ -40,8 +40,8 @@ def write_corpus(pool: Path, folder: Path, share: float = 1) -> None:
                 file.write(json.dumps({"text": text, "label": number % 2}) + "\n")
 
 
-def overrides_for(inputs: Inputs, share: float = 1) -> list[str]:
-    write_corpus(inputs.pool, folder := scratch(""), share)
+def overrides_for(inputs: Inputs) -> list[str]:
+    write_corpus(inputs.pool, folder := scratch(""))
     files = (f"dataset.{split}={quoted(folder / f'{split}.jsonl')}" for split in ("train", "test"))
     return ["+experiment=glove", f"glove.source={quoted(inputs.glove)}", "dataset=files", *files]
 

@@ -1,4 +1,4 @@
-"""32 trials at a tenth of subtask A's size. The release's first few stand for its 32."""
+"""32 trials at subtask A's size. The release's first few stand for its 32."""
 
 import sys
 from collections.abc import Iterator
@@ -11,7 +11,7 @@ TRIALS, TIMED_TRIALS = 32, 3
 
 
 def measure(inputs: Inputs) -> Iterator[Timing]:
-    search = [*overrides_for(inputs, 0.1), "+search=mlp"]
+    search = [*overrides_for(inputs), "+search=mlp"]
     few = tasklab(
         str(inputs.release), scratch("release"), *search, f"hydra.sweeper.n_trials={TIMED_TRIALS}"
     )

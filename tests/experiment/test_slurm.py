@@ -95,8 +95,8 @@ def test_folds_run_as_jobs_and_a_requeued_one_changes_nothing(files, cli):
 
     (task,) = wait_until(pending)
     gate.unlink()
-    # Slurm keeps a requeued job waiting for two minutes.
-    subprocess.run(["scontrol", "update", f"JobId={task}", "StartTime=now"], check=True)
+    # Slurm would wait two minutes. Within the same second, the node refuses the job's credential.
+    subprocess.run(["scontrol", "update", f"JobId={task}", "StartTime=now+3"], check=True)
     code, output = finish(submitter)
     assert code == 0, output
     assert (logs().count("done earlier"), logs().count("made earlier")) == (2, 1)

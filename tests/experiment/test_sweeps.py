@@ -44,10 +44,11 @@ def test_swept_groups_can_share_a_key(cli):
 @pytest.mark.slow
 def test_a_parallel_sweep_runs_a_users_extractor_and_shares_identical_jobs(files):
     launcher = ["hydra/launcher=joblib", "hydra.launcher.n_jobs=2"]
-    code, output = finish(start("-m", *files, *OWN_PARTS, "shares.words=5,5,-1,9", *launcher))
+    swept = ["shares.words=5,-1,9", "name=one,other"]  # A name changes no result.
+    code, output = finish(start("-m", *files, *OWN_PARTS, *swept, *launcher))
     assert code == 1
-    assert "3 of 4 jobs finished" in output
-    assert output.count("Already done") == 1
+    assert "4 of 6 jobs finished" in output
+    assert output.count("Already done") == 2
     assert words_of_finished_runs() == [5, 9]
 
 

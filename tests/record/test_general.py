@@ -64,7 +64,9 @@ def test_it_predicts_scans_and_is_evaluated_straight_away(hub_model, monkeypatch
 
     finish(start("scan", "general", "essays", "-o", "scan.jsonl"))
     machine, news, _ = read_jsonl("scan.jsonl")
-    assert machine["score"] > news["score"]
+    assert min(s["score"] for s in machine["sentences"]) > max(
+        s["score"] for s in news["sentences"]
+    )
     assert machine["verdict"] != "machine"  # Not without the user's calibration.
 
     write_jsonl(

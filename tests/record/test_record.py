@@ -83,7 +83,7 @@ def test_a_stopped_run_leaves_no_record_and_resumes_from_its_last_fold(stop, fil
     cli(*arguments)
     cli(*arguments, "results_dir=straight")
     resumed, straight = (tasklab.load_run(*records(name)) for name in ("results", "straight"))
-    assert [resumed.result["seconds"][f"fold{n}"] for n in (1, 2)] == kept
+    assert [{f: resumed.result["seconds"][f]} for f in ("fold1", "fold2")] == kept
     assert resumed.result["curves"] == straight.result["curves"]
     for split in ("cv", "dev", "test"):
         assert resumed.predictions(split) == straight.predictions(split)
