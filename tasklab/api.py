@@ -94,7 +94,7 @@ def predict(
     from tasklab.tools.predict import Prediction
 
     opened, location = _opened(run, trust), _location(data)
-    prediction = Prediction(opened, location, column or {}, judge_all)
+    prediction = Prediction(opened, [location], column or {}, judge_all)
     task = opened.record.dataset.evaluation().task
     with _verb():
         rows = [task.flat_row(row) for piece in prediction.pieces() for row in piece]

@@ -6,7 +6,7 @@ from tasklab.benchmarks import BENCHMARKS
 from tasklab.benchmarks.semeval.tracks import LANGUAGES
 from tasklab.evaluation.assessment import Assessment, assess
 from tasklab.evaluation.facts import Facts
-from tasklab.evaluation.intervals import resampled
+from tasklab.evaluation.intervals import resampled, widest, wilson
 from tasklab.evaluation.tasks.base import Evaluation
 
 
@@ -20,7 +20,10 @@ def assess_on(
         )
         if values := weighted(None):
             found.scores.values |= values
-            found.intervals.update(resampled(weighted, facts.units))
+            for name, (low, high) in resampled(weighted, facts.units).items():
+                # A perfect score is the same in every resample, and is no more certain for that.
+                share = wilson(round(values[name] * len(facts.units)), len(facts.units))
+                found.intervals[name] = widest([low, high], share if low == high else None)
         for name in set(BENCHMARKS[benchmark].official) - found.scores.values.keys():
             found.scores.undefined.setdefault(name, "too few human or machine rows")
     return found

@@ -38,6 +38,8 @@ Run an experiment:  tasklab [-m] [--config-dir DIR] [key=value ...]
 Or use a verb:  tasklab VERB [--help]
 {_VERB_LINES}
 
+To judge texts with no training:  tasklab predict general essay.docx
+
 `python -m tasklab` is the same as `tasklab`."""
 
 

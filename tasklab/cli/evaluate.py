@@ -12,7 +12,12 @@ from tasklab.tools.evaluate.corpora import named
 
 def add_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
-    add("runs", nargs="+", metavar="RUN", help="a run's folder or hash, or a folder of runs")
+    add(
+        "runs",
+        nargs="+",
+        metavar="RUN",
+        help="a run's folder or hash, a folder of runs, or `general`",
+    )
     add("--on", nargs="+", action="extend", required=True, metavar="DATA",
         help="a file, a folder, NAME=FILE, or a benchmark's split such as mage:test")  # fmt: skip
     add("--by", action="append", default=[], metavar="COLUMN", help="also slice by this column")

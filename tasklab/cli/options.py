@@ -51,7 +51,7 @@ def given(arguments: Namespace, owner: type) -> dict[str, Any]:
 
 
 def add_run_argument(parser: ArgumentParser) -> None:
-    parser.add_argument("run", metavar="RUN", help="a run's folder, or its hash")
+    parser.add_argument("run", metavar="RUN", help="a run's folder or hash, or `general`")
     add_trust_option(parser)
 
 

@@ -13,7 +13,12 @@ from tasklab.util.files import json_lines
 def add_arguments(parser: ArgumentParser) -> None:
     options.add_run_argument(parser)
     add = parser.add_argument
-    add("file", metavar="FILE", help="rows, a document, a folder, or - for standard input")
+    add(
+        "files",
+        nargs="+",
+        metavar="FILE",
+        help="rows, documents, a folder, or - for standard input",
+    )
     add("-o", "--output", type=Path, help=".jsonl, .csv, .xlsx and the like; default: printed")
     options.add_judge_all_option(parser)
     options.add_column_option(parser)
@@ -21,7 +26,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def main(arguments: Namespace) -> None:
     run, output = Run(arguments.run, arguments.trust), arguments.output
-    prediction = Prediction(run, arguments.file, arguments.column, arguments.judge_all)
+    prediction = Prediction(run, arguments.files, arguments.column, arguments.judge_all)
     if output:
         prediction.write(output)
     else:

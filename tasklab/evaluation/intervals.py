@@ -64,6 +64,15 @@ def wilson(successes: int, trials: int) -> list[float]:
     return _binomial(successes, trials, "wilson")
 
 
+def newcombe(auroc: float, humans: int, machines: int) -> list[float]:
+    """Wilson's idea for an AUROC: method 5 of Newcombe (2006)."""
+    true = np.append(np.linspace(0, 1, 100_001), auroc)
+    shared = ((humans + machines) / 2 - 1) * ((1 - true) / (2 - true) + true / (1 + true))
+    variance = true * (1 - true) * (1 + shared) / (humans * machines)
+    plausible = true[(auroc - true) ** 2 <= 1.96**2 * variance]
+    return [float(plausible.min()), float(plausible.max())]
+
+
 def _binomial(successes: int, trials: int, method: str) -> list[float]:
     # Importing it takes a second, and opening a record needs none of it.
     from scipy.stats import binomtest

@@ -244,7 +244,7 @@ def dataset_titles(groups: Sequence[Sequence[Entry]]) -> list[str]:
     return _numbered(
         [
             f"{title} to {test}"
-            if test and len({t for other, t in pairs if other == title}) > 1
+            if test not in ("", title) and len({t for other, t in pairs if other == title}) > 1
             else title
             for title, test in pairs
         ]

@@ -10,6 +10,7 @@ from tasklab.errors import require
 from tasklab.record.schema import SCORED_SPLITS
 from tasklab.reports import figures, matrix, wording
 from tasklab.reports.ranking import TRAIN_ROWS, Entry, by_dataset, find_runs
+from tasklab.reports.runs_table import title_of
 from tasklab.reports.scored import Seeds
 from tasklab.tools.outputs import FIGURE, FIGURE_MARK, check_output
 from tasklab.tools.table import METRIC
@@ -25,7 +26,7 @@ class Plot:
     kind: str
     folder: Path
     on: str | None = setting(None, "A corpus that `evaluate` has scored, by its name.")
-    dataset: str | None = setting(None, "If the runs have several: the one, as `table` titles it.")
+    dataset: str | None = setting(None, "If the runs have several: the one to draw.")
     split: str | None = setting(None, "Default: test, or else dev or CV.", choice(*SCORED_SPLITS))
     names: list[str] = setting([], "Only the runs with these names.")
     metric: str | None = setting(None, "For `learning` and `transfer`.", METRIC)
@@ -66,11 +67,14 @@ class Plot:
     def _on_split(self) -> tuple[str, list[tuple[Entry, str, Seeds]]]:
         groups = by_dataset(matrix.only_named(find_runs(self.folder), self.names))
         titled = dict(zip(matrix.dataset_titles(groups), groups, strict=True))
-        if self.dataset:
-            choice(*titled).check("--dataset", self.dataset)
+        choices = "--dataset chooses among:" + "".join(
+            "\n  " + printable(f"{name!r} for {title_of(group[0].record.dataset)}")
+            for name, group in titled.items()
+        )
         title = self.dataset or max(titled, key=lambda title: len(titled[title]))
+        require(title in titled, f"No dataset is called {title!r}. {choices}")
         if len(titled) > 1 and not self.dataset:
-            say(printable(f"Plotting {title}. --dataset chooses among: {', '.join(titled)}."))
+            say(f"Plotting {printable(title)}. {choices}")
         entries = sorted(titled[title], key=lambda entry: (entry.record.title, entry.record.name))
         split = self.split or matrix.last_split(entries)
         require(

@@ -1,7 +1,7 @@
 """A run's detector, applied to a file."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -24,26 +24,29 @@ _FEW_TEXTS = 10
 @dataclass
 class Prediction:
     run: Run
-    location: str
+    locations: Sequence[str]
     columns: Columns = ()
     judge_all: bool = False
     summary: list[str] = field(default_factory=list)
     """Lines that sum up the predictions, once all have been given."""
 
     def write(self, output: Path) -> None:
-        check_output(output, PREDICTIONS, self.location)
+        check_output(output, PREDICTIONS, *self.locations)
         write_pieces(output, self.pieces(), self.run.record.dataset.evaluation().task.flat_row)
 
     def pieces(self) -> Iterator[list[dict[str, Any]]]:
         progress, notes = Progress(self.run, ["predict", self.judge_all]), Notes(self.run)
         judged, spared = Counter[str](), Counter[str]()
-        rows: list[dict[str, Any]] = []
-        for piece in large.Pieces(Reader(LAYOUTS, self.columns), [self.location]):
+        reader, first = Reader(LAYOUTS, self.columns), list[dict[str, Any]]()
+        for file, piece in ((f, p) for f in self.locations for p in large.Pieces(reader, [f])):
             texts, ids = [row.text for row in piece.rows], [row.id for row in piece.rows]
             with notes.applying():
                 predict = partial(self.run.detector.predict, texts, judge_all=self.judge_all)
                 found = progress.kept(texts, predict, is_full=len(ids) >= large.PIECE_ROWS)
+            if len(self.locations) > 1:  # The ids of two files may be the same.
+                ids = [file if i in (file, Path(file).name) else f"{file}:{i}" for i in ids]
             rows = [row | {"id": row_id} for row, row_id in zip(found, ids, strict=True)]
+            first += rows[: _FEW_TEXTS - len(first)]
             judged.update(r.get("label_name", "boundaries") for r in rows if "abstained" not in r)
             spared.update(row["abstained"] for row in rows if "abstained" in row)
             yield rows
@@ -51,7 +54,7 @@ class Prediction:
         tally = ", ".join(f"{count:,} {printable(name)}" for name, count in judged.most_common())
         self.summary = [f"{judged.total():,} predicted: {tally}" if judged else "0 predicted"]
         if judged.total() + spared.total() <= _FEW_TEXTS:
-            self.summary += [_in_words(row) for row in rows if row.get("percentile") is not None]
+            self.summary += [_in_words(row) for row in first if row.get("percentile") is not None]
         if spared:
             self.summary.append(
                 f"Not judged: {abstentions(spared)}. The detector's scope is "

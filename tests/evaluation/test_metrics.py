@@ -1,3 +1,5 @@
+from statistics import NormalDist
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -5,7 +7,8 @@ from hypothesis import strategies as st
 from scipy.stats import permutation_test
 
 from tasklab.data.task import BINARY, Task
-from tasklab.evaluation.metrics import ClassMetrics
+from tasklab.evaluation.intervals import newcombe
+from tasklab.evaluation.metrics import ClassMetrics, Ranking
 from tasklab.evaluation.significance import holm, paired_p_value
 from tasklab.evaluation.tasks import evaluation_of
 
@@ -96,6 +99,21 @@ def test_no_accusation_seen_is_not_certainty():
     assert evaluation_of(BINARY).intervals(truth, binary(truth), np.arange(100))[
         "fpr"
     ] == pytest.approx([0, 0.0713], abs=1e-4)
+
+
+def test_no_metric_is_certain_of_a_perfect_score():
+    truth = np.arange(200) % 2
+    bounds = evaluation_of(BINARY).intervals(truth, binary(truth), np.arange(200))
+    assert {"auroc", "macro_f1", "balanced_accuracy", "recall_at_1pct_fpr"} <= bounds.keys()
+    assert all(0.015 < high - low < 0.04 for low, high in bounds.values())
+
+
+def test_the_interval_of_a_high_auroc_covers_it_on_few_rows():
+    true, generator = 0.98, np.random.default_rng(0)
+    is_machine, gap = np.arange(20) % 2 == 1, 2**0.5 * NormalDist().inv_cdf(true)
+    drawn = (Ranking(is_machine, generator.normal(gap * is_machine)).auroc() for _ in range(200))
+    bounds = np.array([newcombe(auroc, 10, 10) for auroc in drawn])
+    assert ((bounds[:, 0] <= true) & (true <= bounds[:, 1])).mean() >= 0.93
 
 
 def test_the_paired_test_is_mcnemars_for_independent_rows():

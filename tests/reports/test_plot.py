@@ -1,3 +1,4 @@
+import re
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +18,14 @@ def runs(quick_run):
     found.append(quick_run("name=weak", "cv=none", features=WordShares(3)))
     tasklab.evaluate(found, {"news": make_rows(40, 5), "people": make_rows(40, 6)[::2]})
     return found
+
+
+def test_datasets_of_one_name_are_told_apart_by_their_sizes(quick_run, cli):
+    for limit in (20, 24):
+        quick_run(f"dataset.limit={limit}", "cv=none")
+    said = cli("plot", "roc", "--dataset", "other", "-o", "roc.pdf", fails=True)
+    (name,) = re.findall(r"'(.*)' for .*\(24 train", said)
+    assert name in tasklab.plot("roc", dataset=name).axes[0].get_title()
 
 
 def test_each_kind_is_written_and_replaces_only_a_figure(runs, cli):

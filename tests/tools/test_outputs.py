@@ -41,6 +41,19 @@ def commands(run):
     }
 
 
+def test_predict_tells_the_rows_of_several_files_apart(run, cli):
+    texts = [row["text"] for row in read_jsonl("test.jsonl")[:3]]
+    Path("late").mkdir()
+    Path("late/essay.txt").write_text(texts[2])
+    for name, rows in {"a": texts[:1], "b": texts[1:2], "all": texts}.items():
+        write_jsonl(f"{name}.jsonl", [{"text": text} for text in rows])
+    cli("predict", run.path, "a.jsonl", "b.jsonl", "late/essay.txt", "-o", "apart.jsonl")
+    cli("predict", run.path, "all.jsonl", "-o", "together.jsonl")
+    apart, together = read_jsonl("apart.jsonl"), read_jsonl("together.jsonl")
+    assert [row["id"] for row in apart] == ["a.jsonl:0", "b.jsonl:0", "late/essay.txt"]
+    assert [row["score"] for row in apart] == [row["score"] for row in together]
+
+
 def test_no_verb_writes_over_a_file_that_is_not_its_own(run, cli):
     docx.Document().save("essay.docx")
     for name in ("paper.tex", "notes.md", "notes.txt", "page.html", "data.json", "data.zip"):

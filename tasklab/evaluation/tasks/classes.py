@@ -12,7 +12,7 @@ from tasklab.data.task import HUMAN, Task
 from tasklab.errors import require
 from tasklab.evaluation import diagnostics, shortcuts
 from tasklab.evaluation.folds import Fold
-from tasklab.evaluation.intervals import resampled, widest, wilson
+from tasklab.evaluation.intervals import newcombe, resampled, widest, wilson
 from tasklab.evaluation.metrics import (
     TARGET_FPRS,
     ClassMetrics,
@@ -91,14 +91,21 @@ class ClassEvaluation(Evaluation):
     def intervals(
         self, truth: np.ndarray, probabilities: np.ndarray, units: np.ndarray
     ) -> dict[str, list[float]]:
-        bounds = resampled(self.weighted(truth, probabilities), units)
+        metrics = self.weighted(truth, probabilities)
+        values, bounds = metrics(), resampled(metrics, units)
         # Resampling cannot imagine an error that did not happen: it puts 0 of 50 accused at [0, 0].
-        predicted = self.task.decode(probabilities)
-        right, flagged = predicted == truth, predicted != HUMAN
-        rates = {"accuracy": right, "micro_f1": right}
-        rates |= {"recall": flagged[truth != HUMAN], "fpr": flagged[truth == HUMAN]}
-        for name in rates.keys() & bounds.keys():
-            bounds[name] = widest(bounds[name], wilson(int(rates[name].sum()), len(rates[name])))
+        sizes, humans = np.unique(truth, return_counts=True)[1], int((truth == HUMAN).sum())
+        machines = len(truth) - humans
+        trials = {"fpr": humans} | dict.fromkeys(("recall", *TARGET_FPRS), machines)
+        # A mean over classes is as sure as one rate of this many rows.
+        evened = round(len(sizes) ** 2 / (1 / sizes).sum())
+        trials |= dict.fromkeys(("balanced_accuracy", "macro_f1"), evened)
+        for name, drawn in bounds.items():
+            if name == "auroc":
+                bounds[name] = widest(drawn, newcombe(values[name], humans, machines))
+            else:
+                count = trials.get(name, len(truth))
+                bounds[name] = widest(drawn, wilson(round(values[name] * count), count))
         return bounds
 
     def row_objectives(self, truth: np.ndarray, predicted: np.ndarray) -> np.ndarray:

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from tasklab.evaluation.intervals import rate_of, resampled, widest
+from tasklab.evaluation.intervals import newcombe, rate_of, resampled, widest
 from tasklab.evaluation.metrics import Ranking
 from tasklab.evaluation.thresholds import threshold_at_fpr
 
@@ -34,7 +34,9 @@ def separation(
     bounds = resampled(measure, units)
     recall = rate_of(machine > threshold_at_fpr(human, fpr))
     recall["interval"] = widest(recall["interval"], bounds["recall"])
-    return {"auroc": {"value": ranking.auroc(), "interval": bounds["auroc"]}, "recall": recall}
+    value = ranking.auroc()
+    interval = widest(bounds["auroc"], newcombe(value, len(human), len(machine)))
+    return {"auroc": {"value": value, "interval": interval}, "recall": recall}
 
 
 def variation(human: np.ndarray, machine: np.ndarray) -> float:
