@@ -12,11 +12,14 @@ from typing import Any
 import tasklab as api
 from benchmarks.common import Inputs, scratch, tasklab, timed
 from tasklab.benchmarks import read_rows
+from tasklab.benchmarks.semeval.tracks import TRACKS
 from tasklab.context import using
 from tasklab.util.files import json_lines, write_text
 
 HEADERS = ("seconds for", "rows", "cold", "warm", "rows", "cold", "warm")
 _RUN = "dataset=files dataset.train=rows.jsonl dataset.test=other.jsonl force=true +experiment="
+_TRACK = "dataset.dir=. cv=none force=true results_dir=tracks dataset="
+_FIRST_RUN = "results/runs/*tfidf-svm-*"
 # For each, the fewer rows and its command. RUN is the first one's folder.
 COMMANDS = {
     "tfidf_svm": (200, f"{_RUN}tfidf_svm"),
@@ -30,12 +33,24 @@ COMMANDS = {
         f"{_RUN}roberta cv=none head.model=distilbert/distilroberta-base "
         "head.max_length=64 trainer.max_epochs=1 head.validation_share=0.3",
     ),
+    "boundary_lm": (8, f"{_TRACK}subtask_c +experiment=boundary_lm trainer.max_epochs=1"),
+    "tfidf_nb": (200, f"{_TRACK}subtask_a +experiment=tfidf_nb"),
+    "export": (200, "export tracks/runs/subtask_a-* -o submission.zip"),
+    "list": (200, "list"),
     "check": (200, "check rows.jsonl"),
     "predict": (200, "predict RUN other.jsonl -o out.csv"),
     "predict general": (4, "predict general other.jsonl -o general.csv"),
     "evaluate": (200, "evaluate RUN --on other.jsonl --force"),
     "scan": (200, "scan RUN other.jsonl -o scan.jsonl"),
     "audit": (200, "audit RUN other.jsonl -o audit"),
+    "generate": (
+        4,
+        "generate rows.jsonl -o new.jsonl --mode continue --max-tokens 50 --model distilbert/distilgpt2",
+    ),
+    "compare": (
+        100,
+        "compare rows.jsonl -o comparison --sections grammar,bleu,neighbours,classifiers",
+    ),
     "score": (200, "score out.csv --gold other.jsonl"),
     "table": (200, "table"),
     "plot": (200, "plot roc -o roc.pdf"),
@@ -54,11 +69,15 @@ def folder_with(rows: list[dict[str, Any]], count: int) -> Path:
     folder = scratch(str(count))
     write_text(folder / "rows.jsonl", json_lines(rows[:count]))
     write_text(folder / "other.jsonl", json_lines(rows[-count:]))
+    for name in ("subtask_a", "subtask_c"):
+        for split, part in {"train": rows[:count], "dev": rows[-2:], "test": rows[-count:]}.items():
+            # Any place will do as a boundary: only the time counts.
+            places = [r | {"label": len(r["text"].split(" ")) // 3} for r in part]
+            numbered = [
+                r | {"id": n} for n, r in enumerate(places if name == "subtask_c" else part)
+            ]
+            write_text(folder / TRACKS[name].path(split), json_lines(numbered))
     return folder
-
-
-def first_run(folder: Path) -> Path | None:
-    return next(folder.glob("results/runs/*tfidf-svm-*"), None)
 
 
 def lines(inputs: Inputs) -> Iterator[list[object]]:
@@ -72,7 +91,8 @@ def lines(inputs: Inputs) -> Iterator[list[object]]:
         found: list[object] = [name]
         for count in (few, 10 * few):
             shutil.rmtree((folder := folder_with(rows, count)) / "cache", ignore_errors=True)
-            words = [first_run(folder) if word == "RUN" else word for word in line.split()]
+            words = line.replace("RUN", _FIRST_RUN).split()
+            words = [next(folder.glob(word)) if "*" in word else word for word in words]
             found += [count, *(tasklab(sys.executable, folder, *words).seconds for _ in range(2))]
         yield found
     for name, function in FUNCTIONS.items():
@@ -82,6 +102,6 @@ def lines(inputs: Inputs) -> Iterator[list[object]]:
             with chdir(folder), using(cache_dir=folder / name), redirect_stdout(sys.stderr):
                 found += [
                     count,
-                    *(timed(partial(function, first_run(folder)))[0] for _ in range(2)),
+                    *(timed(partial(function, next(folder.glob(_FIRST_RUN))))[0] for _ in range(2)),
                 ]
         yield found
