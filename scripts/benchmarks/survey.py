@@ -45,7 +45,8 @@ COMMANDS = {
     "audit": (200, "audit RUN other.jsonl -o audit"),
     "generate": (
         4,
-        "generate rows.jsonl -o new.jsonl --mode continue --max-tokens 50 --model distilbert/distilgpt2",
+        "generate rows.jsonl -o new.jsonl --mode continue --max-tokens 50 "
+        "--model distilbert/distilgpt2",
     ),
     "compare": (
         100,
