@@ -77,9 +77,13 @@ class Ensemble(Detector):
 
     def fit(self, rows: Dataset, task: Task) -> None:
         self.task = task
-        for number, member in enumerate(self.members, 1):
+        self._fit_members([(rows, task)] * len(self.members))
+
+    def _fit_members(self, lessons: Sequence[tuple[Dataset, Task]]) -> None:
+        """Each member on its own rows and task."""
+        for number, (member, lesson) in enumerate(zip(self.members, lessons, strict=True), 1):
             with inner_fit(f"member{number}", log=Context.log, **member.context()):
-                member.detector.fit(rows, task)
+                member.detector.fit(*lesson)
 
     def probabilities(self, texts: list[str], spans: Spans | None = None) -> np.ndarray:
         return self.combine([m.detector.probabilities(texts, spans) for m in self.members])
@@ -191,9 +195,7 @@ class Gate(Ensemble):
         collapsed = with_column(rows, "label", (numbers(rows, "label") != HUMAN).astype(int))
         lessons = [(collapsed, BINARY), (rows, task)][: 1 if task.is_binary else 2]
         self.members = self.members[: len(lessons)]
-        for number, (member, lesson) in enumerate(zip(self.members, lessons, strict=True), 1):
-            with inner_fit(f"member{number}", log=Context.log, **member.context()):
-                member.detector.fit(*lesson)
+        self._fit_members(lessons)
 
     def combine(self, members: Sequence[np.ndarray]) -> np.ndarray:
         if len(members) == 1:

@@ -9,12 +9,10 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from tasklab.context import Context
 from tasklab.data.rows import Dataset, column, numbers, take
 from tasklab.data.task import Task
 from tasklab.detectors.base import Detector, Spans
 from tasklab.detectors.ensemble import Ensemble
-from tasklab.detectors.inner import inner_fit
 from tasklab.errors import require
 from tasklab.features.style import words_of
 from tasklab.text.language import languages_in
@@ -66,9 +64,7 @@ class Fallback(Ensemble):
         lessons = [own, rows]
         if len(set(numbers(own, "label"))) < 2:
             self.members, lessons = self.members[1:], [rows]
-        for number, (member, lesson) in enumerate(zip(self.members, lessons, strict=True), 1):
-            with inner_fit(f"member{number}", log=Context.log, **member.context()):
-                member.detector.fit(lesson, task)
+        self._fit_members([(lesson, task) for lesson in lessons])
 
     def _weights(self, texts: list[str]) -> np.ndarray:
         """How much the first member counts for each."""

@@ -57,10 +57,6 @@ class ByLanguage(LanguageModels):
     node: ClassVar[str] = "by_language"
     version: ClassVar[int] = 1
 
-    def prepare(self) -> dict[str, Any]:
-        self._scorer().check()
-        return self._identity()
-
     def fit(self, rows: Dataset) -> None:
         languages, values = self._measured(column(rows, "text"))
         is_human = numbers(rows, "label") == HUMAN

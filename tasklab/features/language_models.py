@@ -25,6 +25,10 @@ class LanguageModels(Pretrained):
     # The statistics rest on ranks and small differences, which bfloat16 would blur.
     on_tensor_cores: ClassVar[str] = "tf32"
 
+    def prepare(self) -> dict[str, Any]:
+        self._scorer().check()
+        return self._identity()
+
     def _scorer(self, *models: Snapshot) -> Scorer:
         """Of the given models, or of all."""
         models = models or tuple(self._snapshots().values())
@@ -41,10 +45,6 @@ class OneModel(LanguageModels):
 class ModelPair(OneModel):
     partner: str = setting(INSTRUCT, "A second model, fetched only for the statistics of a pair.")
     partner_revision: str | None = REVISION()
-
-    def prepare(self) -> dict[str, Any]:
-        self._scorer().check()
-        return self._identity()
 
     def _statistics(self) -> Iterable[str]:
         raise NotImplementedError

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 
@@ -16,10 +16,6 @@ class TokenStates(OneModel):
     yields: ClassVar[Form] = "tokens"
     node: ClassVar[str] = "token_states"
     version: ClassVar[int] = 1
-
-    def prepare(self) -> dict[str, Any]:
-        self._scorer().check()
-        return self._identity()
 
     def transform(self, texts: Sequence[str]) -> list[Tokens]:
         scorer, found = self._scorer(), []

@@ -29,7 +29,7 @@ def separation(
     def measure(drawn: np.ndarray) -> dict[str, float]:
         if not (drawn[: len(human)].any() and drawn[len(human) :].any()):
             return {}
-        return {"auroc": ranking.auroc(drawn), "recall": ranking.recall_at(fpr, drawn)}
+        return ranking.scores({"recall": fpr}, drawn)
 
     bounds = resampled(measure, units)
     recall = rate_of(machine > threshold_at_fpr(human, fpr))
