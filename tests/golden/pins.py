@@ -18,14 +18,14 @@ from safetensors.numpy import load_file
 import tasklab
 from tasklab import cache
 
-ARCHIVE = Path(__file__).with_name("format1.tar.xz")
+ARCHIVES = {number: Path(__file__).with_name(f"format{number}.tar.xz") for number in (1, 2)}
 PINS = Path(__file__).with_name("pins.json")
 # Processors round differently, and a few steps of training keep that small.
 _TOLERANCE = 2e-3
 
 
-def unpack(folder):
-    with tarfile.open(ARCHIVE) as archive:
+def unpack(folder, format=1):
+    with tarfile.open(ARCHIVES[format]) as archive:
         archive.extractall(folder, filter="data")
 
 

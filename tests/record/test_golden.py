@@ -1,8 +1,10 @@
-"""What release ea30025 stored opens whole. tests/golden/format1.tar.xz never changes."""
+"""What 0.1.0 and 0.2.0 stored opens whole. The archives in tests/golden/ never change."""
 
 import hashlib
 import json
+import os
 import shutil
+import sys
 import tarfile
 from pathlib import Path
 
@@ -10,29 +12,42 @@ import numpy as np
 import pytest
 from golden import pins
 from golden.recipes import RECIPES
-from helpers import read_jsonl
+from helpers import finish, read_jsonl, start
 from prose import prose
 
 import tasklab
 from tasklab.detectors import components
 from tasklab.features import style
+from tasklab.features.language_models import BASE, INSTRUCT
 from tasklab.text.duplicates import Sketches
 
-with tarfile.open(pins.ARCHIVE) as archive:
-    RELEASED = list(json.load(archive.extractfile("runs.json")))
+
+def released(format):
+    with tarfile.open(pins.ARCHIVES[format]) as archive:
+        return list(json.load(archive.extractfile("runs.json")))
+
+
+both_formats = pytest.mark.parametrize("format", pins.ARCHIVES)
+
+
+@pytest.fixture
+def format():
+    return 1
 
 
 @pytest.fixture(scope="module")
 def unpacked(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("format1")
-    pins.unpack(folder)
-    return folder
+    folders = {format: tmp_path_factory.mktemp("golden") for format in pins.ARCHIVES}
+    for format, folder in folders.items():
+        pins.unpack(folder, format)
+    return folders
 
 
 @pytest.fixture
-def stored(unpacked, monkeypatch):
+def stored(unpacked, format, monkeypatch):
     """The folder of each recipe's run. The current folder is the one that it ran in."""
-    monkeypatch.chdir(unpacked)
+    monkeypatch.chdir(unpacked[format])
+    monkeypatch.delitem(sys.modules, "golden_vowels", raising=False)
     names = json.loads(Path("runs.json").read_text())
     return {recipe: Path("results", "runs", name) for recipe, name in names.items()}
 
@@ -41,14 +56,15 @@ def scores_in(rows):
     return np.hstack([row.get("word_scores") or [*row["probabilities"].values()] for row in rows])
 
 
-def test_the_stored_runs_hold_every_kind_of_the_release(stored):
+@pytest.mark.parametrize(("format", "count", "added"), [(1, 25, set()), (2, 33, {"fallback"})])
+def test_the_stored_runs_hold_every_kind_of_the_release(stored, count, added):
     def kinds(name):
         return {json.loads(file.read_text())["kind"] for file in Path("results").rglob(name)}
 
-    assert stored.keys() == set(RELEASED)
-    assert len(kinds("component.json")) == 25
+    assert len(kinds("component.json")) == count
     assert kinds("component.json") <= {*components.KINDS, "user"}
-    assert kinds("detector.json") == {"pipeline", "boundary", "vote", "stack", "gate", "calibrated"}
+    first = {"pipeline", "boundary", "vote", "stack", "gate", "calibrated"}
+    assert kinds("detector.json") == first | added
 
 
 def test_every_kind_has_pinned_behaviour():
@@ -57,7 +73,7 @@ def test_every_kind_has_pinned_behaviour():
     assert covered >= components.KINDS.keys(), "Add it to golden/recipes.py; run golden/pins.py."
 
 
-@pytest.mark.parametrize("recipe", RELEASED)
+@pytest.mark.parametrize(("format", "recipe"), [(f, r) for f in pins.ARCHIVES for r in released(f)])
 def test_a_stored_detector_gives_its_stored_predictions(recipe, stored):
     run = tasklab.load_run(stored[recipe], trust="golden_vowels")
     is_boundary = run.result["dataset"]["task"] == "boundary"
@@ -68,6 +84,7 @@ def test_a_stored_detector_gives_its_stored_predictions(recipe, stored):
     np.testing.assert_allclose(scores_in(found), scores_in(expected), atol=1e-4)
 
 
+@both_formats
 def test_the_stored_runs_are_tabled_and_exported(stored, cli, tmp_path):
     table = tasklab.table("results").set_index("run")
     for folder in stored.values():
@@ -81,6 +98,7 @@ def test_the_stored_runs_are_tabled_and_exported(stored, cli, tmp_path):
     assert scores["subtask_c.jsonl"]["mae"] == run.metrics["test"]["mae"]
 
 
+@both_formats
 def test_a_stored_calibration_flags_the_same_documents(stored, cli, tmp_path):
     options = ["--calibration", "calibration.json", "-o", tmp_path / "scan.jsonl"]
     cli("scan", stored["tfidf_svm"], "data/test.jsonl", *options)
@@ -90,6 +108,32 @@ def test_a_stored_calibration_flags_the_same_documents(stored, cli, tmp_path):
     assert [row["score"] for row in found] == pytest.approx([row["score"] for row in expected])
 
 
+@pytest.mark.parametrize("format", [2])
+def test_stored_evaluations_are_tabled(stored):
+    table = tasklab.table("results", transfer=True, metric=["accuracy", "auroc"])
+    shown = set(table.select_dtypes("number").stack().round(9))
+    results = [json.loads(file.read_text()) for file in Path().rglob("evaluation.json")]
+    assert len(results) == 5
+    for result in results:
+        for name in result["metrics"].keys() & {"accuracy", "auroc"}:
+            assert round(result["metrics"][name], 9) in shown
+
+
+@pytest.mark.parametrize("format", [2])
+def test_a_calibration_made_with_general_gives_the_same_verdicts(stored, hub_model, tmp_path):
+    hub_model(BASE), hub_model(INSTRUCT)
+    options = ["--calibration", "general_calibration.json", "-o", tmp_path / "scan.jsonl"]
+    online = os.environ | {"HF_HUB_OFFLINE": "0"}
+    code, said = finish(start("scan", "general", "data/prose.jsonl", *options, env=online))
+    assert code == 0, said
+    rows, expected = read_jsonl(tmp_path / "scan.jsonl"), read_jsonl("general_scan.jsonl")
+    for key in ("verdict", "threshold"):
+        assert [row[key] for row in rows] == [row[key] for row in expected]
+    scores = [row["score"] for row in expected]
+    assert [row["score"] for row in rows] == pytest.approx(scores, rel=0.05)
+
+
+@both_formats
 def test_stored_replies_are_not_asked_for_again(stored, cli):
     corpus, replies = Path("corpus.jsonl").read_bytes(), read_jsonl("corpus.jsonl.replies")
     options = ["--mode", "continue", "--model", "models/lm", "--max-tokens", 8, "--limit", 4]
@@ -125,6 +169,7 @@ def test_a_detector_of_format_1_abstains_by_what_its_record_shows(stored):
     assert reasons("stylometry_linear") == ["too_short", None, None]
 
 
+@both_formats
 def test_the_releases_outputs_are_known_as_earlier_outputs(stored, cli, tmp_path):
     for name in ("table.md", "table.csv", "table.tex", "table.html", "table.txt"):
         cli("table", stored["vote"], "-o", shutil.copy(name, tmp_path))
