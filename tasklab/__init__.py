@@ -12,7 +12,7 @@ from tasklab.errors import UserError
 if TYPE_CHECKING:
     from tasklab.record.run import Run
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = [
     "Run",
     "UserError",

@@ -21,7 +21,7 @@ from tasklab.data.rows import RowFile, units_among
 from tasklab.data.splitting import hold_out
 from tasklab.data.task import Task
 from tasklab.errors import UserError, require
-from tasklab.evaluation.facts import Facts
+from tasklab.evaluation.gold import GoldRows
 from tasklab.util.console import say
 from tasklab.util.downloads import data_dir
 from tasklab.util.settings import choice, number, setting
@@ -52,7 +52,7 @@ class Benchmark:
         return []
 
     @staticmethod
-    def scores(facts: Facts, scores: np.ndarray) -> WeightedScores:
+    def scores(facts: GoldRows, scores: np.ndarray) -> WeightedScores:
         """The official metrics that are not among the usual ones."""
         return lambda _: {}
 

@@ -11,7 +11,7 @@ from tasklab.benchmarks.fetching import fetch_url
 from tasklab.data.layout import Fields, Layout
 from tasklab.data.names import HUMAN_NAMES, label_key
 from tasklab.data.task import HUMAN
-from tasklab.evaluation.facts import Facts
+from tasklab.evaluation.gold import GoldRows
 from tasklab.evaluation.metrics import f1_score
 from tasklab.util.settings import TEXT, setting
 
@@ -49,6 +49,6 @@ class DetectRl(Benchmark):
         return fetch_url(f"{_FOLDER}/{self.files or _FIRST}_{split}.json", folder)
 
     @staticmethod
-    def scores(facts: Facts, scores: np.ndarray) -> WeightedScores:
+    def scores(facts: GoldRows, scores: np.ndarray) -> WeightedScores:
         is_machine, is_flagged = facts.labels != HUMAN, scores > 0.5
         return lambda weights: {"f1": f1_score(is_machine, is_flagged, weights)}

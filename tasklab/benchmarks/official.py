@@ -5,13 +5,13 @@ import numpy as np
 from tasklab.benchmarks import BENCHMARKS
 from tasklab.benchmarks.semeval.tracks import LANGUAGES
 from tasklab.evaluation.assessment import Assessment, assess
-from tasklab.evaluation.facts import Facts
+from tasklab.evaluation.gold import GoldRows
 from tasklab.evaluation.intervals import resampled, widest, wilson
 from tasklab.evaluation.tasks.base import Evaluation
 
 
 def assess_on(
-    benchmark: str | None, evaluation: Evaluation, facts: Facts, probabilities: np.ndarray
+    benchmark: str | None, evaluation: Evaluation, facts: GoldRows, probabilities: np.ndarray
 ) -> Assessment:
     found = assess(evaluation, facts, probabilities, LANGUAGES)
     if benchmark and evaluation.task.is_binary:

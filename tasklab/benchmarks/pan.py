@@ -10,7 +10,7 @@ import numpy as np
 from tasklab.benchmarks.base import Benchmark, WeightedScores
 from tasklab.data.layout import Layout
 from tasklab.data.task import HUMAN
-from tasklab.evaluation.facts import Facts
+from tasklab.evaluation.gold import GoldRows
 from tasklab.evaluation.metrics import Ranking, f1_score
 from tasklab.util.files import json_lines
 
@@ -48,7 +48,7 @@ class Pan(Benchmark):
         return f"{super().absence(split)} Ask its makers at https://zenodo.org/records/14962653."
 
     @staticmethod
-    def scores(facts: Facts, scores: np.ndarray) -> WeightedScores:
+    def scores(facts: GoldRows, scores: np.ndarray) -> WeightedScores:
         """The mean of AUROC, 1 - Brier, C@1, F1 and F0.5u."""
         is_machine, ranking = facts.labels != HUMAN, Ranking(facts.labels != HUMAN, scores)
         flagged, spared, unanswered = scores > NO_ANSWER, scores < NO_ANSWER, scores == NO_ANSWER

@@ -12,7 +12,7 @@ from tasklab.benchmarks.base import Benchmark, WeightedScores
 from tasklab.benchmarks.fetching import fetch_url
 from tasklab.data.layout import Fields, Layout
 from tasklab.data.task import HUMAN
-from tasklab.evaluation.facts import Facts
+from tasklab.evaluation.gold import GoldRows
 from tasklab.evaluation.metrics import Ranking
 from tasklab.evaluation.thresholds import humans_needed
 from tasklab.util.settings import FLAG, choice, setting
@@ -63,7 +63,7 @@ class Raid(Benchmark):
         return fetch_url(f"https://dataset.raid-bench.xyz/{self.stems()[split][0]}.csv", folder)
 
     @staticmethod
-    def scores(facts: Facts, scores: np.ndarray) -> WeightedScores:
+    def scores(facts: GoldRows, scores: np.ndarray) -> WeightedScores:
         """Recall at 5% FPR, with each domain's threshold set on its unattacked human rows."""
         is_machine = facts.labels != HUMAN
         counted, domains = is_machine | ~facts.is_attacked(), np.array(facts.columns["source"], str)

@@ -15,7 +15,7 @@ from tasklab.data.names import as_integer
 from tasklab.data.reader import Columns, Reader
 from tasklab.data.rows import RowFile
 from tasklab.errors import UserError, require
-from tasklab.evaluation.facts import Facts
+from tasklab.evaluation.gold import GoldRows
 from tasklab.evaluation.metrics import Ranking
 
 _MEMBERS = {"predictions.json": "raid", "pan.jsonl": "pan", "coling.jsonl": "coling"}
@@ -62,7 +62,7 @@ def score_submission(
         "source": [row.source for row in truth.rows],
         "attack": [(row.slices or {}).get("attack") for row in truth.rows],
     }
-    found = BENCHMARKS[benchmark].scores(Facts(labels, labels, labels, known), values)(None)
+    found = BENCHMARKS[benchmark].scores(GoldRows(labels, labels, labels, known), values)(None)
     require(
         found,
         f"{gold} has too few human or machine rows for {benchmark}'s metric. RAID's needs 20 "

@@ -30,7 +30,7 @@ from tasklab.util.files import write_json
 FORMAT = 2
 # Of all that decides a result besides the components: folds, pipelines, ensembles, metrics and
 # baselines. Raise it when any of them changes its behaviour.
-PROTOCOL_VERSION = 1
+PROTOCOL_VERSION = 2
 
 Texts = Any
 """A list of strings, a Series of them, or a DataFrame with a `text` column."""

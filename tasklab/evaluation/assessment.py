@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from msgspec import Struct
 
-from tasklab.evaluation.facts import Facts
+from tasklab.evaluation.gold import GoldRows
 from tasklab.evaluation.intervals import wilson
 from tasklab.evaluation.tasks.base import Evaluation, Scores
 
@@ -32,7 +32,7 @@ class Assessment:
 
 
 def assess(
-    evaluation: Evaluation, facts: Facts, probabilities: np.ndarray, languages: Mapping[str, str]
+    evaluation: Evaluation, facts: GoldRows, probabilities: np.ndarray, languages: Mapping[str, str]
 ) -> Assessment:
     """`languages` gives the language that a `source` stands for."""
     truth = facts.labels
@@ -56,7 +56,7 @@ def assess(
     )
 
 
-def _slices(facts: Facts, language_of: Mapping[str, str]) -> dict[str, dict[str, np.ndarray]]:
+def _slices(facts: GoldRows, language_of: Mapping[str, str]) -> dict[str, dict[str, np.ndarray]]:
     columns = dict(facts.columns)
     languages = [language_of.get((source or "").casefold()) for source in columns["source"]]
     if set(languages) - {None, "english"}:

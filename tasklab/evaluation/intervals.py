@@ -14,7 +14,7 @@ def resampled(
 ) -> dict[str, list[float]]:
     """`scores_of` is given how many times each row was drawn."""
     draws = defaultdict(list)
-    for weights in _resamples(units):
+    for weights in resamples(units):
         for name, value in scores_of(weights).items():
             draws[name].append(value)
     return {name: np.percentile(values, [2.5, 97.5]).tolist() for name, values in draws.items()}
@@ -22,12 +22,12 @@ def resampled(
 
 def resampled_p_value(gap_of: Callable[[np.ndarray], float], units: np.ndarray) -> float:
     """Two-sided: twice the share of resamples in which a gap vanishes or turns round."""
-    gaps = np.array(list(map(gap_of, _resamples(units))))
+    gaps = np.array(list(map(gap_of, resamples(units))))
     gaps = gaps[~np.isnan(gaps)].round(12)
     return float(min(1, 2 * (min((gaps <= 0).sum(), (gaps >= 0).sum()) + 1) / (len(gaps) + 1)))
 
 
-def _resamples(units: np.ndarray) -> Iterator[np.ndarray]:
+def resamples(units: np.ndarray) -> Iterator[np.ndarray]:
     distinct, unit_of_row = np.unique(units, return_inverse=True)
     generator = np.random.default_rng(0)
     for _ in range(RESAMPLES):

@@ -15,8 +15,8 @@ from tasklab.data.corpus import Corpus
 from tasklab.data.rows import column, is_labelled, numbers
 from tasklab.detectors.base import Detector
 from tasklab.detectors.scope import Scope
-from tasklab.evaluation.facts import Facts
 from tasklab.evaluation.folds import Fold
+from tasklab.evaluation.gold import GoldRows
 from tasklab.evaluation.metrics import per_class
 from tasklab.evaluation.overlap import data_notes, overlap
 from tasklab.evaluation.tasks import evaluation_of
@@ -35,7 +35,7 @@ def measure(
     evaluation, labels = evaluation_of(corpus.task), numbers(corpus.train, "label")
     with journal.timing("evaluate"):
         found = {
-            split: assess_on(corpus.benchmark, evaluation, Facts.of(rows), probabilities)
+            split: assess_on(corpus.benchmark, evaluation, GoldRows.of(rows), probabilities)
             for split, probabilities in predicted.items()
             if is_labelled(rows := corpus.rows_of(split))
         }

@@ -11,8 +11,8 @@ from safetensors.numpy import save
 
 from tasklab.data.corpus import Corpus
 from tasklab.data.rows import Dataset, ids_of, is_labelled, sketches_of
-from tasklab.evaluation.facts import Facts
 from tasklab.evaluation.folds import Fold
+from tasklab.evaluation.gold import GoldRows
 from tasklab.record.run import RESULT, SIGNATURES, TRAINED_ON
 from tasklab.record.schema import Record
 from tasklab.util.files import file_digest, json_lines, write_json, write_text
@@ -43,7 +43,7 @@ def write_record(
 
 
 def _truth(rows: Dataset, folds: Sequence[Fold]) -> list[dict[str, Any]]:
-    facts = Facts.of(rows)
+    facts = GoldRows.of(rows)
     truth = [{"id": row_id} | facts.row(position) for position, row_id in enumerate(ids_of(rows))]
     for number, fold in enumerate(folds, 1):
         for position in fold.scored:

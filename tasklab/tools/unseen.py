@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from itertools import compress
 
 from tasklab.data.rows import Row
-from tasklab.evaluation.facts import is_attack
+from tasklab.evaluation.gold import is_attack
 from tasklab.text.duplicates import Sketches
 
 

@@ -17,7 +17,7 @@ from tasklab.benchmarks.pan import Pan
 from tasklab.benchmarks.raid import METADATA, Raid
 from tasklab.data.formats import streams
 from tasklab.data.rows import column
-from tasklab.evaluation.facts import Facts
+from tasklab.evaluation.gold import GoldRows
 
 
 def raid_rows(count, seed):
@@ -170,7 +170,7 @@ def test_an_export_never_replaces_gold_labels(quick_run, cli):
 
 
 def facts(labels, **columns):
-    return Facts(np.array(labels), np.arange(len(labels)), np.zeros(len(labels)), columns)
+    return GoldRows(np.array(labels), np.arange(len(labels)), np.zeros(len(labels)), columns)
 
 
 def test_raids_thresholds_are_by_domain_and_on_unattacked_humans():

@@ -16,7 +16,7 @@ from tasklab.data.sides import keys_of, said_machine, says_who_wrote
 from tasklab.data.task import HUMAN
 from tasklab.detectors.base import Detector
 from tasklab.errors import require
-from tasklab.evaluation.facts import is_attack
+from tasklab.evaluation.gold import is_attack
 from tasklab.text.duplicates import Sketches
 from tasklab.text.words import first_words
 from tasklab.tools.unseen import Unseen

@@ -17,7 +17,7 @@ from tasklab.data.rows import Dataset, Row, column, to_dataset
 from tasklab.data.task import HUMAN, Task
 from tasklab.detectors.base import Detector
 from tasklab.evaluation.assessment import Assessment
-from tasklab.evaluation.facts import Facts
+from tasklab.evaluation.gold import GoldRows
 from tasklab.evaluation.tasks import evaluation_of
 from tasklab.evaluation.tasks.base import Scores
 from tasklab.record.evaluation import FORMAT, Cell
@@ -36,7 +36,7 @@ class _Scored:
     """What is kept of the pieces so far."""
 
     ids: list[int | str] = field(default_factory=list)
-    facts: list[Facts] = field(default_factory=list)
+    facts: list[GoldRows] = field(default_factory=list)
     ties: list[np.ndarray] = field(default_factory=list)
     probabilities: list[np.ndarray] = field(default_factory=list)
     outside: Counter[str] = field(default_factory=Counter)
@@ -44,7 +44,7 @@ class _Scored:
 
     def add(self, rows: list[Row], dataset: Dataset, task: Task, found: dict[str, Any]) -> None:
         self.ids += [row.id for row in rows]
-        self.facts.append(Facts.of(dataset))
+        self.facts.append(GoldRows.of(dataset))
         pairs = zip(rows, column(dataset, "duplicate_key"), strict=True)
         self.ties.append(np.array([hash(row.group or key) for row, key in pairs]))
         self.probabilities.append(task.probabilities_in(found["rows"]))
@@ -53,7 +53,7 @@ class _Scored:
             {name: value * len(rows) for name, value in found["stress"].items()}
         )
 
-    def joined(self) -> Facts:
+    def joined(self) -> GoldRows:
         """A group, or a text, that is in two pieces joins their units."""
         if len(self.facts) == 1:
             return self.facts[0]
@@ -63,7 +63,7 @@ class _Scored:
         )
         ties = starts[-1] + np.unique(np.concatenate(self.ties), return_inverse=True)[1]
         graph = coo_array((np.ones(len(units)), (units, ties)), shape=(ties.max() + 1,) * 2)
-        return Facts.joined(self.facts, connected_components(graph, directed=False)[1][units])
+        return GoldRows.joined(self.facts, connected_components(graph, directed=False)[1][units])
 
 
 def score_cell(
@@ -155,7 +155,7 @@ def _predicted(detector: Detector, rows: Dataset, task: Task) -> dict[str, Any]:
 
 
 def _rows(
-    task: Task, ids: list[int | str], facts: Facts, probabilities: np.ndarray
+    task: Task, ids: list[int | str], facts: GoldRows, probabilities: np.ndarray
 ) -> Iterator[dict[str, Any]]:
     for start in range(0, len(ids), large.PIECE_ROWS):
         part = slice(start, start + large.PIECE_ROWS)

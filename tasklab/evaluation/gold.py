@@ -18,7 +18,7 @@ def is_attack(name: str | None) -> bool:
 
 
 @dataclass(frozen=True)
-class Facts:
+class GoldRows:
     labels: np.ndarray
     units: np.ndarray
     words: np.ndarray
@@ -26,7 +26,7 @@ class Facts:
     """`source`, `generator`, and any others that scores are broken down by."""
 
     @classmethod
-    def of(cls, rows: Dataset) -> "Facts":
+    def of(cls, rows: Dataset) -> "GoldRows":
         names = {"source": "source", "generator": "model"}
         names |= {n.removeprefix(SLICE): n for n in rows.column_names if n.startswith(SLICE)}
         shared: dict[str | None, str | None] = {}  # One string for each value.
@@ -34,7 +34,7 @@ class Facts:
         return cls(numbers(rows, "label"), numbers(rows, "unit"), numbers(rows, "words"), columns)
 
     @classmethod
-    def joined(cls, parts: Sequence["Facts"], units: np.ndarray) -> "Facts":
+    def joined(cls, parts: Sequence["GoldRows"], units: np.ndarray) -> "GoldRows":
         columns = {
             name: list(chain(*(p.columns.get(name) or [None] * len(p.labels) for p in parts)))
             for name in dict.fromkeys(name for part in parts for name in part.columns)
