@@ -44,15 +44,16 @@ class Paraphraser(nn.Module):
         ).to(self.network.device)
         prompts = {name: encoded[name] for name in ("input_ids", "attention_mask")}
         # From the whole distribution, or the gradient would be that of another policy.
-        tokens = self.network.generate(
-            **prompts,
-            do_sample=True,
-            num_beams=1,
-            top_k=0,
-            top_p=1.0,
-            temperature=1.0,
-            max_new_tokens=int(_GROWTH * prompts["input_ids"].shape[1]),
-        )[:, 1:].contiguous()
+        with self._without_float16():
+            tokens = self.network.generate(
+                **prompts,
+                do_sample=True,
+                num_beams=1,
+                top_k=0,
+                top_p=1.0,
+                temperature=1.0,
+                max_new_tokens=int(_GROWTH * prompts["input_ids"].shape[1]),
+            )[:, 1:].contiguous()
         ends = tokens == self.tokenizer.eos_token_id
         texts = self.tokenizer.batch_decode(tokens, skip_special_tokens=True)
         return Rollout(prompts, tokens, ends.cumsum(dim=1) - ends.long() == 0, texts)
@@ -68,13 +69,22 @@ class Paraphraser(nn.Module):
         logs, entropies = torch.cat([by_row[place] for place in order.argsort()]).unbind(dim=1)
         return logs, entropies
 
+    def _without_float16(self) -> torch.autocast:
+        """T5 overflows in float16, so under that autocast it runs in float32."""
+        kind = self.network.device.type
+        dtype = torch.get_autocast_dtype(kind)
+        return torch.autocast(
+            kind, dtype, torch.is_autocast_enabled(kind) and dtype != torch.float16
+        )
+
     def _score(self, rollout: Rollout, rows: list[int]) -> Tensor:
         read = rollout.prompts["attention_mask"][rows].any(dim=0)
         prompts = {name: tensor[rows][:, read] for name, tensor in rollout.prompts.items()}
         used = rollout.written[rows].any(dim=0)
         tokens, written = rollout.tokens[rows][:, used], rollout.written[rows][:, used]
         inputs = self.network.prepare_decoder_input_ids_from_labels(tokens)
-        logits = self.network(**prompts, decoder_input_ids=inputs, use_cache=False).logits
+        with self._without_float16():
+            logits = self.network(**prompts, decoder_input_ids=inputs, use_cache=False).logits
         logs = logits[written].float().log_softmax(dim=1)
         observed = logs.gather(1, tokens[written][:, None])[:, 0]
         return torch.stack([observed, -(logs.exp() * logs).sum(dim=1)], dim=1)

@@ -45,3 +45,14 @@ def test_the_paraphraser_learns_to_evade_a_detector_that_stands_still(tiny, monk
         return points[-1]["evasion"]
 
     assert evasion(0.02) > evasion(0) + 0.1
+
+
+def test_the_paraphraser_stays_out_of_float16(tiny):
+    network = AutoModelForSeq2SeqLM.from_pretrained(tiny.filler)
+    # As in T5, whose feed-forward layers give more than float16 holds.
+    network.encoder.block[0].layer[1].DenseReluDense.wo.weight.data *= 1e7
+    paraphraser = Paraphraser(network, AutoTokenizer.from_pretrained(tiny.filler), "{text}").train()
+    with torch.autocast("cpu", torch.float16):
+        rollout = paraphraser.sample(["ban den fin", "gon kun"])
+        logs, _ = paraphraser(rollout)
+    assert torch.equal(logs, paraphraser(rollout)[0])
