@@ -1,20 +1,31 @@
 """Gradient-boosted trees, by XGBoost."""
 
 from dataclasses import dataclass
+from importlib import import_module
 from pathlib import Path
 from typing import Any, ClassVar
 
 import numpy as np
-import xgboost
 from scipy import sparse
 from scipy.special import softmax
 
 from tasklab.context import current
 from tasklab.contracts import Features, Form
 from tasklab.data.rows import Dataset, numbers
+from tasklab.errors import UserError
 from tasklab.util.settings import POSITIVE, SHARE, Rule, setting, whole
 
 _FEATURE_SHARE = Rule("a share, from 0.001 to 1", lambda v: SHARE.allows(v) and v >= 0.001)
+
+
+def _library() -> Any:
+    try:
+        return import_module("xgboost")
+    except ValueError as error:  # XGBoostError, which cannot be imported either.
+        raise UserError(
+            "XGBoost cannot load its native library, which needs OpenMP. Install that: "
+            "`brew install libomp` on macOS, or the package libgomp on Linux."
+        ) from error
 
 
 @dataclass
@@ -27,8 +38,12 @@ class Xgboost:
     accepts: ClassVar[tuple[Form, ...]] = ("dense", "sparse")
     version: ClassVar[int] = 1
 
+    def prepare(self) -> dict[str, Any]:
+        _library()
+        return {}
+
     def fit(self, features: Features, rows: Dataset) -> None:
-        labels = numbers(rows, "label")
+        xgboost, labels = _library(), numbers(rows, "label")
         classes = int(labels.max()) + 1
         objective: dict[str, Any] = {"objective": "multi:softprob", "num_class": classes}
         options = {
@@ -43,7 +58,7 @@ class Xgboost:
         self._booster = xgboost.train(options, xgboost.DMatrix(features, labels), self.trees)
 
     def predict_proba(self, features: Features) -> np.ndarray:
-        margins = self._booster.predict(xgboost.DMatrix(features), output_margin=True)
+        margins = self._booster.predict(_library().DMatrix(features), output_margin=True)
         if margins.ndim == 1:
             margins = np.stack([np.zeros_like(margins), margins], axis=1)
         return np.asarray(softmax(margins.astype(np.float64), axis=1))
@@ -52,4 +67,4 @@ class Xgboost:
         (folder / "trees.json").write_bytes(self._booster.save_raw("json"))
 
     def load(self, folder: Path) -> None:
-        self._booster = xgboost.Booster(model_file=folder / "trees.json")
+        self._booster = _library().Booster(model_file=folder / "trees.json")
