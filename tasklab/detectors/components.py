@@ -62,7 +62,9 @@ KINDS = {
     "xgboost": "tasklab.heads.xgboost:Xgboost",
 }
 _KIND_OF = {path: kind for kind, path in KINDS.items()}
-_MANIFEST = "component.json"
+_MANIFEST, _STATE = "component.json", "state"
+# Settings that are newer than their kind, with the value that a detector saved without them had.
+_UNSTORED_SETTINGS = {"sbert": {"precision": "float32"}}
 _RUN_TIME_TRAINER_KEYS = ("accelerator", "devices", "checkpoint_minutes")
 
 
@@ -197,14 +199,19 @@ def _with_file_digests(value: Any) -> Any:
     return value
 
 
-def state_folder(folder: Path) -> Path:
-    return folder / "state"
+def save_state(component: Component, folder: Path) -> None:
+    """Write what it learnt, in files whose mode follows the umask."""
+    folder.mkdir(parents=True, exist_ok=True)
+    component.save(folder)
+    # safetensors writes with mode 0600. A hard link's mode is that of its file in the cache.
+    for file in folder.rglob("*.safetensors"):
+        if file.stat().st_nlink == 1:
+            file.chmod(folder.stat().st_mode & 0o666)
 
 
 def save(component: Component, folder: Path) -> None:
     """Write a component with what is needed to rebuild it."""
-    state_folder(folder).mkdir(parents=True)
-    component.save(state_folder(folder))
+    save_state(component, folder / _STATE)
     manifest: dict[str, Any] = {"kind": name_of(component), "settings": settings_json(component)}
     if not is_built_in(component):
         manifest = {
@@ -229,10 +236,10 @@ def load(folder: Path, trust: Trust) -> Any:
     else:
         require(kind in KINDS, f"{folder} holds a component of kind {kind!r}: upgrade tasklab.")
         cls = _import_class(KINDS[kind])
-    component = cls(**from_tagged(manifest["settings"]))
+    component = cls(**_UNSTORED_SETTINGS.get(kind, {}) | from_tagged(manifest["settings"]))
     for path in named_code(component):
         _require_trust(path.rpartition(".")[0], trust)
-    component.load(state_folder(folder))
+    component.load(folder / _STATE)
     return component
 
 

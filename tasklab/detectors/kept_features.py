@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -54,7 +55,7 @@ class KeptFeatures:
     def keep_fitted(self) -> None:
         """Only the fit that is saved will be needed again."""
         if not recent.recall("extractor", self._identity, bool):
-            recent.keep("extractor", self._identity, self.fitted().save)
+            recent.keep("extractor", self._identity, partial(components.save_state, self.fitted()))
 
     def _load(self, folder: Path) -> bool:
         self._part.load(folder)

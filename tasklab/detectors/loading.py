@@ -9,7 +9,7 @@ from tasklab.context import current
 from tasklab.detectors.base import FORMAT, Detector
 from tasklab.detectors.boundary import BoundaryPipeline
 from tasklab.detectors.calibrated import Calibrated
-from tasklab.detectors.checks import CHECKS, MANIFEST, check_files
+from tasklab.detectors.checks import CHECKS, MANIFEST, PROBES, check_files
 from tasklab.detectors.components import Trust
 from tasklab.detectors.ensemble import Gate, Stack, Vote
 from tasklab.detectors.fallback import Fallback
@@ -34,7 +34,9 @@ _MADE_OF_MEMBERS: dict[str, Any] = {
 def seal(folder: Path, detector: Detector, trained_on: Sequence[str]) -> Detector:
     """Add the checks to a detector that was just saved. Returns it as reopened."""
     probes = _probes_of(detector, trained_on)
-    write_json(folder / CHECKS, {"files": checksums(folder), "probes": probes and asdict(probes)})
+    if probes:
+        write_json(folder / PROBES, asdict(probes))
+    write_json(folder / CHECKS, {"files": checksums(folder), "probes": None})
     reopened = _restore(folder, detector.trust())
     require(
         probes is None or probes.match(reopened),
@@ -50,8 +52,10 @@ def load_detector(folder: Path, trust: Trust = ()) -> Detector:
     checks = check_files(folder)
     detector = _restore(folder, trust)
     if checks:
+        # 0.2.0 stored the probes among the checks.
+        probes = read_json(folder / PROBES) if (folder / PROBES).exists() else checks["probes"]
         require(
-            checks["probes"] is None or Probes(**checks["probes"]).match(detector),
+            probes is None or Probes(**probes).match(detector),
             f"The detector in {folder} no longer gives the scores that it gave when it was saved: "
             "its code, or a library, has changed since. Restore that version (result.json lists "
             "them), or run the experiment again with force=true.",

@@ -6,8 +6,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import logit
 
 from tasklab.context import Context, using
+from tasklab.data.task import HUMAN
 from tasklab.detectors import components
 from tasklab.detectors.base import Detector
 from tasklab.text.words import WORD
@@ -40,15 +42,48 @@ TEXTS = (
     "Thanks, see you on Tuesday.",
 )
 
-_SAMPLE, _OPENING, _FEWEST_TEXTS, _JUMBLE_WORDS = 500, 2000, 10, 120
-# Float32 arithmetic stays well within this share of a probability.
-_ROUNDING = 0.01
-# With a pretrained model, this share of the scores must. Rounding can tip a token into another
-# rank or bin, which moves the score of its text alone.
+# A detector that ships fitted flags none of those. It must be probed where it flags, too.
+_MACHINE_TEXTS = (
+    "Urban green spaces offer numerous benefits for both residents and the environment. First, "
+    "they improve air quality by absorbing pollutants and producing oxygen. Second, they provide "
+    "opportunities for physical activity, which helps reduce the risk of chronic diseases. "
+    "Additionally, parks foster a sense of community by bringing together people from diverse "
+    "backgrounds. However, it is important to ensure that these spaces are accessible to everyone. "
+    "In conclusion, by investing in green spaces, cities can create a healthier, more sustainable, "
+    "and more inclusive environment for future generations.",
+    "Effective time management is essential for achieving success in both personal and "
+    "professional life. One of the most important strategies is to set clear and realistic goals. "
+    "By breaking large tasks into smaller, more manageable steps, individuals can stay focused and "
+    "motivated. Furthermore, it is crucial to minimize distractions, such as social media and "
+    "email notifications. Taking regular breaks can also help prevent burnout and improve overall "
+    "well-being. Ultimately, developing these habits can lead to increased productivity, reduced "
+    "stress, and a better work-life balance.",
+    "In this paper, we propose a novel approach to predicting traffic flow using deep learning "
+    "techniques. Our method leverages both spatial and temporal information to capture complex "
+    "patterns in the data. We evaluate the proposed approach on several real-world datasets and "
+    "demonstrate that it significantly outperforms existing methods in terms of accuracy and "
+    "efficiency. Furthermore, we provide a comprehensive analysis of the factors that influence "
+    "its performance. Our findings provide valuable insights into the design of intelligent "
+    "transportation systems and highlight promising directions for future research.",
+    "Once upon a time, in a small village nestled between rolling hills, there lived a young girl "
+    "named Lily. She was known for her kind heart and her insatiable curiosity. One day, while "
+    "exploring the nearby forest, she stumbled upon a mysterious door hidden behind a curtain of "
+    "vines. With a mix of excitement and trepidation, she took a deep breath and stepped inside. "
+    "As she ventured deeper, she couldn't help but feel a sense of wonder. Little did she know "
+    "that this discovery would change her life forever, and teach her the true meaning of courage.",
+)
+
+_SAMPLE, _PREFIX_CHARACTERS, _FEWEST_TEXTS, _RANDOM_WORDS = 500, 2000, 10, 120
+# Float32 arithmetic moves log-odds by much less than this.
+_ROUNDING = 0.02
+# With a pretrained model, this share of the scores must agree. Rounding can tip a token into
+# another rank or bin, which moves the score of its text alone.
 _WITH_MODELS = 0.75
-# Where a model runs in bfloat16 or on other hardware, ranks flip and samples differ. Then only
-# this much change in the typical probability counts.
-_COARSE = 0.1
+# Where a model runs in bfloat16 or on other hardware, ranks flip and samples differ. Then the
+# typical text's log-odds may move by this much, and by this share of their size.
+_COARSE, _COARSE_SHARE = 0.5, 0.1
+# A median of fewer texts would follow the rounding of one.
+_FEWEST_ON_A_SIDE = 3
 
 
 @dataclass(frozen=True)
@@ -56,21 +91,31 @@ class Probes:
     own_texts: list[str]
     """Beside `TEXTS`, which a detector for another language or field might all score alike."""
     scores: list[float]
+    """The probabilities of all texts, end to end."""
     hardware: str
 
     @classmethod
     def of(cls, detector: Detector, trained_on: Sequence[str] = ()) -> "Probes":
-        texts = _jumbles(trained_on)
-        return cls(texts, _scores(detector, texts).tolist(), _hardware(detector))
+        texts = [*_MACHINE_TEXTS, *_random_texts(trained_on)]
+        return cls(texts, np.hstack(_probabilities(detector, texts)).tolist(), _hardware(detector))
 
     def match(self, detector: Detector) -> bool:
-        stored, found = np.array(self.scores), _scores(detector, self.own_texts)
-        if stored.shape != found.shape:
+        rows = _probabilities(detector, self.own_texts)
+        stored, now = _log_odds(np.array(self.scores)), _log_odds(np.hstack(rows))
+        if stored.shape != now.shape:
             return False
-        agreeing = np.isclose(found, stored, rtol=_ROUNDING, atol=1e-12).mean()
-        if agreeing >= (_WITH_MODELS if _has_models(detector) else 1):
+        changes = np.abs(now - stored)
+        if (changes <= _ROUNDING).mean() >= (_WITH_MODELS if _has_models(detector) else 1):
             return True
-        return self._is_coarse(detector) and bool(np.median(np.abs(found - stored)) <= _COARSE)
+        if not self._is_coarse(detector):
+            return False
+        ends = np.cumsum([len(row) for row in rows])[:-1]
+        by_text = np.split(changes - _COARSE_SHARE * np.abs(stored), ends)
+        excess = np.array([np.median(text) for text in by_text])
+        # A fault may move only the texts that are flagged, or only the others.
+        is_human = np.array([text[HUMAN] > 0 for text in np.split(stored, ends)])
+        sides = [side for side in (is_human, ~is_human) if side.sum() >= _FEWEST_ON_A_SIDE]
+        return all(np.median(excess[side]) <= _COARSE for side in sides)
 
     def _is_coarse(self, detector: Detector) -> bool:
         parts = detector.parts()
@@ -81,24 +126,30 @@ class Probes:
         return self.hardware != _hardware(detector) or not self.hardware.startswith("cpu")
 
 
+def _log_odds(probabilities: np.ndarray) -> np.ndarray:
+    # Near 1 a probability has few digits left. The other classes' small ones show a change there.
+    return np.asarray(logit(probabilities.clip(1e-12, 1 - 1e-4)))
+
+
 def _has_models(detector: Detector) -> bool:
     return any(hasattr(part, "on_tensor_cores") for part in detector.parts())
 
 
-def _jumbles(texts: Sequence[str]) -> list[str]:
+def _random_texts(texts: Sequence[str]) -> list[str]:
     """Two texts of the commonest words, at random. They show nothing of any one training text."""
     sample = texts[:: max(1, len(texts) // _SAMPLE)]
-    counts = Counter(word for text in sample for word in set(WORD.findall(text[:_OPENING])))
+    prefixes = (text[:_PREFIX_CHARACTERS] for text in sample)
+    counts = Counter(word for prefix in prefixes for word in set(WORD.findall(prefix)))
     common = sorted((-count, word) for word, count in counts.items() if count >= _FEWEST_TEXTS)
-    words, generator = [word for _, word in common[:_JUMBLE_WORDS]], random.Random(0)
-    return [" ".join(generator.choices(words, k=_JUMBLE_WORDS)) for _ in range(2) if words]
+    words, generator = [word for _, word in common[:_RANDOM_WORDS]], random.Random(0)
+    return [" ".join(generator.choices(words, k=_RANDOM_WORDS)) for _ in range(2) if words]
 
 
-def _scores(detector: Detector, own_texts: list[str]) -> np.ndarray:
+def _probabilities(detector: Detector, own_texts: list[str]) -> list[np.ndarray]:
     texts = [*TEXTS, *own_texts]
     spans = [[(0, len(text))] for text in texts] if detector.task.probed_by_span else None
     with using(tally=Context.tally, note=Context.note):
-        return np.hstack(list(detector.probabilities(texts, spans)))
+        return list(detector.probabilities(texts, spans))
 
 
 def _hardware(detector: Detector) -> str:
