@@ -1,7 +1,6 @@
 """Where a run works until its record is whole, and what it resumes from after a kill."""
 
 import os
-import re
 import shutil
 import uuid
 from collections.abc import Iterator
@@ -15,11 +14,6 @@ from tasklab.record.run import RESULT
 from tasklab.util.console import printable, say
 from tasklab.util.files import json_lines, read_json, write_text
 from tasklab.util.hashing import digest
-
-_RECORD_FILE = re.compile(
-    r"result\.json|config\.yaml|report\.html|trained_on\.(json|safetensors)|detector/.*"
-    r"|(predictions|truth)/(cv|dev|test)\.jsonl"
-)
 
 
 class Workspace:
@@ -110,11 +104,11 @@ class Workspace:
         shutil.rmtree(self._folder)
 
     def _set_aside_users_files(self) -> None:
-        """What someone has put into a record's folder outlives that record."""
-        kept = self.record.parents[1] / "kept" / f"{self.record.name}-{uuid.uuid4().hex[:6]}"
+        """A file that the new record does not replace is the user's, and outlives the old one."""
+        aside = self.record.parents[1] / "kept" / f"{self.record.name}-{uuid.uuid4().hex[:6]}"
         for file in sorted(self.record.rglob("*")):
-            name = file.relative_to(self.record).as_posix()
-            if file.is_file() and not _RECORD_FILE.fullmatch(name):
-                (kept / name).parent.mkdir(parents=True, exist_ok=True)
-                file.rename(kept / name)
-                say(printable(f"{name} is no part of the record, and is now in {kept}"))
+            name = file.relative_to(self.record)
+            if (file.is_symlink() or not file.is_dir()) and not (self.draft / name).exists():
+                (aside / name).parent.mkdir(parents=True, exist_ok=True)
+                file.rename(aside / name)
+                say(printable(f"{name} is no part of the record, and is now in {aside}"))

@@ -13,7 +13,7 @@ from tasklab.context import remember
 from tasklab.errors import UserError, first_line, require
 from tasklab.models.hub import Snapshot, fetch_model, model_files
 from tasklab.util.console import quiet_transformers
-from tasklab.util.files import read_json, write_json
+from tasklab.util.files import atomic, read_json, write_json
 from tasklab.util.settings import setting, whole
 
 # Otherwise, on a GPU, transformers fetches native code from the hub, which no record would show.
@@ -105,7 +105,8 @@ def _repack(source: Path, target: Path) -> None:
         weights = torch.load(source, "cpu", weights_only=True)
         # The copies untie weights that share their memory, which safetensors refuses.
         untied = {name: values.contiguous().clone() for name, values in weights.items()}
-        save_file(untied, target, {"format": "pt"})
+        with atomic(target) as draft:
+            save_file(untied, draft, {"format": "pt"})
 
 
 def kept(name: str, folder: Path, key: str) -> Snapshot:

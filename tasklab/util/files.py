@@ -5,33 +5,62 @@ import json
 import os
 import re
 import shutil
-import uuid
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
+from tasklab.util.hashing import text_key
+
 _LARGE_BYTES = 64 << 20
 
 
 @contextmanager
 def atomic(path: Path) -> Iterator[Path]:
-    """Yield a hidden neighbour of `path` to write, and rename it into place on success."""
+    """Yield a hidden neighbour of `path`, to make as a file or a folder. On success it is renamed.
+
+    Writers of one path take turns, so a neighbour that is already there was left by a killed one.
+    """
+    from filelock import FileLock
+
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{uuid.uuid4().hex}.partial")
+    partial = path.with_name(f".{text_key(path.name).hex()}.partial")
+    lock = partial.with_suffix(".lock")
     try:
-        yield partial
-        with partial.open("rb+") as written:
-            os.fsync(written.fileno())
-        partial.replace(path)
+        with FileLock(lock):
+            try:
+                _remove(partial)
+                yield partial
+                _replace(path, partial, lock)
+            finally:
+                _remove(partial)
+                with suppress(OSError):  # Windows removes it on release, and not before.
+                    lock.unlink()
     except OSError as error:
-        if error.filename in (None, str(partial)):
+        if error.filename in (None, str(partial), str(lock)):
             error.filename = str(path)
         raise
-    finally:
-        if partial.exists():
-            partial.unlink()
+
+
+def _replace(path: Path, partial: Path, ordinary_file: Path) -> None:
+    # safetensors makes files that only their owner can read, whatever the umask says.
+    for file in filter(Path.is_file, [partial, *partial.rglob("*")]):
+        with suppress(OSError):
+            shutil.copymode(ordinary_file, file)
+    if partial.is_dir():
+        shutil.rmtree(path, ignore_errors=True)
+    else:
+        with partial.open("rb+") as written:
+            os.fsync(written.fileno())
+    partial.replace(path)
+
+
+def _remove(path: Path) -> None:
+    if path.is_dir():
+        shutil.rmtree(path)
+    else:
+        path.unlink(missing_ok=True)
 
 
 def write_text(path: Path, text: str) -> None:
