@@ -1,10 +1,15 @@
-"""The on-disk cache: immutable files that appear by atomic rename.
+"""The on-disk cache: immutable entries that appear by atomic rename.
+
+`TextCache` holds an array for each text, `cached_arrays` holds arrays for a whole input, and
+`store_folder` holds what a sweep's jobs share. No entry holds a readable text.
 
 Locks only stop jobs from repeating each other's work. The operating system releases them when a
 job dies, so a killed job blocks no one.
 """
 
+import hashlib
 import os
+import shutil
 import tempfile
 import uuid
 import zlib
@@ -15,7 +20,7 @@ from dataclasses import dataclass
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar, cast
 
 import numpy as np
 from filelock import FileLock, Timeout
@@ -24,16 +29,21 @@ from safetensors.numpy import save_file
 
 from tasklab.context import current
 from tasklab.util.console import printable, progress, say
-from tasklab.util.edits import edits_digest
-from tasklab.util.files import atomic
-from tasklab.util.hashing import digest, split_keys, text_key
+from tasklab.util.edits import edits_digest, installation_digest
+from tasklab.util.files import atomic, read_json, write_json
+from tasklab.util.hashing import digest, keys_digest, split_keys, text_key
 
+Value = TypeVar("Value")
 Arrays = dict[str, np.ndarray]
 Encoder = Callable[[list[str]], Sequence[np.ndarray] | np.ndarray]
 
 # The most work that a kill can lose, and the unit in which concurrent jobs share it.
 SHARD_TEXTS = 512
-_CLAIMS = "claims"
+# Of all folders together.
+MOST_BYTES = 8 << 30
+_WORTH_A_TRIM = 1 << 20
+_CLAIMS, _CHECKSUMS, _JSON = "claims", ".checksums.json", "value.json"
+_NONCE_BYTES = 16
 
 
 @dataclass(frozen=True)
@@ -43,20 +53,22 @@ class Kind:
     sources: tuple[str, ...]
     """The files whose uncommitted edits may change those values."""
     libraries: tuple[str, ...] = ("transformers",)
+    is_text: bool = False
+    """Whether a value is the bytes of a text, such as a paraphrase. It is then encrypted."""
 
 
 _FROZEN_PASS = ("features/frozen_pass.py", "models/store.py", "models/onednn.py")
 _LM_PASS = ("models/lm/engine.py", "models/lm/masked.py", "models/store.py", "models/onednn.py")
 KINDS = {
-    "attacks": Kind(1, ("attacks/*.py", "models/lm/writer.py", "text/sentences.py")),
+    "attacks": Kind(2, ("attacks/*.py", "models/lm/writer.py", "text/sentences.py"), is_text=True),
     "classifier": Kind(1, _FROZEN_PASS),
     "duplicates": Kind(1, ("text/duplicates.py", "text/normalise.py", "text/look_alikes.py"), ()),
     "encoder": Kind(1, _FROZEN_PASS),
     "lm": Kind(2, _LM_PASS),
-    "refills": Kind(1, ("models/lm/refills.py",)),
+    "refills": Kind(2, ("models/lm/refills.py",), is_text=True),
     "sbert": Kind(1, ("features/sbert.py",), ("sentence-transformers", "transformers")),
     "states": Kind(1, _LM_PASS),
-    "transcripts": Kind(1, ("models/speech.py", "util/audio.py"), ("transformers", "av")),
+    "transcripts": Kind(2, ("models/speech.py", "util/audio.py"), ("transformers", "av"), True),
     "vectors": Kind(
         1,
         (
@@ -88,7 +100,7 @@ def _writable(key: Path) -> Path:
 
 @cache
 def _stand_in(cache_dir: Path) -> tempfile.TemporaryDirectory[str]:
-    say(f"The cache {printable(cache_dir)} is read-only, so new values are not kept.")
+    say(f"The cache {printable(cache_dir)} is read-only, so new values are not stored.")
     return tempfile.TemporaryDirectory(prefix="tasklab-cache-")
 
 
@@ -128,6 +140,86 @@ def _checksum(array: np.ndarray) -> str:
     return f"{zlib.crc32(array.reshape(-1).view(np.uint8).data):08x}"
 
 
+def load_folder(kind: str, identity: Any, read: Callable[[Path], Value]) -> Value | None:
+    """What `read` makes of a stored folder. None if that is absent or damaged."""
+    folder = _folder(kind, identity)
+    with suppress(OSError, ValueError):
+        if read_json(folder / _CHECKSUMS) == _checksums_in(folder):
+            with suppress(OSError):
+                os.utime(folder)
+            return read(folder)
+    return None
+
+
+def store_folder(kind: str, identity: Any, write: Callable[[Path], object]) -> None:
+    """`write` fills an empty folder. A full or read-only disk costs only the time saved."""
+    folder = _folder(kind, identity)
+    with suppress(OSError):
+        with atomic(folder) as draft:
+            draft.mkdir()
+            write(draft)
+            write_json(draft / _CHECKSUMS, _checksums_in(draft))
+        # Small folders add up too, so one in 256 of them also pays for the look.
+        if _size(folder) >= _WORTH_A_TRIM or folder.name.endswith("00"):
+            _trim(folder.parent)
+
+
+def remove_folder(kind: str, identity: Any) -> None:
+    shutil.rmtree(_folder(kind, identity), ignore_errors=True)
+
+
+def load_json(kind: str, identity: Any) -> Any:
+    return load_folder(kind, identity, lambda folder: read_json(folder / _JSON))
+
+
+def store_json(kind: str, identity: Any, value: Any) -> None:
+    store_folder(kind, identity, lambda folder: write_json(folder / _JSON, value))
+
+
+def cached_json(kind: str, identity: Any, make: Callable[[], Value]) -> Value:
+    if (value := load_json(kind, identity)) is None:
+        store_json(kind, identity, value := make())
+    return cast(Value, value)
+
+
+def _folder(kind: str, identity: Any) -> Path:
+    """Any code may bear on what it holds, so the whole installation stands in for a version."""
+    return current().cache_dir / "recent" / f"{kind}-{digest([identity, installation_digest()])}"
+
+
+def _checksums_in(folder: Path) -> dict[str, str]:
+    files = (file for file in folder.rglob("*") if file.is_file() and file.name != _CHECKSUMS)
+    return {f.relative_to(folder).as_posix(): _checksum(np.fromfile(f, np.uint8)) for f in files}
+
+
+def _size(folder: Path) -> int:
+    return sum(file.stat().st_size for file in folder.rglob("*"))
+
+
+def _trim(parent: Path) -> None:
+    """The folders that were used longest ago go first."""
+    total = 0
+    for folder in sorted(parent.iterdir(), key=lambda folder: -folder.stat().st_mtime_ns):
+        if (total := total + _size(folder)) > MOST_BYTES:
+            shutil.rmtree(folder, ignore_errors=True)
+
+
+def _encrypted(text: str, value: np.ndarray) -> np.ndarray:
+    """The key is the text that `value` was made from, so only those who have that can read it."""
+    nonce = _key_stream(text, value, _NONCE_BYTES)
+    return np.concatenate([nonce, value ^ _key_stream(text, nonce, len(value))])
+
+
+def _decrypted(text: str, stored: np.ndarray) -> np.ndarray:
+    nonce, value = np.split(stored, [_NONCE_BYTES])
+    return np.asarray(value ^ _key_stream(text, nonce, len(value)))
+
+
+def _key_stream(text: str, salt: np.ndarray, length: int) -> np.ndarray:
+    secret = hashlib.sha512(text.encode("utf-8", "surrogatepass")).digest()
+    return np.frombuffer(hashlib.shake_256(secret + salt.tobytes()).digest(length), np.uint8)
+
+
 class TextCache:
     """One array for each text. `identity` must cover all that decides the array but the text."""
 
@@ -143,6 +235,12 @@ class TextCache:
 
     def get(self, texts: Sequence[str], encode: Encoder) -> list[np.ndarray]:
         """The arrays of `texts`, as stored. `encode` gets only texts that no job has encoded."""
+        if not (self.kind in KINDS and KINDS[self.kind].is_text):
+            return self._get(texts, encode)
+        stored = self._get(texts, lambda new: list(map(_encrypted, new, encode(new))))
+        return list(map(_decrypted, texts, stored))
+
+    def _get(self, texts: Sequence[str], encode: Encoder) -> list[np.ndarray]:
         keys = [text_key(text) for text in texts]
         while True:
             self._find_new_shards()
@@ -227,7 +325,8 @@ class TextCache:
             "bounds": np.cumsum([0, *map(len, arrays)]),
             "values": np.concatenate(list(arrays)),
         }
-        _store(shard, path := self.folder / f"{uuid.uuid4().hex}.safetensors")
+        # Named by its texts, so that a rerun replaces the part of one that a killed job left.
+        _store(shard, path := self.folder / f"{keys_digest(keys)}.safetensors")
         self._index(path, keys)
 
     def _find_new_shards(self) -> None:

@@ -130,3 +130,17 @@ def test_damaged_entries_are_made_again(damage):
         entry.write_bytes(damage(entry.read_bytes()))
     assert fetch() == whole
     assert TextCache("t", 1).get(["a" * 99], None)[0].all()
+
+
+@pytest.mark.parametrize("kind", ["attacks", "refills", "transcripts"])
+def test_a_cached_text_can_be_read_only_with_the_text_that_it_was_made_from(kind):
+    texts = ["a private essay about my family", ""]
+
+    def reword(new):
+        return [np.frombuffer(text.upper().encode(), np.uint8) for text in new]
+
+    for encode in (reword, None):
+        arrays = TextCache(kind, 1).get(texts, encode)
+        assert [array.tobytes().decode() for array in arrays] == [text.upper() for text in texts]
+    (shard,) = Path("cache").rglob("*.safetensors")
+    assert b"PRIVATE" not in shard.read_bytes()

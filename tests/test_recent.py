@@ -10,7 +10,7 @@ import pytest
 from helpers import WORDS, make_rows, write_jsonl
 
 import tasklab
-from tasklab import recent
+from tasklab import cache
 from tasklab.benchmarks.files import Files
 from tasklab.data.loading import load_corpus
 from tasklab.data.rows import column
@@ -70,13 +70,12 @@ def test_after_a_change_a_warm_cache_gives_what_a_cold_one_does(change, files):
     assert warm != before
 
 
-def test_another_head_parses_fits_and_measures_nothing_again(files, monkeypatch):
+def test_another_head_fits_and_measures_nothing_again(files, monkeypatch):
     trained = [*files, *GLOVE, "glove.source=trained", "glove.dim=4", "glove.max_tokens=500"]
     cold = tasklab.run([*trained, "head.c=2", "cache_dir=cold", "results_dir=cold"])
     assert any("sample of 500" in note for note in cold.record.notes)
     tasklab.run(trained)
     for owner, name in (
-        (Files, "load_sample"),
         (Glove, "fit"),
         (Tfidf, "fit"),
         (shortcuts, "guess"),
@@ -102,6 +101,14 @@ assert not {{"torch", "sklearn", "datasets"}} & sys.modules.keys()"""
     assert tasklab.run(overrides).path != first.path
 
 
+def test_features_in_another_order_are_another_run(files):
+    runs = [
+        tasklab.run([*files, f"features=[{order}]", "head=svm", "cv=none"])
+        for order in ("tfidf,stylometry", "stylometry,tfidf")
+    ]
+    assert [run.record.detector.features[0].name for run in runs] == ["tfidf", "stylometry"]
+
+
 def test_a_classical_run_imports_no_torch(files):
     script = f"""import sys, tasklab
 tasklab.run({[*files, "+experiment=tfidf_svm"]!r})
@@ -119,23 +126,22 @@ def test_labels_in_a_second_file_count_as_input():
 
 
 def test_damage_or_other_code_makes_an_entry_unknown(monkeypatch):
-    assert recent.kept_json("t", 1, lambda: [1]) == recent.kept_json("t", 1, lambda: [2]) == [1]
+    assert cache.cached_json("t", 1, lambda: [1]) == cache.cached_json("t", 1, lambda: [2]) == [1]
     (file,) = Path("cache").rglob("value.json")
-    assert file.parent.stat().st_mode & 0o077 == 0
     file.write_text("[7]")
-    assert recent.kept_json("t", 1, lambda: [3]) == recent.kept_json("t", 1, lambda: [4]) == [3]
-    monkeypatch.setattr(recent, "installation_digest", lambda: "upgraded")
-    assert recent.kept_json("t", 1, lambda: [5]) == [5]
+    assert cache.cached_json("t", 1, lambda: [3]) == cache.cached_json("t", 1, lambda: [4]) == [3]
+    monkeypatch.setattr(cache, "installation_digest", lambda: "upgraded")
+    assert cache.cached_json("t", 1, lambda: [5]) == [5]
 
 
 def test_the_entries_used_longest_ago_make_room(monkeypatch):
-    monkeypatch.setattr(recent, "MOST_BYTES", 7 << 20)
+    monkeypatch.setattr(cache, "MOST_BYTES", 7 << 20)
     for name in "abc":
-        recent.keep(name, 0, lambda folder: (folder / "values").write_bytes(bytes(2 << 20)))
+        cache.store_folder(name, 0, lambda folder: (folder / "values").write_bytes(bytes(2 << 20)))
     for age, entry in enumerate(sorted(Path("cache/recent").iterdir())):
         os.utime(entry, (age, age))
-    assert recent.recall("a", 0, bool)
-    recent.keep("d", 0, lambda folder: (folder / "values").write_bytes(bytes(2 << 20)))
+    assert cache.load_folder("a", 0, bool)
+    cache.store_folder("d", 0, lambda folder: (folder / "values").write_bytes(bytes(2 << 20)))
     assert sorted(entry.name[0] for entry in Path("cache/recent").iterdir()) == list("acd")
 
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from omegaconf import DictConfig, OmegaConf
 
-from tasklab import recent
+from tasklab.cache import load_json, store_json
 from tasklab.context import default_cache_dir, using
 from tasklab.data.loading import content_of
 from tasklab.errors import disk_errors
@@ -21,7 +21,7 @@ from tasklab.record.run import RESULT, Run
 from tasklab.reports.summary import setup_text
 from tasklab.util.console import say
 from tasklab.util.downloads import data_dir
-from tasklab.util.files import checksums, file_digest, read_json, write_json
+from tasklab.util.files import checksums, file_digest
 
 # These say where a run goes and what it is called, and name no file that it reads.
 _NO_INPUTS = ("wandb", "results_dir", "cache_dir", "name")
@@ -38,7 +38,7 @@ def run_config(
         cache_dir = Path(config["cache_dir"] or default_cache_dir()).expanduser()
         with using(cache_dir=cache_dir):
             inputs = [content_of(built_in_source(config["dataset"])), _inputs(config, config_dir)]
-            name = recent.recall("done", _identity(inputs), lambda at: read_json(at / "name.json"))
+            name = load_json("done", _identity(inputs))
     if inputs and name and not is_agents_run():
         folder = Path(str(config["results_dir"]), "runs", name).expanduser()
         if (folder / RESULT).exists():
@@ -55,10 +55,7 @@ def run_config(
     if inputs and inputs[0] and not plan.force and plan.is_built_in():
         with using(cache_dir=cache_dir), suppress(OSError):
             if inputs == [content_of(plan.source), _inputs(config, config_dir)]:
-                name = run.path.name
-                recent.keep(
-                    "done", _identity(inputs), lambda at: write_json(at / "name.json", name)
-                )
+                store_json("done", _identity(inputs), run.path.name)
     return run
 
 
@@ -70,14 +67,15 @@ def _identity(inputs: Any) -> Any:
 
 def _inputs(config: Mapping[str, Any], config_dir: Path | None) -> list[Any]:
     """The config and its members', and the content of every file or folder that they name."""
-    found: list[Any] = [{key: value for key, value in config.items() if key != "name"}]
+    # As pairs, since a digest ignores the order of keys, and that is the order of the features.
+    inputs: list[Any] = [(key, value) for key, value in config.items() if key != "name"]
     nodes = [node for key, node in config.items() if key not in (*_NO_INPUTS, "dataset")]
     for path in filter(os.path.exists, map(os.path.expanduser, _strings(nodes))):
-        found.append(checksums(Path(path)) if os.path.isdir(path) else file_digest(Path(path)))
+        inputs.append(checksums(Path(path)) if os.path.isdir(path) else file_digest(Path(path)))
     for member in member_configs(config, config_dir) if "ensemble" in config else ():
         own: Any = OmegaConf.to_container(member, resolve=True)
-        found.append(_inputs(own, config_dir))
-    return found
+        inputs.append(_inputs(own, config_dir))
+    return inputs
 
 
 def _strings(node: Any) -> Iterator[str]:
