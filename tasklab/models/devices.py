@@ -4,6 +4,7 @@ import ctypes
 import platform
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from typing import Any
 
 import torch
@@ -27,6 +28,7 @@ def devices() -> list[torch.device]:
     choice("auto", "cpu", "gpu", "cuda", "mps").check("trainer.accelerator", accelerator)
     if accelerator in ("auto", "gpu", "cuda"):
         if gpus := visible_gpus():
+            _turn_off_cudnn_attention()
             if not isinstance(asked, list):
                 return gpus[: asked if isinstance(asked, int) and asked > 0 else None]
             for index in asked:
@@ -38,6 +40,12 @@ def devices() -> list[torch.device]:
     if accelerator in ("auto", "cpu"):
         return [torch.device("cpu")]
     raise UserError(f"trainer.accelerator is {accelerator}, but torch sees no such device.")
+
+
+@cache
+def _turn_off_cudnn_attention() -> None:
+    """It plans anew for each shape of batch, and can corrupt generated text (pytorch#193893)."""
+    torch.backends.cuda.enable_cudnn_sdp(False)
 
 
 def device() -> torch.device:

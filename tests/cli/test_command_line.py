@@ -178,3 +178,10 @@ def test_every_package_is_listed_for_the_wheel():
     markers = [*ROOT.glob("tasklab/**/__init__.py"), *ROOT.glob("hydra_plugins/*/__init__.py")]
     found = {".".join(marker.parent.relative_to(ROOT).parts) for marker in markers}
     assert set(listed) == found | {"tasklab.conf"}
+
+
+def test_download_fetches_a_model_only_for_an_experiment_that_is_named(cli):
+    write_track("subtask_a")
+    data = ["download", "subtask_a", "dataset.dir=semeval"]
+    assert "Ready" in cli(*data)
+    assert "cannot get the model" in cli(*data, "sbert.model=lab/absent", fails=True)

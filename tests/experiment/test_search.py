@@ -2,8 +2,11 @@ import shlex
 import shutil
 from pathlib import Path
 
+import optuna
 import pytest
-from helpers import OWN_PARTS, finish, make_rows, records, start, wait_until, write_jsonl
+import yaml
+from helpers import OWN_PARTS, ROOT, finish, make_rows, records, start, wait_until, write_jsonl
+from hydra.utils import instantiate
 
 import tasklab
 from tasklab.experiment.sweeps.pruning import Bars
@@ -99,6 +102,13 @@ def test_a_study_can_live_in_a_database(sampler, search):
     search(*keys, "hydra.sweeper.n_trials=2", "hydra.sweeper.direction=maximize")
     assert search(*keys, "hydra.sweeper.n_trials=3").count("Run: ") == 2
     assert "other data, settings" in search(*keys, "seed=1", fails=True)
+
+
+def test_nsgaii_breeds_within_the_trials_of_the_smallest_search():
+    sampler = yaml.safe_load((ROOT / "conf/hydra/sweeper/sampler/nsgaii.yaml").read_text())
+    study = optuna.create_study(sampler=instantiate({k: v for k, v in sampler.items() if v}))
+    study.optimize(lambda trial: trial.suggest_float("x", 0, 1), n_trials=12)
+    assert study.sampler.get_trial_generation(study, study.trials[-1]) >= 2
 
 
 @pytest.mark.slow

@@ -85,7 +85,8 @@ def test_folds_run_as_jobs_and_a_requeued_one_changes_nothing(files, cli):
     submitter = start(*experiment, *split)
     job = job_held_at(gate)
     scripts = Path("results/sweeps").glob("*/slurm/*_submission.sh")
-    assert all("--signal=USR2@120" in script.read_text() for script in scripts)
+    for script in scripts:
+        assert {"--signal=USR2@120", "--requeue"} <= set(script.read_text().split())
     # The signal that the script asks Slurm to send before the limit, without the wait.
     subprocess.run(["scancel", "--signal=USR2", job], check=True)
 
@@ -123,3 +124,18 @@ def test_a_refusal_by_slurm_is_one_line(files):
     assert code == 1
     assert "gpus_per_node" in output
     assert "Traceback" not in output
+
+
+def test_jobs_that_slurm_accepted_are_cancelled_when_it_refuses_others(files, cli):
+    # This sbatch accepts the array of the jobs that use a GPU, and refuses the next.
+    Path("bin").mkdir()
+    Path("bin/sbatch").write_text(
+        f'#!/bin/sh\nmkdir first || exit 1\nexec {shutil.which("sbatch")} --hold "$@"\n'
+    )
+    Path("bin/sbatch").chmod(0o755)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PATH", str(Path("bin").absolute()), prepend=os.pathsep)
+        error = cli("-m", *files, "+experiment=glove,tfidf_nb", *LAUNCHER, fails=True)
+    assert "refused" in error
+    assert Path("first").exists()
+    assert not subprocess.check_output(["squeue", "--noheader", "--states=PD"])

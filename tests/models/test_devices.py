@@ -54,6 +54,14 @@ def test_a_granted_gpu_that_torch_cannot_see_is_refused(files, tiny, monkeypatch
     assert tasklab.run([*files, "+experiment=tfidf_svm"]).metrics
 
 
+def test_cudnn_attention_is_off_once_a_gpu_is_chosen(monkeypatch):
+    monkeypatch.setattr(devices, "visible_gpus", lambda: [torch.device("cuda", 0)])
+    devices._turn_off_cudnn_attention.cache_clear()
+    torch.backends.cuda.enable_cudnn_sdp(True)
+    devices.devices()
+    assert not torch.backends.cuda.cudnn_sdp_enabled()
+
+
 def test_a_batch_that_runs_out_of_memory_is_halved():
     sizes = []
 

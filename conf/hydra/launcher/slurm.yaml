@@ -10,4 +10,6 @@ mem_gb: 32
 timeout_min: 240
 max_num_timeout: 20
 stderr_to_stdout: true
+additional_parameters:
+  requeue: true  # some clusters requeue only the jobs that ask for it
 split_folds: false  # true gives each fold, and the refit, a job of its own

@@ -2,6 +2,7 @@
 
 import copy
 import shutil
+import subprocess
 from dataclasses import dataclass, fields
 from functools import partial
 from typing import Any
@@ -44,19 +45,22 @@ def submit(launcher: Any, numbered: dict[int, list[str]]) -> dict[int, Any]:
         "hydra/launcher=slurm needs Slurm's `sbatch`, which is not on PATH. Submit from a login "
         "node, or use hydra/launcher=joblib on one machine.",
     )
-    preview, submitted = Preview(launcher), dict[int, Any]()
+    preview, last, queued = Preview(launcher), dict[int, Any](), list[Any]()
     jobs = [_job(launcher, preview, *pair) for pair in numbered.items()]
     try:
         # An array's tasks all get the same resources.
         for uses_gpu in (True, False):
-            submitted |= _submit_array(launcher, [job for job in jobs if job.uses_gpu == uses_gpu])
+            last |= _submit_array(launcher, [j for j in jobs if j.uses_gpu == uses_gpu], queued)
     except FailedJobError as error:
+        if queued:
+            subprocess.run(["scancel", *(job.job_id for job in queued)], check=False)
+            say(f"Cancelled Slurm jobs {', '.join(job.job_id for job in queued)}.")
         raise UserError(
             f"Slurm refused the jobs ({first_line(error)}). Check hydra.launcher.partition, "
             "account, qos, mem_gb and gpus_per_node (null asks for no GPU). A configuration that "
             "uses no GPU asks for none, unless you set gres."
         ) from error
-    return dict(sorted(submitted.items()))
+    return dict(sorted(last.items()))
 
 
 def _job(launcher: Any, preview: Preview, number: int, overrides: list[str]) -> _Job:
@@ -72,12 +76,14 @@ def _job(launcher: Any, preview: Preview, number: int, overrides: list[str]) -> 
         return _Job(number, overrides, uses_gpu=not is_wrong)
 
 
-def _submit_array(launcher: Any, jobs: list[_Job]) -> dict[int, Any]:
+def _submit_array(launcher: Any, jobs: list[_Job], queued: list[Any]) -> dict[int, Any]:
+    """Each job's last Slurm job. All that Slurm accepts are added to `queued`."""
     if not jobs:
         return {}
     executor = _executor(launcher, jobs[0].uses_gpu)
     with executor.batch():
         tasks = [[job.submit(executor, launcher, s) for s in job.stages or [None]] for job in jobs]
+    queued += [task for own_tasks in tasks for task in own_tasks]
     last = {}
     for job, own_tasks in zip(jobs, tasks, strict=True):
         last[job.number] = own_tasks[0]
@@ -88,6 +94,7 @@ def _submit_array(launcher: Any, jobs: list[_Job]) -> dict[int, Any]:
             )
             executor.update_parameters(slurm_dependency=f"afterany:{':'.join(ids)}")
             last[job.number] = job.submit(executor, launcher)
+            queued.append(last[job.number])
     return last
 
 

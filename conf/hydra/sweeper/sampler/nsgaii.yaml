@@ -1,6 +1,6 @@
 _target_: optuna.samplers.NSGAIISampler
 seed: 0
-population_size: 50
+population_size: 4  # a search has few trials, and the first generation is random
 mutation_prob: null
 crossover_prob: null
 swapping_prob: null
