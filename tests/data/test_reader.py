@@ -219,13 +219,6 @@ GOOD = '{"id": 1, "text": "a", "label": 0}\n'
         ("f.csv", "id,text,label\n1,a,0\n2,b,1\nTotal,,1\n", "line 4: this looks like a total"),
         ("f.tsv", 'text\tlabel\n"a\t0\nb"\t1\n', "line 2: the quotes do not pair up"),
         ("f.csv", "essay,author\na,b\n", "no header row"),
-        (
-            "f.csv",
-            "text\n\u043f\u0440\u0438\u0432\u0435\u0442\n".encode("cp1251"),
-            "another encoding",
-        ),
-        ("f.csv", "text\ncaf\u00e9\n".encode() + "caf\u00e9\n".encode("cp1252"), "mixes two"),
-        ("f.csv", "text\nabc\n".encode("utf-16-le"), "byte-order mark"),
         ("f.csv.gz", gzip.compress(b"text\na\n", mtime=0)[:-6], "not a whole gzip file"),
         ("f.xlsx", "text\na\n", "not an xlsx workbook"),
         ("f.xlsx", workbook([["text"], ["a" * 32_767]]), "A2: the text was cut at Excel's limit"),

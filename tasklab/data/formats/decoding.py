@@ -1,66 +1,79 @@
-"""Bytes into text, and the limits on how much of either is read."""
+"""Files into bytes and bytes into text, and the limits on how much of either is read."""
 
-import codecs
 import gzip
 import io
 import re
 import zlib
 from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
+from typing import IO, Any
 
 import chardet
 
-from tasklab.errors import UserError, require
+from tasklab.errors import UserError
+from tasklab.util.console import printable, say
 
 MAX_TEXT_CHARACTERS = 2_000_000
 # Room for the longest text with every character as a JSON escape, twice for a pair.
 MAX_LINE_CHARACTERS = 50_000_000
 MAX_FILE_BYTES = 2 << 30
-
-# Which other code page a file is in can only be guessed, so such a file is refused.
-_READ = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252")
-_RIVALS = (
-    *("cp1250", "cp1251", "cp1253", "cp1254", "cp1255", "cp1256", "cp1257", "cp1258", "cp874"),
-    *("cp932", "cp949", "gb18030", "big5", "koi8-r", "mac-roman", "utf-16-le", "utf-16-be"),
+LONG_LINE = (
+    f"the line is longer than the limit of {MAX_LINE_CHARACTERS:,} characters. Put each row on a "
+    "line of its own."
 )
+
+_SAMPLE_BYTES = 16 << 20
 _SURROGATE = re.compile("[\ud800-\udfff]")
-_LINE = re.compile(r"[^\r\n]+(?:\r\n|\r|\n)?|\r\n|\r|\n")
 
 
-def read_bytes(path: Path, limit: int = MAX_FILE_BYTES) -> bytes:
+@contextmanager
+def opened(path: Path) -> Iterator[IO[bytes]]:
     """Unzipped, if the name ends in .gz."""
-    size = f"{limit >> 30} GiB" if limit >> 30 else f"{limit >> 20} MiB"
-    too_large = f"{path} is larger than the limit of {size}. Split it, or use a sample."
+    opener: Any = gzip.open if path.suffix.casefold() == ".gz" else open
     try:
-        require(path.stat().st_size <= limit, too_large)
-        if path.suffix.casefold() != ".gz":
-            return path.read_bytes()
-        content = io.BytesIO()
-        with gzip.open(path) as file:
-            while block := file.read(1 << 24):
-                content.write(block)
-                require(content.tell() <= limit, too_large)
-        return content.getvalue()
+        with opener(path, "rb") as file:
+            yield file
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
         raise UserError(f"{path} is not a whole gzip file ({error}). Copy it again.") from error
     except OSError as error:
         raise UserError(f"{path} cannot be read ({error.strerror}).") from error
 
 
-def decode(content: bytes, name: str) -> str:
-    found = chardet.detect(content, max_bytes=MAX_FILE_BYTES, include_encodings=_READ + _RIVALS)
-    encoding = codecs.lookup(found["encoding"] or "utf-8").name
-    problem = (
-        f"{name} does not look like UTF-8, UTF-16 with a byte-order mark or Windows-1252: it is in "
-        "another encoding, mixes two, or is cut off. Save it again as UTF-8."
-    )
+@contextmanager
+def as_text(file: Any, name: str) -> Iterator[IO[str]]:
+    """With its line endings as they are."""
+    buffered = io.BufferedReader(file, _SAMPLE_BYTES)
+    sample = buffered.peek()
+    # A long file's sample ends with a line, since half of a character would look like a code page.
+    size = len(sample) == _SAMPLE_BYTES and sample.rfind(b"\n") + 1
+    era = chardet.EncodingEra.MODERN_WEB
+    encoding = chardet.detect(sample, max_bytes=size or _SAMPLE_BYTES, encoding_era=era)["encoding"]
+    # A sample without a special character says nothing of the rest.
+    encoding = "utf-8" if encoding is None or encoding == "ascii" else encoding
+    if not encoding.casefold().startswith("utf"):
+        say_once(f"{name} is not in UTF-8, so it is read as {encoding}.")
+    del sample
     try:
-        text = content.decode(encoding)
-    except UnicodeDecodeError as error:
-        raise UserError(problem) from error
-    # Code pages share many letters, and then it does not matter which was meant.
-    require(encoding in _READ or text == content.decode("cp1252", "replace"), problem)
-    return text
+        with io.TextIOWrapper(buffered, encoding, newline="") as text:
+            yield text
+    except UnicodeError as error:
+        raise UserError(
+            f"{name} cannot be read as {encoding}: it is in another encoding, mixes two, or is cut "
+            "off. Save it again as UTF-8."
+        ) from error
+
+
+def decode(content: bytes, name: str) -> str:
+    with as_text(io.BytesIO(content), name) as text:
+        return text.read()
+
+
+@cache
+def say_once(remark: str) -> None:
+    """One command may go through a file several times."""
+    say(printable(remark))
 
 
 def check_text(text: str, where: str) -> None:
@@ -74,14 +87,3 @@ def check_text(text: str, where: str) -> None:
             f"{where}: the text holds half of a character ({half.group()!a}), as when an emoji "
             "is cut in two. Remove it."
         )
-
-
-def lines_of(text: str, name: str) -> Iterator[str]:
-    """Lines with their endings. `str.splitlines` would also break at U+2028 inside a text."""
-    for number, line in enumerate(_LINE.finditer(text), 1):
-        if line.end() - line.start() > MAX_LINE_CHARACTERS:
-            raise UserError(
-                f"{name}, line {number}: the line is longer than the limit of "
-                f"{MAX_LINE_CHARACTERS:,} characters. Put each row on a line of its own."
-            )
-        yield line.group()

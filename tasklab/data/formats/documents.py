@@ -2,11 +2,12 @@
 
 import io
 import logging
+import os
 import zipfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from tasklab.data.formats.decoding import MAX_TEXT_CHARACTERS, check_text, decode, read_bytes
+from tasklab.data.formats.decoding import MAX_TEXT_CHARACTERS, check_text, decode, opened
 from tasklab.data.formats.records import suffix_of
 from tasklab.errors import UserError, first_line, require
 from tasklab.util.console import printable, say
@@ -23,21 +24,32 @@ _WORD_MARKS = {"p": "\n\n", "br": "\n", "cr": "\n", "tab": "\t", "noBreakHyphen"
 LITTER = (".", "__MACOSX", "~$")
 
 
+def files_in(folder: Path, above: tuple[Path, ...] = ()) -> Iterator[Path]:
+    """At any depth, in the order of their names. A link is followed unless it leads back up."""
+    real = folder.resolve()
+    if any(outer.is_relative_to(real) for outer in above):
+        return
+    for path in sorted(folder.iterdir()):
+        if not path.name.startswith(LITTER):
+            yield from files_in(path, (*above, real)) if os.path.isdir(path) else [path]
+
+
 def documents_in(folder: Path) -> tuple[list[Path], list[Path]]:
     """The documents at any depth, and the other files."""
     documents: list[Path] = []
     others: list[Path] = []
-    for path in sorted(folder.rglob("*")):
-        parts = path.relative_to(folder).parts
-        if not path.is_dir() and not any(part.startswith(LITTER) for part in parts):
-            is_document = suffix_of(path.name) in READERS and path.stem.casefold() != "readme"
-            (documents if is_document else others).append(path)
+    for path in files_in(folder):
+        is_document = suffix_of(path.name) in READERS and path.stem.casefold() != "readme"
+        (documents if is_document else others).append(path)
     return documents, others
 
 
 def read_document(path: Path) -> str:
     name = str(path)
-    text = READERS[suffix_of(name)](read_bytes(path, MAX_DOCUMENT_BYTES), name)
+    with opened(path) as file:
+        content = file.read(MAX_DOCUMENT_BYTES + 1)
+    require(len(content) <= MAX_DOCUMENT_BYTES, _too_large(name))
+    text = READERS[suffix_of(name)](content, name)
     check_text(text, name)
     return text
 

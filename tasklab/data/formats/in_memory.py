@@ -6,7 +6,13 @@ import os
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence, Set
 from typing import Any
 
-from tasklab.data.formats.records import Record, column_name, named_record
+from tasklab.data.formats.records import (
+    Record,
+    column_name,
+    named_record,
+    require_path,
+    with_class_names,
+)
 from tasklab.data.names import as_name
 from tasklab.errors import require
 
@@ -19,6 +25,7 @@ class InMemory(str):
     @classmethod
     def or_path(cls, data: Any, name: str) -> str:
         if isinstance(data, str | os.PathLike):
+            require_path(os.fspath(data))
             return os.fspath(data)
         import pandas as pd
 
@@ -26,6 +33,9 @@ class InMemory(str):
             isinstance(data, Iterable) and not isinstance(data, Mapping | Set),
             f"{name} must be a path, a list of texts or of rows, a Series or a DataFrame.",
         )
+        # Told by its module, since importing `datasets` takes seconds.
+        if type(data).__module__.startswith("datasets.") and getattr(data, "features", None):
+            data = with_class_names(data.with_format(None), data.features.to_dict())
         if isinstance(data, pd.Series):
             data = data.to_frame("text")
         elif not isinstance(data, pd.DataFrame):
@@ -37,14 +47,11 @@ class InMemory(str):
 
     def records(self, headers: Collection[str]) -> Iterator[Record]:
         cells = self.frame.astype(object).where(self.frame.notna(), None)
-        ids = [] if self._id_column() is not None else self._own_ids()
+        if self._id_column() is None:
+            cells = cells.assign(id=self._own_ids())
         for number, values in enumerate(cells.itertuples(index=False, name=None)):
             plain = (value.tolist() if hasattr(value, "tolist") else value for value in values)
-            pairs = [
-                *zip(self.frame.columns, plain, strict=True),
-                *([("id", ids[number])] if ids else []),
-            ]
-            yield named_record(pairs, f"{self}, row {number}", headers)
+            yield named_record(cells.columns, plain, f"{self}, row {number}", headers)
 
     def index_of(self, ids: Sequence[int | str]) -> Any:
         """The frame's index at these rows. None where its rows were pairs of texts."""

@@ -1,15 +1,15 @@
 """CSV, TSV and xlsx: rows of cells under a header, which may have a title above it."""
 
 import csv
-import io
 import re
 import zipfile
 from collections.abc import Collection, Iterator, Sequence
-from itertools import chain, islice
-from typing import Any
+from itertools import chain, islice, repeat
+from typing import IO, Any
 
-from tasklab.data.formats.decoding import MAX_LINE_CHARACTERS, decode, lines_of
+from tasklab.data.formats.decoding import LONG_LINE, MAX_LINE_CHARACTERS, as_text, say_once
 from tasklab.data.formats.records import BrokenCell, Record, column_name, named_record, suffix_of
+from tasklab.data.formats.writing import unguarded
 from tasklab.errors import UserError, require
 
 Cells = tuple[int, Sequence[Any]]
@@ -19,40 +19,51 @@ _TOTAL = re.compile(r"((grand_|sub)?totals?|sum|average|count):?")
 _EXCEL_CELL_CHARACTERS = 32_767
 
 
-def read_delimited(content: bytes, name: str, headers: Collection[str]) -> Iterator[Record]:
-    text = decode(content, name)
-    csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_CHARACTERS))
-    opening = list(islice(lines_of(text, name), _HEADER_SEARCH_ROWS))
+def read_delimited(file: IO[bytes], name: str, headers: Collection[str]) -> Iterator[Record]:
+    with as_text(file, name) as text:
+        rows = _delimited_cells(_lines(text, name), name, headers)
+        for where, fields in _table(rows, f"{name}, line", name, headers):
+            yield where, unguarded(fields)
 
+
+def _lines(text: IO[str], name: str) -> Iterator[str]:
+    number = 0
+    while line := text.readline(MAX_LINE_CHARACTERS + 1):
+        number += 1
+        if len(line) > MAX_LINE_CHARACTERS:
+            raise UserError(f"{name}, line {number}: {LONG_LINE}")
+        yield line
+
+
+def _delimited_cells(lines: Iterator[str], name: str, headers: Collection[str]) -> Iterator[Cells]:
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_CHARACTERS))
+    opening = list(islice(lines, _HEADER_SEARCH_ROWS))
     # The header decides the delimiter. Statistics on the body would be misled by prose.
     candidates = [
         (delimiter, next(csv.reader([line[:10_000]], delimiter=delimiter), []))
-        for delimiter in ("\t,;|" if suffix_of(name) == ".tsv" else ",;\t|")
+        for delimiter in ("\t,;|" if suffix_of(name) in (".tsv", ".txt") else ",;\t|")
         for line in opening or [""]
     ]
     delimiter, header = max(candidates, key=lambda pair: (_known(pair[1], headers), len(pair[1])))
     # Where the header is typed as `id, text`, that space belongs to the delimiter, not to a text.
     is_spaced = len(header) > 1 and all(cell.startswith(" ") for cell in header[1:])
     reader = csv.reader(
-        lines_of(text, name), delimiter=delimiter, skipinitialspace=is_spaced, strict=True
+        chain(opening, lines), delimiter=delimiter, skipinitialspace=is_spaced, strict=True
     )
-
-    def numbered() -> Iterator[Cells]:
-        line = 1
-        try:
-            for cells in reader:
-                if delimiter == "\t" and _swallows_rows(cells, len(header)):
-                    raise csv.Error("one quoted text spans what look like several rows")
-                # With one column, a quoted empty text is all that tells a row from a blank line.
-                yield line, [_EmptyText()] if cells == [""] and len(header) == 1 else cells
-                line = reader.line_num + 1
-        except csv.Error as error:
-            raise UserError(
-                f"{name}, line {line}: the quotes do not pair up ({error}). Put the whole text in "
-                'double quotes, and double each " inside it.'
-            ) from error
-
-    yield from _table(numbered(), f"{name}, line", name, headers)
+    line = 1
+    try:
+        for cells in reader:
+            spans_lines = reader.line_num > line
+            if delimiter == "\t" and spans_lines and _swallows_rows(cells, len(header)):
+                raise csv.Error("one quoted text spans what look like several rows")
+            # With one column, a quoted empty text is all that tells a row from a blank line.
+            yield line, [_EmptyText()] if cells == [""] and len(header) == 1 else cells
+            line = reader.line_num + 1
+    except csv.Error as error:
+        raise UserError(
+            f"{name}, line {line}: the quotes do not pair up ({error}). Put the whole text in "
+            'double quotes, and double each " inside it.'
+        ) from error
 
 
 def _swallows_rows(cells: list[str], width: int) -> bool:
@@ -67,6 +78,11 @@ class _EmptyText(str):
 
 def _is_blank(cell: object) -> bool:
     return cell is None or (type(cell) is str and not cell.strip())
+
+
+def _is_named(cell: object, name: str) -> bool:
+    # Only the start, since this is asked of every row and the cell may be a long text.
+    return column_name(str(cell)[: len(name) + 50]) == name
 
 
 def _known(cells: Sequence[Any], headers: Collection[str]) -> int:
@@ -89,53 +105,65 @@ def _table(
     )
     names = ["" if _is_blank(cell) else column_name(cell) for cell in header]
     width = max(position for position, column in enumerate(names) if column) + 1
+    columns = tuple(names[:width])
     last: Cells | None = None
     for last in chain(opening[top + 1 :], filled):
         number, cells = last
         where = f"{place} {number}"
-        require(
-            all(map(_is_blank, cells[width:])),
-            f"{where}: there are more values than the header's {width} columns. Put a text that "
-            "holds the delimiter in double quotes, or name the extra column.",
-        )
-        repeats_header = width > 1 and [column_name(c) for c in cells[:width]] == names[:width]
+        if not all(map(_is_blank, cells[width:])):
+            raise UserError(
+                f"{where}: there are more values than the header's {width} columns. Put a text "
+                "that holds the delimiter in double quotes, or name the extra column."
+            )
+        repeats_header = len(cells) >= width > 1 and all(map(_is_named, cells, columns))
         if not repeats_header:
-            values = chain(cells, [None] * width)
-            yield named_record(zip(names[:width], values, strict=False), where, headers)
+            yield named_record(columns, chain(cells, repeat(None)), where, headers)
     if last and _TOTAL.fullmatch(column_name(next(c for c in last[1] if not _is_blank(c)))):
         raise UserError(f"{place} {last[0]}: this looks like a total and not a row. Remove it.")
 
 
-def read_workbook(content: bytes, name: str, headers: Collection[str]) -> Iterator[Record]:
+def read_workbook(file: IO[bytes], name: str, headers: Collection[str]) -> Iterator[Record]:
     import openpyxl
 
     try:
-        values, formulas = (
-            openpyxl.load_workbook(io.BytesIO(content), read_only=True, data_only=computed)
-            for computed in (True, False)
-        )
-    except (zipfile.BadZipFile, KeyError, OSError) as error:
+        # One reading shows the formulas and the merged cells, and the other the formulas' values.
+        typed = openpyxl.load_workbook(file)
+        values = openpyxl.load_workbook(file, read_only=True, data_only=True)
+    except (zipfile.BadZipFile, KeyError, OSError, SyntaxError) as error:
         raise UserError(f"{name} is not an xlsx workbook. Save it again from Excel.") from error
-
-    def header_fit(sheet: Any) -> int:
-        # Some programs store a wrong size, which would cut the sheet short.
-        sheet.reset_dimensions()
-        opening = islice(sheet.iter_rows(values_only=True), _HEADER_SEARCH_ROWS)
-        return max((_known(cells, headers) for cells in opening), default=0)
-
-    fits = {sheet.title: header_fit(sheet) for sheet in values.worksheets}
+    sheets, fits = {}, {}
+    for sheet in values.worksheets:
+        rows = _sheet_cells(sheet, typed[sheet.title], name)
+        if opening := list(islice(rows, _HEADER_SEARCH_ROWS)):
+            sheets[sheet.title] = chain(opening, rows)
+            fits[sheet.title] = max(_known(cells, headers) for _, cells in opening)
     titles = [title for title, fit in fits.items() if fit == max(fits.values())]
+    require(titles, f"{name} holds no rows.")
     require(
         len(titles) == 1 or not fits[titles[0]],
         f"{name} has rows on several sheets ({', '.join(titles)}). Save each as its own file.",
     )
-    formulas[titles[0]].reset_dimensions()
-    paired = zip(values[titles[0]].iter_rows(), formulas[titles[0]].iter_rows(), strict=True)
-    rows = (
-        (number, [_cell_value(cell, typed, name) for cell, typed in zip(*row, strict=True)])
-        for number, row in enumerate(paired, 1)
-    )
-    yield from _table(rows, f"{name}, row", name, headers)
+    for title in (title for title in sheets if title not in titles):
+        say_once(
+            f"Skipped the sheet {title!r} of {name}: it lacks the header of {titles[0]!r}. If it "
+            "holds rows, move them there."
+        )
+    yield from _table(sheets[titles[0]], f"{name}, row", name, headers)
+
+
+def _sheet_cells(values: Any, typed: Any, name: str) -> Iterator[Cells]:
+    """The rows that hold anything. A merged cell gives its value to each of them that it covers."""
+    merged = {(area.min_row, area.min_col): area.max_row for area in typed.merged_cells.ranges}
+    covering: dict[int, tuple[int, Any]] = {}
+    # Some programs store a wrong size, which would cut the sheet short.
+    values.reset_dimensions()
+    for number, row in enumerate(values.iter_rows(), 1):
+        cells = {n: _cell_value(c, typed.cell(number, n), name) for n, c in enumerate(row, 1)}
+        if all(map(_is_blank, cells.values())):
+            continue
+        cells |= {n: value for n, (last_row, value) in covering.items() if number <= last_row}
+        covering |= {n: (merged[number, n], cells[n]) for n in cells if (number, n) in merged}
+        yield number, [cells.get(n, "") for n in range(1, max(cells) + 1)]
 
 
 def _cell_value(cell: Any, typed: Any, name: str) -> Any:
@@ -150,7 +178,7 @@ def _cell_value(cell: Any, typed: Any, name: str) -> Any:
         return "" if cell.value is None else cell.value
     if len(cell.value) == _EXCEL_CELL_CHARACTERS:
         return BrokenCell(
-            f"{name}, cell {cell.coordinate}: the text was cut at Excel's limit of "
+            f"{name}, cell {typed.coordinate}: the text was cut at Excel's limit of "
             f"{_EXCEL_CELL_CHARACTERS:,} characters. Use CSV or JSON Lines."
         )
     return unescape(cell.value)

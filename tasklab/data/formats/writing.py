@@ -4,6 +4,7 @@ import csv
 import gzip
 import io
 import json
+import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import chain
 from pathlib import Path
@@ -17,7 +18,9 @@ from tasklab.util.files import atomic, json_lines
 Rows = Sequence[Mapping[str, Any]]
 Flatten = Callable[[Any], Mapping[str, Any]]
 
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
+# A spreadsheet would run this as a formula, so in CSV an apostrophe goes before it. A value that
+# looks guarded already gets one too, or reading could not tell the two apart.
+_FORMULA = re.compile(r"'* *[=+\-@\t\r\n]")
 _EXCEL_ROWS = 1_048_576
 
 
@@ -42,18 +45,24 @@ def write_pieces(path: Path, pieces: Iterable[Rows], flatten: Flatten = dict) ->
 
 
 def as_csv(rows: Rows, delimiter: str = ",") -> str:
-    def inert(value: Any) -> Any:
-        """A spreadsheet would run a text that starts like a formula."""
-        runs = isinstance(value, str) and value.lstrip(" ").startswith(_FORMULA_STARTS)
-        return f"'{value}" if runs else value
+    def guarded(value: Any) -> Any:
+        return f"'{value}" if isinstance(value, str) and _FORMULA.match(value) else value
 
     text = io.StringIO()
     # Quoted, so that a semicolon inside a text starts no new cell where that is the delimiter.
     writer = csv.writer(
         text, delimiter=delimiter, lineterminator="\n", quoting=csv.QUOTE_NONNUMERIC
     )
-    writer.writerows([inert(value) for value in line] for line in _lines(rows))
+    writer.writerows([guarded(value) for value in line] for line in _lines(rows))
     return text.getvalue()
+
+
+def unguarded(fields: dict[str, Any]) -> dict[str, Any]:
+    """Undoes `as_csv`'s apostrophe where rows are joined by the value. A text is left alone."""
+    for column in ("id", "label"):
+        if (value := fields.get(column)) and value[0] == "'" and _FORMULA.match(value):
+            fields[column] = value[1:]
+    return fields
 
 
 def _lines(rows: Rows) -> list[list[Any]]:
