@@ -56,7 +56,7 @@ def test_an_encoding_is_read_and_a_guess_is_named(encoding, text, capsys):
 @pytest.mark.parametrize("sample_bytes", [100, 1005, 1006, 1007, 10_000])
 def test_the_first_special_character_may_come_late(sample_bytes, monkeypatch):
     monkeypatch.setattr(decoding, "_SAMPLE_BYTES", sample_bytes)
-    written = [*["plain row"] * 100, "\u4e2d\u6587 text"]
+    written = ["new\fpage!", *["plain row"] * 99, "\u4e2d\u6587 text"]
     assert texts("\n".join(["text", *written]).encode()) == written
 
 

@@ -50,9 +50,10 @@ def as_text(file: Any, name: str) -> Iterator[IO[str]]:
     size = len(sample) == _SAMPLE_BYTES and sample.rfind(b"\n") + 1
     era = chardet.EncodingEra.MODERN_WEB
     encoding = chardet.detect(sample, max_bytes=size or _SAMPLE_BYTES, encoding_era=era)["encoding"]
-    # A sample without a special character says nothing of the rest.
-    encoding = "utf-8" if encoding is None or encoding == "ascii" else encoding
-    if not encoding.casefold().startswith("utf"):
+    is_unicode = str(encoding).casefold().startswith("utf")
+    if not encoding or (sample.isascii() and not is_unicode):
+        encoding = "utf-8"  # Nothing in the sample shows an encoding.
+    elif not is_unicode:
         say_once(f"{name} is not in UTF-8, so it is read as {encoding}.")
     del sample
     try:
