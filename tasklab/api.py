@@ -149,7 +149,7 @@ def evaluations(
     """The work of `evaluate`, for the function and the verb."""
     from tasklab.data.formats.records import column_name
     from tasklab.experiment.tracking import Tracker, Tracking
-    from tasklab.reports.ranking import find_runs
+    from tasklab.reports.systems import find_runs
     from tasklab.tools.evaluate.corpora import find_corpora
     from tasklab.tools.evaluate.evaluate import Evaluate
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from tasklab.api import evaluations
 from tasklab.cli import options
-from tasklab.reports.evaluations import as_text
+from tasklab.reports.views import as_text
 from tasklab.tools.evaluate.corpora import named
 
 

@@ -1,11 +1,84 @@
 """Whether two detectors differ by more than chance, on the same rows."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.stats import binomtest, t
+from scipy.special import bdtr, stdtr, stdtrit
 
+from tasklab.data.task import HUMAN
+from tasklab.evaluation.intervals import resamples
+from tasklab.evaluation.tasks.base import Evaluation
+
+SIGNIFICANT = 0.05
 _DRAWS = 100_000
+
+
+@dataclass(frozen=True)
+class Predictions:
+    """One seed's stored rows, each with `gold` and `unit`. Tests and figures read only this."""
+
+    evaluation: Evaluation
+    rows: Sequence[Mapping[str, Any]]
+
+    def __getitem__(self, key: str) -> np.ndarray:
+        return np.array([row[key] for row in self.rows])
+
+    def among(self, ids: set[str]) -> "Predictions":
+        return Predictions(self.evaluation, [row for row in self.rows if str(row["id"]) in ids])
+
+    def machine_scores(self) -> np.ndarray:
+        return self["score"]
+
+    def weighted(self) -> Callable[[np.ndarray], Mapping[str, float]]:
+        probabilities = self.evaluation.task.probabilities_in(self.rows)
+        return self.evaluation.weighted(self["gold"], probabilities)
+
+
+class Difference(NamedTuple):
+    p: float
+    is_better: bool
+
+
+def difference(
+    first: Sequence[Predictions], second: Sequence[Predictions], metric: str
+) -> Difference | None:
+    """Of two detectors' seeds, on the rows that all scored. None if `metric` cannot be tested.
+
+    A difference must show beyond the choice of rows, and beyond that of seeds.
+    """
+    evaluation = first[0].evaluation
+    shared = set.intersection(*({str(row["id"]) for row in s.rows} for s in (*first, *second)))
+    if not shared or evaluation != second[0].evaluation:
+        return None
+    sides = [[seed.among(shared) for seed in seeds] for seeds in (first, second)]
+    truth, units = sides[0][0]["gold"], sides[0][0]["unit"]
+    labels = [np.array([seed["label"] for seed in side]) for side in sides]
+    counted = {"accuracy": 1, "micro_f1": 1, "recall": truth != HUMAN, "fpr": truth == HUMAN}
+    if metric == evaluation.headline.objective or metric in counted:
+        by_row = [
+            (truth == side) * counted[metric]
+            if metric in counted
+            else evaluation.row_objectives(truth, side)
+            for side in labels
+        ]
+        by_seed = [side.mean(axis=1) for side in by_row]
+        p = paired_p_value(by_row[0].mean(axis=0), by_row[1].mean(axis=0), units)
+    else:
+        sign = evaluation.metrics[metric].sign
+        scorers = [[seed.weighted() for seed in side] for side in sides]
+
+        def scores(weights: np.ndarray) -> list[np.ndarray]:
+            return [sign * np.array([s(weights).get(metric, np.nan) for s in of]) for of in scorers]
+
+        by_seed = scores(np.ones(len(truth)))
+        if np.isnan(gap := by_seed[0].mean() - by_seed[1].mean()):
+            return None
+        gaps = np.array([a.mean() - b.mean() for a, b in map(scores, resamples(units))])
+        sizes = [len(set(units[side])) for side in (truth == HUMAN, truth != HUMAN) if side.any()]
+        p = _bootstrap_p_value(gap, gaps[~np.isnan(gaps)].round(12), sizes)
+    return Difference(max(p, _seeds_p_value(*by_seed)), bool(by_seed[0].mean() > by_seed[1].mean()))
 
 
 def paired_p_value(first: np.ndarray, second: np.ndarray, units: np.ndarray) -> float:
@@ -17,35 +90,52 @@ def paired_p_value(first: np.ndarray, second: np.ndarray, units: np.ndarray) -> 
     gaps = gaps[gaps != 0]
     sizes, counts = np.unique(np.abs(gaps), return_counts=True)
     if len(sizes) <= 1:
-        return float(binomtest(int((gaps > 0).sum()), len(gaps)).pvalue) if len(gaps) else 1.0
-    generator = np.random.default_rng(0)
-    totals = np.zeros(_DRAWS)
+        return min(1.0, 2 * float(bdtr(min((gaps > 0).sum(), (gaps < 0).sum()), len(gaps), 0.5)))
+    # The exact p is at most Hoeffding's bound, which goes lower than the draws can.
+    bound = 2 * float(np.exp(-(gaps.sum() ** 2) / (2 * (gaps**2).sum())))
+    if bound < 1 / _DRAWS:
+        return bound
+    generator, totals = np.random.default_rng(0), np.zeros(_DRAWS)
     for size, count in zip(sizes, counts, strict=True):
         totals += size * (2 * generator.binomial(count, 0.5, _DRAWS) - count)
     as_extreme = np.abs(totals) >= abs(gaps.sum()) - 1e-6
     return float((as_extreme.sum() + 1) / (_DRAWS + 1))
 
 
-def seeds_p_value(first: Sequence[float], second: Sequence[float]) -> float:
+def _bootstrap_p_value(gap: float, resampled: np.ndarray, sizes: Sequence[int]) -> float:
+    """The larger of two p-values. `sizes` counts the human and the machine units.
+
+    The share of resamples in which the gap vanishes suits a skewed metric, but says nothing below
+    one in their number. A t-test with the bootstrap's standard error has no such floor.
+    """
+    fewest = min(sizes)
+    if fewest < 2:
+        return 1.0
+    vanishing = min((resampled <= 0).mean(), (resampled >= 0).mean())
+    error = max(resampled.std() * np.sqrt(fewest / (fewest - 1)), 1e-12)
+    # Even a gap that no resample changes comes by chance, if every unit happens to favour one side.
+    unanimous = 0.5 ** sum(sizes)
+    return float(min(1, 2 * max(vanishing, stdtr(fewest - 1, -abs(gap) / error), unanimous)))
+
+
+def _seeds_p_value(first: np.ndarray, second: np.ndarray) -> float:
     """Welch's test on each seed's score. 0 where no seed moves a score, as with one seed each."""
     varying = [scores for scores in (first, second) if np.ptp(scores) > 1e-12]
     if not varying:
         return 0.0
     errors = np.array([np.var(scores, ddof=1) / len(scores) for scores in varying])
     freedom = errors.sum() ** 2 / (errors**2 / [len(scores) - 1 for scores in varying]).sum()
-    return float(2 * t.sf(abs(np.mean(first) - np.mean(second)) / np.sqrt(errors.sum()), freedom))
+    return float(2 * stdtr(freedom, -abs(first.mean() - second.mean()) / np.sqrt(errors.sum())))
 
 
-def over_seeds(
-    scores: Sequence[float], intervals: Sequence[Sequence[float]], top: float
-) -> list[float]:
-    """A 95% interval for the mean score: the rows' doubt and the seeds', added in quadrature."""
+def over_seeds(scores: list[float], lows: list[float], highs: list[float]) -> tuple[float, float]:
+    """A 95% interval for the mean score: the rows' and the seeds' errors, added in quadrature."""
     if len(scores) == 1:
-        return list(intervals[0])
+        return lows[0], highs[0]
     mean = np.mean(scores)
-    of_seeds = t.ppf(0.975, len(scores) - 1) * np.std(scores, ddof=1) / np.sqrt(len(scores))
-    below, above = np.hypot(np.mean(intervals, axis=0) - mean, of_seeds)
-    return [float(max(mean - below, 0)), float(min(mean + above, top))]
+    of_seeds = stdtrit(len(scores) - 1, 0.975) * np.std(scores, ddof=1) / np.sqrt(len(scores))
+    below, above = np.hypot(np.mean([lows, highs], axis=1) - mean, of_seeds)
+    return float(mean - below), float(mean + above)
 
 
 def holm(p_values: Sequence[float], family_size: int) -> list[float]:

@@ -1,8 +1,10 @@
 """The one kind of table, and the one way to print a rate. Users' text stays text throughout."""
 
 import re
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from math import ceil
+from textwrap import wrap
 from typing import Any
 
 from tabulate import tabulate
@@ -11,6 +13,23 @@ from tasklab.reports.pages import render_page
 from tasklab.util.console import printable
 
 _MARKDOWN_SPECIAL = re.compile(r"[\\`*<>|&~$]|(?<![^\W_])_|_(?![^\W_])|(?<=\])[(\[]")
+_LATEX_ESCAPES = str.maketrans(
+    {character: "\\" + character for character in "&%$#_{}"}
+    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
+    | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "\u00b1": r"$\pm$"}
+    # After a row's closing backslashes, LaTeX would read these two as arguments.
+    | {"[": "{[}", "*": "{*}", "\u2191": r"$\uparrow$", "\u2193": r"$\downarrow$"}
+)
+_LATEX_INTERVAL = re.compile(r"\{\[\}(-?[\d.]+, -?[\d.]+)\]")
+# How many characters fit a column of ACL's template, and how many of scores its page.
+_COLUMN_CHARACTERS, _PAGE_CHARACTERS = 50, 120
+
+Cells = tuple[str, Sequence[str]]
+"""A column, with its header."""
+
+
+class Best(str):
+    """A cell to print in bold."""
 
 
 @dataclass(frozen=True)
@@ -23,6 +42,16 @@ class Table:
     """How many columns say what a row is."""
     best: Collection[tuple[int, int]] = ()
     """The row and column of each cell to print in bold."""
+
+    @classmethod
+    def of_columns(
+        cls, columns: Iterable[Cells], title: str, legend: Sequence[str], labels: int = 1
+    ) -> "Table":
+        """Past the labels, an empty column is left out."""
+        shown = [pair for at, pair in enumerate(columns) if at < labels or any(pair[1])]
+        rows = list(map(list, zip(*(cells for _, cells in shown), strict=True)))
+        best = {(r, c) for r, row in enumerate(rows) for c, x in enumerate(row) if type(x) is Best}
+        return cls([header for header, _ in shown], rows, title, legend, labels, best)
 
     def escaped(self, escape: Callable[[str], str] = str) -> "Table":
         def clean(texts: Sequence[Any]) -> list[str]:
@@ -69,3 +98,55 @@ def as_markdown(tables: Sequence[Table]) -> str:
 
 def as_html(tables: Sequence[Table]) -> str:
     return render_page("table.html", sections=tables)
+
+
+def as_latex(tables: Sequence[Table]) -> str:
+    return "\n".join(_latex_float(table.escaped()) for table in tables)
+
+
+def _latex_float(table: Table) -> str:
+    """Scores that are too many for the page go on below, with the labels again."""
+    widths = [max(map(len, column)) + 2 for column in zip(*table.rows, strict=True)]
+    places = list(range(len(widths)))
+    labels, others = places[: table.labels], places[table.labels :]
+    parts = ceil(sum(widths[table.labels :]) / _PAGE_CHARACTERS) or 1
+    size = ceil(len(others) / parts)
+    tabulars = [_tabular(table, labels + others[n * size : (n + 1) * size]) for n in range(parts)]
+    kind = "table" if sum(widths) <= _COLUMN_CHARACTERS else "table*"
+    caption = " ".join([f"{table.title}.", *table.legend]).translate(_LATEX_ESCAPES)
+    return "\n".join(
+        [
+            rf"\begin{{{kind}}}",
+            r"\centering\small\setlength{\tabcolsep}{4pt}",
+            # A wide table shrinks to fit if the document has graphicx, and compiles without it.
+            r"\providecommand{\resizebox}[3]{#3}",
+            "\n\\par\\medskip\n".join(tabulars),
+            rf"\caption{{{caption}}}",
+            rf"\end{{{kind}}}" + "\n",
+        ]
+    )
+
+
+def _tabular(table: Table, places: Sequence[int]) -> str:
+    def header(place: int) -> str:
+        lines = wrap(table.headers[place], 14, break_long_words=False)
+        stacked = r" \\ ".join(line.translate(_LATEX_ESCAPES) for line in lines)
+        return rf"\shortstack[{sides[place]}]{{{stacked}}}" if lines[1:] else stacked
+
+    def cell(number: int, place: int) -> str:
+        text = table.rows[number][place].translate(_LATEX_ESCAPES)
+        if (number, place) in table.best:
+            text = re.sub(r"\S+", r"\\textbf{\g<0>}", text, count=1)
+        return text if place < table.labels else _LATEX_INTERVAL.sub(r"{\\scriptsize [\1]}", text)
+
+    sides = {place: "l" if place < table.labels else "r" for place in places}
+    rows = ([cell(number, place) for place in places] for number in range(len(table.rows)))
+    top, *lines = (" & ".join(cells) + r" \\" for cells in (map(header, places), *rows))
+    return "\n".join(
+        [
+            r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{"
+            rf"\begin{{tabular}}{{{''.join(sides.values())}}}",
+            *(r"\toprule", top, r"\midrule", *lines, r"\bottomrule"),
+            r"\end{tabular}}",
+        ]
+    )

@@ -1,6 +1,5 @@
 """A figure of the runs in a folder."""
 
-from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -8,10 +7,10 @@ from matplotlib.figure import Figure
 
 from tasklab.errors import require
 from tasklab.record.schema import SCORED_SPLITS
-from tasklab.reports import figures, matrix, wording
-from tasklab.reports.ranking import TRAIN_ROWS, Entry, by_dataset, find_runs
-from tasklab.reports.runs_table import title_of
-from tasklab.reports.scored import Seeds
+from tasklab.reports import figures
+from tasklab.reports.results import Results, evaluations_in
+from tasklab.reports.systems import find_runs, grouped, systems_of
+from tasklab.reports.views import Matrix, dataset_text, is_unofficial, on_split
 from tasklab.tools.outputs import FIGURE, FIGURE_MARK, check_output
 from tasklab.tools.table import METRIC
 from tasklab.util.console import printable, say
@@ -43,68 +42,33 @@ class Plot:
         check_settings(self, "--")
         with figures.styled():
             if self.kind == "transfer":
-                found = matrix.transfer_in(self.folder, self.names)
-                return figures.transfer(found, [self.metric] if self.metric else [])
-            title, scored = self._on_corpus(self.on) if self.on else self._on_split()
+                metrics = [self.metric] if self.metric else []
+                return figures.transfer(Matrix(evaluations_in(self.folder, self.names), metrics))
+            title, results = self._on_corpus(self.on) if self.on else self._on_split()
             if self.kind == "learning":
-                return self._learning(title, scored)
-            for _, _, seeds in scored:
-                seeds[0].evaluation.task.require_classes(f"`plot {self.kind}` needs classes.")
+                return figures.learning(title, results, self.metric)
+            for source in results.distinct("source"):
+                source.evaluation.task.require_classes(f"`plot {self.kind}` needs classes.")
             draw = {"roc": figures.roc, "length": figures.length, "confusion": figures.confusion}
-            return draw[self.kind](title, {label: seeds for _, label, seeds in scored})
+            return draw[self.kind](title, results)
 
-    def _on_corpus(self, name: str) -> tuple[str, list[tuple[Entry, str, Seeds]]]:
-        found = matrix.transfer_in(self.folder, self.names)
-        columns = {column.data: column for column in found.columns}
-        choice(*columns).check("--on", name)
-        trained = found.labels["trained on"]
-        labels = self._labels(found.entries, trained)
-        cells = columns[name].cells.items()
-        scored = [(found.entries[r], labels[r], seeds) for r, seeds in cells if seeds[0].metrics]
+    def _on_corpus(self, name: str) -> tuple[str, Results]:
+        corpora = evaluations_in(self.folder, self.names).by("data")
+        choice(*sorted(corpora)).check("--on", name)
+        scored = [part for part in corpora[name].by("source").values() if part.defined_metrics()]
         require(scored, f"Each detector was trained on all rows of {name}.")
-        return name, list(scored)
+        return name, Results(score for part in scored for score in part)
 
-    def _on_split(self) -> tuple[str, list[tuple[Entry, str, Seeds]]]:
-        groups = by_dataset(matrix.only_named(find_runs(self.folder), self.names))
-        titled = dict(zip(matrix.dataset_titles(groups), groups, strict=True))
+    def _on_split(self) -> tuple[str, Results]:
+        datasets = grouped(systems_of(find_runs(self.folder), self.names), lambda s: s.trained_on)
         choices = "--dataset chooses among:" + "".join(
-            "\n  " + printable(f"{name!r} for {title_of(group[0].record.dataset)}")
-            for name, group in titled.items()
+            "\n  " + printable(f"{name!r} for {dataset_text(systems[0].record.dataset)}")
+            for name, systems in datasets.items()
         )
-        title = self.dataset or max(titled, key=lambda title: len(titled[title]))
-        require(title in titled, f"No dataset is called {title!r}. {choices}")
-        if len(titled) > 1 and not self.dataset:
+        title = self.dataset or max(datasets, key=lambda title: len(datasets[title]))
+        require(title in datasets, f"No dataset is called {title!r}. {choices}")
+        if len(datasets) > 1 and not self.dataset:
             say(f"Plotting {printable(title)}. {choices}")
-        entries = sorted(titled[title], key=lambda entry: (entry.record.title, entry.record.name))
-        split = self.split or matrix.last_split(entries)
-        require(
-            entries := [e for e in entries if e.scored(split)], f"No run on {title} scored {split}."
-        )
-        data = entries[0].record.dataset
-        caveat = " (not SemEval scores)" if (data.demo or data.track) and not data.official else ""
-        labelled = zip(entries, self._labels(entries, [title] * len(entries)), strict=True)
-        where = f"{title}, {'CV' if split == 'cv' else split}{caveat}"
-        return where, [(entry, label, entry.scored(split)) for entry, label in labelled]
-
-    def _labels(self, entries: list[Entry], trained: list[str]) -> list[str]:
-        labels: dict[int, str] = {}
-        for on in trained:
-            group = [entry for entry, theirs in zip(entries, trained, strict=True) if theirs == on]
-            short = wording.short_labels(
-                group, without=[TRAIN_ROWS] if self.kind == "learning" else []
-            )
-            ending = f" | {on}" if len(set(trained)) > 1 else ""
-            labels |= {id(entry): label + ending for entry, label in zip(group, short, strict=True)}
-        return [labels[id(entry)] for entry in entries]
-
-    def _learning(self, title: str, scored: list[tuple[Entry, str, Seeds]]) -> Figure:
-        curves: dict[str, dict[int, Seeds]] = defaultdict(dict)
-        for entry, label, seeds in scored:
-            curves[label][entry.settings[TRAIN_ROWS]] = seeds
-        require(
-            any(len(points) > 1 for points in curves.values()),
-            "A learning curve needs runs of several sizes: sweep dataset.train_limit=100,300,1000.",
-        )
-        evaluation = scored[0][2][0].evaluation
-        name = self.metric or evaluation.headline.name
-        return figures.learning(title, curves, name, evaluation.metric(name, "--metric"))
+        results = on_split(datasets[title], self.split)
+        is_caveated = is_unofficial(results[0].detector.record.dataset)
+        return results[0].data + (" (not SemEval scores)" if is_caveated else ""), results

@@ -9,11 +9,10 @@ from tasklab.errors import require
 from tasklab.evaluation.tasks.boundary import BoundaryEvaluation
 from tasklab.evaluation.tasks.classes import ClassEvaluation
 from tasklab.record.schema import SCORED_SPLITS
-from tasklab.reports import matrix
-from tasklab.reports.latex import as_latex
-from tasklab.reports.ranking import Comparison, compare, find_runs
-from tasklab.reports.runs_table import runs_table
-from tasklab.reports.table import as_html, as_markdown, as_terminal
+from tasklab.reports.results import evaluations_in
+from tasklab.reports.systems import find_runs, grouped, named_systems, systems_of
+from tasklab.reports.table import as_html, as_latex, as_markdown, as_terminal
+from tasklab.reports.views import Matrix, Ranked, on_split
 from tasklab.tools.outputs import TABLE, check_output
 from tasklab.util.files import write_text
 from tasklab.util.settings import check_settings, choice, setting
@@ -57,28 +56,25 @@ class Tables:
             write_text(output, self.text(style or named))
 
     def records(self) -> list[dict[str, Any]]:
-        if found := self._matrix():
-            return found.records(self.metric)
-        return [row for comparison in self._comparisons() for row in comparison.records()]
+        return [row for view in self._views() for row in view.records()]
 
     def text(self, style: str | None) -> str:
         if style == "csv":
             return as_csv(self.records())
-        if found := self._matrix():
-            tables = [found.table(self.metric, self.against, with_intervals=self.intervals)]
-        else:
-            comparisons = self._comparisons()
-            tables = [
-                runs_table(c, self.metric, is_for_print=style == "latex") for c in comparisons
-            ]
+        tables = [
+            view.table(is_for_print=style == "latex")
+            if isinstance(view, Ranked)
+            else view.table(self.against, with_intervals=self.intervals)
+            for view in self._views()
+        ]
         return _RENDERERS[style or "terminal"](tables)
 
-    def _comparisons(self) -> list[Comparison]:
-        return compare(find_runs(self.folder), self.against, next(iter(self.metric), None))
-
-    def _matrix(self) -> matrix.Matrix | None:
+    def _views(self) -> list[Ranked] | list[Matrix]:
         if self.transfer:
-            return matrix.transfer_in(self.folder)
-        return (
-            matrix.side_by_side(find_runs(self.folder), self.split) if self.side_by_side else None
-        )
+            return [Matrix(evaluations_in(self.folder), self.metric)]
+        systems = systems_of(find_runs(self.folder))
+        if self.side_by_side:
+            return [Matrix(on_split(systems, self.split), self.metric, side_by_side=True)]
+        named = named_systems(systems, self.against)
+        datasets = grouped(systems, lambda system: system.trained_on)
+        return [Ranked(group, self.metric, named) for group in datasets.values()]

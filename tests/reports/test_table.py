@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from bs4 import BeautifulSoup
 from helpers import make_rows, write_jsonl, write_track
@@ -31,7 +32,8 @@ def test_seeds_are_pooled_and_differing_settings_get_a_column(quick_run, cli):
             f"seed={seed}", "trainer.max_epochs=3", features=WordShares(words), head=head
         )
 
-    weak = [run(1, seed).metrics["cv"]["accuracy"] for seed in range(3)]
+    seeds = [run(1, seed) for seed in range(3)]
+    weak = [seed.metrics["cv"]["accuracy"] for seed in seeds]
     run(40, 0)
     best, other = tasklab.table().to_dict("records")
     assert (best["WordShares.words"], best["best"], best["seeds"]) == (40, True, 1)
@@ -50,6 +52,14 @@ def test_seeds_are_pooled_and_differing_settings_get_a_column(quick_run, cli):
         "(formatting only)",
     ):
         assert expected in output
+    assert pd.isna(other["run"])
+    for number, seed in enumerate(seeds):
+        assert other[f"run_seed_{number}"] == str(seed.path)
+        assert f"seed {number}: {seed.record.hash}" in output
+    (axes, _) = sorted(tasklab.plot("confusion").axes, key=lambda axes: -len(axes.get_title()))
+    assert "mean of seeds 0, 1, 2" in axes.get_title().replace("\n", " ")
+    counts = np.mean([seed.result["confusion"]["test"] for seed in seeds], axis=0).ravel()
+    assert [float(text.get_text()) for text in axes.texts] == pytest.approx(counts, abs=0.05)
 
 
 def test_runs_of_different_code_are_not_pooled(quick_run, monkeypatch):
@@ -228,6 +238,9 @@ def test_any_metric_is_shown_and_tested_against_a_chosen_row_with_its_direction(
     assert "test recall at 1% FPR" in lines["name"]
     assert "test of AUROC against middling" in lines["p"]
     assert "There are: middling, strong, weak" in cli("table", "--against", "best", fails=True)
+    undefined = tasklab.table(metric="recall_at_1pct_fpr")
+    assert {"test_recall_at_1pct_fpr", "test_p"} <= set(undefined)
+    assert not {"cv_recall_at_1pct_fpr", "cv_p"} & set(undefined)
 
 
 def test_a_table_carries_a_runs_warning_of_overlap(quick_run, cli):
@@ -238,13 +251,31 @@ def test_a_table_carries_a_runs_warning_of_overlap(quick_run, cli):
     assert "10 of 10 test texts are also in train" in Path("table.md").read_text()
 
 
-def test_datasets_stand_side_by_side(quick_run):
+def test_datasets_stand_side_by_side(quick_run, cli):
     runs = [quick_run(*write_track(track), "name=mine") for track in ("subtask_a", "subtask_b")]
     (row,) = tasklab.table(side_by_side=True, metric="accuracy").to_dict("records")
     expected = {
         f"{r.record.dataset.name} test: accuracy": r.metrics["test"]["accuracy"] for r in runs
     }
     assert row == {"name": "mine"} | expected
+    output = cli("table", "--side-by-side")
+    assert re.search("subtask_a test AUROC +subtask_b test accuracy", output)
+    assert "Each score in %" in output
+
+
+def test_settings_that_look_alike_stay_two_rows(quick_run):
+    for odds in (1.0, 1.0001):
+        quick_run("cv=none", "name=mine", head=Leaning(machine_odds=odds))
+    assert list(tasklab.table(side_by_side=True)["name"]) == ["mine #1", "mine #2"]
+
+
+def test_a_column_is_the_latest_evaluation_of_one_file(quick_run):
+    run, expected = quick_run("cv=none"), {}
+    for year, tilt in ((2023, 1.2), (2024, 1.2), (2024, 3)):
+        file = write_jsonl(f"{year}/essays.jsonl", make_rows(30, year, tilt=tilt))
+        expected[f"{file.as_posix()}: auroc"] = tasklab.evaluate(run, file)["auroc"].item()
+    (row,) = tasklab.table(transfer=True).to_dict("records")
+    assert row == {"trained on": "train", "name": run.record.title} | expected
 
 
 @pytest.mark.slow
@@ -268,9 +299,13 @@ def test_latex_compiles_within_the_page_and_holds_no_hash(hostile_run, quick_run
     tables = "\\clearpage\n".join(Path(f"{number}.tex").read_text() for number in range(4))
     assert "\\textbf" in tables
     assert not any(run.record.hash in tables for run in runs)
+    Path("plain.tex").write_text(
+        f"\\documentclass{{article}}\\usepackage{{booktabs}}\\begin{{document}}{tables}\\end{{document}}"
+    )
+    subprocess.run(["pdflatex", "-halt-on-error", "plain"], capture_output=True, check=True)
     Path("paper.tex").write_text(
         "\\documentclass[11pt,twocolumn]{article}\\usepackage[a4paper,margin=2.5cm]{geometry}"
-        "\\setlength\\columnsep{0.6cm}\\usepackage{booktabs}\\begin{document}x\n"
+        "\\setlength\\columnsep{0.6cm}\\usepackage{booktabs,graphicx}\\begin{document}x\n"
         f"{tables}\\end{{document}}"
     )
     log = subprocess.check_output(

@@ -1,0 +1,75 @@
+import numpy as np
+import pytest
+
+from tasklab.data.task import BINARY
+from tasklab.evaluation.significance import paired_p_value
+from tasklab.evaluation.tasks import evaluation_of
+from tasklab.reports.results import Column, Results, Score, Source
+
+EVALUATION = evaluation_of(BINARY)
+
+
+def cell(gold, log_odds, metric="auroc", copies=1):
+    gold, scores = gold.repeat(copies), 1 / (1 + np.exp(-log_odds.repeat(copies)))
+    predicted = BINARY.prediction_rows(range(len(gold)), np.c_[1 - scores, scores])
+    rows = [row | {"gold": gold[n], "unit": n // copies} for n, row in enumerate(predicted)]
+    source = Source(EVALUATION, lambda: rows)
+    value = source.predictions().weighted()(np.ones(len(gold)))[metric]
+    return Results([Score(None, 0, "test", source, metric, value)])
+
+
+def against_the_first(cells, **options):
+    name = cells[0][0].metric
+    column = Column("test", name, EVALUATION.metrics[name], cells)
+    return column.compare(dict.fromkeys(range(len(cells)), 0), **options)
+
+
+def test_a_large_difference_in_auroc_is_significant_among_eight_detectors():
+    gold, generator = np.arange(300) % 2, np.random.default_rng(0)
+    gaps = (1.8, *[0.4] * 7)
+    cells = [cell(gold, gap * (gold - 0.5) + generator.normal(size=300)) for gap in gaps]
+    tests = against_the_first(cells, any_pair=True)
+    assert list(tests) == [1, 2, 3, 4, 5, 6, 7]
+    assert all(test.p < 0.001 and not test.is_better for test in tests.values())
+    plain = against_the_first(cells)
+    assert min(t.p for t in tests.values()) / min(t.p for t in plain.values()) == pytest.approx(4)
+
+
+def test_the_sign_flip_test_goes_below_the_number_of_its_draws():
+    errors = np.arange(200) % 7 + 1.0
+    assert 2.0**-199 <= paired_p_value(errors, np.zeros(200), np.arange(200)) < 1e-20
+
+
+def test_equally_good_detectors_seldom_differ_on_a_few_units_however_often_copied():
+    gold, generator = np.arange(16) % 2, np.random.default_rng(0)
+
+    def p_value():
+        cells = [cell(gold, gold - 0.5 + generator.normal(size=16), copies=5) for _ in range(2)]
+        return against_the_first(cells)[1].p
+
+    assert sum(p_value() < 0.05 for _ in range(40)) <= 3
+
+
+@pytest.mark.parametrize("metric", ["auroc", "macro_f1", "accuracy", "fpr"])
+def test_four_rows_cannot_show_a_difference(metric):
+    gold = np.arange(4) % 2
+    right, wrong = (cell(gold, sign * (gold - 0.5), metric) for sign in (1, -1))
+    (test,) = against_the_first([wrong, right]).values()
+    assert test.is_better
+    assert test.p >= 0.125
+
+
+def seeds(metric, *scores):
+    source = Source(EVALUATION, list)
+    return Results(Score(None, n, "test", source, metric, *s) for n, s in enumerate(scores))
+
+
+def test_a_score_that_one_seed_lacks_is_undefined_and_not_tested():
+    partial = seeds("auroc", (0.9, 0.8, 1.0), (None,))
+    assert (partial.mean, partial.interval, partial.sd) == (None, None, None)
+    assert against_the_first([seeds("auroc", (0.5, 0.4, 0.6)), partial]) == {}
+
+
+def test_an_interval_over_seeds_stays_within_its_metrics_range():
+    scores = (0.0, 0.0, 0.1), (0.4, 0.3, 0.5)
+    assert seeds("fpr", *scores).interval == [0, 1]
