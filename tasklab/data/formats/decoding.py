@@ -51,7 +51,7 @@ def as_text(file: Any, name: str) -> Iterator[IO[str]]:
     era = chardet.EncodingEra.MODERN_WEB
     encoding = chardet.detect(sample, max_bytes=size or _SAMPLE_BYTES, encoding_era=era)["encoding"]
     is_unicode = str(encoding).casefold().startswith("utf")
-    if not encoding or (sample.isascii() and not is_unicode):
+    if not encoding or (sample[: size or None].isascii() and not is_unicode):
         encoding = "utf-8"  # Nothing in the sample shows an encoding.
     elif not is_unicode:
         say_once(f"{name} is not in UTF-8, so it is read as {encoding}.")
