@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import io
 import os
 import sys
 
@@ -17,6 +18,10 @@ def main() -> None:
     # again while they are imported, and once more on leaving.
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     atexit.register(gc.freeze)
+    for stream in (sys.stdout, sys.stderr):
+        # On Windows, redirected output is in a code page that lacks most characters.
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors=stream.errors)
     try:
         with disk_errors():
             dispatch(sys.argv[1:])

@@ -1,6 +1,9 @@
 """An output replaces only an earlier one of its kind, and its format follows its name."""
 
 import json
+import os
+import subprocess
+import sys
 from pathlib import Path
 
 import docx
@@ -128,6 +131,13 @@ def test_an_audit_removes_only_the_files_of_the_last_one(run, cli, tiny):
     ):
         Path("out", page).write_text("Mine.")
         assert "exists, and is not" in cli(*verb, fails=True)
+
+
+def test_redirected_output_is_utf8_under_any_code_page():
+    write_jsonl("Łódź.jsonl", [{"text": "a b"}, {"text": "c d"}])
+    command = [sys.executable, "-m", "tasklab", "check", "Łódź.jsonl"]
+    printed = subprocess.check_output(command, env=os.environ | {"PYTHONIOENCODING": "cp1252"})
+    assert "Łódź.jsonl" in printed.decode()
 
 
 @pytest.mark.parametrize("verb", VERBS)
