@@ -19,6 +19,7 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 import tasklab
 from tasklab.models.hub import fetch_model
 from tasklab.models.lm.writer import Decoding, Writer
+from tasklab.tools.generate import endpoint
 
 KEY = "sk-not-a-real-key"
 TEMPLATE = "{% for m in messages %}<s>{{ m.role }} {{ m.content }}</s>{% endfor %}<s>assistant"
@@ -51,6 +52,12 @@ def generate(cli):
     return call
 
 
+@pytest.fixture
+def remarks(monkeypatch):
+    monkeypatch.setattr("tasklab.tools.generate.generate.say", (said := []).append)
+    return said
+
+
 @contextmanager
 def mock(reply, check=lambda body: None):
     """`reply(prompt)` gives a message, or a status and an error. Yields options and the prompts."""
@@ -60,14 +67,11 @@ def mock(reply, check=lambda body: None):
         body = json.loads(request.rfile.read(int(request.headers["Content-Length"])))
         assert request.headers["Authorization"] == f"Bearer {KEY}"
         asked.append(body["messages"][-1]["content"])
-        found, headers = check(body) or reply(asked[-1]), {"Content-Type": "application/json"}
-        if isinstance(found, tuple):
-            return (
-                found[0],
-                headers | {"retry-after-ms": 1},
-                json.dumps({"error": found[1]}).encode(),
-            )
-        choice = {"index": 0, "message": found, "finish_reason": "stop"}
+        answer, headers = check(body) or reply(asked[-1]), {"Content-Type": "application/json"}
+        if isinstance(answer, tuple):
+            status, error = answer
+            return status, headers | {"retry-after-ms": 1}, json.dumps({"error": error}).encode()
+        choice = {"index": 0, "message": answer, "finish_reason": answer.get("ending", "stop")}
         return 200, headers, json.dumps({"choices": [choice]}).encode()
 
     with serve(respond, whole_request=True) as address:
@@ -227,7 +231,7 @@ def test_a_server_gets_only_what_was_set_and_is_not_sent_again_what_it_refuses(g
     assert (settings["temperature"], settings["top_p"], settings["max_tokens"]) == (0.5, None, 9)
 
 
-def test_a_reply_that_is_all_reasoning_is_cut_and_reasoning_is_no_text(generate):
+def test_a_reply_that_is_all_reasoning_is_cut_and_reasoning_is_no_text(generate, remarks):
     replies = {
         "question 0": {"content": None, "reasoning_content": "hm"},
         "question 1": {"content": "<think>hm"},
@@ -236,8 +240,61 @@ def test_a_reply_that_is_all_reasoning_is_cut_and_reasoning_is_no_text(generate)
     with mock(replies.get) as (options, _):
         rows = generate(*options, "--limit", 3)
     assert [row["text"] for row in rows if row["label"]] == ["So."]
-    kept = [entry["reply"] for entry in read_jsonl("out.jsonl.replies") if "reply" in entry]
-    assert sorted(reply["is_cut"] for reply in kept) == [False, True, True]
+    assert any("2 replies were all reasoning" in remark for remark in remarks)
+
+
+def test_reasoning_that_the_prompt_opened_is_no_text(generate, remarks):
+    replies = {
+        "question 0": {"content": "hm\n</think>\n\nSo."},
+        "question 1": {"content": "hm, let me", "ending": "length"},
+        "question 2": {"content": "Use <think> and </think>."},
+    }
+    with mock(replies.get) as (options, _):
+        rows = generate(*options, "--limit", 3)
+    assert [row["text"] for row in rows if row["label"]] == ["So.", "Use <think> and </think>."]
+    assert any("1 replies were all reasoning" in remark for remark in remarks)
+
+
+def test_a_local_model_that_is_cut_while_it_reasons_writes_nothing(generate, remarks):
+    folder = tiny_models.causal(Path("thinker"))
+    Path(folder, "chat_template.jinja").write_text(TEMPLATE + "\n<think>\n")
+    assert "No reply has any text" in generate("--model", folder, "--max-tokens", 5, fails=True)
+    assert any("12 replies were all reasoning" in remark for remark in remarks)
+
+
+def test_a_servers_failures_are_dropped_retried_or_counted(generate, remarks, monkeypatch):
+    monkeypatch.setattr(endpoint, "_FIRST_WAIT_SECONDS", 0)
+    monkeypatch.setattr(endpoint, "say", remarks.append)
+    too_long = {"message": "This model's maximum context length is 9 tokens.", "code": 400}
+    replies = {
+        "question 0": [{"content": "half a", "ending": "error"}, {"content": "whole"}],
+        "question 1": [(200, {"message": f"overloaded {KEY}"}), {"content": "at last"}],
+        "question 2": [(400, too_long)],
+        "question 3": [(200, {"message": "provider is down"})] * 2,
+    }
+    with mock(lambda prompt: replies[prompt].pop(0)) as (options, _):
+        first, second = (generate(*options, "--limit", 3) for _ in range(2))
+        assert "provider is down" in generate(*options, "--limit", 4, "--retries", 1, fails=True)
+    assert [row["text"] for row in first if row["label"]] == ["at last"]
+    assert [row["text"] for row in second if row["label"]] == ["whole", "at last"]
+    for words in ("1 replies were broken off", "overloaded [key]", "1 prompts were refused or too"):
+        assert any(words in remark for remark in remarks)
+    assert not any(replies.values())
+
+
+@pytest.mark.parametrize(
+    ("module", "arguments"),
+    [
+        ("openai", ["in.jsonl", "--endpoint", "http://127.0.0.1/v1"]),
+        ("bs4", ["in.jsonl", "--strip-html"]),
+        ("av", ["talk.wav"]),
+    ],
+)
+def test_a_missing_extra_gives_its_install_line(module, arguments, cli, monkeypatch):
+    monkeypatch.setitem(sys.modules, module, None)
+    Path("talk.wav").touch()
+    message = cli("generate", *arguments, "-o", "out.jsonl", "--model", "none", fails=True)
+    assert "pip install '.[generate]'" in message
 
 
 def test_a_failure_keeps_the_replies_and_the_key_is_never_shown(generate, questions):

@@ -7,7 +7,7 @@ from typing import Any
 
 from tasklab.data.formats.decoding import check_text
 from tasklab.tools.generate.prompts import TEMPLATES, Design, Job
-from tasklab.tools.generate.replies import Generator, Journal, Reply, Request
+from tasklab.tools.generate.replies import Generator, Journal, Reply, Request, without_reasoning
 from tasklab.util.console import printable, progress
 from tasklab.util.hashing import digest
 
@@ -42,9 +42,12 @@ class Builder:
             met[job.prompt] += 1
             key = digest([settings, job.prompt, met[job.prompt]])
             requests.append(Request(key, template.replace("{prompt}", job.prompt), job.row.where))
-        self._fetch(requests, name, generator)
+        replies = self._replies(requests, name, generator)
         for job, request in zip(jobs, requests, strict=True):
-            reply = self.journal.replies[request.key]
+            if (reply := replies.get(request.key)) is None:
+                self.counts["failed"] += 1
+                yield None
+                continue
             text = self.design.machine_part(job, reply.text.encode(errors="replace").decode())
             if reply.is_refusal or not text:
                 reason = "all_cut" if reply.is_cut else "empty"
@@ -57,17 +60,21 @@ class Builder:
             unsent = dict.fromkeys({*reply.unset, *reply.refused} - {"seed"})
             yield row | {"is_cut": reply.is_cut, "settings": settings | unsent}
 
-    def _fetch(self, requests: Sequence[Request], name: str, generator: Generator) -> None:
-        kept = self.journal.replies
-        missing = [
-            r for r in requests if r.key not in kept or not generator.would_give(kept[r.key])
-        ]
-        self.counts["reused"] += len(requests) - len(missing)
+    def _replies(
+        self, requests: Sequence[Request], name: str, generator: Generator
+    ) -> dict[str, Reply]:
+        """By their keys. Those that the journal lacks are asked for."""
+        stored = ((request.key, self.journal.replies.get(request.key)) for request in requests)
+        replies = {key: reply for key, reply in stored if reply and generator.would_give(reply)}
+        self.counts["reused"] += len(replies)
+        missing = [request for request in requests if request.key not in replies]
         with progress(total=len(missing), desc=printable(name), unit=" texts") as bar:
 
-            def keep(request: Request, reply: Reply) -> None:
-                self.journal.keep(request, reply)
+            def store(request: Request, reply: Reply) -> None:
+                self.journal.store(request, reply)
+                replies[request.key] = reply
                 bar.update()
 
             if missing:
-                generator.answer(missing, keep)
+                generator.answer(missing, store)
+        return dict(zip(replies, without_reasoning(list(replies.values())), strict=True))

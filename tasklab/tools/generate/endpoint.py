@@ -3,23 +3,27 @@
 import os
 import re
 import threading
+import time
 from collections.abc import Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass, field
 from typing import Any
 from urllib.parse import urlsplit
 
-import openai
-
 from tasklab.errors import UserError, first_line, require
 from tasklab.models.lm.writer import Decoding
-from tasklab.tools.generate.replies import Keep, Reply, Request
-from tasklab.util.console import say
+from tasklab.tools.generate.replies import Reply, Request, Store
+from tasklab.util.console import printable, say
 from tasklab.util.hashing import digest
 
-_ABOUT_ONE_PROMPT = ("content_filter", "context_length_exceeded")
+# OpenAI gives a code. vLLM, llama.cpp and others say it only in words.
+_ABOUT_ONE_PROMPT = re.compile(
+    r"content_filter|context[ _](length|size|window)|maximum model length|prompt is too long"
+)
+_BROKEN_OFF = ("error", "abort")
 # Of two that a refusal names together, the first is given up.
 _PARAMETERS = ("seed", "top_p", "temperature", "max_tokens")
+_FIRST_WAIT_SECONDS = 0.5
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
 
 
@@ -73,8 +77,10 @@ class Endpoint:
     def would_give(self, reply: Reply) -> bool:
         return set(reply.unset).isdisjoint(self.given)
 
-    def answer(self, requests: Sequence[Request], keep: Keep) -> None:
-        """After a failure no request starts, and those under way are still kept."""
+    def answer(self, requests: Sequence[Request], store: Store) -> None:
+        """After a failure no request starts, and those under way are still stored."""
+        import openai
+
         stopped = threading.Event()
         # The client insists on a key, and a local server needs none.
         client = openai.OpenAI(
@@ -84,7 +90,8 @@ class Endpoint:
         def ask(request: Request) -> None:
             if not stopped.is_set():
                 try:
-                    keep(request, self._ask(client, request))
+                    if reply := self._ask(client, request):
+                        store(request, reply)
                 except BaseException:
                     stopped.set()
                     raise
@@ -95,7 +102,10 @@ class Endpoint:
             finally:
                 stopped.set()
 
-    def _ask(self, client: Any, request: Request) -> Reply:
+    def _ask(self, client: Any, request: Request, attempt: int = 0) -> Reply | None:
+        """None if the server broke off its reply."""
+        import openai
+
         turns = [{"role": "system", "content": self.system}] if self.system else []
         refused = set(self._refused)
         values = asdict(self.decoding) | {"seed": request.seed}
@@ -111,7 +121,8 @@ class Endpoint:
                 **sent | renamed,
             )
         except openai.OpenAIError as error:
-            if getattr(error, "code", None) in _ABOUT_ONE_PROMPT:
+            is_rejected = getattr(error, "status_code", 0) in (400, 403, 413, 422)
+            if is_rejected and _ABOUT_ONE_PROMPT.search(str(getattr(error, "body", ""))):
                 return Reply("", is_refusal=True)
             if name := _refused_parameter(error, sent):
                 if name not in (*self._refused, "max_tokens"):
@@ -120,12 +131,22 @@ class Endpoint:
                 return self._ask(client, request)
             # Not `from error`: a server may quote the key.
             raise UserError(self._explained(error, request)) from None
+        # A gateway sends its status before the model has answered, so a failure comes with 200.
+        if failure := getattr(completion, "error", None):
+            if _ABOUT_ONE_PROMPT.search(str(failure)):
+                return Reply("", is_refusal=True)
+            require(attempt < self.retries, self._explained(failure, request))
+            say(printable(f"{request.where}: trying again ({self._quoted(failure)})."))
+            time.sleep(min(_FIRST_WAIT_SECONDS * 2**attempt, 8))
+            return self._ask(client, request, attempt + 1)
         require(
             getattr(completion, "choices", None),
             f"{request.where}: the server's reply is no chat completion. Check --endpoint, which "
             "usually ends in /v1.",
         )
         message, ending = completion.choices[0].message, completion.choices[0].finish_reason
+        if ending in _BROKEN_OFF:
+            return None
         is_refusal = bool(getattr(message, "refusal", None)) or ending == "content_filter"
         text = getattr(message, "content", None) or ""
         if isinstance(text, list):
@@ -136,18 +157,20 @@ class Endpoint:
         )
         is_cut = ending == "length" or bool(has_reasoned and not text.strip())
         unset = [name for name in _PARAMETERS if name not in self.given]
-        reply = Reply(text, is_cut, is_refusal, unset, sorted(refused - {"max_tokens"}))
-        return reply.without_reasoning()
+        return Reply(text, is_cut, is_refusal, unset, sorted(refused - {"max_tokens"}))
 
-    def _explained(self, error: Exception, request: Request) -> str:
-        said = str(error).replace(self._key(), "[key]") if self._key() else str(error)
+    def _quoted(self, error: object) -> str:
+        said = str(error.get("message", error) if isinstance(error, dict) else error)
+        return first_line(Exception(said.replace(self._key(), "[key]") if self._key() else said))
+
+    def _explained(self, error: object, request: Request) -> str:
         advice = {
             401: f"Put a valid key in {self.key_variable}.",
             400: "If this prompt is at fault, remove its row.",
             429: "Wait, or lower --workers.",
         }.get(getattr(error, "status_code", 0), "Check --endpoint and --model.")
         return (
-            f"{request.where}: the request failed ({first_line(Exception(said))}). {advice} "
+            f"{request.where}: the request failed ({self._quoted(error)}). {advice} "
             "Replies so far are kept, and the same command goes on from them."
         )
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass, field
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -31,6 +32,7 @@ _COUNTED = {
     "reused": "replies came from an earlier run",
     "short": "texts are too short to continue, and are left out",
     "refused": "prompts were refused or too long, and are left out",
+    "failed": "replies were broken off by the server, and are left out. A rerun asks again",
     "empty": "replies were empty, and are left out",
     "all_cut": "replies were all reasoning, cut before any text. Raise --max-tokens",
     "cut": "replies were ended by --max-tokens. That can give a machine away: see `is_cut`",
@@ -65,6 +67,7 @@ class Generate(Design):
         self._check(file, output)
         # Documents have no prompt, so they cannot be answered.
         recordings = find_recordings(file, beside_documents=self.mode == "answer")
+        _require_extra("av", "Reading recordings", is_needed=bool(recordings))
         template = self.template or ("script" if recordings and self.mode == "answer" else None)
         # A mistake in --model should not cost hours of transcribing.
         generators = self._generators() if recordings else None
@@ -96,7 +99,7 @@ class Generate(Design):
         require(machines, "No reply has any text, so nothing was written.")
         if self.machine_only:
             built = [{key: row[key] for key in row if key != "prompt"} for row in machines]
-        journal.keep_output(text := json_lines(built))
+        journal.store_output(text := json_lines(built))
         write_text(output, text)
         return built
 
@@ -107,6 +110,8 @@ class Generate(Design):
             not (self.machine_only and self.mode == "mixed"),
             "A mixed text begins with a person's words. Leave out --machine-only.",
         )
+        _require_extra("openai", "--endpoint", is_needed=bool(self.endpoint))
+        _require_extra("bs4", "--strip-html", is_needed=self.strip_html)
         check_settings(self, "--")
         check_settings(self.decoding, "--")
         whole(0, self.decoding.max_tokens).check("--min-tokens", self.decoding.min_tokens)
@@ -141,3 +146,10 @@ class Generate(Design):
                     writer, self.decoding, self.system, self.batch_size, self.raw
                 )
         return generators
+
+
+def _require_extra(module: str, feature: str, *, is_needed: bool) -> None:
+    require(
+        not is_needed or find_spec(module),
+        f"{feature} needs an extra. In tasklab's clone, run: pip install '.[generate]'",
+    )

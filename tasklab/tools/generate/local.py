@@ -7,7 +7,8 @@ from typing import Any
 from tasklab.errors import require
 from tasklab.models.batches import in_batches
 from tasklab.models.lm.writer import Decoding, Writer, Written
-from tasklab.tools.generate.replies import Keep, Reply, Request
+from tasklab.models.pretrained import tokenizer_of
+from tasklab.tools.generate.replies import Reply, Request, Store
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,7 @@ class Local:
     def would_give(self, reply: Reply) -> bool:
         return True
 
-    def answer(self, requests: Sequence[Request], keep: Keep) -> None:
+    def answer(self, requests: Sequence[Request], store: Store) -> None:
         room, encoded = self.writer.room(self.decoding), []
         for request in requests:
             tokens = self.writer.encode(request.prompt, as_chat=not self.raw, system=self.system)
@@ -41,12 +42,16 @@ class Local:
             )
             encoded.append((request, tokens))
         encoded.sort(key=lambda pair: -len(pair[1]))
+        # Where the chat template opens the reasoning, the reply starts inside it.
+        ending = tokenizer_of(self.writer.model, self.writer.key).decode(encoded[0][1][-20:])
+        is_chat = self.writer.chats and not self.raw
+        opening = "<think>" if is_chat and ending.rstrip().endswith("<think>") else ""
 
         def write(positions: list[int]) -> list[Written]:
             batch, prompts = zip(*(encoded[position] for position in positions), strict=True)
             written = self.writer.write(prompts, [request.seed for request in batch], self.decoding)
             for request, reply in zip(batch, written, strict=True):
-                keep(request, Reply(reply.text, reply.is_cut).without_reasoning())
+                store(request, Reply(opening + reply.text, reply.is_cut))
             return written
 
         in_batches([1] * len(encoded), self.batch_size, write)

@@ -5,9 +5,6 @@ import warnings
 from dataclasses import dataclass
 from typing import Any
 
-from bs4 import BeautifulSoup
-from bs4.element import NavigableString
-
 from tasklab.data.names import as_name
 from tasklab.data.rows import Row
 from tasklab.errors import require
@@ -37,6 +34,9 @@ class Job:
 
 
 def without_html(text: str) -> str:
+    from bs4 import BeautifulSoup
+    from bs4.element import NavigableString
+
     with warnings.catch_warnings(action="ignore"):  # It warns of a text that looks like a URL.
         page = BeautifulSoup(text, "html.parser")
     pieces = []

@@ -16,13 +16,13 @@ def find_recordings(location: str, *, beside_documents: bool) -> dict[str, Path]
     """By their ids. Empty if the location is to be read as texts."""
     path = Path(location).expanduser()
     documents, others = documents_in(path) if path.is_dir() else ([], [path])
-    found = [file for file in others if file.suffix.casefold() in SUFFIXES and file.exists()]
+    recordings = [file for file in others if file.suffix.casefold() in SUFFIXES and file.exists()]
     root = path if path.is_dir() else path.parent
     if documents and not beside_documents:
         return {}
-    for file in sorted({*documents, *others} - {*found}) if found else ():
+    for file in sorted({*documents, *others} - {*recordings}) if recordings else ():
         say(printable(f"Skipped {file}: it is no recording."))
-    return {file.relative_to(root).as_posix(): file for file in found}
+    return {file.relative_to(root).as_posix(): file for file in recordings}
 
 
 def transcribed(recordings: dict[str, Path], model: str, limit: int | None) -> list[Row]:

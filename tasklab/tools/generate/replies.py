@@ -1,4 +1,4 @@
-"""Replies as they arrive, kept so that none is asked for twice."""
+"""Replies as they arrive, stored so that none is asked for twice."""
 
 import hashlib
 import json
@@ -35,15 +35,28 @@ class Reply:
     refused: Sequence[str] = ()
     """Those that it was not sent, because it refuses them."""
 
-    def without_reasoning(self) -> "Reply":
-        """A reply that never got beyond its reasoning was cut."""
-        if not self.text.lstrip().startswith("<think>"):
-            return self
-        answer = self.text.partition("</think>")[2].lstrip()
-        return replace(self, text=answer, is_cut=self.is_cut or not answer)
+
+def without_reasoning(replies: Sequence[Reply]) -> list[Reply]:
+    """One model's replies. A reply that never got beyond its reasoning was cut."""
+
+    def only_closes(reply: Reply) -> bool:
+        reasoning, end, _ = reply.text.partition("</think>")
+        return bool(end) and "<think>" not in reasoning
+
+    # Some chat templates open the tag in the prompt, and a reply that is cut early then has none.
+    starts_inside = any(map(only_closes, replies))
+
+    def answer(reply: Reply) -> Reply:
+        has_reasoning = only_closes(reply) or reply.text.lstrip().startswith("<think>")
+        if not (has_reasoning or (starts_inside and reply.is_cut)):
+            return reply
+        text = reply.text.partition("</think>")[2].lstrip()
+        return replace(reply, text=text, is_cut=reply.is_cut or not text)
+
+    return list(map(answer, replies))
 
 
-Keep = Callable[[Request, Reply], None]
+Store = Callable[[Request, Reply], None]
 
 
 class Generator(Protocol):
@@ -54,9 +67,10 @@ class Generator(Protocol):
         """All that decides a reply besides the prompt. It goes into the output."""
 
     def would_give(self, reply: Reply) -> bool:
-        """Whether a kept reply with the same `settings` stands for one asked for now."""
+        """Whether a stored reply with the same `settings` stands for one asked for now."""
 
-    def answer(self, requests: Sequence[Request], keep: Keep) -> None: ...
+    def answer(self, requests: Sequence[Request], store: Store) -> None:
+        """A request that gets no whole reply is not stored, and so is asked again next time."""
 
 
 class Journal:
@@ -76,11 +90,11 @@ class Journal:
         except (ValueError, KeyError, TypeError) as error:
             raise UserError(f"{path} is not a file of replies. Move it, or change -o.") from error
 
-    def keep(self, request: Request, reply: Reply) -> None:
+    def store(self, request: Request, reply: Reply) -> None:
         self._append({"key": request.key, "reply": asdict(reply)})
         self.replies[request.key] = reply
 
-    def keep_output(self, text: str) -> None:
+    def store_output(self, text: str) -> None:
         self._append({"output": hashlib.sha256(text.encode()).hexdigest()})
 
     def _append(self, entry: dict[str, Any]) -> None:
