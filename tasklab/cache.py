@@ -47,7 +47,7 @@ _NONCE_BYTES = 16
 
 
 @dataclass(frozen=True)
-class Kind:
+class CacheKind:
     version: int
     """Raise it whenever the same input would give other values."""
     sources: tuple[str, ...]
@@ -57,28 +57,21 @@ class Kind:
     """Whether a value is the bytes of a text, such as a paraphrase. It is then encrypted."""
 
 
-_FROZEN_PASS = ("features/frozen_pass.py", "models/store.py", "models/onednn.py")
-_LM_PASS = ("models/lm/engine.py", "models/lm/masked.py", "models/store.py", "models/onednn.py")
+_MODEL = ("models/pretrained.py", "models/onednn.py")
+_FROZEN_PASS, _LM_PASS = ("features/frozen_pass.py", *_MODEL), ("models/lm/engine.py", *_MODEL)
+_WRITING = ("models/lm/writer.py", "text/segments.py")
+_WORDS = ("features/word_*.py", "features/tokenising.py", "features/*_training.py")
 KINDS = {
-    "attacks": Kind(2, ("attacks/*.py", "models/lm/writer.py", "text/sentences.py"), is_text=True),
-    "classifier": Kind(1, _FROZEN_PASS),
-    "duplicates": Kind(1, ("text/duplicates.py", "text/normalise.py", "text/look_alikes.py"), ()),
-    "encoder": Kind(1, _FROZEN_PASS),
-    "lm": Kind(2, _LM_PASS),
-    "refills": Kind(2, ("models/lm/refills.py",), is_text=True),
-    "sbert": Kind(1, ("features/sbert.py",), ("sentence-transformers", "transformers")),
-    "states": Kind(1, _LM_PASS),
-    "transcripts": Kind(2, ("models/speech.py", "util/audio.py"), ("transformers", "av"), True),
-    "vectors": Kind(
-        1,
-        (
-            "features/vectors.py",
-            "features/word_*.py",
-            "features/tokenising.py",
-            "features/*_training.py",
-        ),
-        (),
-    ),
+    "attacks": CacheKind(2, ("attacks/*.py", *_WRITING), is_text=True),
+    "classifier": CacheKind(1, _FROZEN_PASS),
+    "duplicates": CacheKind(1, ("text/duplicates.py", "text/normalise.py"), ()),
+    "encoder": CacheKind(1, _FROZEN_PASS),
+    "lm": CacheKind(2, _LM_PASS),
+    "refills": CacheKind(2, ("models/lm/refills.py",), is_text=True),
+    "sbert": CacheKind(1, ("features/sbert.py",), ("sentence-transformers", "transformers")),
+    "states": CacheKind(1, _LM_PASS),
+    "transcripts": CacheKind(2, ("models/speech.py",), ("transformers", "av"), is_text=True),
+    "vectors": CacheKind(1, ("features/vectors.py", *_WORDS), ()),
 }
 _library_version = cache(version)
 

@@ -58,9 +58,12 @@ def using(**changes: Any) -> Iterator[None]:
         _active.reset(token)
 
 
-def remember(key: Hashable, make: Callable[[], Value]) -> Value:
+def memoised(key: Hashable, make: Callable[[], Value]) -> Value:
     """What `make` returns, made once in a run."""
     memo = current().memo
     if key not in memo:
         memo[key] = make()
     return cast(Value, memo[key])
+
+
+remember = memoised  # Earlier names.

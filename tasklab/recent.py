@@ -1,7 +1,6 @@
 """Earlier names of functions in `cache`."""
 
-from tasklab.cache import cached_json as kept_json
-from tasklab.cache import load_folder as recall
-from tasklab.cache import store_folder as keep
+from importlib import import_module
 
-__all__ = ["keep", "kept_json", "recall"]
+_cache = import_module("tasklab.cache")
+keep, kept_json, recall = _cache.store_folder, _cache.cached_json, _cache.load_folder

@@ -19,7 +19,7 @@ from tasklab.evaluation import shortcuts
 from tasklab.features.glove import Glove
 from tasklab.features.tfidf import Tfidf
 from tasklab.text.duplicates import Sketches
-from tasklab.util import parallel
+from tasklab.util import texts as parallel
 
 
 @pytest.fixture(autouse=True)

@@ -1,8 +1,7 @@
-"""Whether `wandb agent` started this process."""
+"""Now part of `tasklab.experiment.configs`."""
 
-import os
+import sys
 
+from tasklab.experiment.configs import *  # noqa: F403
 
-def is_agents_run() -> bool:
-    """The agent has then made a W&B run already, and waits for its metric."""
-    return bool(os.environ.get("WANDB_SWEEP_ID") and os.environ.get("WANDB_RUN_ID"))
+sys.modules[__name__] = sys.modules["tasklab.experiment.configs"]

@@ -1,9 +1,12 @@
-"""Finding and composing Hydra configs, and putting Hydra's complaints in a line or two."""
+"""Finding and composing Hydra configs, those of an ensemble's members too.
+
+Hydra's complaints become a line or two.
+"""
 
 import os
 import re
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from importlib.resources import files
 from pathlib import Path
@@ -11,20 +14,24 @@ from typing import Any
 
 from hydra import compose, initialize_config_module
 from hydra.errors import HydraException, MissingConfigException, OverrideParseException
-from omegaconf import DictConfig
+from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 from yaml import YAMLError
 
 from tasklab.errors import UserError, first_line, require, suggestion
-from tasklab.experiment.hydra_internals import is_one_string, own_hydra, quoted, register_plugins
+from tasklab.experiment.hydra_internals import is_one_string, own_hydra, quoted
 
 MODULE = "tasklab.conf"
 GROUPS = ("experiment", "dataset", "features", "head", "cv", "lm", "search", "hydra/launcher")
 _LAUNCH_KEYS = ("search=", "hydra.", "hydra/", "force=")
+_LAUNCHER_KEY = re.compile(r"\+*hydra[./]launcher\b")
 _PATH_KEYS = re.compile(
     r"\+*(\w+_dir|dataset\.(dir|train|dev|test)|glove\.source|\w+\.(model|partner|filler))"
     r"|\+*\w+\.(paraphraser|substituter)"
 )
+# One dataset, one set of folds and one place for results: these come from the ensemble alone.
+SHARED_KEYS = ("dataset", "cv", "split_seed", "wandb", "results_dir", "cache_dir", "force")
+_OWN_KEYS = ("ensemble", "calibration", "seed", "trainer", "normalise", "augment", "name")
 
 
 def shipped_dir() -> Path:
@@ -33,11 +40,11 @@ def shipped_dir() -> Path:
 
 def options(group: str, folder: Path) -> dict[str, str]:
     """The configs of a group, each with the first comment of its file."""
-    found = {}
+    comments = {}
     for path in sorted((folder / group).glob("*.yaml")):
         comment = re.search(r"^# (?!@package)(.*)", path.read_text("utf-8-sig"), re.MULTILINE)
-        found[path.stem] = comment.group(1) if comment else ""
-    return found
+        comments[path.stem] = comment.group(1) if comment else ""
+    return comments
 
 
 def check_config_dir(folder: Path) -> None:
@@ -81,8 +88,8 @@ def command_line(overrides: Sequence[str], config_dir: Path | None) -> str:
 
 
 def experiment_in(command: str | None) -> str | None:
-    found = re.findall(r"(?<![\w.])experiment=([\w./-]+)", command or "")
-    return found[-1] if found else None
+    names = re.findall(r"(?<![\w.])experiment=([\w./-]+)", command or "")
+    return names[-1] if names else None
 
 
 def config_dir_of(hydra: Any) -> Path | None:
@@ -92,12 +99,11 @@ def config_dir_of(hydra: Any) -> Path | None:
 
 
 def compose_config(overrides: Sequence[str], config_dir: str | Path | None = None) -> DictConfig:
-    overrides = [quote_paths(override) for override in overrides]
+    # A launcher has no part in one config, and only the command line registers ours.
+    overrides = [quote_paths(word) for word in overrides if not _LAUNCHER_KEY.match(word)]
     if config_dir is not None:
         check_config_dir(Path(config_dir))
         overrides.append(f"hydra.searchpath=[{quoted(f'file://{Path(config_dir).absolute()}')}]")
-    if any(override.startswith("hydra/launcher=") for override in overrides):
-        register_plugins()
     with own_hydra(), explained(), initialize_config_module(MODULE, version_base="1.3"):
         return compose("config", overrides)
 
@@ -137,3 +143,95 @@ def _explain(error: Exception) -> str:
     if isinstance(error, YAMLError):
         return "A config is not valid YAML: " + " ".join(message.split())
     return first_line(error) + "."
+
+
+def is_agents_run() -> bool:
+    """Whether `wandb agent` started this process. It has then made a W&B run, and waits for it."""
+    return bool(os.environ.get("WANDB_SWEEP_ID") and os.environ.get("WANDB_RUN_ID"))
+
+
+def member_configs(config: Mapping[str, Any], config_dir: Path | None) -> list[DictConfig]:
+    """A node that is not the ensemble's own, as in `+lm.max_tokens=128`, goes to its members."""
+    node = config["ensemble"]
+    members: Any = node.get("members") if isinstance(node, dict) else None
+    require(
+        isinstance(members, list) and len(members) > 1 and all(isinstance(m, str) for m in members),
+        "ensemble.members must list two or more experiments, as in "
+        "'ensemble.members=[tfidf_svm,\"lrr lm.max_tokens=128\"]'.",
+    )
+    composed = [_compose(member, config, config_dir) for member in members]
+    # `lm` first, so that a node's own keys win over it.
+    for key in sorted(config.keys() - {*SHARED_KEYS, *_OWN_KEYS}, key=lambda key: key != "lm"):
+        takers = [(member, node) for member in composed for node in _nodes_for(key, member)]
+        require(
+            takers and isinstance(config[key], dict) and "_target_" not in config[key],
+            f"An ensemble has no `{key}` of its own, and no member to pass that on to. Set it in "
+            "one of ensemble.members.",
+        )
+        for member, node in takers:
+            shared = config[key].items()
+            own = {k: v for k, v in shared if node == key or k in member[node]}
+            OmegaConf.update(member, node, literal(own), force_add=True)
+    return composed
+
+
+def member_has(ensemble: DictConfig, key: str, config_dir: Path | None) -> bool:
+    """Whether `+key=...` on the ensemble would reach a member that has it."""
+    config: Any = OmegaConf.to_container(ensemble, resolve=True)
+    top, _, name = key.partition(".")
+    return any(
+        name.partition(".")[0] in member.get(node, {}).keys()  # noqa: SIM118
+        for member in member_configs(config, config_dir)
+        for node in _nodes_for(top, member)
+    )
+
+
+def model_pairs(nodes: Mapping[Any, Any]) -> list[str]:
+    """The extractors that `+lm=NAME` sets: all that read a pair of language models."""
+    return [
+        key
+        for key in nodes
+        if isinstance(nodes[key], Mapping) and "partner" in nodes[key] and "_target_" in nodes[key]
+    ]
+
+
+def _nodes_for(key: str, member: DictConfig) -> list[str]:
+    if key == "lm" and "ensemble" not in member:
+        return model_pairs(member)
+    return [key] if key in member or "ensemble" in member else []
+
+
+def _compose(member: str, config: Mapping[str, Any], config_dir: Path | None) -> DictConfig:
+    try:
+        words = [w if "=" in w else f"+experiment={w}" for w in shlex.split(member)]
+        keys = [word.lstrip("+~").partition("=")[0] for word in words]
+        for key in keys:
+            require(
+                key.partition(".")[0] not in (*SHARED_KEYS, "seed"),
+                f"{key} is the same for all members. Set it on the ensemble.",
+            )
+        composed = compose_config(words, config_dir)
+    except (UserError, ValueError) as error:
+        raise UserError(f"ensemble.members, {member!r}: {error}") from error
+    for key in (*SHARED_KEYS, "seed"):
+        OmegaConf.update(composed, key, literal(config[key]), merge=False, force_add=True)
+    composed.name = composed.name or literal(experiment_in(" ".join(words)) or member)
+    if is_agents_run():  # The agent's one W&B run is the ensemble's.
+        composed.wandb.mode = "disabled"
+    for key, value in config["trainer"].items():
+        if value is not None and f"trainer.{key}" not in keys:
+            OmegaConf.update(composed, f"trainer.{key}", literal(value), force_add=True)
+    if config["augment"]["attacks"]:
+        composed.augment = literal(config["augment"])
+    if config["normalise"] is not None:
+        composed.normalise = config["normalise"]
+    return composed
+
+
+def literal(value: Any) -> Any:
+    """Values are already resolved, so what still looks like an interpolation is only text."""
+    if isinstance(value, Mapping):
+        return {key: literal(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [literal(item) for item in value]
+    return value.replace("${", r"\${") if isinstance(value, str) else value

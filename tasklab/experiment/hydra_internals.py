@@ -15,7 +15,15 @@ from hydra.core.override_parser.types import IntervalSweep, Quote, QuotedString,
 from hydra.core.plugins import Plugins
 from hydra.core.singleton import Singleton
 from hydra.core.utils import JobReturn, JobStatus
+from hydra.utils import get_class
 from omegaconf import OmegaConf
+
+_GRID_SWEEPER = "hydra_plugins.tasklab_sweepers.GridSweeper"
+_PLUGINS = (
+    _GRID_SWEEPER,
+    "hydra_plugins.tasklab_sweepers.SearchSweeper",
+    "hydra_plugins.tasklab_slurm.PatientSlurmLauncher",
+)
 
 current_job = HydraConfig.get
 state_for_job = Singleton.get_state
@@ -67,19 +75,19 @@ class Range:
 
 def values_of(overrides: Sequence[str]) -> dict[str, Range | list[str]]:
     """For each key, a range, or its values as they are typed. The last mention wins."""
-    found: dict[str, Range | list[str]] = {}
+    values: dict[str, Range | list[str]] = {}
     for one in OverridesParser.create().parse_overrides(list(overrides)):
         key, value = one.get_key_element(), one.value()
         if isinstance(value, IntervalSweep):
-            found[key] = Range(value.start or 0, value.end or 0, log="log" in value.tags)
+            values[key] = Range(value.start or 0, value.end or 0, log="log" in value.tags)
         elif isinstance(value, RangeSweep) and not value.shuffle:
             # With its end, as Hydra's own Optuna sweeper reads it.
-            found[key] = Range(value.start or 0, value.stop or 0, value.step)
+            values[key] = Range(value.start or 0, value.stop or 0, value.step)
         elif one.is_sweep_override():
-            found[key] = list(one.sweep_string_iterator())
+            values[key] = list(one.sweep_string_iterator())
         else:
-            found[key] = [one.get_value_element_as_str()]
-    return found
+            values[key] = [one.get_value_element_as_str()]
+    return values
 
 
 @contextmanager
@@ -96,19 +104,14 @@ def own_hydra() -> Iterator[None]:
 def register_plugins() -> None:
     """Hydra finds them in a wheel by itself, but not in an editable install."""
     plugins = Plugins.instance()  # First, since it loads the classes that ours extend anew.
-    from hydra_plugins.tasklab_slurm import PatientSlurmLauncher
-    from hydra_plugins.tasklab_sweepers import GridSweeper, SearchSweeper
-
-    for plugin in (PatientSlurmLauncher, GridSweeper, SearchSweeper):
-        plugins.register(plugin)
+    for target in _PLUGINS:
+        plugins.register(get_class(target))
 
 
 def use_grid_sweeper() -> None:
     """As the default. An override in config.yaml would win over that of a `+search`."""
-    keys = {"_target_": "hydra_plugins.tasklab_sweepers.GridSweeper"}
-    ConfigStore.instance().store(
-        "basic", keys | {"max_batch_size": None, "params": None}, "hydra/sweeper"
-    )
+    keys = {"_target_": _GRID_SWEEPER, "max_batch_size": None, "params": None}
+    ConfigStore.instance().store("basic", keys, "hydra/sweeper")
 
 
 def unscored_job(overrides: list[str]) -> Any:

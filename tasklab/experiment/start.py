@@ -1,4 +1,7 @@
-"""From a config to its run. One that is done is recognised before any model library is imported."""
+"""From a config to its run, or to its downloads.
+
+A run that is done is recognised before any model library is imported.
+"""
 
 import os
 import platform
@@ -12,16 +15,14 @@ from omegaconf import DictConfig, OmegaConf
 from tasklab.cache import load_json, store_json
 from tasklab.context import default_cache_dir, using
 from tasklab.data.loading import content_of
-from tasklab.errors import disk_errors
-from tasklab.experiment.agent import is_agents_run
-from tasklab.experiment.members import member_configs
-from tasklab.experiment.showing import show
+from tasklab.errors import UserError, disk_errors
+from tasklab.experiment.configs import compose_config, is_agents_run, member_configs
+from tasklab.experiment.workspace import show
 from tasklab.record.data import built_in_source
 from tasklab.record.run import RESULT, Run
 from tasklab.reports.summary import setup_text
 from tasklab.util.console import say
-from tasklab.util.downloads import data_dir
-from tasklab.util.files import checksums, file_digest
+from tasklab.util.files import checksums, data_dir, file_digest
 
 # These say where a run goes and what it is called, and name no file that it reads.
 _NO_INPUTS = ("wandb", "results_dir", "cache_dir", "name")
@@ -62,7 +63,7 @@ def run_config(
 def _identity(inputs: Any) -> Any:
     """With what else can change a hash: the models' pinned revisions, and the GPU's precision."""
     gpus = [os.environ.get("CUDA_VISIBLE_DEVICES"), *map(str, Path("/dev").glob("nvidia*"))]
-    return [inputs, checksums(data_dir() / "hub"), platform.node(), gpus]
+    return [inputs, checksums(data_dir("hub")), platform.node(), gpus]
 
 
 def _inputs(config: Mapping[str, Any], config_dir: Path | None) -> list[Any]:
@@ -84,3 +85,26 @@ def _strings(node: Any) -> Iterator[str]:
     elif isinstance(node, list | dict):
         for child in node.values() if isinstance(node, dict) else node:
             yield from _strings(child)
+
+
+def download(overrides: list[str], config_dir: Path | None = None) -> None:
+    """With only the dataset's keys, it fetches the data, and not the default experiment's model."""
+    from tasklab.experiment.plan import make_plan
+
+    plan = make_plan(compose_config(overrides, config_dir), config_dir=config_dir)
+
+    def fetch_data() -> None:
+        getattr(plan.source, "download", plan.source.load)()
+
+    only_data = all(word.lstrip("+").startswith("dataset") for word in overrides)
+    # A login node has no GPU to check the trainer's settings against.
+    with using(**plan.context() | {"trainer": {}}):
+        problems = []
+        # One host being down is no reason to leave what the other has.
+        for fetch in [fetch_data] if only_data else [fetch_data, plan.detector.describe]:
+            try:
+                fetch()
+            except UserError as problem:
+                problems.append(str(problem))
+    if problems:
+        raise UserError("\n".join(problems))

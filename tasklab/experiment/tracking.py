@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import Any
 
 from tasklab.errors import first_line
-from tasklab.experiment.agent import is_agents_run
-from tasklab.experiment.sweeps.pruning import Pruned
+from tasklab.experiment.configs import is_agents_run
+from tasklab.experiment.sweeps.outcomes import Pruned
 from tasklab.record.evaluation import Cell
 from tasklab.record.schema import Record, Setup
 from tasklab.util.console import say
@@ -61,21 +61,25 @@ class Tracker:
             with self._guarded():
                 self._finish(exit_code)
 
-    def log_evaluations(self, found: Sequence[tuple[Record, Cell]]) -> None:
+    def log_evaluations(self, evaluations: Sequence[tuple[Record, Cell]]) -> None:
         """One W&B run for all, with a table of them."""
         with self._guarded():
-            config = {"runs": sorted({cell.run for _, cell in found})}
+            config = {"runs": sorted({cell.run for _, cell in evaluations})}
             self._start("evaluate", uuid.uuid4().hex[:12], config)
             if self._run is not None:
                 import wandb
 
-                names = sorted({name for _, cell in found for name in cell.metrics})
+                names = sorted({name for _, cell in evaluations for name in cell.metrics})
                 rows = [
                     [record.title, record.dataset.title, cell.data, *map(cell.metrics.get, names)]
-                    for record, cell in found
+                    for record, cell in evaluations
                 ]
                 self._run.summary.update(
-                    {f"{c.run}/{c.data}/{k}": v for _, c in found for k, v in c.metrics.items()}
+                    {
+                        f"{c.run}/{c.data}/{k}": v
+                        for _, c in evaluations
+                        for k, v in c.metrics.items()
+                    }
                 )
                 columns: list[Any] = ["name", "trained on", "data", *names]
                 self._run.log({"evaluations": wandb.Table(columns=columns, data=rows)})

@@ -1,4 +1,4 @@
-"""Where a run works until its record is whole, and what it resumes from after a kill."""
+"""Where a run works until its record is whole, what it resumes from, and showing the record."""
 
 import os
 import shutil
@@ -10,9 +10,11 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from tasklab.record.run import RESULT
+from tasklab.detectors.checks import check_files
+from tasklab.record.run import RESULT, Run
+from tasklab.reports.summary import scores_text
 from tasklab.util.console import printable, say
-from tasklab.util.files import json_lines, read_json, write_text
+from tasklab.util.files import json_lines, read_json, write_json, write_text
 from tasklab.util.hashing import digest
 
 
@@ -53,28 +55,30 @@ class Workspace:
         processes, or before Slurm requeued it.
         """
         job = self._owner or os.environ.get("SLURM_JOB_ID")
-        attempt = self.recall("attempt")
+        attempt = self.load("attempt")
         may_have_begun = self._owner or os.environ.get("SLURM_RESTART_COUNT", "0") != "0"
         if afresh and not (may_have_begun and attempt and attempt["job"] == job):
             self.discard()
             attempt = None
         if attempt is None:
-            self.keep("attempt", attempt := {"id": uuid.uuid4().hex[:12], "job": job})
+            self.store("attempt", attempt := {"id": uuid.uuid4().hex[:12], "job": job})
         return str(attempt["id"])
 
-    def recall(self, stage: str) -> Any:
+    def load(self, stage: str) -> Any:
         """None if that stage is not done, or if what it left is damaged."""
         try:
-            kept = read_json(self._folder / f"{stage}.json")
-            return kept if kept.pop("checksum") == digest(kept) else None
+            outcome = read_json(self._folder / f"{stage}.json")
+            return outcome if outcome.pop("checksum") == digest(outcome) else None
         except (FileNotFoundError, ValueError, KeyError, TypeError, AttributeError):
             return None
 
-    def keep(self, stage: str, outcome: dict[str, Any]) -> None:
+    def store(self, stage: str, outcome: dict[str, Any]) -> None:
         # On one line, since indenting takes Python's slow encoder.
-        kept = json_lines([outcome | {"checksum": digest(outcome)}])
-        write_text(self._folder / f"{stage}.json", kept)
+        line = json_lines([outcome | {"checksum": digest(outcome)}])
+        write_text(self._folder / f"{stage}.json", line)
         shutil.rmtree(self.checkpoints(stage), ignore_errors=True)
+
+    recall, keep = load, store  # Earlier names.
 
     def checkpoints(self, stage: str) -> Path:
         return self._folder / "checkpoints" / stage
@@ -112,3 +116,16 @@ class Workspace:
                 (aside / name).parent.mkdir(parents=True, exist_ok=True)
                 file.rename(aside / name)
                 say(printable(f"{name} is no part of the record, and is now in {aside}"))
+
+
+def show(run: Run, *, was_done: bool = False, name: object = None) -> Run:
+    """A run that was done before is checked, and takes the `name` if one is given."""
+    if was_done:
+        if name is not None and str(name) != run.record.title:
+            run.result["title"] = run.record.title = str(name)
+            write_json(run.path / RESULT, run.result)
+        run.check_rows()
+        check_files(run.path / "detector")
+        say("Already done: showing the stored result. Add force=true to run it again.")
+    print(f"{scores_text(run.record)}\nRun: {printable(run.folder)}", flush=True)
+    return run

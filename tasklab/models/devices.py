@@ -1,19 +1,33 @@
-"""Where torch work runs, and in what arithmetic."""
+"""Where torch work runs, in what arithmetic, and in batches of what size."""
 
 import ctypes
+import os
 import platform
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
-from typing import Any
+from typing import Any, TypeVar
 
 import torch
 from torch import Tensor, nn
 
 from tasklab.context import current
-from tasklab.errors import UserError
-from tasklab.models import cuda_builds
+from tasklab.errors import UserError, require
+from tasklab.util.console import say
 from tasklab.util.settings import choice
+
+Result = TypeVar("Result")
+
+_TOKENS_A_GIGABYTE = 1024
+# More keeps no GPU busier.
+_MOST_TOKENS = 65_536
+
+# It runs on every CUDA 12 driver and later ones, and still has kernels for the V100.
+_WIDEST_BUILD = "cu126"
+_ADVICE = (
+    f"Install torch's {_WIDEST_BUILD} build: `make install TORCH={_WIDEST_BUILD}` in a clone. "
+    "To use the CPU, add trainer.accelerator=cpu, or set CUDA_VISIBLE_DEVICES to nothing."
+)
 
 
 def visible_gpus() -> list[torch.device]:
@@ -34,7 +48,7 @@ def devices() -> list[torch.device]:
             for index in asked:
                 choice(*range(len(gpus))).check("Each of trainer.devices", index)
             return [gpus[index] for index in asked]
-        cuda_builds.explain_unseen_gpu()
+        explain_unseen_gpu()
     if accelerator in ("gpu", "mps") and torch.backends.mps.is_available():
         return [torch.device("mps")]
     if accelerator in ("auto", "cpu"):
@@ -51,7 +65,7 @@ def _turn_off_cudnn_attention() -> None:
 def device() -> torch.device:
     first = devices()[0]
     if first.type == "cuda":
-        cuda_builds.require_kernels(first)
+        require_kernels(first)
     return first
 
 
@@ -96,10 +110,8 @@ def arithmetic_of(precision: str) -> str:
 def matrix_products(precision: str) -> Iterator[None]:
     """TF32 if that is the precision, and exact float32 otherwise, whatever the caller has set."""
     products = torch.backends.cuda.matmul
-    before, products.fp32_precision = (
-        products.fp32_precision,
-        "tf32" if precision == "tf32" else "ieee",
-    )
+    before = products.fp32_precision
+    products.fp32_precision = "tf32" if precision == "tf32" else "ieee"
     try:
         yield
     finally:
@@ -138,3 +150,110 @@ def reuse_freed_memory() -> None:
         trim_threshold, mmap_threshold = -1, -3
         ctypes.CDLL(None).mallopt(trim_threshold, 256 * 2**20)
         ctypes.CDLL(None).mallopt(mmap_threshold, 32 * 2**20)
+
+
+def token_budget(on_cpu: int = 1024, on: torch.device | None = None) -> int:
+    """The tokens of one pass. A CPU is fastest while they fit its cache. A GPU wants filling."""
+    on = on or device()
+    if on.type == "cpu":
+        return on_cpu
+    return max(on_cpu, min(_MOST_TOKENS, _TOKENS_A_GIGABYTE * memory_of(on) >> 30))
+
+
+def shard_size(on_cpu: int) -> int | None:
+    """For slow work: on a CPU, progress and a kill's loss go in smaller steps than the cache's."""
+    return on_cpu if device().type == "cpu" else None
+
+
+def token_batches(lengths: Sequence[int], budget: int) -> list[list[int]]:
+    """Positions, longest first, in batches of at most `budget` tokens with their padding."""
+    batches: list[list[int]] = []
+    for position in sorted(range(len(lengths)), key=lambda p: -lengths[p]):
+        if batches and (len(batches[-1]) + 1) * lengths[batches[-1][0]] <= budget:
+            batches[-1].append(position)
+        else:
+            batches.append([position])
+    return batches
+
+
+def in_batches(
+    lengths: Sequence[int], budget: int, work: Callable[[list[int]], Iterable[Result]]
+) -> list[Result]:
+    """What `work` gives for each position. Out of memory, the rest go in batches half as large."""
+    results: dict[int, Result] = {}
+    while left := [position for position in range(len(lengths)) if position not in results]:
+        for places in token_batches([lengths[position] for position in left], budget):
+            batch = [left[place] for place in places]
+            try:
+                results |= dict(zip(batch, work(batch), strict=True))
+            except RuntimeError as error:
+                if not is_out_of_memory(error):
+                    raise
+                if len(batch) == 1:
+                    raise UserError(
+                        "The GPU has too little memory for even one text. Use a smaller model, "
+                        "fewer tokens or precision=bfloat16, or free the GPU of other work."
+                    ) from error
+                budget = len(batch) * lengths[batch[0]] // 2
+                break
+    return [results[position] for position in range(len(lengths))]
+
+
+def is_out_of_memory(error: RuntimeError) -> bool:
+    """MPS and cuBLAS raise a plain RuntimeError."""
+    signs = ("out of memory", "CUBLAS_STATUS_ALLOC_FAILED")
+    return isinstance(error, torch.OutOfMemoryError) or any(sign in str(error) for sign in signs)
+
+
+def explain_unseen_gpu() -> None:
+    """torch is silent where its build cannot use the GPU.
+
+    A job that holds one is refused, since it would spend days on its few cores. Elsewhere, say so.
+    """
+    if os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1"):
+        return
+    if any(os.environ.get(name) for name in ("SLURM_JOB_GPUS", "SLURM_STEP_GPUS")):
+        cause = _mismatch() or "the node's NVIDIA driver does not answer"
+        raise UserError(f"Slurm granted this job a GPU, but torch sees none: {cause}. {_ADVICE}")
+    _warn_once()
+
+
+@cache
+def _warn_once() -> None:
+    if driver_version() and (cause := _mismatch()):
+        say(f"Running on the CPU, because {cause}. {_ADVICE}")
+
+
+@cache
+def require_kernels(gpu: torch.device) -> None:
+    built = [int(name[3:].rstrip("af")) for name in torch.cuda.get_arch_list() if "sm_" in name]
+    major, minor = torch.cuda.get_device_capability(gpu)
+    require(
+        10 * major + minor >= min(built, default=0),
+        f"torch {torch.__version__} has no kernels for a GPU as old as the "
+        f"{torch.cuda.get_device_name(gpu)}. {_ADVICE}",
+    )
+
+
+def _mismatch() -> str | None:
+    if not torch.version.cuda:
+        return f"torch {torch.__version__} was built without CUDA"
+    driver = driver_version()
+    if driver and driver[0] < int(torch.version.cuda.split(".")[0]):
+        return (
+            f"torch {torch.__version__} was built for CUDA {torch.version.cuda}, and the driver "
+            f"supports only CUDA {driver[0]}.{driver[1]}"
+        )
+    return None
+
+
+def driver_version() -> tuple[int, int] | None:
+    """The newest CUDA that the driver supports. None without a driver and a GPU."""
+    version = ctypes.c_int()
+    try:
+        driver = ctypes.CDLL("nvcuda.dll" if os.name == "nt" else "libcuda.so.1")
+    except OSError:
+        return None
+    if driver.cuInit(0) or driver.cuDriverGetVersion(ctypes.byref(version)):
+        return None
+    return version.value // 1000, version.value % 1000 // 10

@@ -7,11 +7,10 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from tasklab.context import remember
+from tasklab.context import memoised
 from tasklab.errors import UserError, first_line, require
 from tasklab.util.console import say
-from tasklab.util.downloads import kept_folder
-from tasklab.util.files import file_digest, read_json, write_json
+from tasklab.util.files import data_dir, file_digest, read_json, write_json
 from tasklab.util.hashing import digest
 from tasklab.util.settings import setting
 
@@ -51,7 +50,7 @@ class Snapshot:
 def fetch_model(name: str, revision: str | None, key: str) -> Snapshot:
     """A model by hub name or folder. `key` is the setting to name in a message."""
     # The folds share one answer: a local folder is hashed, and an absent hub is waited for.
-    return remember(("model", str(name), revision), lambda: _fetch_model(name, revision, key))
+    return memoised(("model", str(name), revision), lambda: _fetch_model(name, revision, key))
 
 
 def _fetch_model(name: str, revision: str | None, key: str) -> Snapshot:
@@ -74,7 +73,7 @@ def _fetch_model(name: str, revision: str | None, key: str) -> Snapshot:
 
 
 def fetch_file(repository: str, file: str, problem: str, advice: str) -> Path:
-    snapshot = remember(
+    snapshot = memoised(
         ("file", repository, file),
         lambda: _fetch(repository, None, lambda _: [file], problem, advice),
     )
@@ -114,7 +113,7 @@ def _fetch(
 ) -> Snapshot:
     from huggingface_hub import model_info, snapshot_download
 
-    pins = kept_folder("hub")
+    pins = data_dir("hub")
 
     # The hub's cache cannot tell a whole snapshot from an interrupted one, so a pin lists files.
     def pin_file(of_revision: str | None) -> Path:

@@ -1,26 +1,45 @@
-"""Opening a Hugging Face model, and finding the same one again from a saved detector."""
+"""Opening a Hugging Face model, holding it in memory, and saving it with a detector."""
 
+import gc
 import shutil
+from collections import defaultdict
+from collections.abc import Callable, Hashable
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
 from torch import nn
 
-from tasklab.context import remember
+from tasklab.context import memoised
 from tasklab.errors import UserError, first_line, require
+from tasklab.models import onednn
+from tasklab.models.devices import device, is_out_of_memory, reuse_freed_memory
 from tasklab.models.hub import Snapshot, fetch_model, model_files
 from tasklab.util.console import quiet_transformers
 from tasklab.util.files import atomic, read_json, write_json
-from tasklab.util.settings import setting, whole
+from tasklab.util.settings import choice, setting, whole
 
 # Otherwise, on a GPU, transformers fetches native code from the hub, which no record would show.
 NO_KERNELS = {"use_kernels": False}
 MAX_LENGTH = partial(
     setting, meaning="The most tokens that the model reads at once.", rule=whole(4)
 )
+
+PRECISIONS = {"float32": torch.float32, "bfloat16": torch.bfloat16}
+PRECISION = partial(
+    setting,
+    "auto",
+    "`auto` is float32, or on [tensor cores](sweeps.md#precision) a quicker one.",
+    choice("auto", *PRECISIONS),
+    shown=True,
+)
+# Of each role: a pair of language models, or an encoder and an attack's model.
+_MOST_LOADED = 2
+
+Model = TypeVar("Model")
+_loaded: dict[str, dict[Hashable, Any]] = defaultdict(dict)
 
 
 def open_pretrained(auto_class: Any, folder: Path, key: str, **options: Any) -> Any:
@@ -39,14 +58,14 @@ def open_pretrained(auto_class: Any, folder: Path, key: str, **options: Any) -> 
 def config_of(snapshot: Snapshot, key: str) -> Any:
     from transformers import AutoConfig
 
-    return remember(("config", snapshot), lambda: open_pretrained(AutoConfig, snapshot.folder, key))
+    return memoised(("config", snapshot), lambda: open_pretrained(AutoConfig, snapshot.folder, key))
 
 
 def tokenizer_of(snapshot: Snapshot, key: str) -> Any:
     from transformers import AutoTokenizer
 
     # A text that spells out `</s>` is still text.
-    return remember(
+    return memoised(
         ("tokenizer", snapshot),
         lambda: open_pretrained(AutoTokenizer, snapshot.folder, key, split_special_tokens=True),
     )
@@ -77,7 +96,7 @@ def check_length(snapshot: Snapshot, length: int, node: str) -> None:
     )
 
 
-def keep(snapshot: Snapshot, folder: Path) -> None:
+def save_snapshot(snapshot: Snapshot, folder: Path) -> None:
     """Note the revision. Another machine cannot fetch a local folder, so that is copied."""
     if not snapshot.is_local:
         write_json(folder / "hub.json", {"revision": snapshot.revision})
@@ -109,9 +128,92 @@ def _repack(source: Path, target: Path) -> None:
             save_file(untied, draft, {"format": "pt"})
 
 
-def kept(name: str, folder: Path, key: str) -> Snapshot:
-    """What `keep` wrote into `folder`."""
+def load_snapshot(name: str, folder: Path, key: str) -> Snapshot:
+    """What `save_snapshot` wrote into `folder`."""
     if (folder / "model").is_dir():
         require(not any(folder.rglob("*.bin")), f"{folder} holds a pickle, which is never opened.")
         return fetch_model(str(folder / "model"), None, key)
     return fetch_model(name, read_json(folder / "hub.json")["revision"], key)
+
+
+def cached_model(identity: Hashable, load: Callable[[], Model], role: str = "other") -> Model:
+    """What `load` returns. The two of its role that were used last stay in memory."""
+    models, key = _loaded[role], (identity, device())
+    if key not in models:
+        if len(models) >= _MOST_LOADED:
+            del models[next(iter(models))]
+            gc.collect()  # Before the next is loaded: a model's parts refer to each other.
+        reuse_freed_memory()
+        # Building a model draws random numbers, and a warm cache builds none.
+        with torch.random.fork_rng(devices=[]):
+            models[key] = load()
+    model: Model = models.pop(key)
+    models[key] = model
+    return model
+
+
+def placed(model: Any, key: str, on: torch.device | None = None) -> Any:
+    try:
+        return model.to(on or device())
+    except RuntimeError as error:
+        if not is_out_of_memory(error):
+            raise
+        raise UserError(
+            f"{key}: the model does not fit in the GPU's memory. Use a smaller one or "
+            "precision=bfloat16. With trainer.devices=2, a pair of models takes a card each."
+        ) from error
+
+
+def frozen_model(
+    auto_class: Any, model: Snapshot, key: str, precision: str | None = "float32"
+) -> Any:
+    """Without a `precision` it is a model that writes, which on a GPU keeps its own."""
+    return cached_model(
+        (auto_class, model, precision), lambda: load_model(auto_class, model, key, precision)
+    )
+
+
+def load_model(
+    auto_class: Any,
+    snapshot: Snapshot,
+    key: str,
+    precision: str | None,
+    on: torch.device | None = None,
+) -> Any:
+    dtype = torch.bfloat16 if precision == "bfloat16" else torch.float32
+    is_cpu = device().type == "cpu"
+    # Writing multiplies a few rows at a time, for which packed weights are slower.
+    packs = precision is not None and is_cpu and onednn.is_usable(dtype)
+    as_saved = packs or not (precision or is_cpu)
+    model, loading = open_pretrained(
+        auto_class,
+        snapshot.folder,
+        key,
+        dtype="auto" if as_saved else dtype,
+        output_loading_info=True,
+    )
+    # A bare encoder's pooler is often left out of its files, and its result is not used.
+    missing = sorted(name for name in loading["missing_keys"] if not name.startswith("pooler."))
+    require(
+        not missing,
+        f"{key}: the model lacks weights ({', '.join(missing[:3])}), which would be random. Name "
+        "one that was trained for this use.",
+    )
+    model.eval().requires_grad_(False)
+    if packs:
+        onednn.pack_linear_layers(model, dtype, _output_layer(model))
+        return model.float()
+    if dtype != torch.float32 and (output := _output_layer(model)) is not None:
+        # It stays in float32: bfloat16 would tie many ranks, or many texts' scores.
+        output.weight = nn.Parameter(output.weight, requires_grad=False)  # Unties it.
+        output.float().register_forward_pre_hook(lambda _, inputs: inputs[0].float())
+    onednn.use_fast_linear(model)
+    return placed(model, key, on)
+
+
+def _output_layer(model: Any) -> Any:
+    is_classifier = "SequenceClassification" in type(model).__name__
+    return class_layer(model) if is_classifier else model.get_output_embeddings()
+
+
+keep, kept, stored = save_snapshot, load_snapshot, cached_model  # Earlier names.

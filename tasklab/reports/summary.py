@@ -1,15 +1,18 @@
-"""A run in words and a short table, for the terminal and the run's page."""
+"""A run in words and a short table, for the terminal and for its page, report.html."""
 
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+import numpy as np
+
 from tasklab.benchmarks.semeval import leaderboard
 from tasklab.benchmarks.semeval.paper import paper_method, published
+from tasklab.data.corpus import Corpus
 from tasklab.detectors.description import Part
 from tasklab.record.schema import Record, Setup
-from tasklab.reports.table import Table, with_interval
+from tasklab.reports.table import Table, percent, with_interval
 from tasklab.util.console import printable
-from tasklab.util.tallies import tally_lines
+from tasklab.util.texts import tally_lines
 
 
 def setup_lines(setup: Setup) -> dict[str, str]:
@@ -117,3 +120,20 @@ def setup_text(setup: Setup) -> str:
 def scores_text(record: Record) -> str:
     table = str(score_table(record)) if record.metrics else "No split was scored."
     return "\n".join(["", table, "", *map(printable, remarks(record))])
+
+
+def run_page(record: Record, corpus: Corpus, predicted: Mapping[str, np.ndarray]) -> str:
+    from tasklab.reports.pages import render_page
+
+    evaluation = record.dataset.evaluation()
+    return render_page(
+        evaluation.template,
+        result=record,
+        setup=setup_lines(record),
+        scores=score_table(record),
+        remarks=remarks(record),
+        splits={s: evaluation.page_values(corpus.rows_of(s), predicted[s]) for s in record.metrics},
+        is_binary=corpus.task.is_binary,
+        percent=percent,
+        with_interval=with_interval,
+    )

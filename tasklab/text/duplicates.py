@@ -17,7 +17,7 @@ from numpy.typing import ArrayLike
 from tasklab.cache import cached_arrays
 from tasklab.text.normalise import normalise
 from tasklab.util.hashing import KEY_BYTES, text_key, texts_digest
-from tasklab.util.parallel import by_blocks
+from tasklab.util.texts import by_blocks
 
 # The Jaccard similarity from which two texts are near-duplicates. Texts on one topic stay below
 # 0.15, and a copy with a tenth of its words changed stays above 0.5.
@@ -76,10 +76,10 @@ class Sketches:
     def found_in(self, known: "Sketches") -> np.ndarray:
         """For each text, whether it repeats or nearly repeats one of `known`."""
         keys, count = set(known.keys), len(known.signatures)
-        found = np.array([key in keys for key in self.keys], dtype=bool)
+        is_known = np.array([key in keys for key in self.keys], dtype=bool)
         for earlier, later in _near_pairs((known + self).signatures):
-            found[later[(earlier < count) & (later >= count)] - count] = True
-        return found
+            is_known[later[(earlier < count) & (later >= count)] - count] = True
+        return is_known
 
 
 def _sketch(texts: Sequence[str]) -> dict[str, np.ndarray]:

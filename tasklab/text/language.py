@@ -7,7 +7,7 @@ import pycld2
 import regex
 
 from tasklab.text.normalise import normalise
-from tasklab.text.words import has_words
+from tasklab.text.segments import has_words
 
 UNKNOWN = "un"
 # A quotation in another language leaves a text in its own.
@@ -36,9 +36,9 @@ def common_languages(
     texts: Iterable[frozenset[str]], share: float, enough: int
 ) -> list[str] | None:
     """Those of a `share` of the texts, or of `enough` texts. None if most are in no known one."""
-    found = [languages or {UNKNOWN} for languages in texts]
-    counts = Counter(language for languages in found for language in languages)
-    if 2 * counts[UNKNOWN] >= len(found):
+    by_text = [languages or {UNKNOWN} for languages in texts]
+    counts = Counter(language for languages in by_text for language in languages)
+    if 2 * counts[UNKNOWN] >= len(by_text):
         return None
-    least = min(share * len(found), enough, max(counts.values()))
+    least = min(share * len(by_text), enough, max(counts.values()))
     return sorted(language for language, count in counts.items() if count >= least)

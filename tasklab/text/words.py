@@ -1,24 +1,7 @@
-"""Counting a text's words, and cutting it after so many, in any script."""
+"""Now part of `tasklab.text.segments`."""
 
-from itertools import islice
+import sys
 
-import regex
+from tasklab.text.segments import *  # noqa: F403
 
-# Chinese and Japanese put no spaces between words, so each character counts as one.
-WORD = regex.compile(
-    r"(?V1)[\p{Han}\p{Hiragana}\p{Katakana}]|\w[\S--\p{Han}\p{Hiragana}\p{Katakana}]*"
-)
-
-
-def count_words(text: str) -> int:
-    return len(WORD.findall(text))
-
-
-def first_words(text: str, count: int) -> str:
-    found = list(islice(WORD.finditer(text), count + 1))
-    return text[: found[-2].end()] if len(found) > count else text
-
-
-def has_words(text: str, count: int) -> bool:
-    """Whether it has at least so many, without counting them all."""
-    return sum(1 for _ in islice(WORD.finditer(text), count)) == count
+sys.modules[__name__] = sys.modules["tasklab.text.segments"]

@@ -4,53 +4,46 @@ import ast
 import hashlib
 import subprocess
 import sys
-from collections.abc import Sequence
 from functools import cache
-from importlib.machinery import PathFinder
 from pathlib import Path
+
+from tasklab.util.hashing import digest
 
 _PACKAGE = Path(__file__).parents[1]
 IS_CHECKOUT = (_PACKAGE.parent / ".git").exists()
 
-_imported: dict[Path, bytes] = {}
-
-
-class _SourceRecorder:
-    """Keeps each module's source as imported, since a later edit changes nothing that runs."""
-
-    def find_spec(self, name: str, path: Sequence[str] | None, target: object = None) -> None:
-        spec = PathFinder.find_spec(name, path) if name.startswith("tasklab.") else None
-        if spec and spec.origin:
-            _imported[Path(spec.origin)] = Path(spec.origin).read_bytes()
-
-
-if IS_CHECKOUT:
-    sys.meta_path.insert(0, _SourceRecorder())
+# Modules are imported at any time from now on, so what runs is this source or a later one.
+_AT_START = {file: file.read_bytes() for file in _PACKAGE.rglob("*.py")} if IS_CHECKOUT else {}
 
 
 def edits_digest(*patterns: str) -> str | None:
-    """Of the files in the package that match, where they differ from HEAD in more than comments."""
+    """Of the files in the package that match, where they differ from HEAD in more than comments.
+
+    A file that has changed since the start enters in both versions, as it does in no later process.
+    """
     if not IS_CHECKOUT:
         return None
     edited = []
     for file in sorted({file for pattern in patterns for file in _PACKAGE.glob(pattern)}):
-        if (
-            tree := _tree_if_edited(file.relative_to(_PACKAGE).as_posix(), _source(file))
-        ) is not None:
-            edited.append(tree)
-    return hashlib.sha256("\n".join(edited).encode()).hexdigest()[:12] if edited else None
+        name = file.relative_to(_PACKAGE).as_posix()
+        trees = [_tree_if_edited(name, source) for source in _sources(file)]
+        if any(trees):
+            edited.append(trees)
+    return digest(edited)[:12] if edited else None
 
 
 @cache
 def installation_digest() -> str:
     """Of all of tasklab's source, and the version of every library, when first asked."""
-    libraries = [found.name for path in sys.path for found in Path(path).glob("*.dist-info")]
-    sources = map(_source, sorted(_PACKAGE.rglob("*.py")))
-    return hashlib.sha256(repr([sys.version, sorted(libraries), *sources]).encode()).hexdigest()
+    libraries = [folder.name for path in sys.path for folder in Path(path).glob("*.dist-info")]
+    sources = (source for file in sorted(_PACKAGE.rglob("*.py")) for source in _sources(file))
+    versions = repr([sys.version, sorted(libraries)]).encode()
+    return hashlib.sha256(b"\0".join([versions, *sources])).hexdigest()
 
 
-def _source(file: Path) -> bytes:
-    return _imported[file] if file in _imported else file.read_bytes()
+def _sources(file: Path) -> tuple[bytes, bytes]:
+    now = file.read_bytes()
+    return _AT_START.get(file, now), now
 
 
 def git(*arguments: str) -> bytes:

@@ -1,4 +1,4 @@
-"""Writing files so that a kill leaves the old content or the new, never a part."""
+"""Files: where downloads go, their digests, and writing so that a kill never leaves a part."""
 
 import hashlib
 import json
@@ -10,6 +10,8 @@ from contextlib import contextmanager, suppress
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
+
+from platformdirs import user_data_path
 
 from tasklab.util.hashing import text_key
 
@@ -123,3 +125,11 @@ def link_or_copy(source: Path, target: Path) -> None:
             return
     with atomic(target) as partial:
         shutil.copyfile(source, partial)
+
+
+def data_dir(name: str = "") -> Path:
+    """Where downloaded datasets and model pins go. Unlike the cache, they cannot be rebuilt."""
+    return Path(os.environ.get("TASKLAB_DATA") or user_data_path("tasklab"), name).expanduser()
+
+
+kept_folder = data_dir  # Earlier names.

@@ -20,7 +20,7 @@ def seed_libraries(seed: int) -> None:
 
 
 @contextmanager
-def generators_kept() -> Iterator[None]:
+def generators_restored() -> Iterator[None]:
     """Leave the caller's global generators as they were."""
     python_state, numpy_state = random.getstate(), np.random.get_state()  # noqa: NPY002
     # Importing torch only to ask would cost a classical detector seconds.
@@ -45,3 +45,6 @@ def generators_kept() -> Iterator[None]:
 def random_for(text: str, seed: int) -> random.Random:
     """Choices that follow from a text and the seed, and not from the other texts."""
     return random.Random(text_key(f"{seed} {text}"))
+
+
+generators_kept = generators_restored  # Earlier names.

@@ -4,11 +4,12 @@ import copy
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import MISSING, Field, field, fields, is_dataclass
+from importlib import import_module
 from os import PathLike, fspath
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from tasklab.errors import require
+from tasklab.errors import UserError, first_line, require
 
 _UNTAG: dict[str, Callable[[Any], Any]] = {"__tuple__": tuple, "__items__": dict, "__path__": Path}
 
@@ -114,3 +115,22 @@ def whole_numbers(value: Any) -> Any:
     if isinstance(value, dict):
         return {key: whole_numbers(item) for key, item in value.items()}
     return int(value) if isinstance(value, float) and value.is_integer() else value
+
+
+def import_object(path: str) -> Any:
+    """A class or function, by the path that a setting gives."""
+    module, _, name = str(path).rpartition(".")
+    try:
+        named = getattr(import_module(module), name)
+    except (ImportError, AttributeError, ValueError) as error:
+        raise UserError(
+            f"Cannot import {path} ({first_line(error)}). Write MODULE.NAME, and run from the "
+            "folder that holds your module, or put that folder on PYTHONPATH."
+        ) from error
+    # A record may name anything that a trusted module has imported, such as `os.system`.
+    home = str(getattr(named, "__module__", None))
+    require(
+        callable(named) and home.partition(".")[0] == module.partition(".")[0],
+        f"{path} is not a class or function that is defined in {module}.",
+    )
+    return named

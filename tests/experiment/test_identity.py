@@ -34,11 +34,10 @@ def test_only_a_real_edit_to_a_checkout_changes_hashes_and_only_its_own_cache():
     for words in (["init", "-q"], ["add", "."], ["commit", "-qm", "Start"]):
         subprocess.check_call([*git, *words])
     script = """
-import importlib, json
+import json
 from pathlib import Path
 from tasklab.cache import TextCache
 from tasklab.detectors.base import current_code
-from tasklab.evaluation import thresholds
 
 def edit(name, old, new):
     file = Path("tasklab", name)
@@ -52,16 +51,21 @@ look()
 edit("models/lm/engine.py", "# Stands in", "# Stands, in")
 edit("benchmarks/semeval/leaderboard.py", "The final", "The last")
 edit("evaluation/thresholds.py", "[::-1]", "[::1]")
-importlib.reload(thresholds)
-look()
 edit("models/lm/engine.py", "-1e4", "-1e5")
 """
-    printed = subprocess.check_output([sys.executable, "-B", "-c", script], text=True)
-    clean, comment, docstring, not_loaded, loaded, engine = map(json.loads, printed.splitlines())
+
+    def looks(code):
+        printed = subprocess.check_output([sys.executable, "-B", "-c", code], text=True)
+        return list(map(json.loads, printed.splitlines()))
+
+    clean, comment, docstring, edited, engine = looks(script)
     assert "+" not in clean[0]
-    assert clean == comment == docstring == not_loaded
-    assert loaded[0] != clean[0] != engine[0] != loaded[0]
-    assert loaded[1] == clean[1] != engine[1]
+    assert clean == comment == docstring
+    assert edited[0] != clean[0] != engine[0] != edited[0]
+    assert edited[1] == clean[1] != engine[1]
+    # That process may have run the code from before the edits, and this one cannot.
+    (restarted,) = looks(script.partition('edit("models')[0])
+    assert not set(restarted) & {*clean, *engine}
 
 
 def closing_over(count):

@@ -9,7 +9,7 @@ from helpers import OWN_PARTS, ROOT, finish, make_rows, records, start, wait_unt
 from hydra.utils import instantiate
 
 import tasklab
-from tasklab.experiment.sweeps.pruning import Bars
+from tasklab.experiment.sweeps.outcomes import PruningThresholds
 
 
 @pytest.fixture
@@ -49,7 +49,7 @@ def test_failed_trials_stop_no_search_and_only_they_are_tried_again(search, caps
     assert "2 of 2 jobs failed" in search("shares.words=-2,-1", *keys[1:], fails=True)
 
 
-def test_hopeless_trials_are_pruned_and_leave_nothing(search):
+def test_bad_trials_are_pruned_and_leave_nothing(search):
     keys = ["shares.words=range(1,40)", "hydra.sweeper.n_trials=12", "hydra/sweeper/sampler=random"]
     pruned = search(*keys)
     assert not list(Path("results/unfinished").iterdir())
@@ -60,13 +60,13 @@ def test_hopeless_trials_are_pruned_and_leave_nothing(search):
     assert best_of(pruned).metrics["cv"] == best_of(whole).metrics["cv"]
 
 
-def test_a_bar_is_the_best_third_of_the_trials_that_got_as_far():
+def test_a_pruning_threshold_is_the_best_third_of_the_trials_that_got_as_far():
     trials = [[{"mae": first}, {"mae": 9}] for first in (1, 2, 3)] + [[{"mae": 4}]]
-    bars = Bars("mae", -1).set_by(trials)
-    assert bars.heights == [-2]
-    assert [bars.is_hopeless([{"mae": value}]) for value in (2, 2.1)] == [False, True]
-    assert not bars.is_hopeless([{"mae": 50}, {"mae": 50}])
-    assert not bars.is_hopeless([{}])
+    pruning = PruningThresholds("mae", -1).from_trials(trials)
+    assert pruning.thresholds == [-2]
+    assert [pruning.should_prune([{"mae": value}]) for value in (2, 2.1)] == [False, True]
+    assert not pruning.should_prune([{"mae": 50}, {"mae": 50}])
+    assert not pruning.should_prune([{}])
 
 
 def test_any_metric_is_searched_towards_its_better_side(search):

@@ -20,8 +20,8 @@ from tasklab import UserError
 from tasklab.context import using
 from tasklab.features.encoder import Encoder
 from tasklab.features.sbert import Sbert
-from tasklab.models import cuda_builds, devices, store
-from tasklab.models.batches import in_batches
+from tasklab.models import devices, pretrained
+from tasklab.models.devices import in_batches
 from tasklab.models.hub import fetch_model
 from tasklab.models.lm.scorer import Scorer
 from tasklab.models.pretrained import open_pretrained
@@ -44,7 +44,7 @@ def test_no_model_takes_kernels_from_the_hub(tiny, monkeypatch):
 def test_a_granted_gpu_that_torch_cannot_see_is_refused(files, tiny, monkeypatch):
     monkeypatch.setattr(devices, "visible_gpus", list)
     monkeypatch.setattr(torch.version, "cuda", "13.0")
-    monkeypatch.setattr(cuda_builds, "driver_version", lambda: (12, 4))
+    monkeypatch.setattr(devices, "driver_version", lambda: (12, 4))
     monkeypatch.setenv("SLURM_JOB_GPUS", "0")
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "0")
     neural = [*files, *small("sbert", tiny)]
@@ -97,7 +97,9 @@ def test_a_detector_gives_the_same_scores_with_little_memory(experiment, files, 
 def test_a_second_pair_of_language_models_replaces_the_first(tiny):
     def read(*names):
         Scorer(tuple(fetch_model(name, None, "lm") for name in names), "lm").read(TEXTS[:1])
-        return [weakref.ref(model._network) for model in store._loaded["language model"].values()]
+        return [
+            weakref.ref(model._network) for model in pretrained._loaded["language model"].values()
+        ]
 
     first = read(tiny.lm, tiny.partner)
     read(tiny.other_lm, tiny.other_lm)

@@ -21,9 +21,8 @@ from tasklab.features.lm import Lm
 from tasklab.models.hub import fetch_model
 from tasklab.models.lm import engine
 from tasklab.models.lm.scorer import Scorer
-from tasklab.models.lm.statistics import STATISTICS, summarise
-from tasklab.models.lm.tokens import ScoredTokens
-from tasklab.text.sentences import sentence_spans
+from tasklab.models.lm.statistics import STATISTICS, ScoredTokens, summarise
+from tasklab.text.segments import sentence_spans
 
 TEXTS = [row["text"] for row in make_rows(12, seed=5)]
 

@@ -10,8 +10,7 @@ from omegaconf import DictConfig
 from tasklab.errors import UserError, first_line, require
 from tasklab.experiment.configs import command_line, config_dir_of
 from tasklab.experiment.hydra_internals import current_job, job_overrides
-from tasklab.experiment.sweeps.outcomes import Outcome
-from tasklab.experiment.sweeps.pruning import Bars, Pruned
+from tasklab.experiment.sweeps.outcomes import Outcome, Pruned, PruningThresholds
 from tasklab.util.console import error_message, say
 
 
@@ -40,7 +39,9 @@ def run_job(config: DictConfig) -> float:
     config.wandb.group = config.wandb.group or f"sweep-{folder.parent.name}"
     say(f"\nJob {hydra.job.num}: {outcome.words()}")
     try:
-        run = run_config(config, *_origin(), str(folder), Bars.read(folder).is_hopeless)
+        run = run_config(
+            config, *_origin(), str(folder), PruningThresholds.read(folder).should_prune
+        )
     except Pruned as pruned:
         say("Pruned: these folds are worse than those of most earlier trials.")
         outcome.error, outcome.folds = None, pruned.folds

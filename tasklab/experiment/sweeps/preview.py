@@ -9,10 +9,9 @@ from tasklab.context import using
 from tasklab.data.corpus import Corpus
 from tasklab.errors import require
 from tasklab.evaluation.folds import Fold, NoFolds, Stratified
-from tasklab.experiment.configs import GROUPS, config_dir_of
+from tasklab.experiment.configs import GROUPS, config_dir_of, member_has
 from tasklab.experiment.hydra_internals import is_node_key
 from tasklab.experiment.identity import describe_run
-from tasklab.experiment.members import member_has
 from tasklab.experiment.plan import Plan, make_plan
 from tasklab.record.schema import Setup
 from tasklab.util.console import say
@@ -88,5 +87,5 @@ def _key(override: str) -> str:
 
 def _has(config: DictConfig, key: str) -> bool:
     node, _, name = key.rpartition(".")
-    found = OmegaConf.select(config, node)
-    return name in found.keys() if isinstance(found, DictConfig) else OmegaConf.is_list(found)  # noqa: SIM118
+    keys = OmegaConf.select(config, node)
+    return name in keys.keys() if isinstance(keys, DictConfig) else OmegaConf.is_list(keys)  # noqa: SIM118

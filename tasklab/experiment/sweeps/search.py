@@ -1,9 +1,10 @@
 """A search with Optuna: propose a batch of trials, launch it, learn from it."""
 
+import math
 import os
 import shlex
 import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 from itertools import groupby
@@ -13,6 +14,7 @@ from typing import Any, cast
 import optuna
 from filelock import FileLock, Timeout
 from hydra.utils import get_object, instantiate
+from optuna import Trial
 from optuna.storages import JournalStorage
 from optuna.storages.journal import JournalFileBackend
 from optuna.trial import FrozenTrial, TrialState
@@ -20,13 +22,69 @@ from optuna.trial import FrozenTrial, TrialState
 from tasklab.errors import UserError, first_line, require
 from tasklab.evaluation.folds import NoFolds
 from tasklab.experiment.configs import command_line, config_dir_of
-from tasklab.experiment.sweeps.outcomes import Outcome, failures, read_outcomes
+from tasklab.experiment.hydra_internals import Range, values_of
+from tasklab.experiment.sweeps.outcomes import Outcome, PruningThresholds, failures, read_outcomes
 from tasklab.experiment.sweeps.preview import Preview
-from tasklab.experiment.sweeps.pruning import Bars
-from tasklab.experiment.sweeps.space import Space
 from tasklab.util.console import printable, say
 from tasklab.util.hashing import digest
 from tasklab.util.settings import FLAG, SHARE, check_settings, choice, setting, whole
+
+
+@dataclass(frozen=True)
+class Space:
+    """The keys that a search varies, and those that it fixes."""
+
+    keys: Mapping[str, Range | list[str]]
+
+    @classmethod
+    def of(cls, params: Mapping[str, Any] | None, arguments: Sequence[str]) -> "Space":
+        """The command line wins over the search's own ranges."""
+        return cls(values_of([*(f"{k}={v}" for k, v in (params or {}).items()), *arguments]))
+
+    @property
+    def searched(self) -> dict[str, Range | list[str]]:
+        return {k: v for k, v in self.keys.items() if isinstance(v, Range) or len(v) > 1}
+
+    def size(self) -> int:
+        """How many combinations a grid has."""
+        sizes = []
+        for key, values in self.searched.items():
+            if isinstance(values, list):
+                sizes.append(len(values))
+                continue
+            require(values.step, f"The grid sampler needs {key} as a range or choices.")
+            sizes.append(int(round((values.high - values.low) / (values.step or 1), 9)) + 1)
+        return math.prod(sizes)
+
+    def suggest(self, trial: Trial) -> None:
+        for key, values in self.searched.items():
+            try:
+                _suggest(trial, key, values)
+            except ValueError as error:
+                raise UserError(f"{key} cannot be searched so ({first_line(error)}).") from error
+
+    def overrides(self, chosen: Mapping[str, Any]) -> list[str]:
+        fixed = {k: v[0] for k, v in self.keys.items() if isinstance(v, list) and len(v) == 1}
+        return [f"{key}={value}" for key, value in (fixed | dict(chosen)).items()]
+
+    def variants(self, *, with_ranges: bool) -> list[list[str]]:
+        """Jobs that between them name every choice, such as each group, model or file."""
+        listed = {k: v for k, v in self.searched.items() if isinstance(v, list)}
+        first: dict[str, Any] = {key: values[0] for key, values in listed.items()}
+        if with_ranges:
+            first |= {k: v.low for k, v in self.searched.items() if isinstance(v, Range)}
+        others = [{key: value} for key, values in listed.items() for value in values[1:]]
+        return [self.overrides(first | other) for other in [{}, *others]]
+
+
+def _suggest(trial: Trial, key: str, values: Range | list[str]) -> None:
+    if isinstance(values, list):
+        trial.suggest_categorical(key, values)
+    elif all(type(bound) is int for bound in (values.low, values.high, values.step or 1)):
+        step = int(values.step or 1)
+        trial.suggest_int(key, int(values.low), int(values.high), step=step, log=values.log)
+    else:
+        trial.suggest_float(key, values.low, values.high, step=values.step, log=values.log)
 
 
 @dataclass
@@ -40,7 +98,7 @@ class Search:
     direction: str | None = setting(
         None, "Unset, the metric's better side.", choice("maximize", "minimize")
     )
-    prune: bool = setting(True, "Stop a trial whose first folds are hopeless.", FLAG)
+    prune: bool = setting(True, "Stop a trial whose first folds are worse than most.", FLAG)
     max_failure_rate: float = setting(1.0, "Stop if more of a batch than this fails.", SHARE)
     storage: str | None = setting(None, "An Optuna URL. Unset, a file in `results/searches/`.")
     study_name: str | None = setting(None, "Unset, a digest of what is searched.")
@@ -57,12 +115,9 @@ class Search:
         )
         identity = self._identify()
         name = self.study_name or identity
-        file = (
-            Path(str(self._config.results_dir)).expanduser()
-            / "searches"
-            / f"{digest(name)[:12]}.log"
-        )
-        file.parent.mkdir(parents=True, exist_ok=True)
+        folder = Path(str(self._config.results_dir)).expanduser() / "searches"
+        file = folder / f"{digest(name)[:12]}.log"
+        folder.mkdir(parents=True, exist_ok=True)
         try:
             with (
                 FileLock(file.with_suffix(".lock"), blocking=False),
@@ -93,7 +148,9 @@ class Search:
         self._metric = evaluation.metric(name, "hydra.sweeper.metric")
         sign = {"maximize": 1, "minimize": -1}.get(self.direction or "", 0)
         # Without a metric, what is maximised is an objective that is higher where it is better.
-        self._bars = Bars(name, sign if sign and self.metric else (sign or 1) * self._metric.sign)
+        self._pruning = PruningThresholds(
+            name, sign if sign and self.metric else (sign or 1) * self._metric.sign
+        )
         how = [
             self._space.searched,
             self._space.keys.get("trainer.precision"),
@@ -101,7 +158,7 @@ class Search:
             self.prune,
             self.custom_search_space,
         ]
-        return digest([hashes, repr(how), asdict(self._bars)])
+        return digest([hashes, repr(how), asdict(self._pruning)])
 
     def _open(self, name: str, identity: str, file: Path) -> None:
         _drop_torn_line(file)
@@ -112,7 +169,7 @@ class Search:
             if self._config.force:
                 with suppress(KeyError):
                     optuna.delete_study(study_name=name, storage=storage)
-            direction: Any = "maximize" if self._bars.sign > 0 else "minimize"
+            direction: Any = "maximize" if self._pruning.sign > 0 else "minimize"
             self._study = optuna.create_study(
                 study_name=name, storage=storage, direction=direction, load_if_exists=True
             )
@@ -132,7 +189,7 @@ class Search:
         for killed in self._study.get_trials(states=[TrialState.RUNNING]):
             self._study.tell(killed.number, state=TrialState.FAIL)
         outcomes = self._outcomes()
-        left = [n for n in range(self.n_trials) if n not in outcomes or not _stands(outcomes[n])]
+        left = [n for n in range(self.n_trials) if n not in outcomes or not _is_done(outcomes[n])]
         if len(left) < self.n_trials:
             say(f"Resuming the search: {self.n_trials - len(left)} trials are done.")
         launched = 0
@@ -167,7 +224,7 @@ class Search:
         start = batch[0].user_attrs["job"] // self.n_jobs * self.n_jobs
         earlier = [outcome.folds for number, outcome in self._outcomes().items() if number < start]
         for position in range(first, first + len(batch)):
-            self._bars.set_by(earlier if self.prune else []).write(folder / str(position))
+            self._pruning.from_trials(earlier if self.prune else []).write(folder / str(position))
         jobs = [self._preview.own_keys(self._space.overrides(trial.params)) for trial in batch]
         self.sweeper.launcher.launch(jobs, initial_job_idx=first)
         ended = read_outcomes(folder)
@@ -178,20 +235,19 @@ class Search:
         require(rate <= self.max_failure_rate, failures(self._outcomes()))
 
     def _tell(self, trial: optuna.Trial, outcome: Outcome) -> None:
-        if outcome.run and self._bars.metric not in outcome.cv:
-            outcome.error = f"{self._bars.metric} is not defined for its CV predictions"
+        if outcome.run and self._pruning.metric not in outcome.cv:
+            outcome.error = f"{self._pruning.metric} is not defined for its CV predictions"
         trial.set_user_attr("outcome", asdict(outcome))
         if not outcome.run:  # The sampler ranks a pruned trial by how far it got, and how well.
-            for fold, mean in enumerate(self._bars.running_means(outcome.folds), 1):
-                trial.report(self._bars.sign * mean, fold)
+            for fold, mean in enumerate(self._pruning.running_means(outcome.folds), 1):
+                trial.report(self._pruning.sign * mean, fold)
         # A sampler that has covered its space tries to stop a loop that only `optimize` has.
         with suppress(RuntimeError):
             if outcome.error or not outcome.run:
-                self._study.tell(
-                    trial, state=TrialState.FAIL if outcome.error else TrialState.PRUNED
-                )
+                state = TrialState.FAIL if outcome.error else TrialState.PRUNED
+                self._study.tell(trial, state=state)
             else:
-                self._study.tell(trial, outcome.cv[self._bars.metric])
+                self._study.tell(trial, outcome.cv[self._pruning.metric])
 
     def _trials(self) -> dict[int, FrozenTrial]:
         """The latest attempt at each."""
@@ -199,19 +255,21 @@ class Search:
         return {trial.user_attrs["job"]: trial for trial in trials if "job" in trial.user_attrs}
 
     def _outcomes(self) -> dict[int, Outcome]:
-        found = {n: trial.user_attrs.get("outcome") for n, trial in sorted(self._trials().items())}
-        return {number: Outcome(**stored) for number, stored in found.items() if stored}
+        outcomes = {
+            n: trial.user_attrs.get("outcome") for n, trial in sorted(self._trials().items())
+        }
+        return {number: Outcome(**stored) for number, stored in outcomes.items() if stored}
 
     def _report(self) -> None:
         outcomes = self._outcomes()
-        finished = [outcome for outcome in outcomes.values() if outcome.run and _stands(outcome)]
+        finished = [outcome for outcome in outcomes.values() if outcome.run and _is_done(outcome)]
         failed = sum(bool(outcome.error) for outcome in outcomes.values())
         require(finished, failures(outcomes))
         if failed:
             say(f"\n{failures(outcomes)}")
         pruned = sum(not (outcome.run or outcome.error) for outcome in outcomes.values())
         folds = sum(len(outcome.folds) for outcome in outcomes.values())
-        name, sign = self._bars.metric, self._bars.sign
+        name, sign = self._pruning.metric, self._pruning.sign
         best = max(finished, key=lambda outcome: sign * outcome.cv[name])
         print(
             f"\nOf {len(outcomes)} trials, {len(finished)} finished, {pruned} were pruned and "
@@ -225,7 +283,7 @@ class Search:
         )
 
 
-def _stands(outcome: Outcome) -> bool:
+def _is_done(outcome: Outcome) -> bool:
     return not outcome.error and (outcome.run is None or Path(outcome.run).exists())
 
 

@@ -1,17 +1,28 @@
-"""Waiting for all of a sweep's Slurm jobs, however each of them ends."""
+"""Sending a sweep's jobs to Slurm, each with the resources that it needs, and waiting for all."""
 
+import copy
 import getpass
+import shutil
 import subprocess
 import time
 from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from tasklab.experiment.hydra_internals import unscored_job
+import submitit
+from hydra_plugins.hydra_submitit_launcher.config import BaseQueueConf
+from submitit.core.utils import FailedJobError, UncompletedJobError
+
+from tasklab.errors import UserError, first_line, require
+from tasklab.experiment.hydra_internals import state_for_job, unscored_job
+from tasklab.experiment.sweeps.job import run_stage_job
 from tasklab.experiment.sweeps.outcomes import Outcome
-from tasklab.experiment.sweeps.submitting import submit
+from tasklab.experiment.sweeps.preview import Preview
 from tasklab.util.console import say
 
+_GPU_KEYS = ("gpus_per_node", "gpus_per_task", "cpus_per_gpu", "mem_per_gpu")
 _MAX_POLL_SECONDS = 30
 # How long a shared file system may take to show a finished job's result.
 _RESULT_DELAY_SECONDS = 15
@@ -24,7 +35,7 @@ def submit_and_wait(
     numbered = dict(enumerate(map(list, job_overrides), first_number))
     for number, overrides in numbered.items():
         Outcome(overrides, error="it never started").write(folder / str(number))
-    jobs = submit(launcher, numbered)
+    jobs = _submit(launcher, numbered)
     say(f"Submitted {len(jobs)} jobs. They go on if you stop waiting.")
     for number, job in jobs.items():
         say(f"  job {number} is Slurm job {job.job_id}, log: {job.paths.stdout}")
@@ -55,8 +66,6 @@ def _queued_jobs() -> set[str] | None:
 
 
 def _collect(job: Any, overrides: list[str], job_folder: Path) -> Any:
-    from submitit.core.utils import UncompletedJobError
-
     reason = "it was cancelled, killed or out of memory"
     if job.paths.result_pickle.exists():
         try:
@@ -67,3 +76,96 @@ def _collect(job: Any, overrides: list[str], job_folder: Path) -> Any:
             return returned
     Outcome(overrides, error=f"{reason}; see {job.paths.stdout}").write(job_folder)
     return unscored_job(overrides)
+
+
+@dataclass(frozen=True)
+class _Job:
+    number: int
+    overrides: list[str]
+    uses_gpu: bool = True
+    stages: tuple[str, ...] = ()
+    """Those that get a Slurm job of their own."""
+
+    def submit(self, executor: Any, launcher: Any, stage: str | None = None) -> Any:
+        if stage:
+            launcher = copy.copy(launcher)
+            launcher.task_function = partial(run_stage_job, stage)
+        name = f"job_id_for_{self.number}"
+        return executor.submit(
+            launcher, self.overrides, "hydra.sweep.dir", self.number, name, state_for_job()
+        )
+
+
+def _submit(launcher: Any, numbered: dict[int, list[str]]) -> dict[int, Any]:
+    """For each configuration, the Slurm job that writes its record."""
+    require(
+        shutil.which("sbatch"),
+        "hydra/launcher=slurm needs Slurm's `sbatch`, which is not on PATH. Submit from a login "
+        "node, or use hydra/launcher=joblib on one machine.",
+    )
+    preview, last, queued = Preview(launcher), dict[int, Any](), list[Any]()
+    jobs = [_job(launcher, preview, *pair) for pair in numbered.items()]
+    try:
+        # An array's tasks all get the same resources.
+        for uses_gpu in (True, False):
+            last |= _submit_array(launcher, [j for j in jobs if j.uses_gpu == uses_gpu], queued)
+    except FailedJobError as error:
+        if queued:
+            subprocess.run(["scancel", *(job.job_id for job in queued)], check=False)
+            say(f"Cancelled Slurm jobs {', '.join(job.job_id for job in queued)}.")
+        raise UserError(
+            f"Slurm refused the jobs ({first_line(error)}). Check hydra.launcher.partition, "
+            "account, qos, mem_gb and gpus_per_node (null asks for no GPU). A configuration that "
+            "uses no GPU asks for none, unless you set gres."
+        ) from error
+    return dict(sorted(last.items()))
+
+
+def _job(launcher: Any, preview: Preview, number: int, overrides: list[str]) -> _Job:
+    try:
+        plan = preview.plan(overrides)
+        stages = []
+        if launcher.params["split_folds"] and (count := preview.fold_count(plan)):
+            stages = [*(f"fold{fold}" for fold in range(1, count + 1)), "refit"]
+        return _Job(number, overrides, plan.uses_gpu(), tuple(stages))
+    except Exception as error:
+        # A wrong value fails on the node too, which reports it. A missing module may be there.
+        is_wrong = isinstance(error, UserError) and error.__cause__ is None
+        return _Job(number, overrides, uses_gpu=not is_wrong)
+
+
+def _submit_array(launcher: Any, jobs: list[_Job], queued: list[Any]) -> dict[int, Any]:
+    """Each job's last Slurm job. All that Slurm accepts are added to `queued`."""
+    if not jobs:
+        return {}
+    executor = _executor(launcher, jobs[0].uses_gpu)
+    with executor.batch():
+        tasks = [[job.submit(executor, launcher, s) for s in job.stages or [None]] for job in jobs]
+    queued += [task for own_tasks in tasks for task in own_tasks]
+    last = {}
+    for job, own_tasks in zip(jobs, tasks, strict=True):
+        last[job.number] = own_tasks[0]
+        if job.stages:
+            ids = [task.job_id for task in own_tasks]
+            say(
+                f"The folds and the refit of job {job.number} are Slurm jobs {ids[0]} to {ids[-1]}."
+            )
+            executor.update_parameters(slurm_dependency=f"afterany:{':'.join(ids)}")
+            last[job.number] = job.submit(executor, launcher)
+            queued.append(last[job.number])
+    return last
+
+
+def _executor(launcher: Any, uses_gpu: bool) -> Any:
+    params = {k: v for k, v in launcher.params.items() if uses_gpu or k not in _GPU_KEYS}
+    del params["split_folds"]
+    executor = submitit.AutoExecutor(
+        params.pop("submitit_folder"),
+        cluster="slurm",
+        slurm_max_num_timeout=params.pop("max_num_timeout"),
+    )
+    shared = {field.name for field in fields(BaseQueueConf)}
+    executor.update_parameters(
+        **{key if key in shared else f"slurm_{key}": value for key, value in params.items()}
+    )
+    return executor

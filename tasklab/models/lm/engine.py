@@ -9,10 +9,9 @@ from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
 from tasklab.errors import require
-from tasklab.models.batches import in_batches, token_budget
-from tasklab.models.devices import send
+from tasklab.models.devices import in_batches, send, token_budget
 from tasklab.models.hub import Snapshot
-from tasklab.models.store import load_model
+from tasklab.models.pretrained import load_model, special_tokens, tokenizer_of
 
 COLUMNS = ("log_probability", "rank", "entropy", "top", "variance", "tempered", "mass", "backward")
 """Of one model p, at a token x. docs/extending.md defines them."""
@@ -29,6 +28,8 @@ _CPU_SIZES = (512, 7_000_000, 200_000)
 _GPU_LOGITS = 128_000_000
 # Stands in for minus infinity, which some models give to reserved tokens.
 _IMPOSSIBLE = -1e4
+# Each pass of a masked model hides every fourth token.
+_PASSES = 4
 
 
 class _ReachedOutputLayer(Exception):
@@ -155,3 +156,43 @@ def _moments(
     weighted = torch.mul(weights, values, out=spare)
     mean = weighted.sum(dim=1) / total
     return mean, (weighted.mul_(values).sum(dim=1) / total - mean.square()).clamp_(min=0)
+
+
+def is_masked(config: Any) -> bool:
+    return any(name.endswith("ForMaskedLM") for name in config.architectures or ())
+
+
+class MaskedModel:
+    """A masked model in place of a causal one: each token is hidden once, and predicted."""
+
+    def __init__(self, model: Snapshot, precision: str, key: str, device: torch.device) -> None:
+        from transformers import AutoModelForMaskedLM
+
+        self._network = load_model(AutoModelForMaskedLM, model, key, precision, device)
+        tokenizer = tokenizer_of(model, key)
+        self._mask, self._closing = tokenizer.mask_token_id, special_tokens(tokenizer)[1]
+        self._device = device
+
+    @torch.inference_mode()
+    def score_windows(self, windows: Sequence[np.ndarray]) -> list[np.ndarray]:
+        """For each window, `COLUMNS` for every token but the opening one."""
+        return [self._score(window) for window in windows]
+
+    def _score(self, window: np.ndarray) -> np.ndarray:
+        tokens = send([*window.tolist(), *self._closing], self._device)
+        places = torch.arange(1, len(window), device=self._device)
+        copies = tokens.repeat(_PASSES, 1)
+        copies[places % _PASSES, places] = self._mask
+
+        def hidden_only(_: Any, inputs: tuple[Tensor, ...]) -> Tensor:
+            return inputs[0][places % _PASSES, places]
+
+        # The output layer costs more than the rest, so it sees only the hidden tokens.
+        with self._network.get_output_embeddings().register_forward_pre_hook(
+            hidden_only, prepend=True
+        ):
+            logits = self._network(input_ids=copies).logits.float()
+        size = _CPU_SIZES[-1] if self._device.type == "cpu" else _GPU_LOGITS
+        rows, written = max(1, size // logits.shape[1]), tokens[places, None].expand(-1, 2)
+        parts = map(reduce_logits, written.split(rows), logits.split(rows))
+        return torch.cat(list(parts)).cpu().numpy()

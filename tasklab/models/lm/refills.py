@@ -13,12 +13,10 @@ from torch import Tensor
 
 from tasklab.cache import TextCache
 from tasklab.errors import require
-from tasklab.models.batches import in_batches, shard_size, token_budget
-from tasklab.models.devices import device, send
+from tasklab.models.devices import device, in_batches, send, shard_size, token_budget
 from tasklab.models.hub import Snapshot
-from tasklab.models.pretrained import config_of, tokenizer_of
-from tasklab.models.store import frozen_model
-from tasklab.text.sentences import Span, replace_spans
+from tasklab.models.pretrained import config_of, frozen_model, tokenizer_of
+from tasklab.text.segments import Span, replace_spans
 from tasklab.util.hashing import text_key
 
 KEY = "detectgpt.filler"
@@ -84,10 +82,8 @@ class Refiller:
 
     def _copies_of(self, text: str) -> _Work:
         """A mask that T5 leaves empty in every attempt keeps its words."""
-        tokenizer, chooser = (
-            tokenizer_of(self.model, KEY),
-            np.random.default_rng(list(text_key(text))),
-        )
+        tokenizer = tokenizer_of(self.model, KEY)
+        chooser = np.random.default_rng(list(text_key(text)))
         generator = torch.Generator(device()).manual_seed(int(chooser.integers(2**62)))
         words = [word.span() for word in re.finditer(r"\S+", text)]
         edits: list[list[tuple[Span, str]]] = [[] for _ in range(self.copies)]
@@ -102,7 +98,7 @@ class Refiller:
             prompts = [_prompt(tokenizer, text, bounds, spans, sentinels) for spans in masks]
             fills: list[dict[int, str]] = [{} for _ in masks]
             for _ in range(_ATTEMPTS):
-                if short := [copy for copy, found in enumerate(fills) if len(found) < count]:
+                if short := [copy for copy, filled in enumerate(fills) if len(filled) < count]:
                     outputs = yield _Request([prompts[c] for c in short], sentinels, generator)
                     for copy, output in zip(short, outputs, strict=True):
                         fills[copy] = _read_fills(tokenizer, output, sentinels) | fills[copy]
@@ -171,9 +167,9 @@ def _prompt(
     tokenizer: Any, text: str, piece: Span, masks: list[Span], sentinels: list[int]
 ) -> list[int]:
     bounds = [piece[0], *(bound for mask in masks for bound in mask), piece[1]]
-    kept = [text[start:end] for start, end in zip(bounds[::2], bounds[1::2], strict=True)]
+    unmasked = [text[start:end] for start, end in zip(bounds[::2], bounds[1::2], strict=True)]
     # The limit matters only for enormous "words".
-    parts = tokenizer(kept, add_special_tokens=False, truncation=True, max_length=_PIECE_WORDS)
+    parts = tokenizer(unmasked, add_special_tokens=False, truncation=True, max_length=_PIECE_WORDS)
     closers = [*sentinels[: len(masks)], tokenizer.eos_token_id]
     pairs = zip(parts["input_ids"], closers, strict=True)
     return [token for part, closer in pairs for token in (*part, closer)]

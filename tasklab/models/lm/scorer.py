@@ -14,14 +14,12 @@ import torch
 from tasklab.cache import Encoder, TextCache
 from tasklab.context import current
 from tasklab.errors import require
-from tasklab.models.batches import shard_size
-from tasklab.models.devices import arithmetic_of, devices, matrix_products, memory_of
+from tasklab.models.devices import arithmetic_of, devices, matrix_products, memory_of, shard_size
 from tasklab.models.hub import Snapshot
 from tasklab.models.lm import engine
-from tasklab.models.lm.masked import MaskedModel, is_masked
-from tasklab.models.lm.tokens import ScoredTokens
-from tasklab.models.pretrained import config_of, special_tokens, tokenizer_of
-from tasklab.models.store import Model, stored
+from tasklab.models.lm.engine import MaskedModel, is_masked
+from tasklab.models.lm.statistics import ScoredTokens
+from tasklab.models.pretrained import Model, cached_model, config_of, special_tokens, tokenizer_of
 from tasklab.util.settings import whole
 
 _TOKENISED_AT_ONCE = 256
@@ -110,10 +108,10 @@ class Scorer:
     def read(self, texts: Sequence[str]) -> list[ScoredTokens]:
         layouts = list(self._lay_out(texts))
         self._count_long(texts, layouts)
-        found = _per_text(layouts, self._cache(self.models), self._score, self._width())
+        by_text = _per_text(layouts, self._cache(self.models), self._score, self._width())
         return [
             ScoredTokens(text, layout.offsets, values)
-            for text, layout, values in zip(texts, layouts, found, strict=True)
+            for text, layout, values in zip(texts, layouts, by_text, strict=True)
         ]
 
     def states(self, texts: Sequence[str]) -> list[np.ndarray]:
@@ -153,8 +151,8 @@ class Scorer:
                 windows.append(" ".join(map(str, opening + tokens[start:end])))
                 counts.append(end - done)
                 done = end
-        kept = np.array(offsets[first:done], dtype=np.int32).reshape(-1, 2)
-        return _Layout(windows, counts, kept, len(tokens) > room)
+        spans = np.array(offsets[first:done], dtype=np.int32).reshape(-1, 2)
+        return _Layout(windows, counts, spans, len(tokens) > room)
 
     def _count_long(self, texts: Sequence[str], layouts: Sequence[_Layout]) -> None:
         treatment = "cut" if self.stride is None else "read in overlapping windows"
@@ -177,16 +175,15 @@ class Scorer:
 
     def _loaded(self, kind: Callable[..., Model], model: Snapshot, card: torch.device) -> Model:
         load = partial(kind, model, self.precision, self.key, card)
-        return stored((model, self.precision, card), load, "language model")
+        return cached_model((model, self.precision, card), load, "language model")
 
     def _score(self, windows: list[str], *, with_states: bool = False) -> list[np.ndarray]:
         tokens = [np.array(window.split(), np.int64) for window in windows]
         with matrix_products(self.precision):
             if is_masked(config_of(self.models[0], self.key)):
                 require(not with_states, f"{self.key}: hidden states need a causal model.")
-                scored = self._loaded(MaskedModel, self.models[0], self._cards()[0]).score_windows(
-                    tokens
-                )
+                masked = self._loaded(MaskedModel, self.models[0], self._cards()[0])
+                scored = masked.score_windows(tokens)
             else:
                 placed = zip(self.models, self._cards(), strict=True)
                 models = [self._loaded(engine.CausalModel, *pair) for pair in placed]
@@ -207,9 +204,9 @@ def _per_text(
 ) -> list[np.ndarray]:
     """Each text's rows, from those of its windows."""
     scored = iter(cache.get([window for layout in layouts for window in layout.windows], compute))
-    found = []
+    by_text = []
     for layout in layouts:
         parts = [next(scored)[-count:] for count in layout.new_tokens]
         parts = parts or [np.empty((0, width), np.float32)]
-        found.append(parts[0] if len(parts) == 1 else np.concatenate(parts))
-    return found
+        by_text.append(parts[0] if len(parts) == 1 else np.concatenate(parts))
+    return by_text

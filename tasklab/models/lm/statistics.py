@@ -1,21 +1,92 @@
-"""The zero-shot statistics: arithmetic on scored tokens. docs/detectors.md has the formulas."""
+"""Scored tokens, and the zero-shot statistics made of them. docs/detectors.md has the formulas."""
 
+from __future__ import annotations
+
+from bisect import bisect_right
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from tasklab.contracts import Direction
-from tasklab.errors import UserError
-from tasklab.models.lm.engine import TEMPERATURE
-from tasklab.models.lm.tokens import ScoredTokens
-from tasklab.text.sentences import sentence_spans
-from tasklab.util.imports import import_object
+from tasklab.errors import UserError, require
+from tasklab.models.lm.engine import COLUMNS, CROSS_COLUMNS, TEMPERATURE
+from tasklab.text.segments import sentence_spans
+from tasklab.util.settings import import_object
 
 _GLTR_BOUNDS = (10, 100, 1000)
 _LASTDE_SCALES, _LASTDE_WINDOW = 5, 3
+
+# What each token adds to the statistics of a pair of models.
+TERMS = (
+    *("log_probability", "log_rank", "entropy", "top", "backward"),
+    # How much likelier the token is than the model expects, in its standard deviations there.
+    "excess",
+    # Where the token lies in the model's distribution: uniform, in text that the model sampled.
+    "quantile",
+    # The terms of IRM, Fast-DetectGPT under a pair, and LAPD. They cancel the topic.
+    *("gain", "twin_excess", "leaning"),
+    *("entropy_shift", "divergence"),
+)
+# A model is often given this many tokens of a person's text to continue.
+_PROMPT_TOKENS = 30
+
+
+@dataclass(frozen=True)
+class ScoredTokens:
+    """What a language model made of each token of one text.
+
+    Only predicted tokens are here: a text's first is not, unless the model has a start token.
+    """
+
+    text: str
+    offsets: np.ndarray
+    """Where each token starts and ends, in characters."""
+    values: np.ndarray
+    """The columns of `engine.score_windows`."""
+    start: int = 0
+    """Where in the text the part that these tokens stand for begins."""
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def __getitem__(self, name: str) -> np.ndarray:
+        return self.values[:, COLUMNS.index(name)].astype(np.float64)
+
+    @property
+    def end(self) -> int:
+        """How many characters of the text were read."""
+        return int(self.offsets[-1, 1]) if len(self) else 0
+
+    @property
+    def partner(self) -> ScoredTokens:
+        """The same tokens under the second model of a pair."""
+        self._require_pair()
+        return replace(self, values=self.values[:, len(COLUMNS) : 2 * len(COLUMNS)])
+
+    def cross(self, name: str) -> np.ndarray:
+        self._require_pair()
+        return self.values[:, 2 * len(COLUMNS) + CROSS_COLUMNS.index(name)].astype(np.float64)
+
+    def passage(self) -> str:
+        return self.text[self.start : self.end]
+
+    def first(self, count: int | None) -> ScoredTokens:
+        return replace(self, offsets=self.offsets[:count], values=self.values[:count])
+
+    def within(self, start: int, end: int) -> ScoredTokens:
+        """The tokens that end inside a span. Their start may hold the space before it."""
+        # np.searchsorted would copy the whole column for every span.
+        first, last = (bisect_right(self.offsets[:, 1], bound) for bound in (start, end))
+        return ScoredTokens(self.text, self.offsets[first:last], self.values[first:last], start)
+
+    def _require_pair(self) -> None:
+        require(
+            self.values.shape[1] > len(COLUMNS),
+            "A statistic that reads the partner must say so: set its needs_partner = True.",
+        )
 
 
 def log_likelihood(tokens: ScoredTokens) -> float:
@@ -196,3 +267,48 @@ def summarise(tokens: ScoredTokens, names: Sequence[str]) -> np.ndarray:
             )
     joined = np.concatenate(parts)
     return np.where(np.isfinite(joined), joined, np.nan)
+
+
+def token_terms(tokens: ScoredTokens) -> np.ndarray:
+    """A row for each token, and a column for each of `TERMS`."""
+    own, partner = tokens["log_probability"], tokens.partner["log_probability"]
+    entropy, cross = tokens["entropy"], tokens.cross
+    return np.column_stack(
+        [
+            *(own, np.log(tokens["rank"]), entropy, tokens["top"], tokens["backward"]),
+            _standardised(own, -entropy, tokens["variance"]),
+            tokens["mass"] - np.exp(own) / 2,
+            partner - own,
+            _standardised(partner, cross("mean"), cross("variance")),
+            _standardised(alignment(tokens), cross("alignment_mean"), cross("alignment_variance")),
+            tokens.partner["entropy"] - entropy,
+            -cross("mean") - entropy,
+        ]
+    )
+
+
+def token_kinds(tokens: ScoredTokens) -> np.ndarray:
+    """For each token, whether it is of each of nine kinds. The first six are in the text alone."""
+    from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
+
+    written = [tokens.text[start:end] for start, end in tokens.offsets.tolist()]
+    pieces = [piece.strip().lower() for piece in written]
+    first_seen: dict[str, int] = {}
+    is_repeat = np.array([first_seen.setdefault(p, n) < n for n, p in enumerate(pieces)])
+    is_wordy = np.array([piece[:1].isalnum() for piece in pieces])
+    starts = np.array([piece.startswith(" ") for piece in written])
+    is_function = starts & [piece in ENGLISH_STOP_WORDS for piece in pieces]
+    is_content = is_wordy & starts & ~is_function
+    opens_sentence = starts & [False, *(piece.endswith((".", "!", "?")) for piece in pieces[:-1])]
+    return np.column_stack(
+        [
+            *(is_function, is_content & ~is_repeat, is_content & is_repeat, is_wordy & ~starts),
+            *(~is_wordy, opens_sentence, tokens["entropy"] < 1.5, tokens["entropy"] > 4.5),
+            np.arange(len(pieces)) >= _PROMPT_TOKENS,
+        ]
+    )
+
+
+def _standardised(values: np.ndarray, means: np.ndarray, variances: np.ndarray) -> np.ndarray:
+    """The 1 keeps one surprise, where the model was certain, from outweighing the text."""
+    return np.asarray((values - means) / np.sqrt(variances + 1))

@@ -8,12 +8,11 @@ import torch
 from jinja2 import TemplateError
 from torch import Tensor
 
-from tasklab.context import remember
+from tasklab.context import memoised
 from tasklab.errors import UserError, first_line, require
 from tasklab.models.devices import send
 from tasklab.models.hub import Snapshot
-from tasklab.models.pretrained import config_of, tokenizer_of
-from tasklab.models.store import frozen_model
+from tasklab.models.pretrained import config_of, frozen_model, tokenizer_of
 from tasklab.util.settings import Rule, number, setting, whole
 
 
@@ -140,7 +139,7 @@ class Writer:
             pieces = tokenizer.decode([[token] for token in range(len(tokenizer))])
             return [token for token, piece in enumerate(pieces) if piece.isspace()]
 
-        return remember(("blanks", self.model), find)
+        return memoised(("blanks", self.model), find)
 
     def _network(self) -> Any:
         from transformers import AutoModelForCausalLM, AutoModelForSeq2SeqLM
