@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 Form = Literal["dense", "sparse", "text", "tokens", "text+dense"]
 
 Direction = Literal["higher", "lower"]
-"""Where a machine's score lies. An extractor of one score may declare it as `machine_is`."""
+"""Where a machine's score lies."""
 
 Features = Any
 """One row for each text: a 2-D array (dense), a SciPy matrix (sparse), or a list of str (text),
@@ -29,6 +29,34 @@ class Tokens(NamedTuple):
     """Where each token starts and ends in its text, in characters."""
     values: np.ndarray
     """A row for each token."""
+
+
+class Tags:
+    """What a component may declare, as attributes or properties, with the defaults."""
+
+    uses_gpu: bool = True
+    """Whether it would, if it had one. A built-in component does only if it says so."""
+    uses_trainer: bool = True
+    """Whether `trainer.*` keys can change what it learns. Likewise for a built-in component."""
+    runs_pretrained: bool = False
+    """Such a model's scores differ a little between devices, which a saved detector allows for."""
+    imported_code: Sequence[str] = ()
+    """The import paths in its settings. They enter a run's hash, and need trust to be opened."""
+
+    # Of an extractor.
+    short_name: str | None = None
+    """Its part of a method's name, such as its model's name."""
+    machine_is: Direction | None = None
+    """Of one score, where that is known."""
+    gives_log_odds: bool = False
+    learns_from_texts_alone: bool = False
+    """Then a built-in extractor's features are cached, for the heads of a sweep to share."""
+
+    # Of a head.
+    is_binary: bool = False
+    takes_log_odds: bool = False
+    sets_threshold: bool = False
+    """Otherwise it is corrected for the share of each class in a user's training rows."""
 
 
 class Component(Protocol):
@@ -105,3 +133,51 @@ class Reporting(Protocol):
 
     def report(self) -> dict[str, Any]:
         """A few fitted numbers, such as a threshold, for the record's `fitted`."""
+
+
+@runtime_checkable
+class NamesFeatures(Protocol):
+    """Optional for an extractor."""
+
+    def feature_names(self) -> list[str]:
+        """A name for each column, once it is fitted or loaded."""
+
+
+@runtime_checkable
+class ReadsNames(Protocol):
+    """Optional for a head whose settings name features."""
+
+    def name_columns(self, names: list[str] | None) -> None:
+        """Told before `fit`. None if an extractor does not name its features."""
+
+
+@runtime_checkable
+class Oriented(Protocol):
+    """Optional for a head that sets a threshold on one score."""
+
+    def orient(self, machine_is: Direction | None) -> None:
+        """Told before `fit` which way that score is known to point."""
+
+
+@runtime_checkable
+class RanksAmongHumans(Protocol):
+    """Optional for a head."""
+
+    def percentiles(self, scores: np.ndarray) -> np.ndarray:
+        """For each probability of machine, the percentage of human texts that score lower."""
+
+
+@runtime_checkable
+class Titled(Protocol):
+    """Optional for a head that is the whole method, or no part of it."""
+
+    def method_title(self, features: str) -> str | None:
+        """The method's name, given that of the features. None leaves it `FEATURES-HEAD`."""
+
+
+@runtime_checkable
+class ScoresChanges(Protocol):
+    """Optional for a tagger."""
+
+    def score_changes(self, features: Features) -> list[Tokens]:
+        """For each token, the log-odds of a change of writer at it against none."""

@@ -13,7 +13,7 @@ from scipy import sparse
 
 from tasklab.benchmarks.demo import Demo
 from tasklab.context import current, using
-from tasklab.contracts import Extractor, Head
+from tasklab.contracts import Extractor, Head, ReadsNames
 from tasklab.data.rows import Dataset, column, numbers
 from tasklab.detectors import components
 from tasklab.detectors.concat import Concat
@@ -32,11 +32,15 @@ def check_extractor(extractor: Any, rows: Dataset | None = None, texts: Sequence
     twin = components.clone(extractor)
     seed_libraries(current().seed)
     extractor.fit(rows)
+    joined = Concat([extractor])
     try:
-        features = Concat([extractor]).transform(texts)
+        features = joined.transform(texts)
     except UserError as error:
         raise AssertionError(error) from error
     _expect(components.describe(extractor) == before, "`fit` must not change the settings.")
+    if (names := joined.feature_names()) is not None:
+        width = (features[0].values if extractor.yields == "tokens" else features).shape[1]
+        _expect(len(set(names)) == len(names) == width, "Each column needs a name of its own.")
     with tempfile.TemporaryDirectory() as cache, using(cache_dir=Path(cache), memo={}):
         seed_libraries(current().seed)
         twin.fit(rows)
@@ -64,14 +68,16 @@ def check_head(
     extractor = extractor or _extractor_for(head)
     extractor.fit(rows)
     seen, unseen = extractor.transform(column(rows, "text")), extractor.transform(texts)
-    found = []
+    of_copies = []
     for copy in (components.clone(head), head):
         before = components.describe(copy)
         seed_libraries(current().seed)
+        if isinstance(copy, ReadsNames):
+            copy.name_columns(Concat([extractor]).feature_names())
         copy.fit(seen, rows)
         _expect(components.describe(copy) == before, "`fit` must not change the settings.")
-        found.append(np.asarray(copy.predict_proba(unseen)))
-    again, probabilities = found
+        of_copies.append(np.asarray(copy.predict_proba(unseen)))
+    again, probabilities = of_copies
     _expect(
         probabilities.shape == (len(texts), len(np.unique(numbers(rows, "label"))))
         and (probabilities >= 0).all()

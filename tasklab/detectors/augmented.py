@@ -1,7 +1,6 @@
 """A detector that also learns from attacked copies of its training rows."""
 
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, ClassVar
 
 import numpy as np
@@ -12,9 +11,9 @@ from tasklab.attacks.edits import EDITS, Scorer
 from tasklab.context import Context, current
 from tasklab.data.rows import Dataset, column, numbers, take, with_column
 from tasklab.data.task import HUMAN, Task
-from tasklab.detectors.base import Spans, Wrapper, current_code
+from tasklab.detectors.base import Wrapper, current_code
+from tasklab.detectors.calibrated import inner_fit
 from tasklab.detectors.description import Description
-from tasklab.detectors.inner import inner_fit
 from tasklab.util.hashing import digest, texts_digest
 from tasklab.util.seeds import random_for
 from tasklab.util.settings import SHARE, choice, list_of, setting, whole_numbers
@@ -54,7 +53,7 @@ class Augmented(Wrapper, Attacks):
         texts, is_machine = column(rows, "text"), numbers(rows, "label") != HUMAN
         seed, origins, copies = current().seed, list(range(len(texts))), []
         for name in self.attacks:
-            # People mistype too: were only machines' texts edited, a typo would accuse its writer.
+            # People mistype too: were only machines' texts edited, a typo would be flagged.
             # What a model has reworded is no longer human, so those attacks leave humans alone.
             chosen = [
                 row
@@ -72,22 +71,19 @@ class Augmented(Wrapper, Attacks):
         # A copy keeps its row's unit, and so stays on its side of any inner split.
         self.detector.fit(with_column(take(rows, np.array(origins)), "text", texts + copies), task)
 
-    def probabilities(self, texts: list[str], spans: Spans | None = None) -> np.ndarray:
-        return self.detector.probabilities(texts, spans)
+    def follows_class_shares(self) -> bool:
+        return self.detector.follows_class_shares()
 
     def report(self) -> dict[str, Any]:
         return self.detector.report() | {"augment": {"copies": self._copies}}
-
-    def save(self, folder: Path) -> None:
-        self.detector.save(folder)
 
     def _victim(self, rows: Dataset, task: Task) -> tuple[Scorer, str]:
         """The same detector, trained plainly."""
         plain, context = self.detector.clone(), current()
         with inner_fit("plain", log=Context.log):
             plain.fit(rows, task)
-        lessons = [texts_digest(column(rows, "text")), column(rows, "label"), context.seed]
+        training_set = [texts_digest(column(rows, "text")), column(rows, "label"), context.seed]
         identity = digest(
-            [plain.describe().deciding(), lessons, dict(context.trainer), current_code()]
+            [plain.describe().deciding(), training_set, dict(context.trainer), current_code()]
         )
         return lambda texts: task.machine_scores(plain.probabilities(texts)), identity

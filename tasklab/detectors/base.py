@@ -1,4 +1,4 @@
-"""What every detector offers. Evaluation and the verbs know nothing else."""
+"""What every detector offers. Evaluation and the commands know nothing else."""
 
 from __future__ import annotations
 
@@ -83,7 +83,11 @@ class Detector(ABC):
 
     def uses_gpu(self) -> bool:
         """Whether it would, if it had one."""
-        return any(map(components.uses_gpu, self.parts()))
+        return any(components.tag(part, "uses_gpu") for part in self.parts())
+
+    def follows_class_shares(self) -> bool:
+        """Whether it flags more texts if more of its training rows are a machine's."""
+        return False
 
     def trust(self) -> list[str | type]:
         """What a saved copy of it needs to be trusted with."""
@@ -120,9 +124,9 @@ class Detector(ABC):
         reasons = [None] * len(checked) if judge_all else self.scope.abstentions(checked)
         judged = [position for position, reason in enumerate(reasons) if reason is None]
         probabilities = self._predict_proba([checked[position] for position in judged])
-        found = iter(self.task.prediction_rows([ids[p] for p in judged], probabilities))
+        judged_rows = iter(self.task.prediction_rows([ids[p] for p in judged], probabilities))
         rows = [
-            self.task.abstention_row(row_id, text, reason) if reason else next(found)
+            self.task.abstention_row(row_id, text, reason) if reason else next(judged_rows)
             for row_id, text, reason in zip(ids, checked, reasons, strict=True)
         ]
         if (percentiles := self.percentiles(probabilities)) is not None:
@@ -147,8 +151,8 @@ class Detector(ABC):
         scores = np.empty(0)
         if used:
             with using(**self.context):
-                found = self.probabilities([texts[p] for p in used], [spans[p] for p in used])
-            scores = self.task.machine_scores(found)
+                of_spans = self.probabilities([texts[p] for p in used], [spans[p] for p in used])
+            scores = self.task.machine_scores(of_spans)
         return np.split(scores, np.cumsum([len(wanted) for wanted in spans], dtype=int))[:-1]
 
     def _write_manifest(self, folder: Path, kind: str, **details: Any) -> None:
@@ -171,8 +175,25 @@ class Wrapper(Detector):
     def uses_gpu(self) -> bool:
         return self.detector.uses_gpu()
 
+    def describe(self) -> Description:
+        return self.detector.describe()
+
+    def check(self, task: Task) -> None:
+        self.detector.check(task)
+
+    def probabilities(self, texts: list[str], spans: Spans | None = None) -> np.ndarray:
+        return self.detector.probabilities(texts, spans)
+
+    def save(self, folder: Path) -> None:
+        self.detector.save(folder)
+
     def clone(self) -> Self:
         return replace(self, detector=self.detector.clone())
+
+    def _save_around(self, folder: Path, kind: str, **details: Any) -> None:
+        """For a wrapper that still has work to do once it is fitted."""
+        self.detector.save(folder / "members" / "0")
+        self._write_manifest(folder, kind, members=["uncalibrated"], **details)
 
 
 def _is_pandas(texts: object) -> bool:

@@ -1,23 +1,23 @@
-"""A pipeline whose head scores tokens, for finding where in a text the machine starts."""
+"""A pipeline whose head scores tokens, and from those scores to where the machine starts."""
 
 from bisect import bisect_left
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any, Self, cast
 
 import numpy as np
-from scipy.special import expit
+from scipy.ndimage import gaussian_filter1d
+from scipy.special import expit, softmax
 
-from tasklab.contracts import Tagger, Tokens
+from tasklab.contracts import ScoresChanges, Tagger, Tokens
 from tasklab.data.boundaries import BOUNDARY, word_ends
 from tasklab.data.rows import Dataset, column, numbers, with_column
 from tasklab.data.task import Task
 from tasklab.detectors import components
 from tasklab.detectors.base import Spans
-from tasklab.detectors.base_pipeline import BasePipeline
-from tasklab.detectors.change_odds import ChangeOdds
-from tasklab.detectors.change_point import ChangePoint
+from tasklab.detectors.pipeline import BasePipeline
 from tasklab.errors import require
 from tasklab.text.normalise import normalised_positions
 
@@ -40,11 +40,13 @@ class BoundaryPipeline(BasePipeline[Tagger]):
         self.task = task
         texts = column(rows, "text")
         pairs = list(zip(texts, numbers(rows, "label"), strict=True))
-        self._change: ChangeOdds | ChangePoint
-        if self._scores_changes():
-            self._change = ChangeOdds.fit([label for _, label in pairs])
+        self._decoder: ChangeOdds | ChangePoint
+        if isinstance(self.head, ScoresChanges):
+            self._decoder = ChangeOdds.fit([label for _, label in pairs])
         else:
-            self._change = ChangePoint.fit([label / (text.count(" ") + 1) for text, label in pairs])
+            self._decoder = ChangePoint.fit(
+                [label / (text.count(" ") + 1) for text, label in pairs]
+            )
         human_ends = [[0, *self._ends(text, word_ends(text))][label] for text, label in pairs]
         prepared = self._prepared(texts)
         rows = with_column(with_column(rows, "text", prepared), "label", human_ends)
@@ -63,12 +65,12 @@ class BoundaryPipeline(BasePipeline[Tagger]):
         stops_of = [self._ends(text, stops) for text, stops in zip(texts, ends, strict=True)]
         log_odds = list(map(_word_log_odds, scored, stops_of))
         if spans is None:
-            if isinstance(self._change, ChangeOdds):
-                changes = cast(Any, self.head).score_changes(features)
+            if isinstance(self._decoder, ChangeOdds):
+                changes = cast(ScoresChanges, self.head).score_changes(features)
                 of_words = map(partial(_word_log_odds, first_only=True), changes, stops_of)
-                decoded = map(self._change.chances, of_words, (tokens.values for tokens in scored))
+                decoded = map(self._decoder.chances, of_words, (tokens.values for tokens in scored))
             else:
-                decoded = map(self._change.chances, log_odds)
+                decoded = map(self._decoder.chances, log_odds)
             return BOUNDARY.of_words([words.round(_DECIMALS) for words in decoded])
         # A scanned document may change hands many times, or never. So its words stand alone.
         chances = [expit(np.nan_to_num(odds)) for odds in log_odds]
@@ -81,19 +83,14 @@ class BoundaryPipeline(BasePipeline[Tagger]):
         )
 
     def save(self, folder: Path, **details: Any) -> None:
-        super().save(folder, prior=self._change.prior)
+        super().save(folder, prior=self._decoder.prior)
 
     @classmethod
     def restore(cls, manifest: dict[str, Any], folder: Path, trust: components.Trust) -> Self:
         detector = super().restore(manifest, folder, trust)
-        detector._change = (ChangeOdds if detector._scores_changes() else ChangePoint)(
-            manifest["prior"]
-        )
+        decoder = ChangeOdds if isinstance(detector.head, ScoresChanges) else ChangePoint
+        detector._decoder = decoder(manifest["prior"])
         return detector
-
-    def _scores_changes(self) -> bool:
-        """Whether the head gives, for each token, the log-odds of a change at it against none."""
-        return hasattr(self.head, "score_changes")
 
     def _ends(self, text: str, ends: list[int]) -> list[int]:
         return normalised_positions(text, ends) if self.normalise else ends
@@ -111,3 +108,103 @@ def _word_log_odds(tokens: Tokens, ends: Sequence[int], *, first_only: bool = Fa
         # A language model may not score a text's first token. That word then goes with the next.
         log_odds[0] = log_odds[words[0]]
     return log_odds
+
+
+# The prior is over ln(words + 5), which is smoothed by about a factor of 1.5.
+_OFFSET, _LOG_BANDWIDTH = 5, 0.4
+_GRID = np.linspace(0, 12, 241)
+# This much of a prior is spread evenly, so that clear evidence can put a boundary anywhere.
+_EVEN_SHARE = 0.02
+# In a new domain, odds that were learnt in another are too sure of themselves.
+_TEMPERATURE = 1.3
+# The odds of a change that leaves no trace.
+_UNSEEN = 0.2
+# The log-odds that a text ends before its change, and how they fall as its last tokens look a
+# machine's. These constants were chosen on subtask C's dev split and on other corpora.
+_UNSTARTED, _UNSTARTED_SLOPE, _ENDING_TOKENS = 2.0, 5.0, 60
+
+
+@dataclass(frozen=True)
+class ChangeOdds:
+    """Decodes each word's odds of a change.
+
+    Its prior is on the number of human words, and knows nothing of a text's length.
+    """
+
+    prior: list[float]
+    """The share of boundaries below each point of `_GRID`."""
+
+    @classmethod
+    def fit(cls, labels: Sequence[int]) -> Self:
+        counts, _ = np.histogram(np.log(np.add(labels, _OFFSET + 0.5)), _GRID)
+        smooth = gaussian_filter1d(counts / len(labels), _LOG_BANDWIDTH / _GRID[1])
+        return cls([0, *np.cumsum((1 - _EVEN_SHARE) * smooth + _EVEN_SHARE / len(smooth)).tolist()])
+
+    def chances(self, log_odds: np.ndarray, of_tokens: np.ndarray) -> np.ndarray:
+        """For each word, the probability that the machine has started by then.
+
+        `of_tokens` are the log-odds that a machine wrote each token. A word whose `log_odds` are
+        NaN starts nothing. The last word also stands for a start that is yet to come.
+        """
+        below = np.interp(np.log(np.arange(len(log_odds) + 1) + _OFFSET), _GRID, self.prior)
+        shares = np.diff(below, append=1).clip(min=1e-12)
+        evidence = np.logaddexp(np.nan_to_num(log_odds) / _TEMPERATURE, np.log(_UNSEEN))
+        evidence[np.isnan(log_odds)] = -np.inf
+        ending = of_tokens[-_ENDING_TOKENS:].mean() if len(of_tokens) else 0
+        unstarted = _UNSTARTED - _UNSTARTED_SLOPE * ending
+        posterior = softmax(np.append(evidence, unstarted) + np.log(shares))
+        return np.append(posterior[:-2].cumsum(), 1)
+
+
+_BINS = 100
+# The prior is smoothed over this share of a text's length.
+_BANDWIDTH = 0.04
+# A tagger's usual log-odds: below 0 by this much on human words, and above on a machine's.
+_LEVEL = 4.0
+# How far those levels move from text to text, and in a new domain: a standard deviation.
+_DRIFT = 2.0
+# A tagger errs in runs, so about this many words count as one observation.
+_RUN = 60
+_LEAST_VARIANCE = 1e-4
+
+
+@dataclass(frozen=True)
+class ChangePoint:
+    """Decodes each word's log-odds of machine."""
+
+    prior: list[float]
+    """The density of the human part's share of a text, in equal steps from 0 to 1."""
+
+    @classmethod
+    def fit(cls, shares: Sequence[float]) -> Self:
+        counts, _ = np.histogram(shares, _BINS, (0, 1), density=True)
+        smooth = gaussian_filter1d(counts, _BANDWIDTH * _BINS, mode="reflect")
+        return cls(((1 - _EVEN_SHARE) * smooth + _EVEN_SHARE).tolist())
+
+    def chances(self, log_odds: np.ndarray) -> np.ndarray:
+        """For each word, the probability that the machine has started by then.
+
+        The log-odds are taken to lie around one level before the boundary, and around another from
+        it on. Both levels are integrated out, since a tagger may lean either way on a whole text.
+        Where no step shows, the prior decides. A word whose log-odds are NaN starts nothing.
+        """
+        words = np.flatnonzero(~np.isnan(log_odds))
+        if not len(words):
+            words, log_odds = np.arange(len(log_odds)), np.zeros(len(log_odds))
+        prior = np.array(self.prior)[words * len(self.prior) // len(log_odds)]
+        posterior = np.zeros(len(log_odds))
+        posterior[words] = softmax(_log_likelihoods(log_odds[words]) + np.log(prior))
+        return posterior.cumsum()
+
+
+def _log_likelihoods(values: np.ndarray) -> np.ndarray:
+    """Of each value being the first of the second level, up to a constant."""
+    before = np.arange(len(values))
+    counts = np.stack([before, len(values) - before])
+    after = values[::-1].cumsum()[::-1]
+    totals = np.stack([after[0] - after, after])
+    explained = (totals**2 / counts.clip(min=1)).sum(axis=0).max()
+    variance = _RUN * max((values @ values - explained) / len(values), _LEAST_VARIANCE)
+    precisions = counts / variance + _DRIFT**-2
+    pulls = totals / variance + np.array([[-_LEVEL], [_LEVEL]]) * _DRIFT**-2
+    return np.asarray((pulls**2 / precisions - np.log(precisions)).sum(axis=0) / 2)

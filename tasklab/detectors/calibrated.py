@@ -1,28 +1,154 @@
-"""A detector whose probabilities are corrected on its own out-of-fold predictions."""
+"""Wrappers that correct a detector's probabilities, from its predictions on inner folds."""
 
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 from msgspec.structs import replace
+from scipy.optimize import brentq
+from scipy.special import expit, softmax
+from sklearn.linear_model import LogisticRegression
 
-from tasklab.data.rows import Dataset, numbers
-from tasklab.data.task import Task
+from tasklab.context import Context, current, using
+from tasklab.data.rows import Dataset, column, numbers, take
+from tasklab.data.splitting import partition
+from tasklab.data.task import HUMAN, Task
 from tasklab.detectors.base import Detector, Spans, Wrapper
-from tasklab.detectors.combining import Combiner, fit_logistic, fit_temperature
 from tasklab.detectors.description import Description
-from tasklab.detectors.inner import InnerFolds, out_of_fold
-from tasklab.util.settings import choice, setting
+from tasklab.errors import UserError, require
+from tasklab.evaluation.folds import Fold, HeldOut, Scheme, Stratified, cross_predict
+from tasklab.evaluation.human_scale import HumanScale
+from tasklab.evaluation.temperature import fit_sharpness
+from tasklab.heads.percentile import TARGET_FPR, FlagsByPercentile
+from tasklab.text.words import count_words
+from tasklab.util.seeds import seed_libraries
+from tasklab.util.settings import choice, setting, whole
+
+# Far below any probability that still orders texts, and it keeps the logarithm of 0 finite.
+_FLOOR = 1e-30
+_MAX_ITERATIONS = 2000
+# Up to this ratio between the classes, a threshold moves by less than its estimate would err.
+_EVEN_RATIO = 1.25
+_BALANCING_FOLDS = 3
+# Of the rarer side: the fewest units that inner folds need, and the scored rows that suffice.
+_FEWEST_UNITS, _ENOUGH_ROWS = 6, 200
+_PREFIX_WORDS = (16, 32, 64, 128, 256)
+# A length gets a scale of its own from this many texts. Fewer prefixes would only blur the one.
+_FEWEST_FOR_PREFIXES = 300
+
+
+@contextmanager
+def inner_fit(name: str, **changes: Any) -> Iterator[None]:
+    """It has its own checkpoints, and starts from the seed, as a run of its own would."""
+    outer = current()
+    checkpoints = outer.checkpoint_dir and outer.checkpoint_dir / name
+    seed_libraries(outer.seed)
+    with using(stage=f"{outer.stage}/{name}", checkpoint_dir=checkpoints, **changes):
+        yield
+
+
+@dataclass(kw_only=True)
+class InnerFolds:
+    cv: str = setting(
+        "stratified", "The inner folds.", choice("stratified", "by_source", "by_model")
+    )
+    folds: int = setting(3, "How many, for `stratified`.", whole(2))
+
+    def fold_settings(self) -> dict[str, Any]:
+        return {"cv": self.cv} | ({"folds": self.folds} if self.cv == "stratified" else {})
+
+    def split(self, rows: Dataset, task: Task, node: str) -> list[Fold]:
+        is_random = self.cv == "stratified"
+        scheme: Scheme = Stratified(self.folds) if is_random else HeldOut(self.cv[len("by_") :])
+        try:
+            return scheme.split(rows, task)
+        except UserError as error:
+            raise UserError(
+                f"The inner folds ({node}.cv, {node}.folds) cannot be made from the "
+                f"training rows of {current().stage}. {error}"
+            ) from error
+
+
+def _fitted_on(template: Detector, rows: Dataset, task: Task, name: str) -> Detector:
+    detector = template.clone()
+    with inner_fit(name, log=Context.log):
+        detector.fit(rows, task)
+    return detector
+
+
+def out_of_fold(template: Detector, rows: Dataset, task: Task, folds: list[Fold]) -> np.ndarray:
+    """Each row's probabilities, from a copy of `template` that never saw it."""
+
+    def predict(number: int, fold: Fold) -> np.ndarray:
+        detector = _fitted_on(template, take(rows, fold.train), task, f"inner{number}")
+        return detector.probabilities(column(take(rows, fold.scored), "text"))
+
+    return cross_predict(task, folds, predict)
+
+
+@dataclass(frozen=True)
+class Combiner:
+    """A logistic regression from detectors' probabilities to new ones."""
+
+    classes: list[int]
+    """Those with training rows. The others keep probability 0."""
+    weights: list[list[float]]
+    biases: list[float]
+
+    def __call__(self, members: Sequence[np.ndarray]) -> np.ndarray:
+        logits = _log_odds(members, self.classes) @ np.array(self.weights).T + self.biases
+        probabilities = np.zeros_like(members[0])
+        probabilities[:, self.classes] = softmax(np.pad(logits, ((0, 0), (1, 0))), axis=1)
+        return probabilities
+
+
+def _log_odds(members: Sequence[np.ndarray], classes: list[int]) -> np.ndarray:
+    """Of each class against the first."""
+    logs = [np.log(probabilities[:, classes].clip(min=_FLOOR)) for probabilities in members]
+    return np.hstack([member[:, 1:] - member[:, [HUMAN]] for member in logs])
+
+
+def fit_logistic(members: Sequence[np.ndarray], labels: np.ndarray, c: float) -> Combiner:
+    classes = np.unique(labels).tolist()
+    fitted = LogisticRegression(C=c, max_iter=_MAX_ITERATIONS)
+    fitted.fit(_log_odds(members, classes), labels)
+    weights, biases = fitted.coef_, fitted.intercept_
+    if len(classes) > 2:
+        weights, biases = weights[1:] - weights[0], biases[1:] - biases[0]
+    return Combiner(classes, weights.tolist(), biases.tolist())
+
+
+def fit_temperature(probabilities: np.ndarray, labels: np.ndarray) -> Combiner:
+    classes, positions = np.unique(labels, return_inverse=True)
+    logits = np.pad(_log_odds([probabilities], classes.tolist()), ((0, 0), (1, 0)))
+    weights = fit_sharpness(logits, positions) * np.eye(len(classes) - 1)
+    return Combiner(classes.tolist(), weights.tolist(), [0.0] * len(weights))
+
+
+def _machine_log_odds(probabilities: np.ndarray) -> np.ndarray:
+    machine, human = probabilities[:, HUMAN + 1 :].sum(axis=1), probabilities[:, HUMAN]
+    return np.asarray(np.log(machine.clip(min=_FLOOR) / human.clip(min=_FLOOR)))
 
 
 @dataclass
 class Calibrated(Wrapper, InnerFolds):
     method: str = setting(
         "none",
-        "`temperature` scales the logits and changes no label. `sigmoid` is Platt scaling.",
-        choice("none", "temperature", "sigmoid"),
+        "`temperature` scales the logits and changes no label. `sigmoid` is Platt scaling. "
+        "`percentile` ranks a score among those of human texts of the same length.",
+        choice("none", "temperature", "sigmoid", "percentile"),
     )
+    target_fpr: float = TARGET_FPR("For `percentile`: the share of human texts to flag.")
+
+    def chosen(self) -> Detector:
+        """The detector that `method` asks for."""
+        if self.method == "percentile":
+            return LengthScaled(self.detector, self.target_fpr, cv=self.cv, folds=self.folds)
+        return self.detector if self.method == "none" else self
 
     def describe(self) -> Description:
         calibration = {"method": self.method, **self.fold_settings()}
@@ -31,6 +157,9 @@ class Calibrated(Wrapper, InnerFolds):
     def check(self, task: Task) -> None:
         task.require_classes("calibration.method applies to classes, not to boundaries.")
         self.detector.check(task)
+
+    def follows_class_shares(self) -> bool:
+        return self.method == "sigmoid"
 
     def fit(self, rows: Dataset, task: Task) -> None:
         self.task = task
@@ -50,12 +179,142 @@ class Calibrated(Wrapper, InnerFolds):
         return {"calibration": asdict(self._combiner), "uncalibrated": self.detector.report()}
 
     def save(self, folder: Path) -> None:
-        self.detector.save(folder / "members" / "0")
-        details = {"method": self.method, "combiner": asdict(self._combiner)}
-        self._write_manifest(folder, "calibrated", members=["uncalibrated"], **details)
+        self._save_around(folder, "calibrated", method=self.method, combiner=asdict(self._combiner))
 
     @classmethod
     def restore(cls, manifest: dict[str, Any], members: list[Detector]) -> Self:
         detector = cls(members[0], manifest["method"])
         detector._combiner = Combiner(**manifest["combiner"])
         return detector
+
+
+@dataclass
+class Balanced(Wrapper):
+    """Moves a threshold to where as many human rows as machine rows would have put it.
+
+    Class weights or the ratio of the classes do not suffice: how far a head leans to the larger
+    class depends on the head. So the shift is measured, on rows that it has not seen. With several
+    generators, the humans may count as much as the commonest one, or up to all of them together.
+    """
+
+    def fit(self, rows: Dataset, task: Task) -> None:
+        self.task = task
+        self.detector.fit(rows, task)
+        self._combiner: Combiner | None = None
+        classes, counts = np.unique(numbers(rows, "label"), return_counts=True)
+        if classes[0] != HUMAN or len(classes) < 2:
+            return
+        humans, machines = counts[0], counts[1:].sum()
+        even = np.clip(humans, counts[1:].max(), machines)
+        if max(ratio := even / humans, 1 / ratio) > _EVEN_RATIO:
+            shift = self._measured_shift(rows, even / machines)
+            biases = [-float(np.log(ratio)) if shift is None else shift] * (len(classes) - 1)
+            self._combiner = Combiner(classes.tolist(), np.eye(len(biases)).tolist(), biases)
+
+    def _measured_shift(self, rows: Dataset, human_weight: float) -> float | None:
+        """The log-odds to add, under which both sides' expected errors weigh the same."""
+        labels, units = numbers(rows, "label"), numbers(rows, "unit")
+        is_human = labels == HUMAN
+        if min(len(np.unique(units[side])) for side in (is_human, ~is_human)) < _FEWEST_UNITS:
+            return None
+        parts = partition(labels, units, [1] * _BALANCING_FOLDS, current().split_seed)
+        log_odds = np.full(len(rows), np.nan)
+        for part in np.unique(parts):
+            train, scored = np.flatnonzero(parts != part), np.flatnonzero(parts == part)
+            trial = _fitted_on(self.detector, take(rows, train), self.task, f"balance{part + 1}")
+            texts = column(take(rows, scored), "text")
+            log_odds[scored] = _machine_log_odds(trial.probabilities(texts))
+            human, machine = (log_odds[side & (parts <= part)] for side in (is_human, ~is_human))
+            if min(len(human), len(machine)) >= _ENOUGH_ROWS:
+                break
+
+        def excess(shift: float) -> float:
+            false_positives, misses = expit(human + shift).mean(), expit(-machine - shift).mean()
+            return float(human_weight * false_positives - misses)
+
+        return float(brentq(excess, 2 * np.log(_FLOOR), -2 * np.log(_FLOOR)))
+
+    def probabilities(self, texts: list[str], spans: Spans | None = None) -> np.ndarray:
+        plain = self.detector.probabilities(texts, spans)
+        return self._combiner([plain]) if self._combiner else plain
+
+    def report(self) -> dict[str, Any]:
+        if not self._combiner:
+            return self.detector.report()
+        shift = self._combiner.biases[0]
+        remark = (
+            "The training classes differ in size. So that this does not set the threshold, "
+            f"{shift:+.2f} is added to every text's log-odds of machine."
+        )
+        return self.detector.report() | {"balance": {"shift": shift, "remark": remark}}
+
+    def save(self, folder: Path) -> None:
+        if self._combiner:
+            self._save_around(
+                folder, "calibrated", method="balance", combiner=asdict(self._combiner)
+            )
+        else:
+            self.detector.save(folder)
+
+
+@dataclass
+class LengthScaled(Wrapper, InnerFolds, FlagsByPercentile):
+    """Ranks any detector's score among those of unseen human texts of the same length."""
+
+    target_fpr: float
+
+    def describe(self) -> Description:
+        settings = {"method": "percentile", "target_fpr": self.target_fpr, **self.fold_settings()}
+        return replace(self.detector.describe(), calibration=settings)
+
+    def check(self, task: Task) -> None:
+        task.require_classes("calibration.method applies to classes, not to boundaries.")
+        require(task.is_binary, "calibration.method=percentile tells only human from machine.")
+        self.detector.check(task)
+
+    def fit(self, rows: Dataset, task: Task) -> None:
+        self.task = task
+        folds, is_human = self.split(rows, task, "calibration"), numbers(rows, "label") == HUMAN
+        self._note_too_few(int(is_human.sum()), "calibration.method=percentile")
+        self.detector.fit(rows, task)
+        texts, log_odds = [], []
+        for number, fold in enumerate(folds, 1):
+            if humans := column(take(rows, fold.scored[is_human[fold.scored]]), "text"):
+                if is_human.sum() >= _FEWEST_FOR_PREFIXES:
+                    humans += [prefix for text in humans for prefix in _prefixes(text)]
+                trial = _fitted_on(self.detector, take(rows, fold.train), task, f"inner{number}")
+                log_odds.append(_machine_log_odds(trial.probabilities(humans)))
+                texts += humans
+        self._scale = HumanScale.of(np.concatenate(log_odds), _log_lengths(texts))
+
+    def probabilities(self, texts: list[str], spans: Spans | None = None) -> np.ndarray:
+        log_odds = _machine_log_odds(self.detector.probabilities(texts, spans))
+        if spans is not None:
+            texts = [text[a:b] for text, own in zip(texts, spans, strict=True) for a, b in own]
+        return self._probabilities_at(self._scale.deviations(log_odds, _log_lengths(texts)))
+
+    def percentiles(self, probabilities: np.ndarray) -> np.ndarray:
+        return self._percentiles_of(self.task.machine_scores(probabilities))
+
+    def report(self) -> dict[str, Any]:
+        return {"uncalibrated": self.detector.report()}
+
+    def save(self, folder: Path) -> None:
+        self._save_around(
+            folder, "percentile", target_fpr=self.target_fpr, scale=asdict(self._scale)
+        )
+
+    @classmethod
+    def restore(cls, manifest: dict[str, Any], members: list[Detector]) -> Self:
+        detector = cls(members[0], manifest["target_fpr"])
+        detector._scale = HumanScale(**manifest["scale"])
+        return detector
+
+
+def _prefixes(text: str) -> list[str]:
+    ends = [word.end() for word in re.finditer(r"\S+", text)]
+    return [text[: ends[size - 1]] for size in _PREFIX_WORDS if 1.3 * size < len(ends)]
+
+
+def _log_lengths(texts: Sequence[str]) -> np.ndarray:
+    return np.asarray(np.log([max(1, count_words(text)) for text in texts]))

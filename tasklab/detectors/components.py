@@ -8,13 +8,13 @@ import os
 import sys
 from collections.abc import Collection, Iterable
 from functools import reduce
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, TypeVar
 
 from tasklab.context import current
-from tasklab.contracts import Component, Prepared
+from tasklab.contracts import Component, Prepared, Tags
 from tasklab.detectors.description import Part
-from tasklab.detectors.format1_source import source_digest
 from tasklab.detectors.user_code import class_digest, is_installed
 from tasklab.errors import UserError, first_line, require
 from tasklab.util.files import file_digest, read_json, write_json
@@ -26,42 +26,9 @@ AnyComponent = TypeVar("AnyComponent", bound=Component)
 Trust = Collection[str | type]
 """The modules, by name, and the classes that a saved detector may use beyond our own."""
 
-# Saved detectors hold these names, so that our classes are free to move. Never rename one.
-KINDS = {
-    "by_language": "tasklab.features.by_language:ByLanguage",
-    "classifier": "tasklab.features.classifier:Classifier",
-    "detectgpt": "tasklab.features.detectgpt:DetectGpt",
-    "encoder": "tasklab.features.encoder:Encoder",
-    "glove": "tasklab.features.glove:Glove",
-    "lm": "tasklab.features.lm:Lm",
-    "ngram": "tasklab.features.ngram:Ngram",
-    "profile": "tasklab.features.profile:Profile",
-    "sbert": "tasklab.features.sbert:Sbert",
-    "signals": "tasklab.features.signals:Signals",
-    "stylometry": "tasklab.features.stylometry:Stylometry",
-    "text": "tasklab.features.text:Text",
-    "tfidf": "tasklab.features.tfidf:Tfidf",
-    "token_states": "tasklab.features.token_states:TokenStates",
-    "token_statistics": "tasklab.features.token_statistics:TokenStatistics",
-    "token_terms": "tasklab.features.token_terms:TokenTerms",
-    "change_point": "tasklab.heads.change_point:ChangePointHead",
-    "light_tagger": "tasklab.heads.light_tagger:LightTagger",
-    "linear": "tasklab.heads.linear:Linear",
-    "llmixtic": "tasklab.heads.llmixtic:Llmixtic",
-    "mlp": "tasklab.heads.mlp:Mlp",
-    "naive_bayes": "tasklab.heads.naive_bayes:NaiveBayes",
-    "pawn": "tasklab.heads.pawn:Pawn",
-    "percentile": "tasklab.heads.percentile:Percentile",
-    "radar": "tasklab.heads.radar:Radar",
-    "sklearn": "tasklab.heads.sklearn:Sklearn",
-    "svm": "tasklab.heads.svm:Svm",
-    "tagger": "tasklab.heads.tagger:TokenTagger",
-    "threshold": "tasklab.heads.threshold:Threshold",
-    "transformer": "tasklab.heads.transformer:Transformer",
-    "untrained": "tasklab.heads.untrained:Untrained",
-    "xgboost": "tasklab.heads.xgboost:Xgboost",
-}
-_KIND_OF = {path: kind for kind, path in KINDS.items()}
+# A built-in component's kind is its module's name. Saved detectors hold it, so never rename one.
+_PACKAGES = ("tasklab.features", "tasklab.heads")
+_BUILT_IN_TAGS = {"uses_gpu": False, "uses_trainer": False}
 _MANIFEST, _STATE = "component.json", "state"
 # Settings that are newer than their kind, with the value that a detector saved without them had.
 _UNSTORED_SETTINGS = {"sbert": {"precision": "float32"}}
@@ -73,11 +40,30 @@ def _class_path(cls: type) -> str:
 
 
 def is_built_in(component: object) -> bool:
-    return _class_path(type(component)) in _KIND_OF
+    return type(component).__module__.rpartition(".")[0] in _PACKAGES
 
 
 def name_of(component: object) -> str:
-    return _KIND_OF.get(_class_path(type(component)), type(component).__name__)
+    cls = type(component)
+    return cls.__module__.rpartition(".")[2] if is_built_in(component) else cls.__name__
+
+
+def built_in_class(kind: str) -> Any:
+    """The class with a `version` in the module of that name, or None."""
+    for path in (f"{package}.{kind}" for package in _PACKAGES):
+        if kind.isidentifier() and find_spec(path):
+            for _, cls in inspect.getmembers(importlib.import_module(path), inspect.isclass):
+                if cls.__module__ == path and "version" in vars(cls):
+                    return cls
+    return None
+
+
+def tag(component: object, name: str) -> Any:
+    """One of `Tags`. Only that one is read, since another's property may import a user's code."""
+    default = getattr(Tags, name)
+    if is_built_in(component):
+        default = _BUILT_IN_TAGS.get(name, default)
+    return getattr(component, name, default)
 
 
 def settings_of(component: object) -> dict[str, Any]:
@@ -127,11 +113,12 @@ def describe(component: Component) -> Part:
     """Prepare a component, and say what it really is: its settings, resources and code."""
     resolved = component.prepare() if isinstance(component, Prepared) else {}
     settings = settings_json(component)
+    exact = tagged(settings_of(component))
     if is_built_in(component):
         settings = whole_numbers(settings)
     else:
-        exact = {name: _with_file_digests(tagged(v)) for name, v in settings_of(component).items()}
-        resolved = {name: v for name, v in exact.items() if v != settings[name]} | resolved
+        exact = _with_file_digests(exact)
+    resolved = {name: value for name, value in exact.items() if value != settings[name]} | resolved
     if named := named_code(component):
         resolved |= {"code": digest([_named_digest(path) for path in named])}
     part = Part(name_of(component), settings, resolved, code_of(component))
@@ -145,9 +132,8 @@ def describe(component: Component) -> Part:
 
 
 def named_code(component: object) -> list[str]:
-    """The import paths, outside tasklab and scikit-learn, in a built-in component's settings."""
-    paths: list[str] = getattr(component, "imports", list)() if is_built_in(component) else []
-    return [path for path in paths if not path.startswith("sklearn.")]
+    """The import paths, outside tasklab and scikit-learn, in a component's settings."""
+    return [path for path in tag(component, "imported_code") if not path.startswith("sklearn.")]
 
 
 def _named_digest(path: str) -> str:
@@ -158,29 +144,15 @@ def _named_digest(path: str) -> str:
     return class_digest(value)
 
 
-def title_of(component: object) -> str:
-    """Its name in a method's name. A component may give its own, such as its model's."""
-    return (
-        getattr(component, "title", name_of(component))
-        if is_built_in(component)
-        else name_of(component)
-    )
-
-
 def code_of(component: object) -> str:
     """The version of a built-in component, or the digest of a user's class."""
     cls = type(component)
     return str(vars(cls)["version"]) if is_built_in(component) else class_digest(cls)
 
 
-def uses_gpu(component: object) -> bool:
-    """A user's component may, unless it says otherwise."""
-    return bool(getattr(component, "uses_gpu", not is_built_in(component)))
-
-
 def deciding_trainer_keys(parts: Iterable[object]) -> dict[str, Any]:
     """Those of the current `trainer.*` keys that can change what these components learn."""
-    if all(is_built_in(part) and not hasattr(part, "uses_trainer") for part in parts):
+    if not any(tag(part, "uses_trainer") for part in parts):
         return {}
     from tasklab.models.devices import precision
 
@@ -212,30 +184,17 @@ def save_state(component: Component, folder: Path) -> None:
 def save(component: Component, folder: Path) -> None:
     """Write a component with what is needed to rebuild it."""
     save_state(component, folder / _STATE)
-    manifest: dict[str, Any] = {"kind": name_of(component), "settings": settings_json(component)}
+    kind = {"kind": name_of(component)}
     if not is_built_in(component):
-        manifest = {
-            "kind": "user",
-            "class": _class_path(type(component)),
-            "settings": {name: tagged(value) for name, value in settings_of(component).items()},
-        }
-    write_json(folder / _MANIFEST, manifest)
+        kind = {"kind": "user", "class": _class_path(type(component))}
+    write_json(folder / _MANIFEST, kind | {"settings": tagged(settings_of(component))})
 
 
 def load(folder: Path, trust: Trust) -> Any:
     manifest = read_json(folder / _MANIFEST)
     kind = manifest["kind"]
-    if kind == "user":
-        cls = _trusted_class(manifest["class"], trust)
-        require(
-            not manifest.get("source") or manifest["source"] == source_digest(cls.__module__),
-            f"The source of {cls.__name__} has changed since this detector was trained, and a "
-            "detector of format 1 cannot tell whether that matters. Restore that version, or run "
-            "the experiment again.",
-        )
-    else:
-        require(kind in KINDS, f"{folder} holds a component of kind {kind!r}: upgrade tasklab.")
-        cls = _import_class(KINDS[kind])
+    cls = _trusted_class(manifest["class"], trust) if kind == "user" else built_in_class(kind)
+    require(cls, f"{folder} holds a component of kind {kind!r}: upgrade tasklab.")
     component = cls(**_UNSTORED_SETTINGS.get(kind, {}) | from_tagged(manifest["settings"]))
     for path in named_code(component):
         _require_trust(path.rpartition(".")[0], trust)
@@ -253,12 +212,13 @@ def _require_trust(module: str, trust: Trust) -> None:
 
 
 def _trusted_class(path: str, trust: Trust) -> Any:
-    for cls in trust:
-        if isinstance(cls, type) and _class_path(cls) == path:
-            return cls
-    _require_trust(module := path.partition(":")[0], trust)
+    for trusted in trust:
+        if isinstance(trusted, type) and _class_path(trusted) == path:
+            return trusted
+    module, _, name = path.partition(":")
+    _require_trust(module, trust)
     try:
-        cls = _import_class(path)
+        cls = reduce(getattr, name.split("."), importlib.import_module(module))
     except (ImportError, AttributeError) as error:
         raise UserError(
             f"Cannot import {path} ({first_line(error)}). Run from the folder that holds "
@@ -270,8 +230,3 @@ def _trusted_class(path: str, trust: Trust) -> Any:
         f"{path} is not a class defined in {module}, so this detector cannot be opened.",
     )
     return cls
-
-
-def _import_class(path: str) -> Any:
-    module, _, name = path.partition(":")
-    return reduce(getattr, name.split("."), importlib.import_module(module))

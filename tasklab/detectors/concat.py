@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from scipy import sparse
 
-from tasklab.contracts import Extractor, Features, Form, ReadsSpans
+from tasklab.contracts import Extractor, Features, Form, NamesFeatures, ReadsSpans
 from tasklab.data.rows import Dataset, column
 from tasklab.detectors import components
 from tasklab.detectors.kept_features import KeptFeatures
@@ -63,6 +63,18 @@ class Concat:
             for p in self.parts
         ]
         return self._joined(blocks, len(pieces))
+
+    def feature_names(self) -> list[str] | None:
+        """None unless every part names its own. Of several parts, each name says whose it is."""
+        for kept in self._kept.values():
+            kept.fitted()
+        names = []
+        for part in self.parts:
+            if not isinstance(part, NamesFeatures):
+                return None
+            prefix = f"{components.name_of(part)}." if len(self.parts) > 1 else ""
+            names += [prefix + name for name in part.feature_names()]
+        return names
 
     def _joined(self, blocks: list[Features], count: int) -> Features:
         blocks = [_checked(*pair, count) for pair in zip(self.parts, blocks, strict=True)]

@@ -1,26 +1,37 @@
-"""Detectors made of detectors: a soft vote, a stack, and a gate."""
+"""Detectors made of detectors: a mixture (a vote or a fallback), a stack, and a gate."""
 
 import shutil
-from collections.abc import Mapping, Sequence
+from abc import abstractmethod
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, fields, replace
+from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 
 from tasklab.context import Context, current, using
-from tasklab.data.rows import Dataset, numbers, with_column
+from tasklab.data.rows import Dataset, column, numbers, take, with_column
 from tasklab.data.task import BINARY, HUMAN, Task
 from tasklab.detectors import components
 from tasklab.detectors.base import Detector, Spans
-from tasklab.detectors.combining import Combiner, fit_logistic
+from tasklab.detectors.calibrated import Combiner, InnerFolds, fit_logistic, inner_fit, out_of_fold
 from tasklab.detectors.description import Description, Part
-from tasklab.detectors.inner import InnerFolds, inner_fit, out_of_fold
 from tasklab.errors import require
-from tasklab.util.settings import POSITIVE, list_of, setting, whole_numbers
+from tasklab.features.style import words_of
+from tasklab.text.language import languages_in
+from tasklab.text.normalise import normalise
+from tasklab.util.memo import per_text
+from tasklab.util.settings import POSITIVE, TEXT, list_of, setting, whole_numbers
 
 # A member that is sure of a human leaves the generators nothing to share.
 _LEAST_SHARE = 1e-300
+_TOPIC_WORDS = 300
+# A fallback's first member counts from the lower of these percentiles of the training texts, and
+# alone from the higher.
+_FAMILIAR = (0.5, 5)
 
 
 @dataclass(frozen=True)
@@ -39,13 +50,15 @@ class Ensemble(Detector):
     members: list[Member]
 
     kind: ClassVar[str]
+    """Its `ensemble.method`. Saved detectors hold this name, so never change one."""
+    learns: ClassVar[tuple[str, ...]] = ()
+    """The keys of what `fit` learns beside the members, which is saved as JSON."""
+
+    def __post_init__(self) -> None:
+        self._learnt: dict[str, Any] = {}
 
     def _settings(self) -> dict[str, Any]:
         return {}
-
-    def combine(self, members: Sequence[np.ndarray]) -> np.ndarray:
-        """Unless it has `probabilities` of its own."""
-        raise NotImplementedError
 
     def describe(self) -> Description:
         members = []
@@ -79,35 +92,59 @@ class Ensemble(Detector):
         self.task = task
         self._fit_members([(rows, task)] * len(self.members))
 
-    def _fit_members(self, lessons: Sequence[tuple[Dataset, Task]]) -> None:
+    def _fit_members(self, training_sets: Sequence[tuple[Dataset, Task]]) -> None:
         """Each member on its own rows and task."""
-        for number, (member, lesson) in enumerate(zip(self.members, lessons, strict=True), 1):
+        for number, (member, training_set) in enumerate(
+            zip(self.members, training_sets, strict=True), 1
+        ):
             with inner_fit(f"member{number}", log=Context.log, **member.context()):
-                member.detector.fit(*lesson)
+                member.detector.fit(*training_set)
 
-    def probabilities(self, texts: list[str], spans: Spans | None = None) -> np.ndarray:
-        return self.combine([m.detector.probabilities(texts, spans) for m in self.members])
+    def _of_members(self, texts: list[str], spans: Spans | None) -> list[np.ndarray]:
+        return [member.detector.probabilities(texts, spans) for member in self.members]
 
     def save(self, folder: Path) -> None:
         for number, member in enumerate(self.members):
             member.detector.save(folder / "members" / str(number))
         self._save_own(folder)
 
-    def _save_own(self, folder: Path, **details: Any) -> None:
+    def _save_own(self, folder: Path) -> None:
         names = [member.name for member in self.members]
-        self._write_manifest(folder, self.kind, members=names, **self._settings(), **details)
+        self._write_manifest(folder, self.kind, members=names, **self._settings(), **self._learnt)
 
     @classmethod
     def restore(cls, manifest: dict[str, Any], members: list[Detector]) -> Self:
         named = [Member(*pair) for pair in zip(manifest["members"], members, strict=True)]
         settings = {f.name: manifest[f.name] for f in fields(cls) if f.name in manifest}
-        return cls(**settings | {"members": named})
+        ensemble = cls(**settings | {"members": named})
+        ensemble._learnt = {key: manifest[key] for key in cls.learns}
+        return ensemble
+
+
+class Mixture(Ensemble):
+    """The weighted mean of the members' probabilities."""
+
+    @abstractmethod
+    def _weights(self, texts: list[str]) -> np.ndarray:
+        """A row for each member, and a column for each text."""
+
+    def probabilities(self, texts: list[str], spans: Spans | None = None) -> np.ndarray:
+        weights = self._weights(texts)
+        of_rows = np.repeat(weights, 1 if spans is None else list(map(len, spans)), axis=1)
+        total = self.task.blank(of_rows.shape[1])
+        total[:] = 0
+        for member, of_texts, weight in zip(self.members, weights, of_rows, strict=True):
+            # A member is asked only about the texts for which it counts.
+            if asked := np.flatnonzero(of_texts).tolist():
+                own = member.detector.probabilities(
+                    [texts[n] for n in asked], spans and [spans[n] for n in asked]
+                )
+                total[weight > 0] += (own.T * weight[weight > 0]).T
+        return np.asarray((total.T / of_rows.sum(axis=0)).T)
 
 
 @dataclass
-class Vote(Ensemble):
-    """The weighted mean of the members' probabilities."""
-
+class Vote(Mixture):
     weights: list[float] | None = setting(None, "One for each member.", list_of(POSITIVE))
 
     kind: ClassVar[str] = "vote"
@@ -119,7 +156,11 @@ class Vote(Ensemble):
         )
         return {"weights": self.weights}
 
+    def _weights(self, texts: list[str]) -> np.ndarray:
+        return np.outer(self.weights or np.ones(len(self.members)), np.ones(len(texts)))
+
     def combine(self, members: Sequence[np.ndarray]) -> np.ndarray:
+        """Of the stored probabilities of members that were runs of their own."""
         weights = self.weights or [1.0] * len(members)
         total = sum(weight * vote for weight, vote in zip(weights, members, strict=True))
         return np.asarray(total / sum(weights))
@@ -132,12 +173,74 @@ class Vote(Ensemble):
 
 
 @dataclass
+class Fallback(Mixture):
+    """Trusts its first member only on text like the training texts.
+
+    A text is familiar by how many of its content words are common in those, or by its language.
+    """
+
+    languages: list[str] | None = setting(
+        None, "Or the first member learns and answers just these, such as `[en]`.", list_of(TEXT)
+    )
+
+    kind: ClassVar[str] = "fallback"
+    learns: ClassVar[tuple[str, ...]] = ("topic", "bounds")
+
+    def _settings(self) -> dict[str, Any]:
+        return {"languages": self.languages}
+
+    def check(self, task: Task) -> None:
+        require(
+            len(self.members) == 2,
+            "A fallback has two members: one for text like the training texts, one for any other.",
+        )
+        super().check(task)
+
+    def fit(self, rows: Dataset, task: Task) -> None:
+        self.task, familiar = task, rows
+        if self.languages:
+            self._learnt = {"topic": [], "bounds": []}
+            familiar = take(rows, np.flatnonzero(self._weights(column(rows, "text"))[0]))
+            if len(set(numbers(familiar, "label"))) < 2:
+                self.members = self.members[1:]
+        else:
+            # One text of each unit, so that a text's copies do not make its own words common.
+            texts = dict(zip(numbers(rows, "unit"), column(rows, "text"), strict=True)).values()
+            words = list(map(_content_words, texts))
+            counts = Counter(word for text in words for word in set(text))
+            topic = sorted(counts, key=lambda word: (-counts[word], word))[:_TOPIC_WORDS]
+            bounds = np.percentile(_shares_in(set(topic), words), _FAMILIAR).tolist()
+            self._learnt = {"topic": sorted(topic), "bounds": bounds}
+        self._fit_members([(familiar, task), (rows, task)][-len(self.members) :])
+
+    def _weights(self, texts: list[str]) -> np.ndarray:
+        if len(self.members) == 1:
+            return np.ones((1, len(texts)))
+        if self.languages:
+            written_in = per_text("languages", texts, partial(map, languages_in))
+            first = np.array([bool(own) and own <= {*self.languages} for own in written_in], float)
+        else:
+            shares = _shares_in(set(self._learnt["topic"]), map(_content_words, texts))
+            first = np.interp(shares, self._learnt["bounds"], [0, 1])
+        return np.stack([first, 1 - first])
+
+
+def _content_words(text: str) -> list[str]:
+    return [w for w in words_of(normalise(text)) if len(w) > 2 and w not in ENGLISH_STOP_WORDS]
+
+
+def _shares_in(topic: set[str], texts: Iterable[list[str]]) -> list[float]:
+    return [sum(word in topic for word in words) / max(1, len(words)) for words in texts]
+
+
+@dataclass
 class Stack(Ensemble, InnerFolds):
     """A logistic regression on the members' out-of-fold log-odds."""
 
     c: float = setting(1.0, "The inverse of the regularisation's strength.", POSITIVE)
 
     kind: ClassVar[str] = "stack"
+    learns: ClassVar[tuple[str, ...]] = ("combiner",)
 
     def _settings(self) -> dict[str, Any]:
         return {**self.fold_settings(), "c": self.c}
@@ -151,31 +254,25 @@ class Stack(Ensemble, InnerFolds):
         for number, member in enumerate(self.members, 1):
             with inner_fit(f"unseen{number}", **member.context()):
                 unseen.append(out_of_fold(member.detector, rows, task, folds))
-        self._combiner = fit_logistic(unseen, numbers(rows, "label"), self.c)
+        self._learnt = {"combiner": asdict(fit_logistic(unseen, numbers(rows, "label"), self.c))}
         super().fit(rows, task)
 
-    def combine(self, members: Sequence[np.ndarray]) -> np.ndarray:
-        return self._combiner(members)
+    def follows_class_shares(self) -> bool:
+        return True
+
+    def probabilities(self, texts: list[str], spans: Spans | None = None) -> np.ndarray:
+        return Combiner(**self._learnt["combiner"])(self._of_members(texts, spans))
 
     def report(self) -> dict[str, Any]:
-        return {"stack": asdict(self._combiner)}
-
-    def _save_own(self, folder: Path, **details: Any) -> None:
-        super()._save_own(folder, combiner=asdict(self._combiner))
-
-    @classmethod
-    def restore(cls, manifest: dict[str, Any], members: list[Detector]) -> Self:
-        detector = super().restore(manifest, members)
-        detector._combiner = Combiner(**manifest["combiner"])
-        return detector
+        return {"stack": self._learnt["combiner"]}
 
 
 @dataclass
 class Gate(Ensemble):
     """One member tells human from machine, and a second, if there are several, names the machine.
 
-    What tells generators apart is too particular to them to be trusted with an accusation. The
-    label is still the likeliest class, so doubt about the generator can spare a text.
+    What tells generators apart is too particular to them to decide whether a text is flagged. A
+    text is labelled human if its machine probability is split so that no generator beats human.
     """
 
     kind: ClassVar[str] = "gate"
@@ -193,11 +290,12 @@ class Gate(Ensemble):
     def fit(self, rows: Dataset, task: Task) -> None:
         self.task = task
         collapsed = with_column(rows, "label", (numbers(rows, "label") != HUMAN).astype(int))
-        lessons = [(collapsed, BINARY), (rows, task)][: 1 if task.is_binary else 2]
-        self.members = self.members[: len(lessons)]
-        self._fit_members(lessons)
+        training_sets = [(collapsed, BINARY), (rows, task)][: 1 if task.is_binary else 2]
+        self.members = self.members[: len(training_sets)]
+        self._fit_members(training_sets)
 
-    def combine(self, members: Sequence[np.ndarray]) -> np.ndarray:
+    def probabilities(self, texts: list[str], spans: Spans | None = None) -> np.ndarray:
+        members = self._of_members(texts, spans)
         if len(members) == 1:
             return members[0]
         sides, generators = members[0], members[1][:, HUMAN + 1 :].clip(min=_LEAST_SHARE)
@@ -206,3 +304,6 @@ class Gate(Ensemble):
 
     def report(self) -> dict[str, Any]:
         return self.members[0].detector.report()
+
+
+ENSEMBLES: dict[str, type[Ensemble]] = {cls.kind: cls for cls in (Vote, Fallback, Stack, Gate)}

@@ -34,8 +34,13 @@ class KeptFeatures:
 
     @staticmethod
     def suits(part: Extractor, rows: Dataset) -> bool:
-        is_kept = components.is_built_in(part) and getattr(part, "is_kept", False)
-        return is_kept and len(rows) >= FEWEST_TEXTS
+        # A user's subclass inherits the tag, and may learn from the labels too.
+        is_ours = components.is_built_in(part)
+        return (
+            is_ours
+            and components.tag(part, "learns_from_texts_alone")
+            and len(rows) >= FEWEST_TEXTS
+        )
 
     def of_training_rows(self) -> Features:
         return self._features(None, lambda: column(self._rows, "text"))

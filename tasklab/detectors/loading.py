@@ -8,11 +8,10 @@ from typing import Any, cast
 from tasklab.context import current
 from tasklab.detectors.base import FORMAT, Detector
 from tasklab.detectors.boundary import BoundaryPipeline
-from tasklab.detectors.calibrated import Calibrated
+from tasklab.detectors.calibrated import Calibrated, LengthScaled
 from tasklab.detectors.checks import CHECKS, MANIFEST, PROBES, check_files
 from tasklab.detectors.components import Trust
-from tasklab.detectors.ensemble import Gate, Stack, Vote
-from tasklab.detectors.fallback import Fallback
+from tasklab.detectors.ensemble import ENSEMBLES
 from tasklab.detectors.pipeline import Pipeline
 from tasklab.detectors.probes import Probes
 from tasklab.errors import UserError, first_line, require
@@ -23,11 +22,9 @@ from tasklab.util.files import checksums, read_json, write_json
 # Saved detectors hold these names. Never rename one.
 _PIPELINES: dict[str, Any] = {"pipeline": Pipeline, "boundary": BoundaryPipeline}
 _MADE_OF_MEMBERS: dict[str, Any] = {
-    "vote": Vote,
-    "stack": Stack,
-    "gate": Gate,
-    "fallback": Fallback,
+    **ENSEMBLES,
     "calibrated": Calibrated,
+    "percentile": LengthScaled,
 }
 
 

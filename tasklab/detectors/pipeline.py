@@ -1,23 +1,138 @@
-"""The usual detector: it gives each text a class."""
+"""Normalisation, features and a head: putting them together, saving them and opening them."""
+
+from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, ClassVar, Generic, Self, TypeVar, get_args
 
 import numpy as np
 
-from tasklab.contracts import Head
+from tasklab.contracts import (
+    Extractor,
+    Form,
+    Head,
+    Oriented,
+    RanksAmongHumans,
+    ReadsNames,
+    Reporting,
+    Tagger,
+    Titled,
+)
 from tasklab.data.rows import Dataset, column, numbers, with_column
 from tasklab.data.task import Task
 from tasklab.detectors import components
-from tasklab.detectors.base import Spans
-from tasklab.detectors.base_pipeline import BasePipeline
+from tasklab.detectors.base import Detector, Spans
+from tasklab.detectors.components import tag
+from tasklab.detectors.concat import Concat
+from tasklab.detectors.description import Description
 from tasklab.errors import require
-from tasklab.text.normalise import normalised_positions
+from tasklab.text.normalise import VERSION, normalise, normalised_positions
 from tasklab.text.sentences import Span
+
+AnyHead = TypeVar("AnyHead", Head, Tagger)
+
+_EXTRACTOR_METHODS = ("yields", "fit", "transform", "save", "load")
+_FEATURES_FOR = {"text": "features=text", "tokens": "features=token_statistics"}
+_HEAD_FOR = {
+    **dict.fromkeys(("text", "text+dense"), "head=transformer"),
+    "tokens": "head=llmixtic",
+    "sparse": "head=linear",
+}
+
+
+@dataclass
+class BasePipeline(Detector, Generic[AnyHead]):
+    features: Concat
+    head: AnyHead
+    normalise: bool = True
+
+    kind: ClassVar[str]
+    head_methods: ClassVar[tuple[str, ...]]
+    task_kind: ClassVar[str]
+    other_task_advice: ClassVar[str]
+
+    @classmethod
+    def of(cls, extractors: Sequence[Extractor], head: AnyHead, *, normalise: bool) -> Self:
+        """An unfitted detector, or a refusal if the parts do not fit together."""
+        require(extractors, "No features are chosen. Add, for example, features=sbert.")
+        for extractor in extractors:
+            _require_role(extractor, "an extractor", _EXTRACTOR_METHODS)
+            require(
+                extractor.yields in get_args(Form),
+                f"{components.name_of(extractor)}.yields must be one of {get_args(Form)}.",
+            )
+        _require_role(head, "a head", cls.head_methods)
+        features = Concat(list(extractors))
+        fix = _FEATURES_FOR.get(next(iter(head.accepts)), "other features")
+        other_head = _HEAD_FOR.get(features.yields, "another head")
+        require(
+            features.yields in head.accepts,
+            f"head={components.name_of(head)} accepts {' or '.join(head.accepts)} features, but "
+            f"{'+'.join(map(components.name_of, features.parts))} yields {features.yields}. "
+            f"Use {fix}, or {other_head}.",
+        )
+        return cls(features, head, normalise)
+
+    def describe(self) -> Description:
+        features = [components.describe(part) for part in self.features.parts]
+        return Description(self.normalise, features, components.describe(self.head))
+
+    def title(self) -> str:
+        names = (
+            tag(part, "short_name") or components.name_of(part) for part in self.features.parts
+        )
+        features = "_".join(names)
+        title = self.head.method_title(features) if isinstance(self.head, Titled) else None
+        return title or f"{features}-{components.name_of(self.head)}"
+
+    def check(self, task: Task) -> None:
+        head = components.name_of(self.head)
+        require(task.kind == self.task_kind, f"head={head} {self.other_task_advice}")
+        require(
+            task.is_binary or not tag(self.head, "is_binary"),
+            f"head={head} tells only human from machine, and this dataset has {len(task.classes)} "
+            "classes. Add head=linear.",
+        )
+
+    def parts(self) -> list[object]:
+        return [*self.features.parts, self.head]
+
+    def report(self) -> dict[str, Any]:
+        return {components.name_of(p): p.report() for p in self.parts() if isinstance(p, Reporting)}
+
+    def clone(self) -> Self:
+        features = Concat([components.clone(part) for part in self.features.parts])
+        return type(self)(features, components.clone(self.head), self.normalise)
+
+    def save(self, folder: Path, **details: Any) -> None:
+        self.features.save(folder / "features")
+        components.save(self.head, folder / "head")
+        self._write_manifest(
+            folder,
+            self.kind,
+            normalise=VERSION if self.normalise else None,
+            extractors=len(self.features.parts),
+            **details,
+        )
+
+    @classmethod
+    def restore(cls, manifest: dict[str, Any], folder: Path, trust: components.Trust) -> Self:
+        parts = [
+            components.load(folder / "features" / str(position), trust)
+            for position in range(manifest["extractors"])
+        ]
+        head = components.load(folder / "head", trust)
+        return cls(Concat(parts), head, manifest["normalise"] is not None)
+
+    def _prepared(self, texts: list[str]) -> list[str]:
+        return [normalise(text) for text in texts] if self.normalise else texts
 
 
 class Pipeline(BasePipeline[Head]):
+    """The usual detector: it gives each text a class."""
+
     kind = "pipeline"
     head_methods = ("accepts", "fit", "predict_proba", "save", "load")
     task_kind = Task.kind
@@ -34,8 +149,19 @@ class Pipeline(BasePipeline[Head]):
         # A head sees only the classes that it can learn. The others get probability 0.
         seen, labels = np.unique(numbers(rows, "label"), return_inverse=True)
         self._seen: list[int] = seen.tolist()
-        if hasattr(self.head, "orient"):
-            self.head.orient(getattr(self.features.parts[0], "machine_is", None))
+        first = self.features.parts[0]
+        if isinstance(self.head, Oriented):
+            self.head.orient(tag(first, "machine_is"))
+        if isinstance(self.head, ReadsNames):
+            self.head.name_columns(self.features.feature_names())
+        if tag(self.head, "takes_log_odds") and not tag(first, "gives_log_odds"):
+            require(
+                features.min() < 0 < features.max(),
+                f"head={components.name_of(self.head)} takes log-odds and flags a text above 0, "
+                f"but {components.name_of(first)} gives only scores from {features.min():.3g} to "
+                f"{features.max():.3g}. Use head=threshold. Or turn a probability into log-odds "
+                "(scipy.special.logit), and declare `gives_log_odds = True`.",
+            )
         self.head.fit(features, with_column(rows, "label", labels))
 
     def probabilities(self, texts: list[str], spans: Spans | None = None) -> np.ndarray:
@@ -45,21 +171,25 @@ class Pipeline(BasePipeline[Head]):
             moved = [self._moved(text, wanted) for text, wanted in zip(texts, spans, strict=True)]
             features = self.features.transform_spans(self._prepared(texts), moved)
             count = sum(map(len, spans))
-        found = np.asarray(self.head.predict_proba(features))
+        of_seen = np.asarray(self.head.predict_proba(features))
         require(
-            found.shape == (count, len(self._seen))
-            and (found >= 0).all()
-            and np.allclose(found.sum(axis=1), 1, atol=1e-3),
+            of_seen.shape == (count, len(self._seen))
+            and (of_seen >= 0).all()
+            and np.allclose(of_seen.sum(axis=1), 1, atol=1e-3),
             f"The head {components.name_of(self.head)} must return, for each text, "
             f"{len(self._seen)} probabilities that sum to 1, with no NaN.",
         )
         probabilities = self.task.blank(count)
-        probabilities[:, self._seen] = found
+        probabilities[:, self._seen] = of_seen
         return probabilities
 
     def percentiles(self, probabilities: np.ndarray) -> np.ndarray | None:
-        of_scores = getattr(self.head, "percentiles", lambda _: None)
-        return of_scores(self.task.machine_scores(probabilities))
+        if isinstance(self.head, RanksAmongHumans):
+            return self.head.percentiles(self.task.machine_scores(probabilities))
+        return None
+
+    def follows_class_shares(self) -> bool:
+        return not (isinstance(self.head, Oriented) or tag(self.head, "sets_threshold"))
 
     def save(self, folder: Path, **details: Any) -> None:
         super().save(folder, classes_seen=self._seen)
@@ -76,3 +206,12 @@ class Pipeline(BasePipeline[Head]):
             return spans
         bounds = normalised_positions(text, [bound for span in spans for bound in span])
         return list(zip(bounds[::2], bounds[1::2], strict=True))
+
+
+def _require_role(component: object, role: str, methods: Sequence[str]) -> None:
+    lacking = [name for name in methods if not hasattr(component, name)]
+    require(not isinstance(component, type), f"Pass an object as {role}, not its class.")
+    require(
+        not lacking,
+        f"{type(component).__name__} is not {role}: it lacks {', '.join(lacking)}.",
+    )

@@ -132,7 +132,7 @@ def _log_odds(probabilities: np.ndarray) -> np.ndarray:
 
 
 def _has_models(detector: Detector) -> bool:
-    return any(hasattr(part, "on_tensor_cores") for part in detector.parts())
+    return any(components.tag(part, "runs_pretrained") for part in detector.parts())
 
 
 def _random_texts(texts: Sequence[str]) -> list[str]:

@@ -13,14 +13,14 @@ from omegaconf.errors import OmegaConfBaseException
 
 from tasklab.benchmarks.files import Files
 from tasklab.context import default_cache_dir
-from tasklab.contracts import Extractor, Head
+from tasklab.contracts import Extractor, Head, Tagger
 from tasklab.data.corpus import Corpus, Source
 from tasklab.data.loading import load_corpus
 from tasklab.detectors import components
 from tasklab.detectors.base import Detector
 from tasklab.detectors.boundary import BoundaryPipeline
-from tasklab.detectors.ensemble import Ensemble, Gate, Member, Stack, Vote
-from tasklab.detectors.fallback import Fallback
+from tasklab.detectors.calibrated import Balanced, Calibrated
+from tasklab.detectors.ensemble import ENSEMBLES, Ensemble, Member, Stack
 from tasklab.detectors.pipeline import Pipeline
 from tasklab.errors import UserError, first_line, require, suggestion
 from tasklab.evaluation.folds import Scheme
@@ -36,7 +36,6 @@ _KEYS = (
 )
 _SHARED_DATASET_KEYS = ("limit", "train_limit", "suggests")
 _TRAINER_KEYS = {"accelerator", "devices", "precision", "max_epochs", "checkpoint_minutes"}
-_ENSEMBLES = {kind.kind: kind for kind in (Vote, Stack, Gate, Fallback)}
 _MAX_DEPTH = 4
 
 
@@ -70,8 +69,9 @@ class Plan:
     def is_built_in(self) -> bool:
         """Whether it runs no code of the user's."""
         objects = [self.source, self.cv, self.detector, *self.detector.parts()]
-        are_ours = all(type(one).__module__.startswith("tasklab.") for one in objects)
-        return are_ours and not any(map(components.named_code, self.detector.parts()))
+        return all(map(_is_ours, objects)) and not any(
+            map(components.named_code, self.detector.parts())
+        )
 
     def with_splits(self, splits: Mapping[str, Any]) -> "Plan":
         """With rows from Python, or paths, in the place of a user's files."""
@@ -132,11 +132,16 @@ def make_plan(
     else:
         configured = [_build(key, node) for key, node in _extractor_nodes(config).items()]
         chosen = _build("head", config["head"]) if head is None else head
-        kind: Any = BoundaryPipeline if hasattr(chosen, "score_tokens") else Pipeline
+        kind: Any = BoundaryPipeline if isinstance(chosen, Tagger) else Pipeline
         detector = kind.of([*configured, *extractors], chosen, normalise=bool(config["normalise"]))
         if (augmented := _build("augment", config["augment"], detector=detector)).attacks:
             detector = augmented
-    calibrated = _build("calibration", config["calibration"], detector=detector)
+    calibration = _build("calibration", config["calibration"], detector=detector)
+    # A benchmark's runs keep its makers' rules, under which the published scores were got.
+    if isinstance(source, Files) or not _is_ours(source):
+        detector = _balanced(calibration)
+    else:
+        detector = calibration.chosen()
     given: dict[str, object] = {components.name_of(part): part for part in extractors}
     given |= {} if head is None else {"head": head}
     for key, part in given.items():
@@ -144,7 +149,7 @@ def make_plan(
     return Plan(
         config=config | {key: components.as_config(part) for key, part in given.items()},
         source=source,
-        detector=detector if calibrated.method == "none" else calibrated,
+        detector=detector,
         cv=_build("cv", config["cv"]),
         seed=config["seed"],
         split_seed=config["split_seed"],
@@ -159,14 +164,29 @@ def make_plan(
     )
 
 
+def _is_ours(component: object) -> bool:
+    return type(component).__module__.startswith("tasklab.")
+
+
+def _balanced(calibration: Calibrated) -> Detector:
+    """With `Balanced` around the last stage that learns a threshold from the classes' shares."""
+    if calibration.method == "temperature" and calibration.detector.follows_class_shares():
+        return replace(calibration, detector=Balanced(calibration.detector))
+    detector = calibration.chosen()
+    return Balanced(detector) if detector.follows_class_shares() else detector
+
+
 def _ensemble(config: Mapping[str, Any], plans: Sequence[Plan]) -> Ensemble:
     settings, shared = dict(config["ensemble"]), config["trainer"]
-    members = [
-        Member(name, plan.detector, {k: v for k, v in plan.trainer.items() if v != shared.get(k)})
-        for name, plan in zip(settings.pop("members"), plans, strict=True)
-    ]
-    choice(*_ENSEMBLES).check("ensemble.method", method := settings.pop("method", None))
-    node = {"_target_": f"{_ENSEMBLES[method].__module__}.{method.title()}"} | settings
+    choice(*ENSEMBLES).check("ensemble.method", method := settings.pop("method", None))
+    cls, members = ENSEMBLES[method], []
+    for name, plan in zip(settings.pop("members"), plans, strict=True):
+        detector = plan.detector
+        if cls is Stack and isinstance(detector, Balanced):
+            detector = detector.detector  # The stack's own intercept would undo the shift.
+        trainer = {key: value for key, value in plan.trainer.items() if value != shared.get(key)}
+        members.append(Member(name, detector, trainer))
+    node = {"_target_": f"{cls.__module__}.{cls.__name__}"} | settings
     return cast(Ensemble, _build("ensemble", node, members=members))
 
 

@@ -54,6 +54,7 @@ class ByLanguage(LanguageModels):
     )
 
     machine_is: ClassVar[Direction] = "higher"
+    gives_log_odds: ClassVar[bool] = True
     node: ClassVar[str] = "by_language"
     version: ClassVar[int] = 1
 
@@ -88,6 +89,9 @@ class ByLanguage(LanguageModels):
             deviations = self._deviations(values[own], languages[own], self.known)
             scores[own] = _scores(self._rules["known"], deviations)
         return scores[:, None]
+
+    def feature_names(self) -> list[str]:
+        return ["log_odds"]
 
     def save(self, folder: Path) -> None:
         super().save(folder)

@@ -30,11 +30,12 @@ class Classifier(Pretrained):
     precision: str = PRECISION()
 
     machine_is: ClassVar[Direction] = "higher"
+    gives_log_odds: ClassVar[bool] = True
     node: ClassVar[str] = "classifier"
     version: ClassVar[int] = 1
 
     @property
-    def title(self) -> str:
+    def short_name(self) -> str:
         return Path(self.model).name
 
     def prepare(self) -> dict[str, Any]:
@@ -58,6 +59,9 @@ class Classifier(Pretrained):
         machine = self._machine_output()
         others = logsumexp(np.delete(logits, machine, axis=1), axis=1, keepdims=True)
         return np.asarray(logits[:, [machine]] - others)
+
+    def feature_names(self) -> list[str]:
+        return ["log_odds"]
 
     def _machine_output(self) -> int:
         labels = config_of(self._snapshot, "classifier.model").id2label

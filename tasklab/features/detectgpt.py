@@ -34,6 +34,9 @@ class DetectGpt(OneModel, Measured):
         self._refiller().check()
         return self._identity()
 
+    def feature_names(self) -> list[str]:
+        return ["discrepancy"]
+
     def _wanted(self) -> Wanted:
         return super()._wanted() | {refills.KEY: (self.filler, self.filler_revision)}
 

@@ -34,7 +34,7 @@ class Encoder(Pretrained):
     version: ClassVar[int] = 1
 
     @property
-    def title(self) -> str:
+    def short_name(self) -> str:
         return Path(self.model).name
 
     def prepare(self) -> dict[str, Any]:

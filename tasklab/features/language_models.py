@@ -54,3 +54,11 @@ class ModelPair(OneModel):
         if any(statistic(name).needs_partner for name in self._statistics()):
             wanted[f"{self.node}.partner"] = (self.partner, self.partner_revision)
         return wanted
+
+
+def statistic_names(statistics: Iterable[str]) -> list[str]:
+    """One for each value that `summarise` gives."""
+    widths = ((name, statistic(name).width) for name in statistics)
+    return [
+        f"{name} {n + 1}" if width > 1 else name for name, width in widths for n in range(width)
+    ]

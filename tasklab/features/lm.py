@@ -7,7 +7,7 @@ from typing import ClassVar
 import numpy as np
 
 from tasklab.contracts import Direction
-from tasklab.features.language_models import ModelPair
+from tasklab.features.language_models import ModelPair, statistic_names
 from tasklab.features.measured import Measured
 from tasklab.models.lm.statistics import STATISTICS, statistic, summarise
 from tasklab.text.sentences import Span
@@ -32,7 +32,7 @@ class Lm(ModelPair, Measured):
         return statistic(self.statistics[0]).machine_is
 
     @property
-    def title(self) -> str:
+    def short_name(self) -> str:
         return self.statistics[0] if len(self.statistics) == 1 else "lm"
 
     def transform_spans(self, texts: Sequence[str], spans: Sequence[Sequence[Span]]) -> np.ndarray:
@@ -42,8 +42,12 @@ class Lm(ModelPair, Measured):
         ]
         return self._filled(np.stack(rows))
 
-    def imports(self) -> list[str]:
+    @property
+    def imported_code(self) -> list[str]:
         return [name for name in self.statistics if name not in STATISTICS]
+
+    def feature_names(self) -> list[str]:
+        return statistic_names(self.statistics)
 
     def _statistics(self) -> list[str]:
         return self.statistics

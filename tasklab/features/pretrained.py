@@ -21,6 +21,7 @@ class Pretrained:
     """What stands before its keys: `lm` in `lm.model`."""
     yields: ClassVar[Form] = "dense"
     uses_gpu: ClassVar[bool] = True
+    runs_pretrained: ClassVar[bool] = True
     on_tensor_cores: ClassVar[str] = "bfloat16"
     """What `precision=auto` means there."""
     _kept: dict[str, Snapshot] | None = None

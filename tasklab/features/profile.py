@@ -1,4 +1,4 @@
-"""A text's profile: how a pair of language models takes each kind of token, and the text's style.
+"""A text's profile: token-probability statistics by type of token, and measures of style.
 
 No measure names a word, so none can learn a topic.
 """
@@ -13,8 +13,7 @@ import numpy as np
 from tasklab.context import Context, using
 from tasklab.contracts import Form, Tokens
 from tasklab.features import style
-from tasklab.features.language_models import ModelPair
-from tasklab.models.lm.engine import COLUMNS, CROSS_COLUMNS
+from tasklab.features.language_models import ModelPair, statistic_names
 from tasklab.models.lm.statistics import summarise
 from tasklab.models.lm.terms import TERMS, token_kinds, token_terms
 from tasklab.models.lm.tokens import ScoredTokens
@@ -30,21 +29,27 @@ _SKEWED = [TERMS.index(t) for t in ("log_probability", "excess", "gain", "twin_e
 _BY_KIND = [*_SKEWED, TERMS.index("entropy"), TERMS.index("entropy_shift")]
 _QUANTILE = TERMS.index("quantile")
 _QUANTILE_BOUNDS = (0.2, 0.4, 0.6, 0.8, 0.9, 0.97, 0.995)
+_LEVELS = (0.07, 0.5, 0.93)
+# The columns of `token_kinds`.
+_KINDS = (
+    *("function", "new", "repeated", "word-inner", "punctuation", "sentence-first"),
+    *("low-entropy", "high-entropy", "late"),
+)
 # A mean over a rare kind of token is drawn to the text's own by this many tokens.
-_STEADYING = 4
-_OPENINGS = (16, 32, 64, 128)
+_SHRINKAGE_TOKENS = 4
+_PREFIX_TOKENS = (16, 32, 64, 128)
 _STYLE_CHARACTERS = 8000
 
 
 @dataclass
 class Profile(ModelPair):
-    """Column 0 is the log of the number of tokens. Columns 1 to 3 are high in unrepetitive text."""
+    """Its features `quantile`, `mattr` and `word_length` are high in unrepetitive text."""
 
     later_tokens: int = setting(
         112, "Of a longer text, also read this many from the middle of the rest.", whole(0)
     )
     openings: bool = setting(
-        False, "A row for each of a text's openings too, as `head=percentile` needs.", FLAG
+        False, "A row for some prefixes of a text too, as `head=percentile` needs.", FLAG
     )
 
     node: ClassVar[str] = "profile"
@@ -62,8 +67,11 @@ class Profile(ModelPair):
         parts = (tokens.within(*span) for tokens, wanted in read for span in wanted)
         return self._in_form([_rows(part, part.passage(), ()) for part in parts])
 
-    def _in_form(self, found: list[Tokens]) -> Any:
-        return found if self.openings else np.stack([text.values[0] for text in found])
+    def feature_names(self) -> list[str]:
+        return list(_names())
+
+    def _in_form(self, measured: list[Tokens]) -> Any:
+        return measured if self.openings else np.stack([text.values[0] for text in measured])
 
     def _measure(self, texts: list[str]) -> Iterator[Tokens]:
         scorer = self._scorer()
@@ -73,8 +81,8 @@ class Profile(ModelPair):
             passages = [_later_passage(tokens, size) for tokens in first]
             later = replace(scorer, max_tokens=max(size, 4), stride=None).read(passages)
         for text, *parts in zip(texts, first, later, strict=True):
-            openings = _OPENINGS if self.openings else ()
-            yield _rows(_joined(*parts), text[:_STYLE_CHARACTERS], openings)
+            prefixes = _PREFIX_TOKENS if self.openings else ()
+            yield _rows(_joined(*parts), text[:_STYLE_CHARACTERS], prefixes)
 
     def _statistics(self) -> Sequence[str]:
         return _STATISTICS
@@ -99,13 +107,13 @@ def _joined(first: ScoredTokens, later: ScoredTokens) -> ScoredTokens:
     return ScoredTokens(text, offsets, np.concatenate([first.values, later.values]))
 
 
-def _rows(tokens: ScoredTokens, text: str, openings: Sequence[int]) -> Tokens:
+def _rows(tokens: ScoredTokens, text: str, prefixes: Sequence[int]) -> Tokens:
     """The whole text's row comes first. A text without a token has one of zeros."""
     if not len(tokens):
-        return Tokens(np.zeros((1, 2), int), np.zeros((1, _width()), np.float32))
+        return Tokens(np.zeros((1, 2), int), np.zeros((1, len(_names())), np.float32))
     terms, kinds = token_terms(tokens), token_kinds(tokens)
-    cut = [tokens.first(size) for size in openings if 1.3 * size < len(tokens)]
-    parts = [(tokens, text), *((opening, opening.passage()) for opening in cut)]
+    cut = [tokens.first(size) for size in prefixes if 1.3 * size < len(tokens)]
+    parts = [(tokens, text), *((prefix, prefix.passage()) for prefix in cut)]
     rows = [_row(part, words, terms[: len(part)], kinds[: len(part)]) for part, words in parts]
     spans = np.array([(0, len(words)) for _, words in parts])
     return Tokens(spans, np.nan_to_num(np.array(rows, np.float32), posinf=0, neginf=0))
@@ -116,7 +124,9 @@ def _row(tokens: ScoredTokens, text: str, terms: np.ndarray, kinds: np.ndarray) 
     marks = list(groups.pop("punctuation").values())
     measures = {name: np.arcsinh(v) for group in groups.values() for name, v in group.items()}
     bins = np.searchsorted(_QUANTILE_BOUNDS, terms[:, _QUANTILE])
-    by_kind = kinds.T @ (terms - means)[:, _BY_KIND] / (kinds.sum(axis=0) + _STEADYING)[:, None]
+    by_kind = (
+        kinds.T @ (terms - means)[:, _BY_KIND] / (kinds.sum(axis=0) + _SHRINKAGE_TOKENS)[:, None]
+    )
     return np.concatenate(
         [
             [np.log(len(terms)), means[_QUANTILE], measures.pop("mattr")],
@@ -125,7 +135,7 @@ def _row(tokens: ScoredTokens, text: str, terms: np.ndarray, kinds: np.ndarray) 
             summarise(tokens, _STATISTICS),
             np.delete(means, _QUANTILE),
             terms.std(axis=0),
-            np.quantile(terms[:, _SKEWED], [0.07, 0.5, 0.93], axis=0).ravel(),
+            np.quantile(terms[:, _SKEWED], _LEVELS, axis=0).ravel(),
             np.bincount(bins, minlength=len(_QUANTILE_BOUNDS) + 1) / len(terms),
             by_kind.ravel(),
             kinds.mean(axis=0),
@@ -134,8 +144,19 @@ def _row(tokens: ScoredTokens, text: str, terms: np.ndarray, kinds: np.ndarray) 
 
 
 @cache
-def _width() -> int:
-    one_token = ScoredTokens(
-        "a", np.array([[0, 1]]), np.ones((1, 2 * len(COLUMNS) + len(CROSS_COLUMNS)))
-    )
-    return int(_rows(one_token, "a", ()).values.shape[1])
+def _names() -> list[str]:
+    """Of the values of `_row`, in order."""
+    groups, first = style.measure(""), ["mattr", "word_length"]
+    marks = groups.pop("punctuation")
+    return [
+        *("log_tokens", "quantile", *first),
+        *(name for group in groups.values() for name in group if name not in first),
+        *marks,
+        *statistic_names(_STATISTICS),
+        *(f"mean {term}" for term in TERMS if term != "quantile"),
+        *(f"sd {term}" for term in TERMS),
+        *(f"{TERMS[term]} at {level:.0%}" for level in _LEVELS for term in _SKEWED),
+        *(f"share of quantiles up to {bound}" for bound in (*_QUANTILE_BOUNDS, 1)),
+        *(f"{TERMS[term]} of {kind} tokens" for kind in _KINDS for term in _BY_KIND),
+        *(f"share of {kind} tokens" for kind in _KINDS),
+    ]

@@ -123,6 +123,9 @@ class Signals(ModelPair):
         rows = [self._row(tokens.within(*span)) for tokens, wanted in read for span in wanted]
         return self._signals(np.stack(rows))
 
+    def feature_names(self) -> list[str]:
+        return ["strongest"] if self.strongest_only else list(self.weights)
+
     def save(self, folder: Path) -> None:
         super().save(folder)
         write_json(folder / "norms.json", [vars(self._of_measures), vars(self._of_signals)])

@@ -35,7 +35,7 @@ class Stylometry:
     groups: list[str] = setting([*GROUPS], "What to measure.", list_of(choice(*GROUPS)))
 
     yields: ClassVar[Form] = "dense"
-    is_kept: ClassVar[bool] = True
+    learns_from_texts_alone: ClassVar[bool] = True
     version: ClassVar[int] = 1
 
     def fit(self, rows: Dataset) -> None:
@@ -63,6 +63,15 @@ class Stylometry:
             ]
         )
 
+    def feature_names(self) -> list[str]:
+        names = {group: list(measures) for group, measures in style.measure("").items()}
+        if self._common:
+            bands = ((size, band) for size in _BANDS for band in _BANDS[size])
+            names["frequencies"] = [f"commonest {band} {size}-grams" for size, band in bands]
+            words = self._stop_words()[:_FUNCTION_WORDS]
+            names["function_words"] = ["function words", *(f"word {word}" for word in words)]
+        return [name for group in self.groups for name in names[group]]
+
     def save(self, folder: Path) -> None:
         state = {"common": self._common, "quantiles": self._quantiles.tolist()}
         write_json(folder / "stylometry.json", state)
@@ -79,9 +88,11 @@ class Stylometry:
             columns += [shares[:, :band].sum(axis=1) for band in bands]
         return np.stack(columns, axis=1)
 
+    def _stop_words(self) -> list[str]:
+        return [word for word in self._common["1"] if word in ENGLISH_STOP_WORDS]
+
     def _function_words(self, texts: Sequence[str]) -> np.ndarray:
-        words = [word for word in self._common["1"] if word in ENGLISH_STOP_WORDS]
-        shares = _counter(1).shares(texts, words)
+        shares = _counter(1).shares(texts, self._stop_words())
         return np.column_stack([shares.sum(axis=1), shares[:, :_FUNCTION_WORDS].toarray()])
 
 

@@ -42,7 +42,7 @@ class Tfidf:
     max_features: int = setting(200_000, "Keep this many of the commonest terms.", whole())
 
     yields: ClassVar[Form] = "sparse"
-    is_kept: ClassVar[bool] = True
+    learns_from_texts_alone: ClassVar[bool] = True
     version: ClassVar[int] = 1
 
     def prepare(self) -> dict[str, Any]:
@@ -72,6 +72,9 @@ class Tfidf:
         weights = self._counter().counts(texts, self.terms).astype(np.float32)
         weights.data = (1 + np.log(weights.data)) * self._idf[weights.indices].astype(np.float32)
         return normalize(weights, copy=False)
+
+    def feature_names(self) -> list[str]:
+        return self.terms
 
     def save(self, folder: Path) -> None:
         write_json(folder / "idf.json", dict(zip(self.terms, self._idf.tolist(), strict=True)))

@@ -32,7 +32,7 @@ class WordExtractor(ABC):
     )
 
     yields: ClassVar[Form] = "dense"
-    is_kept: ClassVar[bool] = True
+    learns_from_texts_alone: ClassVar[bool] = True
 
     @abstractmethod
     def word_vectors(self, texts: list[str], words: Tokenised) -> WordVectors: ...

@@ -72,6 +72,10 @@ class Linear(SoftmaxLayer):
 
     version: ClassVar[int] = 1
 
+    @property
+    def sets_threshold(self) -> bool:
+        return isinstance(self.class_weights, list)
+
     def fit(self, features: Features, rows: Dataset) -> None:
         shares = row_weights(rows, self.class_weights, self.group_weights)
         estimator = LogisticRegression(C=self.c, max_iter=MAX_ITERATIONS)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import ClassVar
 
@@ -14,7 +15,7 @@ from tasklab.contracts import Form, Tokens
 from tasklab.data.rows import Dataset, column, numbers
 from tasklab.data.splitting import partition
 from tasklab.data.task import HUMAN
-from tasklab.errors import require
+from tasklab.errors import require, suggestion
 from tasklab.evaluation.human_scale import HumanScale
 from tasklab.heads.threshold import probabilities_of
 from tasklab.util.files import read_json, write_json
@@ -26,23 +27,49 @@ _MOST_FOLDS, _RANDOM_FOLDS = 10, 5
 # No single measure may decide alone.
 _LARGEST_DEVIATION = 4
 # In standard deviations: how much less the fixed signal counts than the learnt score.
-_HANDICAP = 0.5
+_SIGNAL_OFFSET = 0.5
 # Log-odds for each standard deviation beyond the threshold.
 _SLOPE = 2.0
 # Beyond this, a few thousand human texts say nothing.
 _HIGHEST_PERCENTILE = 99.9
-_COLUMNS = Rule(
-    "a list of column numbers", lambda v: isinstance(v, list) and all(type(n) is int for n in v)
+TARGET_FPR = partial(setting, 0.01, rule=number(0.001, 0.5))
+_NAMES = Rule(
+    "a list of the names of features",
+    # The configs of 0.2.0's runs, such as that of `general`, hold columns' numbers.
+    lambda value: isinstance(value, list) and all(type(name) in (str, int) for name in value),
 )
 
 
-@dataclass
-class Percentile:
-    """It takes a row for a text and then one for each opening, with the log length in column 0."""
+class FlagsByPercentile:
+    """Flags the top `target_fpr` of human texts. `calibration.method=percentile` shares it."""
 
-    target_fpr: float = setting(0.01, "The share of human texts to flag.", number(0.001, 0.5))
-    signal: list[int] = setting(
-        [1, 2, 3], "Columns whose sum also flags a text, whatever the networks learn.", _COLUMNS
+    target_fpr: float
+
+    def _note_too_few(self, humans: int, key: str) -> None:
+        if humans < 1 / self.target_fpr:
+            current().note(
+                f"{key}: too few human rows to set a threshold for {self.target_fpr:.1%}."
+            )
+
+    def _probabilities_at(self, deviations: np.ndarray) -> np.ndarray:
+        """Of scores on a scale where those of human texts are standard normal."""
+        return probabilities_of(_SLOPE * (deviations + ndtri(self.target_fpr)))
+
+    def _percentiles_of(self, scores: np.ndarray) -> np.ndarray:
+        shares = ndtr(logit(scores) / _SLOPE - ndtri(self.target_fpr))
+        # Rounded down, so that no text reads as over the threshold unless it is flagged.
+        return np.asarray(np.minimum(np.floor(1000 * shares) / 10, _HIGHEST_PERCENTILE))
+
+
+@dataclass
+class Percentile(FlagsByPercentile):
+    """It takes a row for a text and then one for each prefix, with the log length in column 0."""
+
+    target_fpr: float = TARGET_FPR("The share of human texts to flag.")
+    signal: list[str | int] = setting(
+        ["quantile", "mattr", "word_length"],
+        "Features whose sum also flags a text, whatever the networks learn.",
+        _NAMES,
     )
     hidden_size: int = setting(64, "Of each network's one hidden layer.", whole())
     epochs: int = setting(12, "Passes over the rows.", whole())
@@ -50,28 +77,33 @@ class Percentile:
 
     accepts: ClassVar[tuple[Form, ...]] = ("tokens",)
     is_binary: ClassVar[bool] = True
+    sets_threshold: ClassVar[bool] = True
     version: ClassVar[int] = 1
+
+    def __post_init__(self) -> None:
+        self._names: list[str] = []
+
+    def name_columns(self, names: list[str] | None) -> None:
+        self._names = names or []
 
     def fit(self, features: Sequence[Tokens], rows: Dataset) -> None:
         require(
             all(len(text.offsets) and not text.offsets[:, 0].any() for text in features),
             "head=percentile needs features=profile with profile.openings=true.",
         )
-        if (numbers(rows, "label") == HUMAN).sum() < 1 / self.target_fpr:
-            current().note(
-                f"head=percentile: too few human rows to set a threshold for {self.target_fpr:.1%}."
-            )
+        self._note_too_few(int((numbers(rows, "label") == HUMAN).sum()), "head=percentile")
         sizes = [len(text.values) for text in features]
         values = np.concatenate([text.values for text in features])
-        require(max(self.signal, default=0) < values.shape[1], "head.signal has no such column.")
+        columns = (self._column_of(name, values.shape[1]) for name in self.signal)
+        self._columns = list(dict.fromkeys(columns))
         is_human = np.repeat(numbers(rows, "label") == HUMAN, sizes)
         is_whole = np.isin(np.arange(len(values)), np.cumsum(sizes) - sizes)
         folds = np.repeat(_folds(rows), sizes)
         self._arrays = {"mean": values[is_whole].mean(0), "scale": values[is_whole].std(0) + 1e-6}
         inputs, networks, held_out = self._inputs(values), [], np.empty(len(values))
         for fold in np.unique(folds):
-            taught = is_whole & (folds != fold)
-            networks.append(self._network(inputs[taught], ~is_human[taught]))
+            train = is_whole & (folds != fold)
+            networks.append(self._network(inputs[train], ~is_human[train]))
             held_out[folds == fold] = _log_odds(inputs[folds == fold], *networks[-1])
         for name, weights in zip(_WEIGHTS, zip(*networks, strict=True), strict=True):
             self._arrays[name] = np.stack(weights)
@@ -84,13 +116,10 @@ class Percentile:
         learnt = np.mean([_log_odds(self._inputs(values), *network) for network in networks], 0)
         # A text of one token or none is evidence of nothing.
         deviations = np.where(values[:, 0] == 0, 0, self._deviations(values, learnt))
-        return probabilities_of(_SLOPE * (deviations + ndtri(self.target_fpr)))
+        return self._probabilities_at(deviations)
 
     def percentiles(self, scores: np.ndarray) -> np.ndarray:
-        """The percentage of human texts of the same length that score lower."""
-        shares = ndtr(logit(scores) / _SLOPE - ndtri(self.target_fpr))
-        # Rounded down, so that no text reads as over the threshold unless it is flagged.
-        return np.asarray(np.minimum(np.floor(1000 * shares) / 10, _HIGHEST_PERCENTILE))
+        return self._percentiles_of(scores)
 
     def save(self, folder: Path) -> None:
         save_file(self._arrays, folder / "networks.safetensors")
@@ -99,6 +128,15 @@ class Percentile:
     def load(self, folder: Path) -> None:
         self._arrays = load_file(folder / "networks.safetensors")
         self._scales = {n: HumanScale(**s) for n, s in read_json(folder / "scales.json").items()}
+        self._columns = [int(name.split()[1]) for name in self._scales if name.startswith("column")]
+
+    def _column_of(self, feature: str | int, width: int) -> int:
+        require(
+            feature in (*self._names, *range(width)),
+            f"head.signal: no feature is called {feature!r}."
+            + suggestion(str(feature), self._names),
+        )
+        return feature if isinstance(feature, int) else self._names.index(feature)
 
     def _deviations(self, values: np.ndarray, learnt: np.ndarray) -> np.ndarray:
         """The first call, with the human training rows, sets each scale."""
@@ -109,12 +147,12 @@ class Percentile:
                 self._scales[name] = HumanScale.of(scores, lengths)
             return self._scales[name].deviations(scores, lengths)
 
-        found = scaled("learnt", learnt)
-        if not self.signal:
-            return found
-        columns = np.array([scaled(f"column {n}", values[:, n]) for n in self.signal])
+        of_networks = scaled("learnt", learnt)
+        if not self._columns:
+            return of_networks
+        columns = np.array([scaled(f"column {n}", values[:, n]) for n in self._columns])
         signal = scaled("signal", columns.clip(-_LARGEST_DEVIATION, _LARGEST_DEVIATION).sum(0))
-        return scaled("either", np.logaddexp(2 * found, 2 * (signal - _HANDICAP)) / 2)
+        return scaled("either", np.logaddexp(2 * of_networks, 2 * (signal - _SIGNAL_OFFSET)) / 2)
 
     def _inputs(self, values: np.ndarray) -> np.ndarray:
         scaled = (values - self._arrays["mean"]) / self._arrays["scale"]

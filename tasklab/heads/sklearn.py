@@ -46,7 +46,12 @@ class Sklearn:
     def method_title(self, features: str) -> str:
         return f"{features}-{self.estimator.rpartition('.')[2]}"
 
-    def imports(self) -> list[str]:
+    @property
+    def sets_threshold(self) -> bool:
+        return isinstance(self.params.get("class_weight"), dict)
+
+    @property
+    def imported_code(self) -> list[str]:
         return list(_paths({"_class": self.estimator, "params": self.params}))
 
     def prepare(self) -> dict[str, Any]:
@@ -92,7 +97,7 @@ class Sklearn:
     def load(self, folder: Path) -> None:
         from skops import io
 
-        packages = {path.partition(".")[0] for path in self.imports()} - {"sklearn"}
+        packages = {path.partition(".")[0] for path in self.imported_code} - {"sklearn"}
         unknown = io.get_untrusted_types(file=folder / _FILE)
         for name in unknown:
             require(
@@ -116,7 +121,7 @@ def _is_sklearns(name: str) -> bool:
 
 
 def _described(value: Any) -> Any:
-    """An estimator, with those inside it, as JSON."""
+    """An estimator, with those inside it, as plain settings."""
     if hasattr(value, "get_params") and not inspect.isclass(value):
         defaults = {k: p.default for k, p in inspect.signature(type(value)).parameters.items()}
         pairs = value.get_params(deep=False).items()
@@ -128,11 +133,9 @@ def _described(value: Any) -> Any:
     if callable(value):
         return {"_function": _path_of(value)}
     if isinstance(value, dict):
-        return {"_items": [[_described(key), _described(item)] for key, item in value.items()]}
-    if isinstance(value, tuple):
-        return {"_tuple": list(map(_described, value))}
-    if isinstance(value, list):
-        return list(map(_described, value))
+        return {_described(key): _described(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return type(value)(map(_described, value))
     return value.tolist() if isinstance(value, np.ndarray | np.generic) else value
 
 
@@ -145,13 +148,14 @@ def _path_of(value: Any) -> str:
 
 
 def _built(value: Any) -> Any:
-    if isinstance(value, list):
-        return list(map(_built, value))
+    if isinstance(value, list | tuple):
+        return type(value)(map(_built, value))
     if not isinstance(value, dict):
         return value
     if "_class" in value:
         params = value.get("params", {})
         return import_object(value["_class"])(**{k: _built(v) for k, v in params.items()})
+    # Only what 0.2.0 saved has the first two.
     for tag, kind in (("_items", dict), ("_tuple", tuple), ("_function", import_object)):
         if tag in value:
             return kind(_built(value[tag]))
@@ -163,5 +167,5 @@ def _paths(value: Any) -> Iterator[str]:
     if isinstance(value, dict):
         yield from (value[tag] for tag in ("_class", "_function") if tag in value)
         value = list(value.values())
-    for item in value if isinstance(value, list) else ():
+    for item in value if isinstance(value, list | tuple) else ():
         yield from _paths(item)

@@ -75,6 +75,10 @@ class Transformer(FineTuned):
     accepts: ClassVar[tuple[Form, ...]] = ("text", "text+dense")
     version: ClassVar[int] = 1
 
+    @property
+    def sets_threshold(self) -> bool:
+        return isinstance(self.class_weights, list)
+
     def prepare(self) -> dict[str, Any]:
         from transformers import MODEL_FOR_SEQUENCE_CLASSIFICATION_MAPPING
 

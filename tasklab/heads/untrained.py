@@ -1,4 +1,4 @@
-"""No head to speak of: the one feature is the log-odds of machine."""
+"""A head that learns nothing: the one feature is the log-odds of machine."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,6 +14,8 @@ from tasklab.heads.threshold import only_column, probabilities_of
 class Untrained:
     accepts: ClassVar[tuple[Form, ...]] = ("dense",)
     is_binary: ClassVar[bool] = True
+    takes_log_odds: ClassVar[bool] = True
+    sets_threshold: ClassVar[bool] = True
     version: ClassVar[int] = 1
 
     def method_title(self, features: str) -> str:

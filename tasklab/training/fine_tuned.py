@@ -18,7 +18,7 @@ _FILE = "trained_with.json"
 class FineTuned:
     uses_trainer: ClassVar[bool] = True
     uses_gpu: ClassVar[bool] = True
-    on_tensor_cores: ClassVar[str] = "bfloat16"
+    runs_pretrained: ClassVar[bool] = True
     # Format 1 always predicted in float32.
     _trained_with = "32-true"
 

@@ -55,13 +55,15 @@ def test_the_first_member_decides_and_the_second_only_names_the_generator():
     files = ["dataset=files", f"dataset.train={train}", f"dataset.test={test}", "cv=none"]
     sides = tasklab.run([*files, "dataset.binary=true", "+experiment=tfidf_nb"])
     names = tasklab.run([*track, "+experiment=tfidf_svm", "cv=none"])
-    found, side, name = (
+    scores, name = (
         np.array([list(row["probabilities"].values()) for row in run.predictions("test")])
-        for run in (gate, sides, names)
+        for run in (gate, names)
     )
-    np.testing.assert_allclose(found[:, 0], side[:, 0])
-    np.testing.assert_allclose(found[:, 1:] / side[:, [1]], name[:, 1:] / (1 - name[:, [0]]))
     texts = [row["text"] for row in read_jsonl(test)]
+    # Without the shift that a user's own uneven files get.
+    side = sides.detector.detector.predict_proba(texts)
+    np.testing.assert_allclose(scores[:, 0], side[:, 0])
+    np.testing.assert_allclose(scores[:, 1:] / side[:, [1]], name[:, 1:] / (1 - name[:, [0]]))
     again = tasklab.load_run(gate.path).detector.predict(texts)
     assert [row["score"] for row in again] == [row["score"] for row in gate.predictions("test")]
 
@@ -75,13 +77,13 @@ def test_with_two_classes_a_gate_is_its_first_member(files):
 
 def test_best_runs_on_several_generators(tiny):
     run = tasklab.run([*write_track("subtask_b"), *small("best", tiny)])
-    found = np.array([list(row["probabilities"].values()) for row in run.predictions("test")])
-    np.testing.assert_allclose(found.sum(axis=1), 1)
-    assert len(set(found[:, 1:].argmax(axis=1))) > 2
+    scores = np.array([list(row["probabilities"].values()) for row in run.predictions("test")])
+    np.testing.assert_allclose(scores.sum(axis=1), 1)
+    assert len(set(scores[:, 1:].argmax(axis=1))) > 2
     gate, namer = (member.detector for member in run.detector.members)
     texts = [row["text"] for row in read_jsonl("semeval/gold/subtaskB.jsonl")]
-    np.testing.assert_allclose(found[:, 0], gate.predict_proba(texts)[:, 0], atol=1e-6)
-    assert (found[:, 1:].argmax(1) == namer.predict_proba(texts)[:, 1:].argmax(1)).all()
+    np.testing.assert_allclose(scores[:, 0], gate.predict_proba(texts)[:, 0], atol=1e-6)
+    assert (scores[:, 1:].argmax(1) == namer.predict_proba(texts)[:, 1:].argmax(1)).all()
 
 
 def test_best_gpu_is_best_with_a_large_model():

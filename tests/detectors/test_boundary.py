@@ -23,9 +23,7 @@ from tasklab.context import using
 from tasklab.contracts import Tokens
 from tasklab.data.boundaries import BOUNDARY
 from tasklab.data.rows import column
-from tasklab.detectors.boundary import BoundaryPipeline
-from tasklab.detectors.change_odds import ChangeOdds
-from tasklab.detectors.change_point import ChangePoint
+from tasklab.detectors.boundary import BoundaryPipeline, ChangeOdds, ChangePoint
 from tasklab.features.text import Text
 from tasklab.features.token_statistics import TokenStatistics
 from tasklab.heads.change_point import ChangePointHead

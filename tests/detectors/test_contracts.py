@@ -11,42 +11,11 @@ from parts import Logistic, SparseShares, Stateless, WordShares
 from scipy import sparse
 
 from tasklab.context import using
-from tasklab.contracts import Tagger, Tokens
+from tasklab.contracts import Extractor, Head, Tagger, Tokens
 from tasklab.detectors import components
 from tasklab.detectors.concat import Concat
-from tasklab.experiment.configs import options, shipped_dir
-from tasklab.features.by_language import ByLanguage
-from tasklab.features.classifier import Classifier
-from tasklab.features.detectgpt import DetectGpt
-from tasklab.features.encoder import Encoder
-from tasklab.features.glove import Glove
-from tasklab.features.lm import Lm
-from tasklab.features.ngram import Ngram
-from tasklab.features.profile import Profile
-from tasklab.features.sbert import Sbert
-from tasklab.features.signals import Signals
-from tasklab.features.stylometry import Stylometry
+from tasklab.experiment.configs import shipped_dir
 from tasklab.features.text import Text
-from tasklab.features.tfidf import Tfidf
-from tasklab.features.token_states import TokenStates
-from tasklab.features.token_statistics import TokenStatistics
-from tasklab.features.token_terms import TokenTerms
-from tasklab.heads.change_point import ChangePointHead
-from tasklab.heads.light_tagger import LightTagger
-from tasklab.heads.linear import Linear
-from tasklab.heads.llmixtic import Llmixtic
-from tasklab.heads.mlp import Mlp
-from tasklab.heads.naive_bayes import NaiveBayes
-from tasklab.heads.pawn import Pawn
-from tasklab.heads.percentile import Percentile
-from tasklab.heads.radar import Radar
-from tasklab.heads.sklearn import Sklearn
-from tasklab.heads.svm import Svm
-from tasklab.heads.tagger import TokenTagger
-from tasklab.heads.threshold import Threshold
-from tasklab.heads.transformer import Transformer
-from tasklab.heads.untrained import Untrained
-from tasklab.heads.xgboost import Xgboost
 from tasklab.models.lm.statistics import STATISTICS
 from tasklab.testing import AWKWARD, check_extractor, check_head
 
@@ -62,78 +31,83 @@ def copied(folder):
     return str(shutil.copytree(folder, Path("model", Path(folder).name)))
 
 
-EXTRACTORS = {
-    "glove-trained": lambda _: Glove(source="trained", dim=8),
-    "glove-file": lambda _: Glove(source=glove_file()),
-    "glove-mean": lambda _: Glove(source=glove_file(), pooling="mean"),
-    "ngram-2": lambda _: Ngram(n=2, dim=8),
-    "ngram-5": lambda _: Ngram(n=5, dim=8),
-    "sbert": lambda tiny: Sbert(copied(tiny.encoder)),
-    "encoder": lambda tiny: Encoder(copied(tiny.encoder)),
-    "classifier": lambda tiny: Classifier(copied(tiny.classifier), machine_class="Fake"),
-    "lm": lambda tiny: Lm(
-        statistics=list(STATISTICS), model=copied(tiny.lm), partner=copied(tiny.partner)
-    ),
-    "lm-strided": lambda tiny: Lm(model=copied(tiny.lm), max_tokens=512, stride=500),
-    "detectgpt": lambda tiny: DetectGpt(
-        model=copied(tiny.lm), filler=copied(tiny.filler), perturbations=2, max_tokens=12
-    ),
-    "token_statistics": lambda tiny: TokenStatistics([copied(tiny.lm), copied(tiny.other_lm)]),
-    "signals": lambda tiny: Signals(model=copied(tiny.lm), partner=copied(tiny.partner)),
-    "token_states": lambda tiny: TokenStates(model=copied(tiny.lm)),
-    "token_terms": lambda tiny: TokenTerms(
-        model=copied(tiny.lm), partner=copied(tiny.partner), max_tokens=512, stride=500
-    ),
-    "by_language": lambda tiny: ByLanguage(model=copied(tiny.lm)),
-    "profile": lambda tiny: Profile(model=copied(tiny.lm), partner=copied(tiny.partner)),
-    "profile-openings": lambda tiny: Profile(
-        openings=True, model=copied(tiny.lm), partner=copied(tiny.partner), max_tokens=24
-    ),
-    "stylometry": lambda _: Stylometry(),
-    "tfidf-word": lambda _: Tfidf(),
-    "tfidf-char": lambda _: Tfidf("char"),
-    "text": lambda _: Text(),
-    "user": lambda _: WordShares(),
+def pair(tiny):
+    return {"model": copied(tiny.lm), "partner": copied(tiny.partner)}
+
+
+# Every shipped kind is tested, with its defaults unless it is named here. KIND-X is a further case.
+SETTINGS = {
+    "glove": lambda _: {"source": "trained", "dim": 8},
+    "glove-file": lambda _: {"source": glove_file()},
+    "glove-mean": lambda _: {"source": glove_file(), "pooling": "mean"},
+    "ngram": lambda _: {"n": 5, "dim": 8},
+    "ngram-2": lambda _: {"n": 2, "dim": 8},
+    "sbert": lambda tiny: {"model": copied(tiny.encoder)},
+    "encoder": lambda tiny: {"model": copied(tiny.encoder)},
+    "classifier": lambda tiny: {"model": copied(tiny.classifier), "machine_class": "Fake"},
+    "lm": lambda tiny: {"statistics": list(STATISTICS), **pair(tiny)},
+    "lm-strided": lambda tiny: {"model": copied(tiny.lm), "max_tokens": 512, "stride": 500},
+    "detectgpt": lambda tiny: {
+        "model": copied(tiny.lm),
+        "filler": copied(tiny.filler),
+        "perturbations": 2,
+        "max_tokens": 12,
+    },
+    "token_statistics": lambda tiny: {"models": [copied(tiny.lm), copied(tiny.other_lm)]},
+    "signals": pair,
+    "token_states": lambda tiny: {"model": copied(tiny.lm)},
+    "token_terms": lambda tiny: {"max_tokens": 512, "stride": 500, **pair(tiny)},
+    "by_language": lambda tiny: {"model": copied(tiny.lm)},
+    "profile": pair,
+    "profile-openings": lambda tiny: {"openings": True, "max_tokens": 24, **pair(tiny)},
+    "tfidf-char": lambda _: {"analyzer": "char"},
+    "mlp": lambda _: {"learning_rate": 0.01},
+    "mlp-4": lambda _: {"hidden_layers": 4, "hidden_size": 32, "learning_rate": 0.01},
+    "transformer": lambda tiny: {"model": tiny.encoder, "learning_rate": 0.01, "batch_size": 8},
+    "transformer-chunks": lambda tiny: {
+        "model": tiny.encoder,
+        "max_length": 32,
+        "reading": "chunks",
+        "learning_rate": 0.003,
+        "batch_size": 4,
+    },
+    "transformer-lora": lambda tiny: {
+        "model": tiny.other_lm,
+        "learning_rate": 0.01,
+        "lora_rank": 8,
+        "batch_size": 4,
+    },
+    "radar": lambda tiny: {
+        "model": tiny.encoder,
+        "max_length": 24,
+        "learning_rate": 0.01,
+        "paraphraser": tiny.filler,
+        "prompt": "{text}",
+        "policy_steps": 1,
+    },
+    "llmixtic": lambda _: {"width": 16, "learning_rate": 0.02, "batch_size": 8},
+    "pawn": lambda _: {"width": 32, "learning_rate": 0.02, "batch_size": 8},
+    "percentile": lambda _: {"target_fpr": 0.1, "signal": [], "epochs": 30},
+    "sklearn": lambda _: {"params": {"n_estimators": 30}},
+    "xgboost": lambda _: {"trees": 30},
+    "tagger": lambda tiny: {"model": tiny.encoder, "max_length": 24, "learning_rate": 0.01},
+    "change_point": lambda _: {"core": 40, "learning_rate": 0.03},
+    "light_tagger": lambda _: {"width": 16, "layers": 3, "learning_rate": 0.02},
 }
-HEADS = {
-    "mlp-1": lambda _: Mlp(learning_rate=0.01),
-    "mlp-4": lambda _: Mlp(hidden_layers=4, hidden_size=32, learning_rate=0.01),
-    "transformer": lambda tiny: Transformer(tiny.encoder, learning_rate=0.01, batch_size=8),
-    "transformer-chunks": lambda tiny: Transformer(
-        tiny.encoder, None, 32, "chunks", learning_rate=0.003, batch_size=4
-    ),
-    "transformer-lora": lambda tiny: Transformer(
-        tiny.other_lm, learning_rate=0.01, lora_rank=8, batch_size=4
-    ),
-    "radar": lambda tiny: Radar(
-        tiny.encoder,
-        None,
-        24,
-        learning_rate=0.01,
-        paraphraser=tiny.filler,
-        prompt="{text}",
-        policy_steps=1,
-    ),
-    "llmixtic": lambda _: Llmixtic(width=16, learning_rate=0.02, batch_size=8),
-    "pawn": lambda _: Pawn(width=32, learning_rate=0.02, batch_size=8),
-    "percentile": lambda _: Percentile(target_fpr=0.1, signal=[], epochs=30),
-    "linear": lambda _: Linear(),
-    "svm": lambda _: Svm(),
-    "naive_bayes": lambda _: NaiveBayes(),
-    "sklearn": lambda _: Sklearn(params={"n_estimators": 30}),
-    "xgboost": lambda _: Xgboost(trees=30),
-    "threshold": lambda _: Threshold(),
-    "untrained": lambda _: Untrained(),
-    "user": lambda _: Logistic(),
+CONFIGS = {
+    file.stem: file for g in ("features", "head") for file in shipped_dir().glob(f"{g}/*.yaml")
 }
-TAGGERS = {
-    "tagger": lambda tiny: TokenTagger(tiny.encoder, max_length=24, learning_rate=0.01),
-    "change_point": lambda _: ChangePointHead(core=40, learning_rate=0.03),
-    "light_tagger": lambda _: LightTagger(width=16, layers=3, learning_rate=0.02),
-}
-ONE_SCORE_HEADS = ("threshold", "untrained")
-BINARY_HEADS = (*ONE_SCORE_HEADS, "radar", "percentile")
+CLASSES = {name: components.built_in_class(name.partition("-")[0]) for name in CONFIGS | SETTINGS}
+CLASSES = dict(sorted(CLASSES.items())) | {"own_extractor": WordShares, "own_head": Logistic}
+EXTRACTORS, HEADS, TAGGERS = (
+    [name for name, cls in CLASSES.items() if isinstance(cls(), role)]
+    for role in (Extractor, Head, Tagger)
+)
 SEEDED_HEADS = ("pawn", "percentile", "mlp", "transformer", "llmixtic", "svm", "xgboost", "sklearn")
+
+
+def built(name, tiny):
+    return CLASSES[name](**SETTINGS.get(name, lambda _: {})(tiny))
 
 
 class OneHotWords(Stateless):
@@ -168,21 +142,14 @@ class SharesAsStatistics(OneHotWords):
 
 
 SUITED = {"percentile": LengthAndShares(), "pawn": SharesAsStatistics()}
-SUITED |= dict.fromkeys(ONE_SCORE_HEADS, OddWords())
+SUITED |= dict.fromkeys(("threshold", "untrained"), OddWords())
 
 
-def test_every_kind_is_under_contract():
-    covered = {name.partition("-")[0] for name in (*EXTRACTORS, *HEADS, *TAGGERS)}
-    shipped = {name for group in ("features", "head") for name in options(group, shipped_dir())}
-    assert covered - {"user"} == shipped == set(components.KINDS)
-
-
-@pytest.mark.parametrize("kind", components.KINDS)
+@pytest.mark.parametrize("kind", sorted(CONFIGS))
 def test_a_config_has_the_defaults_of_its_class(kind):
-    (file,) = (f for g in ("features", "head") for f in (shipped_dir() / g).glob(f"{kind}.yaml"))
-    config = OmegaConf.to_container(OmegaConf.load(file), resolve=True)
-    cls = components._import_class(components.KINDS[kind])
-    assert config == components.as_config(cls())
+    config = OmegaConf.to_container(OmegaConf.load(CONFIGS[kind]), resolve=True)
+    assert config == components.as_config(CLASSES[kind]())
+    assert kind in (*EXTRACTORS, *HEADS, *TAGGERS)
 
 
 def reloaded(component, tmp_path):
@@ -198,7 +165,7 @@ def reloaded(component, tmp_path):
 
 @pytest.mark.parametrize("name", EXTRACTORS)
 def test_extractor(name, tiny, tmp_path):
-    extractor = EXTRACTORS[name](tiny)
+    extractor = built(name, tiny)
     texts = [row["text"] for row in make_rows(6, seed=1)]
     features = check_extractor(extractor, as_dataset(make_rows(40)), texts)
     restored = reloaded(extractor, tmp_path).transform(texts)
@@ -238,10 +205,11 @@ def test_the_public_checks_name_the_broken_rule():
 
 @pytest.mark.parametrize(
     ("name", "classes"),
-    [(name, 2) for name in HEADS] + [(name, 3) for name in HEADS if name not in BINARY_HEADS],
+    [(name, 2) for name in HEADS]
+    + [(name, 3) for name in HEADS if not components.tag(CLASSES[name](), "is_binary")],
 )
 def test_head(name, classes, tiny, tmp_path):
-    head = HEADS[name](tiny)
+    head = built(name, tiny)
     extractor = {"text": Text(), "tokens": OneHotWords()}.get(head.accepts[0], WordShares())
     extractor = SUITED.get(name, extractor)
     train, test = (make_rows(count, seed, classes, tilt=8) for seed, count in ((0, 150), (1, 30)))
@@ -264,8 +232,7 @@ def test_head(name, classes, tiny, tmp_path):
 
 @pytest.mark.parametrize("name", TAGGERS)
 def test_tagger(name, tiny, tmp_path):
-    head = TAGGERS[name](tiny)
-    assert isinstance(head, Tagger)
+    head = built(name, tiny)
     extractor = Text() if "text" in head.accepts else OneHotWords()
     train, test = make_mixed_rows(100), make_mixed_rows(10, seed=1)
     in_characters = [row | {"label": max(0, 4 * row["label"] - 1)} for row in train]

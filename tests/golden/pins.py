@@ -32,7 +32,11 @@ def unpack(folder, format=1):
 def measure(recipe, folder):
     """Train a recipe in the unpacked archive, with results and cache in an empty `folder`."""
     places = [f"results_dir={folder}", f"cache_dir={folder / 'cache'}"]
-    with mock.patch("tasklab.detectors.base.edits_digest", return_value=None):
+    with (
+        mock.patch("tasklab.detectors.base.edits_digest", return_value=None),
+        # They would enter the sums of the cache, which are to move only with its values.
+        mock.patch("tasklab.detectors.probes._MACHINE_TEXTS", ()),
+    ):
         run = tasklab.run([*RECIPES[recipe], *places])
     result = run.result
     parts = [part for part in run.record.detector.all_parts() if part.code.isdigit()]

@@ -74,6 +74,7 @@ _RECIPES = {
     "gate": (THREE_CLASSES, "+experiment=best ensemble.members=[tfidf_svm,stylometry]"),
     "sigmoid": (FILES, "+experiment=tfidf_nb calibration.method=sigmoid calibration.folds=2"),
     "temperature": (FILES, "+experiment=tfidf_nb calibration.method=temperature"),
+    "length_scaled": (FILES, "+experiment=tfidf_nb calibration.method=percentile"),
     "augmented": (FILES, "+experiment=tfidf_svm augment.attacks=[misspelling,article,case]"),
     "own_class": (FILES, "features=[] +vowels._target_=golden_vowels.Vowels head=linear"),
 }

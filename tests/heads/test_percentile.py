@@ -22,6 +22,7 @@ def head():
     features = texts_of(6000, 0) + texts_of(2000, 1, (0, 0, 0, 6))
     columns = {"label": [0] * 6000 + [1] * 2000, "source": np.resize(list("abc"), 8000).tolist()}
     fitted = Percentile(epochs=3)
+    fitted.name_columns(["log_tokens", "quantile", "mattr", "word_length", "other"])
     fitted.fit(features, Dataset.from_dict(columns | {"unit": range(8000)}))
     return fitted
 
@@ -45,3 +46,10 @@ def test_a_text_without_tokens_is_not_flagged_and_other_tokens_are_refused(head)
     assert head.predict_proba([nothing])[0, 1] < 0.5
     with pytest.raises(UserError, match="needs features=profile"):
         Percentile().fit([Tokens(np.array([[0, 1], [1, 2]]), np.ones((2, 5)))], None)
+
+
+def test_a_signal_is_named_and_a_wrong_name_is_refused():
+    head = Percentile(signal=["matr"])
+    head.name_columns(["log_tokens", "quantile", "mattr", "word_length", "other"])
+    with pytest.raises(UserError, match="Did you mean mattr"):
+        head.fit(texts_of(4, 0), Dataset.from_dict({"label": [0, 0, 1, 1]}))

@@ -17,6 +17,7 @@ from prose import prose
 
 import tasklab
 from tasklab.detectors import components
+from tasklab.experiment.configs import options, shipped_dir
 from tasklab.features import style
 from tasklab.features.language_models import BASE, INSTRUCT
 from tasklab.text.duplicates import Sketches
@@ -62,7 +63,7 @@ def test_the_stored_runs_hold_every_kind_of_the_release(stored, count, added):
         return {json.loads(file.read_text())["kind"] for file in Path("results").rglob(name)}
 
     assert len(kinds("component.json")) == count
-    assert kinds("component.json") <= {*components.KINDS, "user"}
+    assert all(map(components.built_in_class, kinds("component.json") - {"user"}))
     first = {"pipeline", "boundary", "vote", "stack", "gate", "calibrated"}
     assert kinds("detector.json") == first | added
 
@@ -70,7 +71,8 @@ def test_the_stored_runs_hold_every_kind_of_the_release(stored, count, added):
 def test_every_kind_has_pinned_behaviour():
     pinned = json.loads(pins.PINS.read_text()).values()
     covered = {name for entry in pinned for name in entry["versions"]}
-    assert covered >= components.KINDS.keys(), "Add it to golden/recipes.py; run golden/pins.py."
+    shipped = {name for group in ("features", "head") for name in options(group, shipped_dir())}
+    assert covered >= shipped, "Add it to golden/recipes.py; run golden/pins.py."
 
 
 @pytest.mark.parametrize(("format", "recipe"), [(f, r) for f in pins.ARCHIVES for r in released(f)])
