@@ -1,15 +1,20 @@
-"""Everything that is measured on one labelled split: scores, intervals, classes and slices."""
+"""`assess`: from labelled rows and predictions to metrics, intervals and slices.
+
+Runs, `evaluate`, `audit` and `scan` all call it, so the same rows give the same numbers in each.
+"""
 
 from collections import Counter
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 from msgspec import Struct
 
-from tasklab.evaluation.gold import GoldRows
-from tasklab.evaluation.intervals import wilson
-from tasklab.evaluation.tasks.base import Evaluation, Scores
+from tasklab.data.task import HUMAN, Task
+from tasklab.evaluation.gold import GoldRows, Predictions
+from tasklab.evaluation.intervals import Rate, Weighted, WeightedMetrics, interval
+from tasklab.evaluation.metrics import TARGET_FPRS
+from tasklab.evaluation.tasks import evaluation_of
 
 _LENGTH_BOUNDS = (50, 100, 200, 400, 800)
 _LENGTH_NAMES = ("0-49", "50-99", "100-199", "200-399", "400-799", "800+")
@@ -23,53 +28,94 @@ class Slice(Struct, omit_defaults=True):
     accuracy_interval: list[float] | None = None
 
 
-@dataclass(frozen=True)
-class Assessment:
-    scores: Scores
-    intervals: dict[str, list[float]]
-    confusion: np.ndarray | None
-    slices: dict[str, dict[str, Slice]]
+@dataclass
+class Result:
+    metrics: dict[str, float] = field(default_factory=dict)
+    intervals: dict[str, list[float]] = field(default_factory=dict)
+    undefined: dict[str, str] = field(default_factory=dict)
+    """The metrics that these rows cannot give, each with the reason."""
+    thresholds: dict[str, dict[str, float]] = field(default_factory=dict)
+    confusion: np.ndarray | None = None
+    slices: dict[str, dict[str, Slice]] = field(default_factory=dict)
+
+    def rate(self, name: str) -> Rate:
+        """Of a binary task: `fpr`, or a recall, with its counts."""
+        value, side = self.metrics.get(name), HUMAN if name == "fpr" else 1
+        rows = 0 if self.confusion is None else int(self.confusion[side].sum())
+        flagged = round((value or 0) * rows)
+        return Rate(flagged=flagged, of=rows, value=value, interval=self.intervals.get(name))
 
 
 def assess(
-    evaluation: Evaluation, facts: GoldRows, probabilities: np.ndarray, languages: Mapping[str, str]
-) -> Assessment:
-    """`languages` gives the language that a `source` stands for."""
-    truth = facts.labels
-    scores = evaluation.score(truth, probabilities)
-    bounds = evaluation.intervals(truth, probabilities, facts.units)
+    task: Task,
+    gold: GoldRows,
+    predicted: Predictions,
+    *,
+    intervals: Collection[str] | None = None,
+    fprs: Mapping[str, float] = TARGET_FPRS,
+    left_out: Sequence[int] = (),
+    official: Callable[[GoldRows, np.ndarray], WeightedMetrics] | None = None,
+) -> Result:
+    """Every metric that the rows and the predictions allow.
 
-    def sliced(members: np.ndarray) -> Slice:
-        found, count = evaluation.score(truth[members], probabilities[members]), int(members.sum())
-        accuracy = found.values.get("accuracy")
-        interval = None if accuracy is None else wilson(round(accuracy * count), count)
-        return Slice(count, found.values, found.undefined, interval)
+    `intervals` names the metrics that need one, if not all do. `fprs` names the false-positive
+    rates at which recall is wanted. `left_out` has the labels of rows that were not scored because
+    the detector was trained on them. `official` gives a benchmark's own metrics.
+    """
+    if not len(gold.labels):
+        return Result()
+    evaluation, truth = evaluation_of(task), gold.labels
+    undefined = evaluation.undefined(gold, predicted, fprs, np.array(left_out))
+    fprs = {name: fpr for name, fpr in fprs.items() if name not in undefined}
+    statistics = evaluation.statistics(truth, predicted, fprs)
+    if official and task.is_binary and "auroc" not in undefined:
+        statistics.append(_of_benchmark(official, task, gold, predicted))
 
-    return Assessment(
-        scores,
-        {name: bounds[name] for name in bounds if name in scores.values},
-        evaluation.confusion(truth, evaluation.task.decode(probabilities)),
-        {
-            kind: {name: sliced(members) for name, members in slices.items()}
-            for kind, slices in _slices(facts, languages).items()
-        },
-    )
+    result = Result(undefined=undefined, **evaluation.details(truth, predicted, fprs))
+    for statistic in statistics:
+        values = {name: value for name, value in statistic().items() if name not in undefined}
+        result.metrics |= values
+        if wanted := [name for name in values if intervals is None or name in intervals]:
+            resampled, unseen = statistic.resampled(gold.units), statistic.unseen(gold.units)
+            for name in wanted:
+                metric = evaluation.metrics["recall" if name in fprs else name]
+                result.intervals[name] = interval(
+                    values[name], resampled[name], unseen, metric.lowest, metric.highest
+                )
+    declared = dict.fromkeys([*evaluation.metrics, *fprs])
+    result.metrics = {name: result.metrics[name] for name in declared if name in result.metrics}
+    for kind, name, rows in _slices(gold):
+        members = GoldRows(truth[rows], gold.units[rows])
+        part = assess(task, members, predicted[rows], intervals=["accuracy"])
+        result.slices.setdefault(kind, {})[name] = Slice(
+            len(rows), part.metrics, part.undefined, part.intervals.get("accuracy")
+        )
+    return result
 
 
-def _slices(facts: GoldRows, language_of: Mapping[str, str]) -> dict[str, dict[str, np.ndarray]]:
-    columns = dict(facts.columns)
-    languages = [language_of.get((source or "").casefold()) for source in columns["source"]]
-    if set(languages) - {None, "english"}:
-        columns["language"] = languages
-    slices = {kind: _by_value(values) for kind, values in columns.items() if any(values)}
-    bands = np.searchsorted(_LENGTH_BOUNDS, facts.words, side="right")
-    slices["length"] = {f"{_LENGTH_NAMES[band]} words": bands == band for band in np.unique(bands)}
-    return slices
+def _of_benchmark(
+    official: Callable[[GoldRows, np.ndarray], WeightedMetrics],
+    task: Task,
+    gold: GoldRows,
+    predicted: Predictions,
+) -> Weighted:
+    # A leaderboard takes the probability, and some of its metrics cut that at 0.5.
+    known = predicted.probabilities
+    scores = np.asarray(predicted.scores) if known is None else task.machine_scores(known)
+    sources = [source or "" for source in gold.columns.get("source", ())]
+    inputs = [scores, gold.is_attacked(), *([np.array(sources)] if sources else [])]
+    return Weighted(official(gold, scores), gold.labels != HUMAN, inputs)
 
 
-def _by_value(values: list[str | None]) -> dict[str, np.ndarray]:
-    common = {value for value, _ in Counter(values).most_common(_MAX_SLICES)}
-    names = [(v or "(unknown)") if v in common else "(other)" for v in values]
-    numbers = {name: number for number, name in enumerate(sorted(set(names)))}
-    coded = np.array([numbers[name] for name in names])
-    return {name: coded == number for name, number in numbers.items()}
+def _slices(gold: GoldRows) -> Iterator[tuple[str, str, np.ndarray]]:
+    """The kind, the name and the rows of each."""
+    for kind, values in gold.columns.items():
+        if any(values):
+            common = {value for value, _ in Counter(values).most_common(_MAX_SLICES)}
+            names = [(value or "(unknown)") if value in common else "(other)" for value in values]
+            numbers = {name: number for number, name in enumerate(sorted(set(names)))}
+            coded = np.array([numbers[name] for name in names])
+            yield from ((kind, name, np.flatnonzero(coded == n)) for name, n in numbers.items())
+    bands = np.searchsorted(_LENGTH_BOUNDS, gold.words, side="right")
+    for band in np.unique(bands):
+        yield "length", f"{_LENGTH_NAMES[band]} words", np.flatnonzero(bands == band)

@@ -14,14 +14,14 @@ _RELIABILITY_BINS = 10
 _ROC_DECIMALS = 3
 
 
-def roc(task: Task, truth: np.ndarray, probabilities: np.ndarray) -> list[tuple[float, float]]:
+def roc(truth: np.ndarray, scores: np.ndarray) -> list[tuple[float, float]]:
     """Any machine against human. Empty unless both occur."""
     from sklearn.metrics import roc_curve
 
     is_machine = truth != HUMAN
     if is_machine.all() or not is_machine.any():
         return []
-    fpr, recall, _ = roc_curve(is_machine, task.machine_scores(probabilities))
+    fpr, recall, _ = roc_curve(is_machine, scores)
     points = np.stack([fpr, recall], axis=1).round(_ROC_DECIMALS)
     return list(dict.fromkeys(map(tuple, points.tolist())))
 

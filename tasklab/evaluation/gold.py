@@ -1,7 +1,7 @@
-"""What scoring needs to know of labelled rows. It holds no text, so millions fit in memory."""
+"""What is scored: labelled rows, and predictions. Neither holds text, so millions fit in memory."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from itertools import chain
 from typing import Any
 
@@ -9,6 +9,7 @@ import numpy as np
 
 from tasklab.data.names import label_key
 from tasklab.data.rows import SLICE, Dataset, column, numbers
+from tasklab.data.task import HUMAN, Task
 
 _NO_ATTACK = {"none", "clean", "no attack"}
 
@@ -21,8 +22,10 @@ def is_attack(name: str | None) -> bool:
 class GoldRows:
     labels: np.ndarray
     units: np.ndarray
-    words: np.ndarray
-    columns: dict[str, list[str | None]]
+    """A whole number from 0 for each row. Duplicates and rows of one group share theirs."""
+    words: np.ndarray = field(default_factory=lambda: np.empty(0, int))
+    """Each row's length, where it is known."""
+    columns: dict[str, list[str | None]] = field(default_factory=dict)
     """`source`, `generator`, and any others that scores are broken down by."""
 
     @classmethod
@@ -55,3 +58,50 @@ class GoldRows:
         return {name: int(values[position]) for name, values in counted.items()} | {
             name: value for name, value in known.items() if name not in ("id", "fold", *counted)
         }
+
+
+@dataclass(frozen=True)
+class Predictions:
+    """What a detector says of each row. Metrics that need a missing part are undefined."""
+
+    labels: np.ndarray | None = None
+    scores: np.ndarray | None = None
+    """Any real numbers, higher for machine. They rank the rows."""
+    probabilities: np.ndarray | None = None
+
+    @classmethod
+    def of(cls, task: Task, probabilities: np.ndarray) -> "Predictions":
+        return cls(task.decode(probabilities), task.machine_scores(probabilities), probabilities)
+
+    @classmethod
+    def stored(cls, task: Task, rows: Sequence[Mapping[str, Any]]) -> "Predictions":
+        """What `rows` was called on."""
+        scores = np.array([row.get("ranking_score", row["score"]) for row in rows])
+        return cls(np.array([row["label"] for row in rows]), scores, task.probabilities_in(rows))
+
+    def rows(self, task: Task, ids: Sequence[int | str]) -> list[dict[str, Any]]:
+        """As records and evaluations store a detector's."""
+        assert self.labels is not None and self.scores is not None  # noqa: PT018
+        assert self.probabilities is not None
+        rows = task.prediction_rows(ids, self.probabilities)
+        for row, label, score in zip(rows, self.labels.tolist(), self.scores.tolist(), strict=True):
+            if label != row["label"]:
+                row |= {"label": label, "label_name": task.classes[label]}
+            if score != row["score"]:
+                row["ranking_score"] = score
+        return rows
+
+    def __getitem__(self, rows: np.ndarray | slice) -> "Predictions":
+        return Predictions(*(None if part is None else part[rows] for part in vars(self).values()))
+
+    @classmethod
+    def joined(cls, parts: Sequence["Predictions"]) -> "Predictions":
+        columns = zip(*(vars(part).values() for part in parts), strict=True)
+        return cls(*(None if column[0] is None else np.concatenate(column) for column in columns))
+
+    @classmethod
+    def binary(cls, task: Task, probabilities: np.ndarray) -> "Predictions":
+        """Human against any machine. A text is flagged if `predict` would name a generator."""
+        scores = task.machine_scores(probabilities)
+        sides = np.stack([probabilities[:, HUMAN], scores], axis=1)
+        return cls(1 * (task.decode(probabilities) != HUMAN), scores, sides)

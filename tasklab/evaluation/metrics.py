@@ -1,6 +1,8 @@
-"""The metrics of a task with classes. A new one is a line in `ClassMetrics.__call__`."""
+"""Every metric. A new one is a line in `CLASS_METRICS`, whose formula also gives its interval."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -8,6 +10,106 @@ from tasklab.data.task import HUMAN, Task
 
 TARGET_FPRS = {"recall_at_1pct_fpr": 0.01, "recall_at_5pct_fpr": 0.05}
 _CALIBRATION_BINS = 10
+
+
+@dataclass(frozen=True)
+class Metric:
+    """One without a formula comes from `Ranking`, `calibration_scores` or a benchmark."""
+
+    name: str
+    title: str
+    sign: int = 1
+    """1 if higher is better, and -1 if lower is."""
+    unit: str = "%"
+    lowest: float = 0
+    highest: float = 1
+    of_rows: Callable[[np.ndarray, np.ndarray], np.ndarray] | None = None
+    """For a mean: each row's value from its true and its predicted label, or NaN to skip it."""
+    of_confusion: Callable[[np.ndarray], Any] | None = None
+    """For one that needs several true classes: its value for each of a stack of matrices."""
+    side: str | None = None
+    """`human` or `machine`, for a rate of those rows alone. Only binary tasks have these."""
+    chosen_by: "Metric | None" = None
+    """Where this one is the headline, another that chooses between runs."""
+
+    @property
+    def scale(self) -> int:
+        return 100 if self.unit == "%" else 1
+
+    @property
+    def objective(self) -> str:
+        return (self.chosen_by or self).name
+
+    @property
+    def objective_title(self) -> str:
+        return (self.chosen_by or self).title
+
+    def show(self, value: float) -> str:
+        return f"{self.scale * value:.1f}"
+
+
+def false_positives(truth: np.ndarray, predicted: np.ndarray) -> np.ndarray:
+    return np.where(truth == HUMAN, predicted != HUMAN, np.nan)
+
+
+def true_positives(truth: np.ndarray, predicted: np.ndarray) -> np.ndarray:
+    return np.where(truth != HUMAN, predicted != HUMAN, np.nan)
+
+
+def balanced_accuracy(confusion: np.ndarray) -> Any:
+    """The mean of the classes' recalls."""
+    right, true, _ = _margins(confusion)
+    return _mean_ratio(right, true)
+
+
+def macro_f1(confusion: np.ndarray) -> Any:
+    """As Task 8's scorer has it: over the classes that are true or predicted."""
+    right, true, predicted = _margins(confusion)
+    return _mean_ratio(2 * right, true + predicted)
+
+
+def matthews(confusion: np.ndarray) -> Any:
+    """Matthews' correlation. As in scikit-learn, it is 0 where every prediction is the same."""
+    right, true, predicted = _margins(confusion.astype(float))
+    total = true.sum(axis=-1, keepdims=True)
+    covariance = (right * total - true * predicted).sum(axis=-1)
+    variances = (true * (total - true)).sum(axis=-1) * (predicted * (total - predicted)).sum(-1)
+    return covariance / np.sqrt(np.where(variances > 0, variances, np.inf))
+
+
+def _margins(confusion: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """For each class: the rows that are right, that are truly of it, and that are predicted so."""
+    return confusion.diagonal(axis1=-2, axis2=-1), confusion.sum(axis=-1), confusion.sum(axis=-2)
+
+
+def _mean_ratio(parts: np.ndarray, wholes: np.ndarray) -> Any:
+    return (parts / np.where(wholes > 0, wholes, 1)).sum(axis=-1) / (wholes > 0).sum(axis=-1)
+
+
+_BALANCED = Metric("balanced_accuracy", "balanced accuracy", of_confusion=balanced_accuracy)
+CLASS_METRICS = (
+    # Plain accuracy would favour a detector that flags everyone, where machine rows prevail.
+    Metric("accuracy", "accuracy", of_rows=np.equal, chosen_by=_BALANCED),
+    _BALANCED,
+    Metric("macro_f1", "macro-F1", of_confusion=macro_f1),
+    Metric("micro_f1", "micro-F1", of_rows=np.equal),
+    Metric("mcc", "MCC", lowest=-1, of_confusion=matthews),
+    Metric("auroc", "AUROC"),
+    Metric("recall", "recall", of_rows=true_positives, side="machine"),
+    Metric("fpr", "FPR", -1, of_rows=false_positives, side="human"),
+    *(Metric(name, f"recall at {fpr:.0%} FPR") for name, fpr in TARGET_FPRS.items()),
+    Metric("raid_recall", "RAID's recall"),
+    Metric("pan_mean", "PAN's mean"),
+    Metric("c_at_1", "C@1"),
+    Metric("f1", "F1"),
+    Metric("f05u", "F0.5u"),
+    Metric("ece", "ECE", -1),
+    Metric("brier", "Brier", -1),
+)
+BOUNDARY_METRICS = (
+    Metric("mae", "MAE", -1, "words", highest=np.inf, of_rows=lambda a, b: np.abs(a - b)),
+    Metric("mae_without_line_breaks", "MAE without line breaks", -1, "words", highest=np.inf),
+)
 
 
 class Ranking:
@@ -23,45 +125,24 @@ class Ranking:
         self._steps = merged[ranks] + self._levels * is_machine
 
     def auroc(self, weights: np.ndarray | None = None) -> float:
-        return self.scores({}, weights)["auroc"]
+        return self.scores({}, weights).get("auroc", np.nan)
 
     def recall_at(self, fpr: float, weights: np.ndarray | None = None) -> float:
         """Under the lowest threshold that flags at most that share of the humans."""
-        return self.scores({"recall": fpr}, weights)["recall"]
+        return self.scores({"recall": fpr}, weights).get("recall", np.nan)
 
     def scores(self, fprs: Mapping[str, float], weights: np.ndarray | None) -> dict[str, float]:
-        """AUROC, and under each name the recall at its false-positive rate."""
+        """AUROC, and under each name the recall at its false-positive rate. Both sides or none."""
         counts = np.bincount(self._steps, weights, 2 * self._levels).reshape(2, -1)
-        (humans, machines), (accused, caught) = counts, counts.cumsum(axis=1)
-        pairs_in_order = (humans * (caught - machines / 2)).sum()
-        found = {"auroc": float(pairs_in_order / (accused[-1] * caught[-1]))}
-        allowed = (accused / accused[-1]).searchsorted(list(fprs.values()), side="right")
+        (humans, machines), (false, true) = counts, counts.cumsum(axis=1)
+        if not (false[-1] and true[-1]):
+            return {}
+        pairs_in_order = (humans * (true - machines / 2)).sum()
+        values = {"auroc": float(pairs_in_order / (false[-1] * true[-1]))}
+        allowed = (false / false[-1]).searchsorted(list(fprs.values()), side="right")
         for name, count in zip(fprs, allowed.tolist(), strict=True):
-            found[name] = float(caught[count - 1] / caught[-1]) if count else 0.0
-        return found
-
-
-class ClassMetrics:
-    """Called with how many times each row counts, which is how each metric gets its interval."""
-
-    def __init__(self, task: Task, truth: np.ndarray, probabilities: np.ndarray) -> None:
-        self._task, self._truth, self._predicted = task, truth, task.decode(probabilities)
-        self._ranking = Ranking(truth != HUMAN, task.machine_scores(probabilities))
-
-    def __call__(self, weights: np.ndarray | None = None) -> dict[str, float]:
-        confusion = confusion_matrix(self._truth, self._predicted, len(self._task.classes), weights)
-        rows = confusion.sum(axis=1)
-        scores = label_scores(confusion)
-        scores["balanced_accuracy"] = balanced_accuracy(confusion)
-        if not self._task.is_binary:
-            return scores
-        if rows[1]:
-            scores["recall"] = float(confusion[1, 1] / rows[1])
-        if rows[HUMAN]:
-            scores["fpr"] = float(confusion[HUMAN, 1] / rows[HUMAN])
-        if rows.all():
-            scores |= self._ranking.scores(TARGET_FPRS, weights)
-        return scores
+            values[name] = float(true[count - 1] / true[-1]) if count else 0.0
+        return values
 
 
 def confusion_matrix(
@@ -72,23 +153,15 @@ def confusion_matrix(
 
 
 def label_scores(confusion: np.ndarray) -> dict[str, float]:
-    """As Task 8's scorer has them: macro-F1 is over the classes that are true or predicted."""
-    right, involved = confusion.diagonal(), confusion.sum(axis=0) + confusion.sum(axis=1)
-    accuracy = float(right.sum() / confusion.sum())
-    macro_f1 = float((2 * right[involved > 0] / involved[involved > 0]).mean())
-    return {"accuracy": accuracy, "macro_f1": macro_f1, "micro_f1": accuracy}
+    """What Task 8's scorer prints."""
+    accuracy = float(confusion.trace() / confusion.sum())
+    return {"accuracy": accuracy, "macro_f1": float(macro_f1(confusion)), "micro_f1": accuracy}
 
 
 def f1_score(is_machine: np.ndarray, is_flagged: np.ndarray, weights: np.ndarray | None) -> float:
     """Of the machine class. 0 where no row is a machine's or flagged."""
-    (_, accused), (missed, caught) = confusion_matrix(1 * is_machine, 1 * is_flagged, 2, weights)
-    return float(2 * caught / (2 * caught + accused + missed or 1))
-
-
-def balanced_accuracy(confusion: np.ndarray) -> float:
-    """The mean of the classes' recalls."""
-    rows = confusion.sum(axis=1)
-    return float((confusion.diagonal()[rows > 0] / rows[rows > 0]).mean())
+    (_, false), (missed, true) = confusion_matrix(1 * is_machine, 1 * is_flagged, 2, weights)
+    return float(2 * true / (2 * true + false + missed or 1))
 
 
 def calibration_scores(truth: np.ndarray, probabilities: np.ndarray) -> dict[str, float]:
@@ -109,7 +182,6 @@ def per_class(task: Task, confusion: np.ndarray) -> dict[str, dict[str, float | 
     def ratio(part: float, whole: float) -> float | None:
         return part / whole if whole else None
 
-    columns = (confusion.diagonal(), confusion.sum(axis=1), confusion.sum(axis=0))
     return {
         name: {
             "rows": true,
@@ -118,6 +190,6 @@ def per_class(task: Task, confusion: np.ndarray) -> dict[str, dict[str, float | 
             "f1": ratio(2 * right, true + predicted),
         }
         for name, right, true, predicted in zip(
-            task.classes, *(column.tolist() for column in columns), strict=True
+            task.classes, *(column.tolist() for column in _margins(confusion)), strict=True
         )
     }

@@ -14,15 +14,20 @@ import numpy as np
 from tasklab.context import current, using
 from tasklab.data.corpus import Corpus
 from tasklab.data.rows import Dataset, column, numbers, take
+from tasklab.detectors.augmented import Augmented
 from tasklab.detectors.base import Detector
+from tasklab.detectors.calibrated import Calibrated
 from tasklab.detectors.ensemble import Vote
 from tasklab.detectors.loading import load_detector, seal
 from tasklab.errors import UserError
+from tasklab.evaluation.assessment import Result, assess
 from tasklab.evaluation.folds import Fold, cross_predict
+from tasklab.evaluation.gold import GoldRows, Predictions
 from tasklab.evaluation.tasks import evaluation_of
 from tasklab.experiment.sweeps.pruning import Folds, Pruned
 from tasklab.experiment.tracking import Tracker
 from tasklab.experiment.workspace import Workspace
+from tasklab.heads.threshold import Statistics, Threshold, pooled
 from tasklab.record.run import Run
 from tasklab.util.console import printable, say
 from tasklab.util.seeds import seed_libraries
@@ -66,36 +71,46 @@ class Fitter:
     tracker: Tracker
     journal: Journal
 
-    def cross_validate(self, folds: Sequence[Fold], is_hopeless: Pruner) -> np.ndarray:
-        """Each training row's probabilities, from the one detector that never saw it."""
-        evaluation, labels = evaluation_of(self.corpus.task), numbers(self.corpus.train, "label")
+    def cross_validate(self, folds: Sequence[Fold], should_prune: Pruner) -> Predictions:
+        """Each training row's prediction, from the one detector that never saw it."""
+        task, metric = self.corpus.task, evaluation_of(self.corpus.task).headline
         scores: list[dict[str, float]] = []
+        statistics: list[Statistics] = []
 
         def predict(number: int, fold: Fold) -> np.ndarray:
-            stage, metric = f"fold{number}", evaluation.headline
-            if is_hopeless(scores) and self.workspace.recall(stage) is None:
+            stage = f"fold{number}"
+            if should_prune(scores) and self.workspace.recall(stage) is None:
                 self.workspace.discard()
                 raise Pruned(scores)
-            found, is_new = self.score_fold(stage, fold)
-            scores.append(evaluation.score(labels[fold.scored], found).values)
+            probabilities, thresholded, is_new = self.score_fold(stage, fold)
+            statistics.extend([thresholded] if thresholded else [])
+            scores.append(
+                assess_fold(self.corpus, fold, Predictions.of(task, probabilities)).metrics
+            )
             value = metric.show(scores[-1][metric.name])
             title = "" if fold.name == str(number) else f" ({printable(fold.name)})"
             how = f"{self.journal.seconds[stage]:.0f} s" if is_new else "done earlier"
             say(f"Fold {number} of {len(folds)}{title}: {metric.title} {value} ({how})")
-            return found
+            return probabilities
 
-        return cross_predict(self.corpus.task, folds, predict)
+        predicted = Predictions.of(task, cross_predict(task, folds, predict))
+        if not statistics:
+            return predicted
+        order = np.argsort(np.concatenate([fold.scored for fold in folds]))
+        return replace(predicted, scores=pooled(statistics)[order])
 
-    def score_fold(self, stage: str, fold: Fold) -> tuple[np.ndarray, bool]:
-        """The probabilities of the rows that it scores, and whether it had to be fitted."""
+    def score_fold(self, stage: str, fold: Fold) -> tuple[np.ndarray, Statistics | None, bool]:
+        """Its rows' probabilities, what a threshold made them from, and whether it was fitted."""
         with self.workspace.stage_lock(stage):
             if outcome := self.workspace.recall(stage):
-                return self._replay(stage, outcome)["cv"], False
+                return self._replay(stage, outcome)["cv"], outcome.get("statistics"), False
             with self.journal.timing(stage):
                 detector = self._fit(stage, take(self.corpus.train, fold.train))
-                found = detector.predict_proba(column(take(self.corpus.train, fold.scored), "text"))
-            self._keep(stage, {"cv": found}, [stage])
-        return found, True
+                texts = column(take(self.corpus.train, fold.scored), "text")
+                probabilities = detector.predict_proba(texts)
+                statistics = _thresholded(detector, texts, probabilities)
+            self._store(stage, {"cv": probabilities}, [stage], statistics=statistics)
+        return probabilities, statistics, True
 
     def refit(self) -> tuple[Detector, dict[str, np.ndarray]]:
         """The detector as saved in the draft, and its predictions of dev and test."""
@@ -115,21 +130,21 @@ class Fitter:
                 detector.save(folder)
             with journal.timing("predict"):
                 splits = self.corpus.held_out().items()
-                found = {
+                predicted = {
                     split: detector.predict_proba(column(rows, "text")) for split, rows in splits
                 }
             saved = seal(folder, detector, column(self.corpus.train, "text"))
             journal.fitted = detector.report()
             more = {"fitted": journal.fitted, "tallies": journal.tallies.stored()}
-            self._keep("refit", found, ["refit", "predict"], **more)
-        return saved, found
+            self._store("refit", predicted, ["refit", "predict"], **more)
+        return saved, predicted
 
-    def _keep(
-        self, stage: str, found: Mapping[str, np.ndarray], timed: list[str], **more: Any
+    def _store(
+        self, stage: str, predicted: Mapping[str, np.ndarray], timed: list[str], **more: Any
     ) -> None:
         rows = self.corpus.task.prediction_rows
         outcome = {
-            "predicted": {split: rows(range(len(one)), one) for split, one in found.items()},
+            "predicted": {split: rows(range(len(one)), one) for split, one in predicted.items()},
             "curve": self.journal.curves.get(stage, []),
             "seconds": {name: self.journal.seconds[name] for name in timed},
             "notes": self.journal.notes,
@@ -159,6 +174,23 @@ class Fitter:
     def _log(self, stage: str, point: Mapping[str, float]) -> None:
         self.journal.curves.setdefault(stage, []).append(dict(point))
         self.tracker.log_point(stage, point)
+
+
+def assess_fold(corpus: Corpus, fold: Fold, predicted: Predictions) -> Result:
+    labels, units = (numbers(corpus.train, name)[fold.scored] for name in ("label", "unit"))
+    return assess(corpus.task, GoldRows(labels, units), predicted, intervals=())
+
+
+def _thresholded(
+    detector: Detector, texts: list[str], probabilities: np.ndarray
+) -> Statistics | None:
+    """The texts' statistic, where the detector is a threshold on one."""
+    inner = detector
+    while isinstance(inner, Augmented | Calibrated):
+        inner = inner.detector
+    if not isinstance(head := getattr(inner, "head", None), Threshold):
+        return None
+    return head.statistics(probabilities if inner is detector else inner.predict_proba(texts))
 
 
 def combine_runs(

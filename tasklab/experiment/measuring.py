@@ -5,7 +5,6 @@ from datetime import UTC, datetime
 from itertools import compress
 from typing import Any
 
-import numpy as np
 from msgspec import to_builtins
 from msgspec.structs import asdict
 
@@ -16,11 +15,11 @@ from tasklab.data.rows import column, is_labelled, numbers
 from tasklab.detectors.base import Detector
 from tasklab.detectors.scope import Scope
 from tasklab.evaluation.folds import Fold
-from tasklab.evaluation.gold import GoldRows
+from tasklab.evaluation.gold import GoldRows, Predictions
 from tasklab.evaluation.metrics import per_class
 from tasklab.evaluation.overlap import data_notes, overlap
 from tasklab.evaluation.tasks import evaluation_of
-from tasklab.experiment.fitting import Journal
+from tasklab.experiment.fitting import Journal, assess_fold
 from tasklab.record.schema import FoldDetails, Record, Setup
 
 
@@ -28,40 +27,40 @@ def measure(
     setup: Setup,
     corpus: Corpus,
     folds: Sequence[Fold],
-    predicted: Mapping[str, np.ndarray],
+    predicted: Mapping[str, Predictions],
     detector: Detector,
     journal: Journal,
 ) -> Record:
-    evaluation, labels = evaluation_of(corpus.task), numbers(corpus.train, "label")
+    task, evaluation = corpus.task, evaluation_of(corpus.task)
     with journal.timing("evaluate"):
-        found = {
-            split: assess_on(corpus.benchmark, evaluation, GoldRows.of(rows), probabilities)
-            for split, probabilities in predicted.items()
+        results = {
+            split: assess_on(corpus.benchmark, task, GoldRows.of(rows), predictions)
+            for split, predictions in predicted.items()
             if is_labelled(rows := corpus.rows_of(split))
         }
         for split, rows in corpus.scored_splits().items():
-            found[split].scores.values |= evaluation.stress_scores(rows, detector.predict_proba)
-        by_fold = [evaluation.score(labels[f.scored], predicted["cv"][f.scored]) for f in folds]
+            results[split].metrics |= evaluation.stress_scores(rows, detector.predict_proba)
+        by_fold = [assess_fold(corpus, fold, predicted["cv"][fold.scored]) for fold in folds]
         identity = [to_builtins(setup.dataset), [fold.digest() for fold in folds]]
         of_data = recent.kept_json("baselines", identity, lambda: _of_data_alone(corpus, folds))
     baselines, shared, scope, outside = of_data
-    confusion = {s: one.confusion for s, one in found.items() if one.confusion is not None}
+    confusion = {s: one.confusion for s, one in results.items() if one.confusion is not None}
     return Record(
         **asdict(setup),
-        metrics={split: one.scores.values for split, one in found.items()},
-        intervals={split: one.intervals for split, one in found.items()},
-        undefined={split: one.scores.undefined for split, one in found.items()},
-        thresholds={split: one.scores.thresholds for split, one in found.items()},
-        per_class={split: per_class(corpus.task, matrix) for split, matrix in confusion.items()},
+        metrics={split: one.metrics for split, one in results.items()},
+        intervals={split: one.intervals for split, one in results.items()},
+        undefined={split: one.undefined for split, one in results.items()},
+        thresholds={split: one.thresholds for split, one in results.items()},
+        per_class={split: per_class(task, matrix) for split, matrix in confusion.items()},
         confusion={split: matrix.tolist() for split, matrix in confusion.items()},
-        slices={split: one.slices for split, one in found.items()},
+        slices={split: one.slices for split, one in results.items()},
         baselines=baselines,
         overlap=shared,
         outside_scope=outside,
-        folds=[scores.values for scores in by_fold],
+        folds=[result.metrics for result in by_fold],
         fold_details=[
-            FoldDetails(fold.name, len(fold.train), len(fold.scored), scores.undefined)
-            for fold, scores in zip(folds, by_fold, strict=True)
+            FoldDetails(fold.name, len(fold.train), len(fold.scored), result.undefined)
+            for fold, result in zip(folds, by_fold, strict=True)
         ],
         scope=Scope(**scope),
         notes=list(dict.fromkeys([*data_notes(corpus, shared), *journal.notes])),

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib import import_module
 from pathlib import Path
+from typing import Any
 
 from tasklab.context import using
 from tasklab.data.corpus import Corpus
@@ -11,6 +12,7 @@ from tasklab.data.rows import column, numbers
 from tasklab.detectors.ensemble import Vote
 from tasklab.errors import disk_errors
 from tasklab.evaluation.folds import Fold, check_folds
+from tasklab.evaluation.gold import Predictions
 from tasklab.evaluation.tasks import evaluation_of
 from tasklab.experiment.fitting import Fitter, Journal, Pruner, combine_runs
 from tasklab.experiment.identity import describe_run
@@ -45,17 +47,20 @@ def run_experiment(
                 return run
             with tracker.started(setup, attempt):
                 draft = workspace.draft
+                predicted: dict[str, Any] = {}
                 if isinstance(plan.detector, Vote):
                     # It fits nothing of its own, so its members are ordinary runs.
                     members = [run_experiment(member, owner) for member in plan.members]
                     workspace.clear_draft()
                     texts = column(corpus.train, "text")
-                    saved, predicted = combine_runs(plan.detector, members, draft, journal, texts)
+                    saved, by_split = combine_runs(plan.detector, members, draft, journal, texts)
                 else:
                     fitter = Fitter(plan.detector, corpus, workspace, tracker, journal)
-                    predicted = {"cv": fitter.cross_validate(folds, is_hopeless)} if folds else {}
-                    saved, held_out = fitter.refit()
-                    predicted |= held_out
+                    if folds:
+                        predicted["cv"] = fitter.cross_validate(folds, is_hopeless)
+                    saved, by_split = fitter.refit()
+                for split, probabilities in by_split.items():
+                    predicted[split] = Predictions.of(corpus.task, probabilities)
 
                 record = measure(setup, corpus, folds, predicted, saved, journal)
                 write_text(draft / "report.html", run_page(record, corpus, predicted))

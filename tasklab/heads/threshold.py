@@ -1,12 +1,12 @@
 """A threshold on a single score, fitted on the training rows."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, TypedDict
 
 import numpy as np
 from scipy.special import expit
-from sklearn.linear_model import LogisticRegression
 
 from tasklab.contracts import Direction, Form
 from tasklab.data.rows import Dataset, numbers
@@ -39,6 +39,26 @@ def only_column(features: np.ndarray, head: str) -> np.ndarray:
     return features[:, 0].astype(np.float64)
 
 
+class Statistics(TypedDict):
+    """The scores to which one fold's threshold was applied."""
+
+    scores: list[float]
+    direction: int
+    """1 if machines score higher, and -1 if lower."""
+
+
+def pooled(folds: Sequence[Statistics]) -> np.ndarray:
+    """Scores that rank the rows of all folds together, with machines higher.
+
+    Probabilities cannot, because each fold measures from a threshold of its own.
+    """
+    scores = np.concatenate([fold["scores"] for fold in folds])
+    directions = np.concatenate([[fold["direction"]] * len(fold["scores"]) for fold in folds])
+    # Folds that learnt opposite directions must be mirrored about the middle, or they cannot mix.
+    middle = np.median(scores) if np.ptp(directions) else 0
+    return np.asarray(directions * (scores - middle))
+
+
 @dataclass
 class Threshold:
     """Probabilities rise with the score on the machine side, so AUROC is the score's own."""
@@ -62,6 +82,9 @@ class Threshold:
         self._published = machine_is
 
     def fit(self, features: np.ndarray, rows: Dataset) -> None:
+        # Every run imports this module, and a finished one needs no scikit-learn.
+        from sklearn.linear_model import LogisticRegression
+
         scores, is_machine = only_column(features, "threshold"), numbers(rows, "label") != HUMAN
         machine_is = (self._published or "learnt") if self.direction == "auto" else self.direction
         if machine_is == "learnt":
@@ -88,6 +111,17 @@ class Threshold:
     def predict_proba(self, features: np.ndarray) -> np.ndarray:
         distances = only_column(features, "threshold") - self._fitted["threshold"]
         return probabilities_of(self._fitted["slope"] * distances)
+
+    def statistics(self, probabilities: np.ndarray) -> Statistics:
+        """The scores that `predict_proba` was given."""
+        bounded, slope = np.log(probabilities[:, 1] / probabilities[:, 0]), self._fitted["slope"]
+        excess = np.maximum(np.abs(bounded) - _LINEAR_RANGE, 0)
+        log_odds = bounded + np.sign(bounded) * (np.expm1(excess) - excess)
+        scores = (threshold := self._fitted["threshold"]) + log_odds / slope
+        # Features are float32. Rounding errors would break the ties between folds, also at 0.
+        scores[np.abs(scores) < 1e-14 * (abs(threshold) + 1 / abs(slope))] = 0
+        scores = scores.astype(np.float32)
+        return Statistics(scores=scores.tolist(), direction=int(np.sign(slope)))
 
     def report(self) -> dict[str, Any]:
         rule = self._fitted

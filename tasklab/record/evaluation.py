@@ -1,9 +1,10 @@
 """One saved detector's result on one corpus, as `evaluate` records it."""
 
 import json
-import shutil
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,7 @@ from tasklab.errors import Damaged, require
 from tasklab.evaluation.assessment import Slice
 from tasklab.evaluation.tasks import evaluation_of, stored_task
 from tasklab.evaluation.tasks.base import Evaluation
-from tasklab.util.files import file_digest, read_json, write_json
+from tasklab.util.files import atomic, file_digest, read_json, write_json
 
 FORMAT = 1
 FOLDER, RESULT, ROWS = "evaluations", "evaluation.json", "predictions.jsonl"
@@ -59,27 +60,30 @@ class Evaluated:
         try:
             stored = read_json(path / RESULT)
             require(stored["format"] <= FORMAT, f"{path} was written by a newer tasklab.")
-            found = cls(path, convert(stored, Cell))
-            if file_digest(path / ROWS) != found.cell.checksum:
+            evaluated = cls(path, convert(stored, Cell))
+            if file_digest(path / ROWS) != evaluated.cell.checksum:
                 raise ValueError(f"{ROWS} is not as it was written")
         except (FileNotFoundError, ValueError, KeyError, TypeError, ValidationError) as error:
             raise Damaged(path, error, "Run `tasklab evaluate` again.") from error
-        return found
+        return evaluated
 
     @classmethod
-    def write(
-        cls, path: Path, draft: Path, cell: Cell, rows: Iterable[Mapping[str, Any]]
-    ) -> "Evaluated":
+    def write(cls, path: Path, cell: Cell, rows: Iterable[Mapping[str, Any]]) -> "Evaluated":
         """It appears whole, by one rename."""
-        draft.mkdir(parents=True, exist_ok=True)
-        with (draft / ROWS).open("w", encoding="utf-8", newline="") as file:
-            file.writelines(json.dumps(row, allow_nan=False) + "\n" for row in rows)
-        cell.checksum = file_digest(draft / ROWS)
-        write_json(draft / RESULT, to_builtins(cell))
-        path.parent.mkdir(parents=True, exist_ok=True)
-        shutil.rmtree(path, ignore_errors=True)
-        draft.rename(path)
+        with atomic(path) as draft:
+            draft.mkdir()
+            with (draft / ROWS).open("w", encoding="utf-8", newline="") as file:
+                file.writelines(json.dumps(row, allow_nan=False) + "\n" for row in rows)
+            cell.checksum = file_digest(draft / ROWS)
+            write_json(draft / RESULT, to_builtins(cell))
         return cls(path, cell)
+
+    def renewed(self) -> "Evaluated":
+        """Tables show the newest evaluation of a corpus, which must be the one last asked for."""
+        self.cell.finished = datetime.now(UTC).isoformat(timespec="microseconds")
+        with suppress(OSError):  # A read-only folder can still be read.
+            write_json(self.path / RESULT, to_builtins(self.cell))
+        return self
 
     def rows(self) -> list[dict[str, Any]]:
         """Each prediction, with its true label as `gold`."""

@@ -16,7 +16,8 @@ def from_format_1(stored: dict[str, Any]) -> dict[str, Any]:
     for split in dataset["splits"].values():
         split["label_map"] = dataset["label_map"]
     for split, confusion in result["confusion"].items():
-        result["metrics"][split]["balanced_accuracy"] = balanced_accuracy(np.array(confusion))
+        balanced = float(balanced_accuracy(np.array(confusion)))
+        result["metrics"][split]["balanced_accuracy"] = balanced
     _name_ensembles(result["detector"])
     # No scope was recorded, but the dataset may show the language.
     track = TRACKS.get(dataset["track"])

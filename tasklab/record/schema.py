@@ -140,8 +140,9 @@ class Record(Setup):
 
     def objective(self, split: str) -> float:
         """What chooses between runs, with higher being better."""
-        headline = self.dataset.evaluation().headline
-        return headline.sign * self.metrics[split][headline.objective]
+        headline, metrics = self.dataset.evaluation().headline, self.metrics[split]
+        # A split of one class has no balanced accuracy.
+        return headline.sign * metrics.get(headline.objective, metrics[headline.name])
 
 
 def run_hash(data: Data, detector: Description, protocol: Protocol) -> str:

@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import yaml
 from msgspec import to_builtins
 from safetensors.numpy import save
@@ -12,7 +11,7 @@ from safetensors.numpy import save
 from tasklab.data.corpus import Corpus
 from tasklab.data.rows import Dataset, ids_of, is_labelled, sketches_of
 from tasklab.evaluation.folds import Fold
-from tasklab.evaluation.gold import GoldRows
+from tasklab.evaluation.gold import GoldRows, Predictions
 from tasklab.record.run import RESULT, SIGNATURES, TRAINED_ON
 from tasklab.record.schema import Record
 from tasklab.util.files import file_digest, json_lines, write_json, write_text
@@ -24,11 +23,11 @@ def write_record(
     config: Mapping[str, Any],
     corpus: Corpus,
     folds: Sequence[Fold],
-    predicted: Mapping[str, np.ndarray],
+    predicted: Mapping[str, Predictions],
 ) -> None:
-    for split, probabilities in predicted.items():
+    for split, predictions in predicted.items():
         rows = corpus.rows_of(split)
-        lines = json_lines(corpus.task.prediction_rows(ids_of(rows), probabilities))
+        lines = json_lines(predictions.rows(corpus.task, ids_of(rows)))
         write_text(folder / "predictions" / f"{split}.jsonl", lines)
         if is_labelled(rows):
             truth = _truth(rows, folds if split == "cv" else ())
@@ -43,8 +42,8 @@ def write_record(
 
 
 def _truth(rows: Dataset, folds: Sequence[Fold]) -> list[dict[str, Any]]:
-    facts = GoldRows.of(rows)
-    truth = [{"id": row_id} | facts.row(position) for position, row_id in enumerate(ids_of(rows))]
+    gold = GoldRows.of(rows)
+    truth = [{"id": row_id} | gold.row(position) for position, row_id in enumerate(ids_of(rows))]
     for number, fold in enumerate(folds, 1):
         for position in fold.scored:
             truth[position]["fold"] = number

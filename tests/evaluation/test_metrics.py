@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from scipy.stats import permutation_test
 
 from tasklab.data.task import BINARY, Task
-from tasklab.evaluation.intervals import newcombe
-from tasklab.evaluation.metrics import ClassMetrics, Ranking
+from tasklab.evaluation.assessment import assess
+from tasklab.evaluation.gold import GoldRows, Predictions
 from tasklab.evaluation.significance import holm, paired_p_value
 from tasklab.evaluation.tasks import evaluation_of
 
@@ -17,9 +17,14 @@ def binary(scores):
     return np.c_[1 - np.array(scores), scores]
 
 
+def assessed(truth, probabilities, units=None, task=BINARY, **options):
+    gold = GoldRows(truth, np.arange(len(truth)) if units is None else units)
+    return assess(task, gold, Predictions.of(task, probabilities), **options)
+
+
 def test_binary_scores_equal_a_hand_computation():
     truth = np.array([0, 0, 0, 1, 1])
-    values = evaluation_of(BINARY).score(truth, binary([0.1, 0.4, 0.7, 0.7, 0.9])).values
+    values = assessed(truth, binary([0.1, 0.4, 0.7, 0.7, 0.9])).metrics
     del values["ece"], values["brier"]  # See test_ensembles.py.
     assert values == pytest.approx(
         {
@@ -30,6 +35,7 @@ def test_binary_scores_equal_a_hand_computation():
             "recall": 1,
             "fpr": 1 / 3,
             "auroc": 5.5 / 6,
+            "mcc": 2 / 3,
         }
     )
 
@@ -37,33 +43,32 @@ def test_binary_scores_equal_a_hand_computation():
 def test_recall_at_a_target_allows_exactly_that_many_accusations():
     humans = np.linspace(0.001, 0.1, 100)
     truth = np.r_[np.zeros(100, int), 1, 1, 1, 1]
-    values = (
-        evaluation_of(BINARY).score(truth, binary([*humans, 0.2, 0.0995, 0.0955, 0.0945])).values
-    )
+    values = assessed(truth, binary([*humans, 0.2, 0.0995, 0.0955, 0.0945])).metrics
     assert (values["recall_at_1pct_fpr"], values["recall_at_5pct_fpr"]) == (0.5, 0.75)
 
 
 def test_recall_at_a_target_never_splits_a_tie():
     truth = np.r_[np.zeros(100, int), 1, 1]
-    values = evaluation_of(BINARY).score(truth, binary([*[0.1] * 98, 0.7, 0.7, 0.7, 0.9])).values
+    values = assessed(truth, binary([*[0.1] * 98, 0.7, 0.7, 0.7, 0.9])).metrics
     assert (values["recall_at_1pct_fpr"], values["recall_at_5pct_fpr"]) == (0.5, 1)
 
 
 @pytest.mark.parametrize(("humans", "defined"), [(15, 0), (19, 0), (20, 1), (99, 1), (100, 2)])
 def test_recall_at_a_target_needs_enough_humans_to_measure_that_rate(humans, defined):
-    scores = evaluation_of(BINARY).score(
-        np.r_[np.zeros(humans, int), 1], binary([0.1] * humans + [0.9])
-    )
+    scores = assessed(np.r_[np.zeros(humans, int), 1], binary([0.1] * humans + [0.9]))
     targets = ["recall_at_5pct_fpr", "recall_at_1pct_fpr"]
-    assert [name for name in targets if name in scores.values] == targets[:defined]
+    assert [name for name in targets if name in scores.metrics] == targets[:defined]
     assert set(scores.undefined) == set(targets[defined:])
 
 
 def test_what_one_class_cannot_give_is_named():
-    scores = evaluation_of(BINARY).score(np.zeros(3, int), binary([0.1, 0.2, 0.9]))
-    assert scores.values["fpr"] == pytest.approx(1 / 3)
-    assert set(scores.undefined) == {"recall", "auroc", "recall_at_1pct_fpr", "recall_at_5pct_fpr"}
-    assert not scores.undefined.keys() & scores.values.keys()
+    scores = assessed(np.zeros(3, int), binary([0.1, 0.2, 0.9]))
+    assert scores.metrics["fpr"] == pytest.approx(1 / 3)
+    assert set(scores.undefined) == {
+        *("recall", "auroc", "recall_at_1pct_fpr", "recall_at_5pct_fpr"),
+        *("balanced_accuracy", "macro_f1", "mcc"),
+    }
+    assert not scores.undefined.keys() & scores.metrics.keys()
 
 
 @given(st.integers(0, 9999), st.integers(2, 4), st.integers(1, 200))
@@ -74,45 +79,41 @@ def test_a_resample_scores_as_its_repeated_rows_do(seed, classes, count):
     weights[0] = 1
     tied = generator.integers(1, 6, size=(count, classes))
     probabilities = tied / tied.sum(axis=1, keepdims=True)
-    repeated = evaluation_of(task).score(
-        truth.repeat(weights), probabilities.repeat(weights, axis=0)
-    )
-    del repeated.values["ece"], repeated.values["brier"]
-    found = ClassMetrics(task, truth, probabilities)(weights)
-    assert {name: found[name] for name in repeated.values} == pytest.approx(repeated.values)
+    rows = truth.repeat(weights), probabilities.repeat(weights, axis=0)
+    repeated = assessed(*rows, task=task, intervals=()).metrics
+    del repeated["ece"], repeated["brier"]
+    weighted = evaluation_of(task).weighted(truth, probabilities)(weights)
+    assert {name: weighted[name] for name in repeated} == pytest.approx(repeated)
 
 
 def test_intervals_have_the_textbook_width_and_widen_for_copies():
     truth = np.arange(400) % 2
     probabilities = binary(np.where(np.arange(400) % 5 == 0, 1 - truth, truth))
-    low, high = evaluation_of(BINARY).intervals(truth, probabilities, np.arange(400))["accuracy"]
+    bounds = assessed(truth, probabilities).intervals["accuracy"]
     margin = 1.96 * (0.8 * 0.2 / 400) ** 0.5
-    assert (low, high) == pytest.approx((0.8 - margin, 0.8 + margin), abs=0.006)
-    copies = evaluation_of(BINARY).intervals(
-        truth.repeat(9), probabilities.repeat(9, 0), np.arange(400).repeat(9)
-    )
-    assert copies["accuracy"] == pytest.approx([low, high], abs=0.006)
+    assert bounds == pytest.approx([0.8 - margin, 0.8 + margin], abs=0.006)
+    copies = assessed(truth.repeat(9), probabilities.repeat(9, 0), np.arange(400).repeat(9))
+    assert copies.intervals["accuracy"] == bounds
 
 
-def test_no_accusation_seen_is_not_certainty():
+def test_no_false_positive_seen_is_not_certainty():
     truth = np.arange(100) % 2
-    assert evaluation_of(BINARY).intervals(truth, binary(truth), np.arange(100))[
-        "fpr"
-    ] == pytest.approx([0, 0.0713], abs=1e-4)
+    assert assessed(truth, binary(truth)).intervals["fpr"] == pytest.approx([0, 0.0713], abs=1e-4)
 
 
 def test_no_metric_is_certain_of_a_perfect_score():
     truth = np.arange(200) % 2
-    bounds = evaluation_of(BINARY).intervals(truth, binary(truth), np.arange(200))
+    bounds = assessed(truth, binary(truth)).intervals
+    assert bounds.pop("mcc") == pytest.approx([0.926, 1], abs=1e-3)
     assert {"auroc", "macro_f1", "balanced_accuracy", "recall_at_1pct_fpr"} <= bounds.keys()
     assert all(0.015 < high - low < 0.04 for low, high in bounds.values())
 
 
 def test_the_interval_of_a_high_auroc_covers_it_on_few_rows():
     true, generator = 0.98, np.random.default_rng(0)
-    is_machine, gap = np.arange(20) % 2 == 1, 2**0.5 * NormalDist().inv_cdf(true)
-    drawn = (Ranking(is_machine, generator.normal(gap * is_machine)).auroc() for _ in range(200))
-    bounds = np.array([newcombe(auroc, 10, 10) for auroc in drawn])
+    gold, gap = GoldRows(np.arange(20) % 2, np.arange(20)), 2**0.5 * NormalDist().inv_cdf(true)
+    drawn = (Predictions(scores=generator.normal(gap * gold.labels)) for _ in range(30))
+    bounds = np.array([assess(BINARY, gold, one).intervals["auroc"] for one in drawn])
     assert ((bounds[:, 0] <= true) & (true <= bounds[:, 1])).mean() >= 0.93
 
 

@@ -6,7 +6,9 @@ from hypothesis import strategies as st
 from sklearn.metrics import balanced_accuracy_score, roc_auc_score
 
 import tasklab
-from tasklab.heads.threshold import Threshold
+from tasklab.data.task import BINARY
+from tasklab.evaluation.gold import Predictions
+from tasklab.heads.threshold import Threshold, pooled
 
 SCORES = st.lists(st.integers(-4, 4) | st.just(10**6), min_size=1, max_size=30)
 
@@ -39,6 +41,30 @@ def test_a_target_fpr_is_kept_as_closely_as_ties_allow(human, machine, target):
     assert reached == head.report()["training_fpr"] == max(p for p in possible if p <= target)
 
 
+@given(SCORES, SCORES)
+def test_the_scores_are_recovered_from_the_probabilities_with_their_ties(human, machine):
+    head, scores, _, probabilities = fitted(human, machine)
+    assert head.statistics(probabilities)["scores"] == scores.tolist()
+
+
+def test_folds_of_opposite_directions_are_pooled_about_the_middle():
+    folds = [{"scores": [10, 12], "direction": 1}, {"scores": [10, 12], "direction": -1}]
+    assert pooled(folds).tolist() == [-1, 1, 1, -1]
+
+
+def test_cv_ranks_by_the_statistic_whatever_the_folds_thresholds(files, tiny):
+    common = [*files, "+experiment=likelihood", f"lm.model={tiny.lm}", "cv=by_source"]
+    options = (["head.target_fpr=0.01"], ["head.target_fpr=0.6", "calibration.method=sigmoid"])
+    first, second = (tasklab.run([*common, *more]) for more in options)
+    rows = read_jsonl("train.jsonl")
+    one_threshold = first.detector.predict_proba([row["text"] for row in rows])[:, 1]
+    truth = np.array([row["label"] for row in rows])
+    auroc = pytest.approx(roc_auc_score(truth, one_threshold))
+    assert first.metrics["cv"]["auroc"] == second.metrics["cv"]["auroc"] == auroc
+    stored = Predictions.stored(BINARY, first.predictions("cv"))
+    assert first.record.dataset.evaluation().weighted(truth, stored)(None)["auroc"] == auroc
+
+
 def test_constant_scores_accuse_no_one():
     assert not fitted([2, 2], [2, 2, 2])[-1].argmax(axis=1).any()
 
@@ -47,7 +73,9 @@ def test_the_record_has_the_threshold_and_the_rates_reached(files, tiny):
     run = tasklab.run([*files, "+experiment=lrr", f"lm.model={tiny.lm}", "head.target_fpr=0.06"])
     assert run.result["fitted"]["threshold"]["training_fpr"] == 2 / 40
     point = run.result["thresholds"]["cv"]["recall_at_5pct_fpr"]
-    flagged = np.array([row["score"] > point["score_above"] for row in run.predictions("cv")])
+    flagged = np.array(
+        [row["ranking_score"] > point["score_above"] for row in run.predictions("cv")]
+    )
     is_machine = np.array([row["label"] == 1 for row in make_rows(80)])
     assert flagged[~is_machine].mean() == point["fpr_reached"] == 0.05
     assert flagged[is_machine].mean() == run.metrics["cv"]["recall_at_5pct_fpr"]

@@ -6,12 +6,14 @@ from pathlib import Path
 import numpy as np
 import pytest
 from bs4 import BeautifulSoup
-from helpers import make_rows, read_jsonl, write_jsonl
-from scipy.stats import beta, ks_2samp
+from helpers import make_rows, read_jsonl, write_jsonl, write_track
+from scipy.stats import binomtest, ks_2samp
 from sklearn.metrics import roc_auc_score
 
 import tasklab
-from tasklab.tools.audit.rates import auroc, auroc_bound, variation
+from tasklab.evaluation.metrics import Ranking
+from tasklab.record.evaluation import Evaluated
+from tasklab.tools.audit.accusations import auroc_bound, variation
 
 MARKUP = "<script>alert(1)</script>"
 
@@ -84,7 +86,9 @@ def test_a_human_only_file_shows_who_is_accused_and_whether_length_explains_it(a
     assert by["equal_words"] == 15
     rates = {k: [v["whole"], v["at_equal_length"]] for k, v in by["groups"].items()}
     assert [rate["flagged"] for rate in rates["short"] + rates["long"]] == [30, 30, 0, 30]
-    assert rates["long"][0]["interval"] == pytest.approx([0, beta.ppf(0.975, 1, 30)])
+    assert rates["long"][0]["interval"] == pytest.approx(
+        binomtest(0, 30).proportion_ci(method="wilson")
+    )
     assert found["false_accusations"]["by_length"]["0 to 24"]["of"] == 30
 
 
@@ -120,7 +124,7 @@ def test_a_mistake_is_named_and_writes_nothing(options, message, audit):
 def test_the_statistics_equal_the_libraries_and_respect_the_bound():
     generator = np.random.default_rng(0)
     human, machine = generator.integers(0, 9, 50), generator.integers(3, 12, 70)
-    found = auroc(human, machine)
+    found = Ranking(np.arange(120) >= 50, np.r_[human, machine]).auroc()
     assert found == pytest.approx(roc_auc_score([0] * 50 + [1] * 70, [*human, *machine]))
     assert variation(human, machine) == pytest.approx(ks_2samp(human, machine).statistic)
     assert found < auroc_bound(variation(human, machine)) < 1
@@ -151,3 +155,49 @@ def test_recall_at_a_rate_that_too_few_humans_cannot_show_is_undefined(audit):
     (clean,) = audit(make_rows(30, seed=7))["attacks"]
     assert clean["recall"] is None
     assert clean["auroc"]["value"] > 0.9
+
+
+def evaluated(run, **options):
+    return Evaluated.open(Path(tasklab.evaluate(run, "rows.jsonl", **options)["path"][0]))
+
+
+def test_a_run_an_evaluation_and_an_audit_agree_on_grouped_and_copied_rows(audit, run, files):
+    rows = [row | {"group": f"g{row['id'] // 3}"} for row in make_rows(90, seed=7, tilt=1.2)]
+    rows += [row | {"id": 100 + row["id"]} for row in rows[:20]]
+    write_jsonl("test.jsonl", rows[::-1])
+    record = tasklab.run([*files, "+experiment=tfidf_nb", "cv=none"]).record
+    report = audit(rows, "--no-lengths")
+    (clean,), cell = report["attacks"], evaluated(run).cell
+    audited = {"fpr": report["false_accusations"]["all"], "recall": clean["own_recall"]}
+    audited |= {"auroc": clean["auroc"], "recall_at_5pct_fpr": clean["recall"]}
+    for name, rate in audited.items():
+        assert 0 < rate["value"] == cell.metrics[name] == record.metrics["test"][name] < 1
+        assert rate["interval"] == cell.intervals[name] == record.intervals["test"][name]
+
+
+def test_copies_of_a_few_humans_fix_no_threshold(audit):
+    rows = [row | {"id": None} for row in make_rows(20, seed=7, tilt=50)] * 10
+    report = audit(rows, "--no-lengths")
+    assert report["threshold"] is report["attacks"][0]["recall"] is None
+    assert report["false_accusations"]["all"]["interval"] == pytest.approx([0, 0.2775], abs=1e-4)
+
+
+def test_what_is_left_of_a_side_that_was_trained_on_gives_no_rate(audit):
+    rows = read_jsonl("train.jsonl")[::2] + make_rows(21, 9)[1::2] + make_rows(1, 8)
+    report = audit([row | {"id": None} for row in rows])
+    assert report["false_accusations"] is report["attacks"][0]["auroc"] is None
+    assert "1 further human texts" in report["notes"][1]
+
+
+def test_a_detector_that_names_generators_flags_the_same_texts_everywhere(cli, tiny):
+    run = tasklab.run([*write_track("subtask_b"), "+experiment=tfidf_nb", "cv=none"])
+    rows = make_rows(60, seed=7, tilt=1.2)
+    write_jsonl("rows.jsonl", rows)
+    cli("audit", run.path, "rows.jsonl", "-o", "out", "--sbert", tiny.encoder, "--attacks", "none")
+    audited = json.loads(Path("out/audit.json").read_text())["false_accusations"]["all"]
+    predicted = run.detector.predict([row["text"] for row in rows], judge_all=True)
+    flags = [int(row["label"] != 0) for row in predicted]
+    assert flags != [int(row["score"] > 0.5) for row in predicted]
+    stored = evaluated(run, binary=True)
+    assert [row["label"] for row in stored.rows()] == flags
+    assert audited["value"] == stored.cell.metrics["fpr"] == pytest.approx(np.mean(flags[::2]))

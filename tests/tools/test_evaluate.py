@@ -51,6 +51,29 @@ def test_a_cell_equals_the_runs_own_test_scores_and_is_not_redone(run, cli, monk
     assert tasklab.table(transfer=True)["mine: auroc"].item() < 0.5
 
 
+def test_a_reused_evaluation_becomes_the_newest_and_a_killed_one_leaves_nothing(run, monkeypatch):
+    first = tasklab.evaluate(run, "test.jsonl").iloc[0]
+    before = cell_of(first).finished
+    tasklab.evaluate(run, "test.jsonl")
+    assert cell_of(first).finished > before
+
+    def kill(*_):
+        # A killed process cleans nothing up.
+        patch.setattr(shutil, "rmtree", lambda *_, **__: None)
+        raise KeyboardInterrupt
+
+    shutil.rmtree(first["path"])
+    with monkeypatch.context() as patch:
+        patch.setattr("tasklab.record.evaluation.file_digest", kill)
+        with pytest.raises(KeyboardInterrupt):
+            tasklab.evaluate(run, "test.jsonl")
+    assert list(Path("results/evaluations").glob(".*"))
+    tasklab.evaluate(run, "test.jsonl")
+    assert [path.name for path in Path("results/evaluations").iterdir()] == [
+        Path(first["path"]).name
+    ]
+
+
 def test_trained_rows_and_their_near_copies_are_left_out_and_counted(run):
     seen = [row | {"id": f"s{row['id']}", "text": row["text"] + " ban"} for row in make_rows(6)]
     found = tasklab.evaluate(run, {"some": seen + make_rows(10, 9), "all": "train.jsonl"})

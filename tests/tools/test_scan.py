@@ -201,7 +201,7 @@ def test_labels_give_rates_for_documents_and_sentences(run, cli):
     write_jsonl("whole.jsonl", [*rows, known, {"text": essay(1, 3), "label": 0}])
     output = " ".join(cli("scan", run, "whole.jsonl", *CALIBRATE, "-o", "out.jsonl").split())
     accused = sum(read_jsonl("out.jsonl")[row]["verdict"] == "machine" for row in (0, 2, 5))
-    assert "documents: recall 2 of 2 100.0 [15.8, 100.0]" in output
+    assert "documents: recall 2 of 2 100.0 [34.2, 100.0]" in output
     assert f"documents: false-positive rate {accused} of 3" in output
     assert "left out of the rates: 1." in output
 

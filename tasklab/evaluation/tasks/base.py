@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
@@ -11,44 +11,12 @@ from tasklab.data.corpus import Corpus
 from tasklab.data.rows import Dataset, RowFile
 from tasklab.data.task import Task
 from tasklab.evaluation.folds import Fold
+from tasklab.evaluation.gold import GoldRows, Predictions
+from tasklab.evaluation.intervals import Statistic, WeightedMetrics
+from tasklab.evaluation.metrics import TARGET_FPRS, Metric
 from tasklab.util.settings import choice
 
-
-@dataclass(frozen=True)
-class Metric:
-    title: str
-    sign: int = 1
-    """1 if higher is better, and -1 if lower is."""
-    scale: int = 100
-
-    def show(self, value: float) -> str:
-        return f"{self.scale * value:.1f}"
-
-
-@dataclass(frozen=True)
-class Headline:
-    """The metric that is shown first, and the one that chooses between runs."""
-
-    name: str
-    title: str
-    unit: str
-    scale: int
-    sign: int
-    """1 if higher is better, and -1 if lower is."""
-    highest: float
-    objective: str
-    objective_title: str
-
-    def show(self, value: float) -> str:
-        return f"{self.scale * value:.1f}"
-
-
-@dataclass
-class Scores:
-    values: dict[str, float]
-    undefined: dict[str, str] = field(default_factory=dict)
-    """The metrics that these rows cannot give, each with the reason."""
-    thresholds: dict[str, dict[str, float]] = field(default_factory=dict)
+__all__ = ["Evaluation", "Metric"]
 
 
 @dataclass(frozen=True)
@@ -56,7 +24,8 @@ class Evaluation(ABC):
     task: Task
 
     task_type: ClassVar[type[Task]]
-    headline: ClassVar[Headline]
+    headline: ClassVar[Metric]
+    """The metric that is shown first."""
     metrics: ClassVar[Mapping[str, Metric]]
     """All that a record may hold."""
     baseline_titles: ClassVar[Mapping[str, str]]
@@ -81,18 +50,39 @@ class Evaluation(ABC):
         """Refuse training labels that nothing can be learnt from."""
 
     @abstractmethod
-    def score(self, truth: np.ndarray, probabilities: np.ndarray) -> Scores: ...
+    def statistics(
+        self, truth: np.ndarray, predicted: Predictions, fprs: Mapping[str, float]
+    ) -> list[Statistic]:
+        """The metrics that have intervals. `fprs` names the rates at which recall is wanted."""
 
-    @abstractmethod
     def weighted(
-        self, truth: np.ndarray, probabilities: np.ndarray
-    ) -> Callable[[np.ndarray], Mapping[str, float]]:
-        """The metrics that have intervals, given how many times each row counts."""
+        self, truth: np.ndarray, predicted: Predictions | np.ndarray, metric: str | None = None
+    ) -> WeightedMetrics:
+        """The same as one function, for paired tests. An array is taken for probabilities.
 
-    @abstractmethod
-    def intervals(
-        self, truth: np.ndarray, probabilities: np.ndarray, units: np.ndarray
-    ) -> dict[str, list[float]]: ...
+        It is quicker if only one `metric` is needed.
+        """
+        if not isinstance(predicted, Predictions):
+            predicted = Predictions.of(self.task, predicted)
+        statistics = self.statistics(truth, predicted, TARGET_FPRS)
+        needed = [one for one in statistics if metric is None or metric in one()]
+        return lambda weights: {k: v for one in needed for k, v in one(weights).items()}
+
+    def undefined(
+        self,
+        gold: GoldRows,
+        predicted: Predictions,
+        fprs: Mapping[str, float],
+        left_out: np.ndarray,
+    ) -> dict[str, str]:
+        """The metrics that these rows cannot give, each with the reason."""
+        return {}
+
+    def details(
+        self, truth: np.ndarray, predicted: Predictions, fprs: Mapping[str, float]
+    ) -> dict[str, Any]:
+        """Further fields of the `Result`, with the `metrics` that have no interval."""
+        return {}
 
     @abstractmethod
     def row_objectives(self, truth: np.ndarray, predicted: np.ndarray) -> np.ndarray:
@@ -101,9 +91,6 @@ class Evaluation(ABC):
     @abstractmethod
     def baselines(self, corpus: Corpus, folds: Sequence[Fold]) -> dict[str, dict[str, float]]:
         """For each scored split, the headline metric of each trivial detector."""
-
-    def confusion(self, truth: np.ndarray, predicted: np.ndarray) -> np.ndarray | None:
-        return None
 
     def stress_scores(
         self, rows: Dataset, predict: Callable[[Any], np.ndarray]
@@ -114,6 +101,6 @@ class Evaluation(ABC):
     def remarks(self, baselines: Mapping[str, Mapping[str, float]]) -> list[str]:
         return []
 
-    def page_values(self, rows: Dataset, probabilities: np.ndarray) -> dict[str, Any]:
+    def page_values(self, rows: Dataset, predicted: Predictions) -> dict[str, Any]:
         """What `template` shows of one split."""
         return {}

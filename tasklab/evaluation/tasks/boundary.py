@@ -10,17 +10,16 @@ from tasklab.data.corpus import Corpus
 from tasklab.data.rows import Dataset, RowFile, column, ids_of, numbers, take
 from tasklab.evaluation.diagnostics import EXCERPT_CHARACTERS, MISTAKES
 from tasklab.evaluation.folds import Fold
-from tasklab.evaluation.intervals import resampled
-from tasklab.evaluation.tasks.base import Evaluation, Headline, Metric, Scores
+from tasklab.evaluation.gold import Predictions
+from tasklab.evaluation.intervals import Counted, Statistic
+from tasklab.evaluation.metrics import BOUNDARY_METRICS
+from tasklab.evaluation.tasks.base import Evaluation
 
 
 class BoundaryEvaluation(Evaluation):
     task_type = Boundary
-    headline = Headline("mae", "MAE", "words", 1, -1, np.inf, "mae", "MAE")
-    metrics: ClassVar = {
-        "mae": Metric("MAE", -1, 1),
-        "mae_without_line_breaks": Metric("MAE without line breaks", -1, 1),
-    }
+    metrics: ClassVar = {metric.name: metric for metric in BOUNDARY_METRICS}
+    headline = metrics["mae"]
     baseline_titles: ClassVar = {"median": "training median", "formatting": "formatting only"}
     template = "boundary_report.html"
 
@@ -31,19 +30,14 @@ class BoundaryEvaluation(Evaluation):
     def read_labels(self, file: RowFile) -> None:
         read_boundaries(file)
 
-    def score(self, truth: np.ndarray, probabilities: np.ndarray) -> Scores:
-        return Scores({"mae": mae(truth, self.task.decode(probabilities))})
-
-    def weighted(
-        self, truth: np.ndarray, probabilities: np.ndarray
-    ) -> Callable[[np.ndarray], Mapping[str, float]]:
-        predicted = self.task.decode(probabilities)
-        return lambda weights: {"mae": mae(truth, predicted, weights)}
-
-    def intervals(
-        self, truth: np.ndarray, probabilities: np.ndarray, units: np.ndarray
-    ) -> dict[str, list[float]]:
-        return resampled(self.weighted(truth, probabilities), units)
+    def statistics(
+        self, truth: np.ndarray, predicted: Predictions, fprs: Mapping[str, float]
+    ) -> list[Statistic]:
+        return [
+            Counted.mean(metric.name, metric.of_rows(truth, predicted.labels))
+            for metric in BOUNDARY_METRICS
+            if metric.of_rows and predicted.labels is not None
+        ]
 
     def row_objectives(self, truth: np.ndarray, predicted: np.ndarray) -> np.ndarray:
         return np.asarray(-np.abs(truth - predicted))
@@ -54,33 +48,33 @@ class BoundaryEvaluation(Evaluation):
             {"cv": [(take(train, f.train), take(train, f.scored)) for f in folds]} if folds else {}
         )
         pairs |= {name: [(train, rows)] for name, rows in corpus.scored_splits().items()}
-        found = {}
+        errors = {}
         for split, parts in pairs.items():
             truth = np.concatenate([numbers(scored, "label") for _, scored in parts])
             guesses = np.concatenate([trivial_guesses(*part) for part in parts], axis=1)
-            found[split] = {"median": mae(truth, guesses[0]), "formatting": mae(truth, guesses[1])}
-        return found
+            errors[split] = {"median": mae(truth, guesses[0]), "formatting": mae(truth, guesses[1])}
+        return errors
 
     def stress_scores(
         self, rows: Dataset, predict: Callable[[Any], np.ndarray]
     ) -> dict[str, float]:
         """The detector gets single spaces only, and its errors count the original words."""
         texts, origins = zip(*map(without_line_breaks, column(rows, "text")), strict=True)
-        found = zip(origins, self.task.decode(predict(texts)), strict=True)
-        predicted = np.array([positions[label] for positions, label in found])
+        labels = zip(origins, self.task.decode(predict(texts)), strict=True)
+        predicted = np.array([positions[label] for positions, label in labels])
         return {"mae_without_line_breaks": mae(numbers(rows, "label"), predicted)}
 
-    def page_values(self, rows: Dataset, probabilities: np.ndarray) -> dict[str, Any]:
+    def page_values(self, rows: Dataset, predicted: Predictions) -> dict[str, Any]:
         """The largest errors, each with the words around the true boundary."""
-        truth, predicted = numbers(rows, "label"), self.task.decode(probabilities)
-        errors = np.abs(truth - predicted)
+        truth, labels = numbers(rows, "label"), np.asarray(predicted.labels)
+        errors = np.abs(truth - labels)
         worst = np.argsort(-errors, kind="stable")[: min(MISTAKES, np.count_nonzero(errors))]
         ids, texts, half = ids_of(rows), column(rows, "text"), EXCERPT_CHARACTERS // 2
         misses = [
             {
                 "id": ids[row],
                 "true": truth[row],
-                "predicted": predicted[row],
+                "predicted": labels[row],
                 "human": " ".join(texts[row].split(" ")[: truth[row]])[-half:],
                 "machine": " ".join(texts[row].split(" ")[truth[row] :])[:half],
             }
@@ -89,8 +83,8 @@ class BoundaryEvaluation(Evaluation):
         return {"misses": misses}
 
 
-def mae(truth: np.ndarray, predicted: np.ndarray, weights: np.ndarray | None = None) -> float:
-    return float(np.average(np.abs(truth - predicted), weights=weights))
+def mae(truth: np.ndarray, predicted: np.ndarray) -> float:
+    return float(np.abs(truth - predicted).mean())
 
 
 def trivial_guesses(train: Dataset, rows: Dataset) -> np.ndarray:

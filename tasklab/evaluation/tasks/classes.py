@@ -1,6 +1,7 @@
 """The evaluation of a task that gives each text a class."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
@@ -12,41 +13,29 @@ from tasklab.data.task import HUMAN, Task
 from tasklab.errors import require
 from tasklab.evaluation import diagnostics, shortcuts
 from tasklab.evaluation.folds import Fold
-from tasklab.evaluation.intervals import newcombe, resampled, widest, wilson
+from tasklab.evaluation.gold import GoldRows, Predictions
+from tasklab.evaluation.intervals import Counted, Statistic, Weighted, count_units
 from tasklab.evaluation.metrics import (
-    TARGET_FPRS,
-    ClassMetrics,
+    CLASS_METRICS,
+    Ranking,
     calibration_scores,
     confusion_matrix,
 )
-from tasklab.evaluation.tasks.base import Evaluation, Headline, Metric, Scores
+from tasklab.evaluation.tasks.base import Evaluation
 from tasklab.evaluation.thresholds import humans_needed, threshold_at_fpr
+
+_FEWEST_LEFT = 10
+
+
+def is_remnant(left: int, left_out: int) -> bool:
+    """Whether leaving out a side's trained rows leaves too few to be a sample of that side."""
+    return 0 < left < min(_FEWEST_LEFT, (left + left_out) / 10)
 
 
 class ClassEvaluation(Evaluation):
     task_type = Task
-    # Plain accuracy would favour a detector that flags everyone, where machine rows prevail.
-    headline = Headline(
-        "accuracy", "accuracy", "%", 100, 1, 1, "balanced_accuracy", "balanced accuracy"
-    )
-    metrics: ClassVar = {
-        "accuracy": Metric("accuracy"),
-        "balanced_accuracy": Metric("balanced accuracy"),
-        "macro_f1": Metric("macro-F1"),
-        "micro_f1": Metric("micro-F1"),
-        "auroc": Metric("AUROC"),
-        "recall": Metric("recall"),
-        "fpr": Metric("FPR", -1),
-        "recall_at_1pct_fpr": Metric("recall at 1% FPR"),
-        "recall_at_5pct_fpr": Metric("recall at 5% FPR"),
-        "raid_recall": Metric("RAID's recall"),
-        "pan_mean": Metric("PAN's mean"),
-        "c_at_1": Metric("C@1"),
-        "f1": Metric("F1"),
-        "f05u": Metric("F0.5u"),
-        "ece": Metric("ECE", -1),
-        "brier": Metric("Brier", -1),
-    }
+    metrics: ClassVar = {metric.name: metric for metric in CLASS_METRICS}
+    headline = metrics["accuracy"]
     baseline_titles: ClassVar = {"majority": "majority class", "formatting": "formatting only"}
     template = "class_report.html"
 
@@ -66,47 +55,70 @@ class ClassEvaluation(Evaluation):
             "not from the top.",
         )
 
-    def score(self, truth: np.ndarray, probabilities: np.ndarray) -> Scores:
-        values = ClassMetrics(self.task, truth, probabilities)()
-        scores = Scores(values | calibration_scores(truth, probabilities))
-        if not self.task.is_binary:
-            return scores
-        for name, side in (("recall", "machine"), ("fpr", "human")):
-            if name not in values:
-                scores.undefined |= dict.fromkeys((name, "auroc", *TARGET_FPRS), f"no {side} rows")
-        humans = self.task.machine_scores(probabilities)[truth == HUMAN]
-        for name, target in TARGET_FPRS.items() if "auroc" in values else ():
-            if len(humans) < humans_needed(target):
-                del scores.values[name]
-                scores.undefined[name] = f"fewer than {humans_needed(target)} human rows"
-            else:
-                above = threshold_at_fpr(humans, target)
+    def statistics(
+        self, truth: np.ndarray, predicted: Predictions, fprs: Mapping[str, float]
+    ) -> list[Statistic]:
+        statistics: list[Statistic] = []
+        if (labels := predicted.labels) is not None:
+            size, formulas = len(self.task.classes), {}
+            for metric in CLASS_METRICS:
+                if metric.of_rows and (self.task.is_binary or not metric.side):
+                    statistics.append(Counted.mean(metric.name, metric.of_rows(truth, labels)))
+                elif metric.of_confusion:
+                    formulas[metric.name] = partial(_of_cells, metric.of_confusion, size)
+            statistics.append(Counted(formulas, truth * size + labels, size**2, slice(None), truth))
+        if (scores := predicted.scores) is not None and self.task.is_binary:
+            ranking = Ranking(truth != HUMAN, scores)
+            statistics.append(Weighted(partial(ranking.scores, fprs), truth != HUMAN, [scores]))
+        return statistics
+
+    def undefined(
+        self,
+        gold: GoldRows,
+        predicted: Predictions,
+        fprs: Mapping[str, float],
+        left_out: np.ndarray,
+    ) -> dict[str, str]:
+        """Of two reasons for one metric, the later is given."""
+        is_human, reasons = gold.labels == HUMAN, {}
+        metrics = [metric for metric in CLASS_METRICS if self.task.is_binary or not metric.side]
+        of_confusion = [metric.name for metric in metrics if metric.of_confusion]
+        of_ranking = ["auroc", *fprs] if self.task.is_binary else []
+        for name, fpr in fprs.items() if self.task.is_binary else ():
+            if count_units(gold.units[is_human]) < humans_needed(fpr):
+                reasons[name] = f"fewer than {humans_needed(fpr)} independent human rows"
+        if np.ptp(gold.labels) == 0:
+            reasons |= dict.fromkeys(of_confusion, "only one class")
+        for side, is_wanted in (("machine", False), ("human", True)):
+            left, gone = np.sum(is_human == is_wanted), np.sum((left_out == HUMAN) == is_wanted)
+            names = [metric.name for metric in metrics if metric.side == side] + of_ranking
+            if not left:
+                reasons |= dict.fromkeys(names, f"no {side} rows")
+            elif is_remnant(left, gone):
+                reason = f"only {left} of {left + gone:,} {side} rows are new to the detector"
+                reasons |= dict.fromkeys(names + of_confusion, reason)
+        if predicted.labels is None:
+            of_labels = [metric.name for metric in metrics if metric.of_rows] + of_confusion
+            reasons |= dict.fromkeys(of_labels, "the predictions have no labels")
+        if predicted.scores is None:
+            reasons |= dict.fromkeys(of_ranking, "the predictions have no scores")
+        return reasons
+
+    def details(
+        self, truth: np.ndarray, predicted: Predictions, fprs: Mapping[str, float]
+    ) -> dict[str, Any]:
+        details: dict[str, Any] = {"thresholds": {}}
+        if predicted.labels is not None:
+            details["confusion"] = confusion_matrix(truth, predicted.labels, len(self.task.classes))
+        if predicted.probabilities is not None:
+            details["metrics"] = calibration_scores(truth, predicted.probabilities)
+        if predicted.scores is not None and self.task.is_binary:
+            humans = predicted.scores[truth == HUMAN]
+            for name, fpr in fprs.items():
+                above = threshold_at_fpr(humans, fpr)
                 reached = float((humans > above).mean())
-                scores.thresholds[name] = {"score_above": above, "fpr_reached": reached}
-        return scores
-
-    def weighted(self, truth: np.ndarray, probabilities: np.ndarray) -> ClassMetrics:
-        return ClassMetrics(self.task, truth, probabilities)
-
-    def intervals(
-        self, truth: np.ndarray, probabilities: np.ndarray, units: np.ndarray
-    ) -> dict[str, list[float]]:
-        metrics = self.weighted(truth, probabilities)
-        values, bounds = metrics(), resampled(metrics, units)
-        # Resampling cannot imagine an error that did not happen: it puts 0 of 50 accused at [0, 0].
-        sizes, humans = np.unique(truth, return_counts=True)[1], int((truth == HUMAN).sum())
-        machines = len(truth) - humans
-        trials = {"fpr": humans} | dict.fromkeys(("recall", *TARGET_FPRS), machines)
-        # A mean over classes is as sure as one rate of this many rows.
-        evened = round(len(sizes) ** 2 / (1 / sizes).sum())
-        trials |= dict.fromkeys(("balanced_accuracy", "macro_f1"), evened)
-        for name, drawn in bounds.items():
-            if name == "auroc":
-                bounds[name] = widest(drawn, newcombe(values[name], humans, machines))
-            else:
-                count = trials.get(name, len(truth))
-                bounds[name] = widest(drawn, wilson(round(values[name] * count), count))
-        return bounds
+                details["thresholds"][name] = {"score_above": above, "fpr_reached": reached}
+        return details
 
     def row_objectives(self, truth: np.ndarray, predicted: np.ndarray) -> np.ndarray:
         sizes = np.bincount(truth)
@@ -118,23 +130,20 @@ class ClassEvaluation(Evaluation):
         labels = numbers(corpus.train, "label")
         commonest = np.bincount(labels).argmax()
         marks = shortcuts.measure(column(corpus.train, "text"))
-        found = {}
+        accuracies = {}
         if folds:
-            found["cv"] = {
+            accuracies["cv"] = {
                 "majority": float((labels == commonest).mean()),
                 "formatting": shortcuts.cross_validated_accuracy(marks, labels, folds),
             }
         for name, rows in corpus.scored_splits().items():
             truth = numbers(rows, "label")
             guessed = shortcuts.guess(marks, labels, shortcuts.measure(column(rows, "text")))
-            found[name] = {
+            accuracies[name] = {
                 "majority": float((truth == commonest).mean()),
                 "formatting": float((guessed == truth).mean()),
             }
-        return found
-
-    def confusion(self, truth: np.ndarray, predicted: np.ndarray) -> np.ndarray:
-        return confusion_matrix(truth, predicted, len(self.task.classes))
+        return accuracies
 
     def remarks(self, baselines: Mapping[str, Mapping[str, float]]) -> list[str]:
         explained = [
@@ -149,13 +158,17 @@ class ClassEvaluation(Evaluation):
             "need not be about the writing. See `tasklab check`."
         ]
 
-    def page_values(self, rows: Dataset, probabilities: np.ndarray) -> dict[str, Any]:
-        truth = numbers(rows, "label")
+    def page_values(self, rows: Dataset, predicted: Predictions) -> dict[str, Any]:
+        truth, probabilities = numbers(rows, "label"), np.asarray(predicted.probabilities)
         return {
-            "roc": diagnostics.roc(self.task, truth, probabilities),
+            "roc": diagnostics.roc(truth, np.asarray(predicted.scores)),
             "reliability": diagnostics.reliability(self.task, truth, probabilities),
             "mistakes": diagnostics.mistakes(self.task, rows, probabilities),
         }
+
+
+def _of_cells(formula: Callable[[np.ndarray], Any], classes: int, counts: np.ndarray) -> Any:
+    return formula(counts.reshape(*counts.shape[:-1], classes, classes))
 
 
 EVALUATION = ClassEvaluation

@@ -1,17 +1,17 @@
 """One audit, from a run and a file to audit.json and its page."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from tasklab.attacks.catalogue import NAMES, Attacks
 from tasklab.attacks.edits import EDITS
 from tasklab.data.formats.records import column_name
 from tasklab.data.reader import Columns
 from tasklab.data.rows import Row
-from tasklab.evaluation.intervals import rate_of
-from tasklab.evaluation.thresholds import humans_needed, threshold_at_fpr
 from tasklab.features.sbert import Sbert
 from tasklab.record.run import Run
 from tasklab.reports.summary import abstentions
@@ -62,7 +62,7 @@ class Audit(Attacks):
         texts = Texts.unseen(rows, file, run.trained_on(), self.max_words)
         wanted = [attacked_name(name, share) for name in self.attacks for share in self.strength]
         with drafting(folder, file, wanted) as draft, (noted := Notes(run)).applying():
-            found = self._measure(run, texts, draft)
+            report = self._measure(run, texts, draft)
         notes = noted.lines()
         clean = [row.text for row in texts.humans + texts.machines]
         if outside := run.detector.scope.count_outside(clean):
@@ -70,17 +70,17 @@ class Audit(Attacks):
                 f"Texts outside the detector's scope: {abstentions(outside)}. They are judged "
                 "here, and `predict` would not judge them."
             )
-        found |= {"file": Path(printable(file)).name, "notes": [*texts.notes, *notes]}
-        write_json(folder / "audit.json", found)
-        write_text(folder / "audit.html", as_page(found))
-        return found
+        report |= {"file": Path(printable(file)).name, "notes": [*texts.notes, *notes]}
+        write_json(folder / "audit.json", report)
+        write_text(folder / "audit.html", as_page(report))
+        return report
 
     def _measure(self, run: Run, texts: Texts, draft: Path) -> dict[str, Any]:
         humans, machines = texts.humans, sampled(texts.machines, self.limit, self.seed)
         settings = {name: getattr(self, name) for name in ("fpr", "limit", "seed", "max_words")}
         groups = {name: groups_by(humans, name) for name in self.by}
-        evasion = Evasion(run.detector, humans, self.fpr, Sbert(self.sbert))
-        found: dict[str, Any] = {
+        evasion = Evasion(run.detector, texts, self.fpr, Sbert(self.sbert))
+        report: dict[str, Any] = {
             "format": FORMAT,
             "run": run.path.name,
             "settings": settings | self.fetch_models(self.attacks if machines else ()),
@@ -92,34 +92,34 @@ class Audit(Attacks):
         }
         if humans:
             say(f"Scoring {len(humans):,} human texts")
-            judged = evasion.on_humans
-            if len(humans) >= humans_needed(self.fpr):
-                threshold = threshold_at_fpr(judged.scores, self.fpr)
-                found["threshold"] = {"score": threshold, "fpr": rate_of(judged.scores > threshold)}
-            found["false_accusations"] = false_accusations(run.detector, humans, judged, groups)
-        found["attacks"] = list(self._attack(run, evasion, machines, draft)) if machines else []
+            report["threshold"] = evasion.threshold()
+            report["false_accusations"] = false_accusations(
+                run.detector, texts, evasion.on_humans, groups
+            )
+        report["attacks"] = list(self._attack(run, evasion, machines, draft)) if machines else []
         for name, every in sorted(texts.attacked.items()):
             rows = sampled(every, self.limit, self.seed)
             measured = evasion.measure(rows, list(originals_of(rows, texts.machines)))
-            found["attacks"].append({"attack": name, "strength": None} | measured)
+            report["attacks"].append({"attack": name, "strength": None} | measured)
         if humans and machines and not self.no_lengths:
             say("Scoring at several lengths")
             sides = [sampled(humans, self.limit, self.seed), machines]
-            found["length"] = length_curve(run.detector, sides)
-        return found
+            report["length"] = length_curve(run.detector, texts, sides)
+        return report
 
     def _attack(
         self, run: Run, evasion: Evasion, machines: list[Row], draft: Path
     ) -> Iterator[dict[str, Any]]:
+        def scores_of(texts: Sequence[str]) -> np.ndarray:
+            return np.asarray(judge(run.detector, texts).scores)
+
+        humans = evasion.texts.humans
         yield {"attack": "none", "strength": 0} | evasion.measure(machines, machines)
         for name in self.attacks:
-            attack = self.attack(
-                name,
-                lambda: (lambda texts: judge(run.detector, texts).scores, run.detector_digest()),
-            )
+            attack = self.attack(name, lambda: (scores_of, run.detector_digest()))
             for strength in self.strength:
                 say(f"Attacking {len(machines):,} machine texts: {name} at {strength:g}")
-                rows = attack_rows([*evasion.humans, *machines], attack, strength, self.seed)
+                rows = attack_rows([*humans, *machines], attack, strength, self.seed)
                 write_attacked(draft, rows, name, strength)
-                measured = evasion.measure(rows[len(evasion.humans) :], machines)
+                measured = evasion.measure(rows[len(humans) :], machines)
                 yield {"attack": name, "strength": strength} | measured

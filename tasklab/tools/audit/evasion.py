@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 
 from tasklab.attacks.catalogue import Attack
-from tasklab.data.rows import Row, units_among
+from tasklab.data.rows import Row
 from tasklab.detectors.base import Detector
-from tasklab.evaluation.intervals import rate_of
-from tasklab.evaluation.thresholds import humans_needed
+from tasklab.evaluation.gold import Predictions
+from tasklab.evaluation.intervals import count_units
+from tasklab.evaluation.thresholds import humans_needed, threshold_at_fpr
 from tasklab.features.sbert import Sbert
 from tasklab.text.normalise import normalise
-from tasklab.tools.audit.rates import separation
-from tasklab.tools.audit.texts import Judged, judge
+from tasklab.tools.audit.texts import Texts, judge
 
 
 def attack_rows(rows: Sequence[Row], attack: Attack, strength: float, seed: int) -> list[Row]:
@@ -27,32 +27,39 @@ def attack_rows(rows: Sequence[Row], attack: Attack, strength: float, seed: int)
 @dataclass
 class Evasion:
     detector: Detector
-    humans: list[Row]
+    texts: Texts
     fpr: float
     encoder: Sbert
 
     @cached_property
-    def on_humans(self) -> Judged:
-        return judge(self.detector, [row.text for row in self.humans])
+    def on_humans(self) -> Predictions:
+        return judge(self.detector, [row.text for row in self.texts.humans])
+
+    def threshold(self) -> dict[str, Any] | None:
+        """The one at which recall is measured, and the human texts that it flags."""
+        humans, scores = self.texts.humans, np.asarray(self.on_humans.scores)
+        units = np.array([self.texts.unit_of[row.id] for row in humans])
+        if count_units(units) < humans_needed(self.fpr):
+            return None
+        above = threshold_at_fpr(scores, self.fpr)
+        flagged = Predictions(labels=1 * (scores > above))
+        return {"score": above, "fpr": self.texts.assess(humans, flagged).rate("fpr")}
 
     def measure(self, rows: Sequence[Row], originals: Sequence[Row | None]) -> dict[str, Any]:
         """Of machine rows, each with the row that it was made from where that is known."""
-        judged = judge(self.detector, [row.text for row in rows])
+        parts = [self.on_humans, judge(self.detector, [row.text for row in rows])]
+        both, fprs = [*self.texts.humans, *rows], {"at_fpr": self.fpr}
+        result = self.texts.assess(both, Predictions.joined(parts), fprs=fprs)
+        auroc = {"value": result.metrics.get("auroc"), "interval": result.intervals.get("auroc")}
         pairs = [(a.text, b.text) for a, b in zip(originals, rows, strict=True) if a is not None]
-        found = {
+        return {
             "texts": len(rows),
             "changed": sum(a != b for a, b in pairs) if pairs else None,
             "similarity": self._similarity(pairs) if pairs else None,
-            "own_recall": rate_of(judged.flagged),
-            "auroc": None,
-            "recall": None,
+            "own_recall": result.rate("recall"),
+            "auroc": None if "auroc" in result.undefined else auroc,
+            "recall": None if "at_fpr" in result.undefined else result.rate("at_fpr"),
         }
-        if self.humans:
-            units = units_among([*self.humans, *rows])
-            found |= separation(self.on_humans.scores, judged.scores, units, self.fpr)
-        if len(self.humans) < humans_needed(self.fpr):
-            found["recall"] = None
-        return found
 
     def _similarity(self, pairs: list[tuple[str, str]]) -> float:
         """Normalised, or the encoder would be fooled by what no reader can see."""
@@ -66,7 +73,7 @@ class Evasion:
 
 def originals_of(rows: Sequence[Row], clean: Sequence[Row]) -> Iterator[Row | None]:
     """The one clean row of the same group and generator."""
-    found: dict[Any, Row | None] = {}
+    original_of: dict[Any, Row | None] = {}
     for row in clean:
-        found[row.group, row.model] = None if (row.group, row.model) in found else row
-    return (found.get((row.group, row.model)) if row.group else None for row in rows)
+        original_of[row.group, row.model] = None if (row.group, row.model) in original_of else row
+    return (original_of.get((row.group, row.model)) if row.group else None for row in rows)

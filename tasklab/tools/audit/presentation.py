@@ -40,9 +40,9 @@ def attack_table(audit: Audited) -> Table:
 
 
 def accusation_tables(audit: Audited) -> Iterator[Table]:
-    if not (found := audit["false_accusations"]):
+    if not (false_positives := audit["false_accusations"]):
         return
-    for name, row in found["by"].items():
+    for name, row in false_positives["by"].items():
         cut = f"cut to {row['equal_words']} words"
         yield Table(
             [name, "texts", "median words", "flagged", "texts long enough", f"flagged, {cut}"],
@@ -56,7 +56,7 @@ def accusation_tables(audit: Audited) -> Iterator[Table]:
                 for group, rates in row["groups"].items()
             ],
         )
-    bands = found["by_length"] | {"all": found["all"]}
+    bands = false_positives["by_length"] | {"all": false_positives["all"]}
     yield Table(["words", "texts", "flagged"], [[k, v["of"], _shown(v)] for k, v in bands.items()])
 
 
@@ -82,11 +82,14 @@ def findings(audit: Audited) -> Iterator[str]:
             if len(large) > 1 and rates[worst]["flagged"]:
                 yield f"By {column}, it accuses {worst} most often: {_shown(rates[worst])}%."
     else:
-        yield "The file has no human text, so there is no AUROC and no threshold to fix."
+        yield "No human text was scored, so there is no AUROC and no threshold to fix."
     key = "recall" if audit["threshold"] else "own_recall"
     if accused and not audit["threshold"] and audit["attacks"]:
         needed = humans_needed(fpr := audit["settings"]["fpr"])
-        yield f"Recall at {100 * fpr:g}% FPR is undefined: it needs {needed:,} human texts."
+        yield (
+            f"Recall at {100 * fpr:g}% FPR is undefined: it needs {needed:,} human texts, where "
+            "duplicates and groups count once."
+        )
     clean = next((row[key] for row in audit["attacks"] if row["attack"] == "none"), None)
     if attacks := [row for row in audit["attacks"] if row["attack"] != "none"]:
         worst = min(attacks, key=lambda row: row[key]["value"])

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -11,26 +11,21 @@ from tasklab.data.boundaries import are_plainly_positions
 from tasklab.data.labels import read_sides, require_labels, say_readings
 from tasklab.data.names import as_name, in_one_spelling, names_a_machine
 from tasklab.data.reader import Columns, Reader
-from tasklab.data.rows import Row
+from tasklab.data.rows import Row, units_among
 from tasklab.data.sides import keys_of, said_machine, says_who_wrote
-from tasklab.data.task import HUMAN
+from tasklab.data.task import BINARY, HUMAN
 from tasklab.detectors.base import Detector
 from tasklab.errors import require
-from tasklab.evaluation.gold import is_attack
+from tasklab.evaluation.assessment import Result, assess
+from tasklab.evaluation.gold import GoldRows, Predictions, is_attack
+from tasklab.evaluation.tasks.classes import is_remnant
 from tasklab.text.duplicates import Sketches
 from tasklab.text.words import first_words
 from tasklab.tools.unseen import Unseen
 
 
-class Judged(NamedTuple):
-    scores: np.ndarray
-    flagged: np.ndarray
-    """By the detector's own decision, as `predict` gives it."""
-
-
-def judge(detector: Detector, texts: Sequence[str]) -> Judged:
-    task, probabilities = detector.task, detector.predict_proba(texts)
-    return Judged(task.machine_scores(probabilities), task.decode(probabilities) != HUMAN)
+def judge(detector: Detector, texts: Sequence[str]) -> Predictions:
+    return Predictions.binary(detector.task, detector.predict_proba(texts))
 
 
 def value_of(row: Row, name: str) -> str | None:
@@ -54,6 +49,8 @@ class Texts:
     """Both without an attack."""
     attacked: dict[str, list[Row]]
     """Machine rows that the file itself marks as attacked."""
+    unit_of: dict[int | str, int]
+    """By id, so that a text keeps its unit when it is cut or attacked."""
     notes: list[str] = field(default_factory=list)
 
     @classmethod
@@ -62,10 +59,16 @@ class Texts:
     ) -> Self:
         unseen = Unseen(trained_on).among(rows, list(map(attack_of, rows)))
         require(unseen, f"The detector was trained on every text of {file}. Audit it on others.")
-        texts = cls(
-            [], [], {}, [f"Every text was cut to {max_words:,} words."] if max_words else []
-        )
+        unit_of = dict(zip((row.id for row in unseen), units_among(unseen).tolist(), strict=True))
+        notes = [f"Every text was cut to {max_words:,} words."] if max_words else []
+        texts = cls([], [], {}, unit_of, notes)
         texts._note(len(rows) - len(unseen), "texts that the detector was trained on, or copies")
+        for label, side in enumerate(BINARY.classes):
+            left, given = (sum(row.label == label for row in part) for part in (unseen, rows))
+            if is_remnant(left, given - left):
+                unseen = [row for row in unseen if row.label != label]
+                texts._note(left, f"further {side} texts, too few to stand for the {given:,}")
+        require(unseen, f"The detector was trained on nearly all of {file}. Audit it on others.")
         attacks = in_one_spelling(attack_of(row) or "" for row in unseen)
         for row, attack in zip(unseen, attacks, strict=True):
             row = replace(row, text=first_words(row.text, max_words)) if max_words else row
@@ -76,6 +79,10 @@ class Texts:
         altered = sum(row.label == HUMAN for row in unseen) - len(texts.humans)
         texts._note(altered, "human texts that the file marks as attacked")
         return texts
+
+    def assess(self, rows: Sequence[Row], predicted: Predictions, **options: Any) -> Result:
+        labels, units = [row.label for row in rows], [self.unit_of[row.id] for row in rows]
+        return assess(BINARY, GoldRows(np.array(labels), np.array(units)), predicted, **options)
 
     def _note(self, count: int, what: str) -> None:
         if count:

@@ -1,7 +1,6 @@
 """Saved detectors on other corpora, without training. Each result is recorded, and not redone."""
 
 import re
-import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -51,8 +50,8 @@ class Evaluate:
             for message in sorted(set(problems)):
                 say(printable(f"Left out for some runs: {message}"))
             for run in self.runs:
-                if found := readings.get(run.record.dataset.evaluation().task):
-                    yield run, data, *found
+                if reading_and_hash := readings.get(run.record.dataset.evaluation().task):
+                    yield run, data, *reading_and_hash
 
     def _cell(self, run: Run, data: Data, reading: Reading, data_hash: str) -> Evaluated:
         # `finished` tells a run from the one that force=true has put in its place.
@@ -62,8 +61,7 @@ class Evaluate:
         path = self.folder_of(run) / evaluation.FOLDER / name
         if path.exists() and not self.force:
             with suppress(Damaged):
-                return Evaluated.open(path)
+                return Evaluated.open(path).renewed()
         say(printable(f"Scoring {data.name} with {run.record.title} ({run.record.dataset.title})"))
-        cell, rows = score_cell(run, data, reading, data_hash)
-        self.new.append(Evaluated.write(path, path.with_name(f".{uuid.uuid4().hex}"), cell, rows))
+        self.new.append(Evaluated.write(path, *score_cell(run, data, reading, data_hash)))
         return self.new[-1]

@@ -21,6 +21,7 @@ class Document:
     text: str
     machine_from: int | None = None
     """Where labelled: the character at which a machine takes over, or past the end for none."""
+    group: str | None = None
 
     @property
     def is_machine(self) -> bool:
@@ -68,8 +69,8 @@ def _document(row: Row, file: RowFile, is_boundary: bool) -> Document:
     elif row.label is not None:
         start = len(row.text) + 1 if row.label == HUMAN else 0
     if file.are_documents:
-        return Document(row.where, row.where, row.text, start)
-    return Document(row.id, file.name, row.text, start)
+        return Document(row.where, row.where, row.text, start, row.group)
+    return Document(row.id, file.name, row.text, start, row.group)
 
 
 def _are_boundaries(file: RowFile, labels: str, human: str | None) -> bool:

@@ -50,9 +50,9 @@ def usable(
     human = [document for document in documents if not document.is_machine]
     long = [document for document in human if count_words(document.text) >= min_words]
     named = [(document, languages_in(document.text)) for document in long]
-    learnt = [(document, found) for document, found in named if scope.covers(found)]
-    languages = common_languages((f for _, f in learnt), _LANGUAGE_SHARE, documents_needed(fpr))
-    common = [document for document, found in learnt if scope.within(languages).covers(found)]
+    learnt = [(document, codes) for document, codes in named if scope.covers(codes)]
+    languages = common_languages((c for _, c in learnt), _LANGUAGE_SHARE, documents_needed(fpr))
+    common = [document for document, codes in learnt if scope.within(languages).covers(codes)]
     # A detector is surer of the texts that it learnt from, so they would set the threshold too low.
     sketches = Sketches.of([document.text for document in common])
     is_unseen = ~sketches.found_in(trained_on)

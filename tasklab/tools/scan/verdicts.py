@@ -6,7 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from tasklab.evaluation.intervals import Rate, rate, rate_of, resampled, widest
+from tasklab.data.task import BINARY
+from tasklab.evaluation.assessment import assess
+from tasklab.evaluation.gold import GoldRows, Predictions
+from tasklab.evaluation.intervals import Rate
 from tasklab.text.duplicates import Sketches
 from tasklab.tools.scan.conformal import Conformal
 from tasklab.tools.scan.windows import Scanned
@@ -46,34 +49,34 @@ def flat_verdict(row: Mapping[str, Any]) -> dict[str, Any]:
 
 def judged(scanned: Sequence[Scanned], *seen: Sketches) -> list[Scanned]:
     """Those with a label and a verdict. One that was learnt from would flatter the rates."""
-    found = [one for one in scanned if one.document.machine_from is not None and not one.abstained]
-    if not found:
+    labelled = [
+        one for one in scanned if one.document.machine_from is not None and not one.abstained
+    ]
+    if not labelled:
         return []
-    sketches = Sketches.of([one.document.text for one in found])
+    sketches = Sketches.of([one.document.text for one in labelled])
     is_seen = np.any([sketches.found_in(known) for known in seen], axis=0)
-    return list(compress(found, ~is_seen))
+    return list(compress(labelled, ~is_seen))
 
 
 def error_rates(scanned: Sequence[Scanned], threshold: float) -> dict[str, Rate]:
     """A document is a machine's if any of it is, and a sentence if most of it is."""
-    is_machine = np.array([one.document.is_machine for one in scanned])
-    is_flagged = np.array([one.score > threshold for one in scanned])
+    documents = [one.document for one in scanned]
+    units = Sketches.of([d.text for d in documents]).units([d.group for d in documents])
     truths = [np.mean(one.sentences, axis=1) > one.document.machine_from for one in scanned]
-    sides = {"recall": True, "false-positive rate": False}
-    rates = {f"documents: {k}": rate_of(is_flagged[is_machine == v]) for k, v in sides.items()}
-    for name, side in sides.items():
-        pairs = zip(scanned, truths, strict=True)
-        flags = [one.scores[truth == side] > threshold for one, truth in pairs]
-        rates[f"sentences: {name}"] = _clustered_rate([f for f in flags if len(f)])
+    levels = {
+        "documents": (
+            GoldRows(1 * np.array([document.is_machine for document in documents]), units),
+            np.array([one.score for one in scanned]),
+        ),
+        "sentences": (
+            GoldRows(1 * np.concatenate(truths), units.repeat(list(map(len, truths)))),
+            np.concatenate([one.scores for one in scanned]),
+        ),
+    }
+    rates = {}
+    for level, (gold, scores) in levels.items():
+        result = assess(BINARY, gold, Predictions(labels=1 * (scores > threshold)))
+        rates[f"{level}: recall"] = result.rate("recall")
+        rates[f"{level}: false-positive rate"] = result.rate("fpr")
     return rates
-
-
-def _clustered_rate(flags: list[np.ndarray]) -> Rate:
-    """A document's sentences err together, so whole documents are resampled."""
-    flagged, totals = np.array([f.sum() for f in flags]), np.array([len(f) for f in flags])
-    found = rate(flagged.sum(), totals.sum())
-    if flags:
-        units = np.arange(len(flags))
-        bounds = resampled(lambda drawn: {"rate": drawn @ flagged / (drawn @ totals)}, units)
-        found["interval"] = widest(found["interval"], bounds["rate"])
-    return found

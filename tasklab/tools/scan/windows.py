@@ -79,14 +79,14 @@ def score_documents(
 ) -> list[Scanned]:
     """A document in a language outside `scope` is not scored at all."""
     sizes = np.cumsum([len(document.text) for document in documents]) // _CHARACTERS_AT_ONCE
-    found: list[Scanned] = []
+    scanned: list[Scanned] = []
     with progress(total=len(documents), desc="Scanning", unit=" documents") as bar:
         for _, block in groupby(zip(sizes, documents, strict=True), key=lambda pair: pair[0]):
             # What extractors remember of each window is of no use to the next block.
             with using(memo=dict(current().memo)):
-                found += _scan_block(detector, [document for _, document in block], rules, scope)
-            bar.update(len(found) - bar.n)
-    return found
+                scanned += _scan_block(detector, [document for _, document in block], rules, scope)
+            bar.update(len(scanned) - bar.n)
+    return scanned
 
 
 def _scan_block(
