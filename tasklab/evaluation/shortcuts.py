@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from tasklab.evaluation.folds import Fold
-from tasklab.util.parallel import by_blocks
+from tasklab.util.texts import by_blocks
 
 # How far above the majority class an accuracy must be to count as a shortcut.
 MARGIN = 0.15

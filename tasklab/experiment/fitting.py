@@ -24,14 +24,14 @@ from tasklab.evaluation.assessment import Result, assess
 from tasklab.evaluation.folds import Fold, cross_predict
 from tasklab.evaluation.gold import GoldRows, Predictions
 from tasklab.evaluation.tasks import evaluation_of
-from tasklab.experiment.sweeps.pruning import Folds, Pruned
+from tasklab.experiment.sweeps.outcomes import Folds, Pruned
 from tasklab.experiment.tracking import Tracker
 from tasklab.experiment.workspace import Workspace
 from tasklab.heads.threshold import Statistics, Threshold, pooled
 from tasklab.record.run import Run
 from tasklab.util.console import printable, say
 from tasklab.util.seeds import seed_libraries
-from tasklab.util.tallies import Tallies
+from tasklab.util.texts import Tallies
 
 Pruner = Callable[[Folds], bool]
 """Whether the scores of the folds so far are reason to stop."""

@@ -18,14 +18,13 @@ from tasklab.experiment.fitting import Fitter, Journal, Pruner, combine_runs
 from tasklab.experiment.identity import describe_run
 from tasklab.experiment.measuring import measure
 from tasklab.experiment.plan import Plan
-from tasklab.experiment.showing import show
 from tasklab.experiment.tracking import Tracker
-from tasklab.experiment.workspace import Workspace
+from tasklab.experiment.workspace import Workspace, show
 from tasklab.record.run import Run
 from tasklab.record.schema import Setup
 from tasklab.record.writing import write_record
 from tasklab.reports import summary
-from tasklab.reports.run_page import run_page
+from tasklab.reports.summary import run_page
 from tasklab.util.console import say
 from tasklab.util.files import write_text
 from tasklab.util.seeds import generators_kept

@@ -13,7 +13,7 @@ from tasklab.detectors.base import Detector
 from tasklab.errors import require
 from tasklab.evaluation.gold import Predictions
 from tasklab.evaluation.intervals import Rate
-from tasklab.text.words import count_words, first_words
+from tasklab.text.segments import count_words, first_words
 from tasklab.tools.audit.texts import Texts, judge, value_of
 
 _LENGTHS = (25, 50, 100, 200, 400, 800)

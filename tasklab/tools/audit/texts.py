@@ -20,7 +20,7 @@ from tasklab.evaluation.assessment import Result, assess
 from tasklab.evaluation.gold import GoldRows, Predictions, is_attack
 from tasklab.evaluation.tasks.classes import is_remnant
 from tasklab.text.duplicates import Sketches
-from tasklab.text.words import first_words
+from tasklab.text.segments import first_words
 from tasklab.tools.unseen import Unseen
 
 

@@ -21,9 +21,8 @@ from tasklab.evaluation.gold import GoldRows, Predictions
 from tasklab.evaluation.tasks import evaluation_of
 from tasklab.record.evaluation import FORMAT, Cell
 from tasklab.record.run import Run
-from tasklab.tools.applying import Notes
+from tasklab.tools.applying import Notes, Progress
 from tasklab.tools.evaluate.corpora import Data, Reading
-from tasklab.tools.resuming import Progress
 from tasklab.tools.unseen import Unseen
 
 

@@ -10,8 +10,7 @@ import numpy as np
 from tasklab.context import current, using
 from tasklab.detectors.base import Detector
 from tasklab.detectors.scope import Abstention, Scope
-from tasklab.text.sentences import Span, sentence_spans
-from tasklab.text.words import WORD, count_words
+from tasklab.text.segments import WORD, Span, count_words, sentence_spans
 from tasklab.tools.scan.collection import Document
 from tasklab.util.console import progress
 from tasklab.util.settings import check_settings, number, setting, whole
