@@ -16,7 +16,7 @@ from tasklab.data.corpus import Corpus
 from tasklab.data.rows import Dataset, column, numbers, take
 from tasklab.detectors.augmented import Augmented
 from tasklab.detectors.base import Detector
-from tasklab.detectors.calibrated import Calibrated
+from tasklab.detectors.calibrated import Balanced, Calibrated
 from tasklab.detectors.ensemble import Vote
 from tasklab.detectors.loading import load_detector, seal
 from tasklab.errors import UserError
@@ -186,7 +186,8 @@ def _thresholded(
 ) -> Statistics | None:
     """The texts' statistic, where the detector is a threshold on one."""
     inner = detector
-    while isinstance(inner, Augmented | Calibrated):
+    # These keep the order of their detector's scores. A scale by length does not.
+    while isinstance(inner, Augmented | Balanced | Calibrated):
         inner = inner.detector
     if not isinstance(head := getattr(inner, "head", None), Threshold):
         return None
