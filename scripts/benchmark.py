@@ -19,10 +19,7 @@ from tabulate import tabulate
 
 from tasklab.context import using
 
-STAGES = (
-    *("demo", "scale", "search", "fill", "zoo", "general", "plain"),
-    *("sif", "ngram", "mlp", "sbert", "finetuning", "lm", "scan", "survey"),
-)
+STAGES = ("release", "zoo", "plain", "sbert", "finetuning", "survey")
 
 
 def main() -> None:
@@ -34,7 +31,7 @@ def main() -> None:
     add("--data", type=path, required=True, dest="folder", help="laid out as `dataset.dir`")
     add("--glove", type=path, required=True, help="a file of word vectors")
     add("--pool", type=path, required=True, help="4,000 or more rows with text and label")
-    add("--release", metavar="PYTHON", help="one that has tasklab 0.1.0")
+    add("--release", metavar="PYTHON", help="one that has the last release of tasklab")
     add("--detectzoo", metavar="PYTHON", help="one that has detectzoo")
     arguments = vars(parser.parse_args())
     stages = arguments.pop("stages") or STAGES

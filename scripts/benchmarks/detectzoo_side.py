@@ -28,5 +28,5 @@ def measured(name: str, options: dict[str, Any], texts: list[str]) -> list[Any]:
 
 
 asked = json.loads(Path("asked.json").read_text())
-found = {name: measured(name, o, asked["texts"]) for name, o in asked["detectors"].items()}
-Path("found.json").write_text(json.dumps(found))
+answers = {name: measured(name, o, asked["texts"]) for name, o in asked["detectors"].items()}
+Path("answers.json").write_text(json.dumps(answers))

@@ -16,7 +16,7 @@ def measure(inputs: Inputs) -> Iterator[Timing]:
     sweep = "-m +experiment=sbert_glove dataset=subtask_a head.hidden_layers=1,2,3,4"
     paths = f"dataset.dir={quoted(inputs.folder)}", f"glove.source={quoted(inputs.glove)}"
     ours = tasklab(sys.executable, scratch("ours"), *sweep.split(), *paths)
-    expected = read_json(scratch("plain") / "found.json")
-    found = table(scratch("ours") / "results")["cv_accuracy"].mean()
-    check = f"mean CV accuracy {found:.1%}, against {expected:.1%}"
-    yield Timing("four heads", usual.seconds, ours.seconds, check, found > expected - 0.03)
+    expected = read_json(scratch("plain") / "accuracy.json")
+    accuracy = table(scratch("ours") / "results")["cv_accuracy"].mean()
+    check = f"mean CV accuracy {accuracy:.1%}, against {expected:.1%}"
+    yield Timing("four heads", usual.seconds, ours.seconds, check, accuracy > expected - 0.03)

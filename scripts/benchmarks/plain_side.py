@@ -77,4 +77,4 @@ rows = np.arange(len(splits[0]))
 folds = [*StratifiedKFold(shuffle=True, random_state=0).split(rows, labels[rows])]
 fits = [(features_for(t), t, s) for t, s in [*folds, (rows, np.arange(len(rows), len(texts)))]]
 scores = [[accuracy(*fit, layers) for fit in fits] for layers in (1, 2, 3, 4)]
-Path("found.json").write_text(json.dumps(np.mean(scores, axis=0)[:-1].mean()))
+Path("accuracy.json").write_text(json.dumps(np.mean(scores, axis=0)[:-1].mean()))

@@ -20,7 +20,7 @@ def measure(inputs: Inputs) -> Iterator[Timing]:
     model = SentenceTransformer(str(fetch_model(extractor.model, None, "sbert.model").folder))
     model.encode(["Nor is the first call."])
     usual_seconds, expected = timed(lambda: model.encode(texts))
-    our_seconds, found = timed(lambda: extractor.transform(texts))
-    cosine = float(util.pairwise_cos_sim(found, expected).min())
+    our_seconds, vectors = timed(lambda: extractor.transform(texts))
+    cosine = float(util.pairwise_cos_sim(vectors, expected).min())
     check = f"lowest cosine {cosine:.6f}"
     yield Timing(f"{len(texts)} texts", usual_seconds, our_seconds, check, cosine >= 0.999)

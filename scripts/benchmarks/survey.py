@@ -89,20 +89,20 @@ def lines(inputs: Inputs) -> Iterator[list[object]]:
         random.Random(0).shuffle(side)
     rows = [row for pair in zip(*sides, strict=False) for row in pair]
     for name, (few, line) in COMMANDS.items():
-        found: list[object] = [name]
+        figures: list[object] = [name]
         for count in (few, 10 * few):
             shutil.rmtree((folder := folder_with(rows, count)) / "cache", ignore_errors=True)
             words = line.replace("RUN", _FIRST_RUN).split()
             words = [next(folder.glob(word)) if "*" in word else word for word in words]
-            found += [count, *(tasklab(sys.executable, folder, *words).seconds for _ in range(2))]
-        yield found
+            figures += [count, *(tasklab(sys.executable, folder, *words).seconds for _ in range(2))]
+        yield figures
     for name, function in FUNCTIONS.items():
-        found = [name]
+        figures = [name]
         for count in (200, 2000):
             folder = scratch(str(count))
             with chdir(folder), using(cache_dir=folder / name), redirect_stdout(sys.stderr):
-                found += [
+                figures += [
                     count,
                     *(timed(partial(function, next(folder.glob(_FIRST_RUN))))[0] for _ in range(2)),
                 ]
-        yield found
+        yield figures

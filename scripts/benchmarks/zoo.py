@@ -31,13 +31,13 @@ def measure(inputs: Inputs) -> Iterator[Timing]:
     texts = list(map(normalise, column(inputs.corpus.limit(ROWS, None, seed=1).train, "text")))
     write_json(scratch("peer") / "asked.json", {"texts": texts, "detectors": SHARED})
     command(str(inputs.detectzoo), scratch("peer"), Path(__file__).with_name("detectzoo_side.py"))
-    theirs = read_json(scratch("peer") / "found.json")
+    theirs = read_json(scratch("peer") / "answers.json")
     Lm(statistics=["irm"])._measure(["Loading the models is not timed. " * 10])
     for names in (["log_likelihood"], list(CLASSIC), list(SHARED)):
         with using(cache_dir=scratch(str(len(names)))):
-            seconds, found = timed(partial(Lm(statistics=names)._measure, texts))
+            seconds, values = timed(partial(Lm(statistics=names)._measure, texts))
         # It turns some statistics round, so that a machine's is always higher.
-        errors = np.abs(np.abs(found) / np.abs([theirs[name][1] for name in names]).T - 1)
+        errors = np.abs(np.abs(values) / np.abs([theirs[name][1] for name in names]).T - 1)
         error = float(np.median(errors, axis=0).max())
         work = f"{len(names)} statistics, {ROWS} texts"
         usual = sum(theirs[name][0] for name in names)

@@ -1,6 +1,6 @@
-"""`glove` at the size of subtask A, beside the release: a first run, and a further job.
+"""Whole commands beside the last release: on the demo, and at the size of subtask A.
 
-The texts are made by drawing sentences from the pool, so their scores mean nothing.
+The larger corpus is made by drawing sentences from the pool, so its scores mean nothing.
 """
 
 import json
@@ -20,6 +20,13 @@ TRAIN, _, TEST = TRACKS["subtask_a"].official_rows
 MEAN_CHARACTERS = 2900  # 450 MB in all.
 # Sentences from the other class, without which the head would stop at once.
 NOISE = 0.4
+# On the demo, starting up is most of the time. The first command only fills the cache.
+DEMO = {
+    None: "+experiment=sbert",
+    "a run that is already done": "+experiment=sbert",
+    "a classical run": "+experiment=tfidf_svm",
+    "eight heads on cached features": "-m head.hidden_layers=1,2,3,4 head.dropout=0,0.1",
+}
 
 
 def write_corpus(pool: Path, folder: Path) -> None:
@@ -47,10 +54,13 @@ def overrides_for(inputs: Inputs) -> list[str]:
 
 
 def measure(inputs: Inputs) -> Iterator[Timing]:
-    overrides = overrides_for(inputs)
-    for work, more in {"the first run": [], "a further job": ["head.dropout=0.1"]}.items():
+    large = overrides_for(inputs)
+    commands = {work: line.split() for work, line in DEMO.items()}
+    commands |= {"glove at subtask A's size": large, "a further head": [*large, "head.dropout=0.1"]}
+    for work, arguments in commands.items():
         usual, ours = (
-            tasklab(python, scratch(name), *overrides, *more)
+            tasklab(python, scratch(name), *arguments)
             for name, python in (("release", str(inputs.release)), ("ours", sys.executable))
         )
-        yield Timing(work, usual.seconds, ours.seconds, f"{ours.gigabytes:.1f} GB at most")
+        if work:
+            yield Timing(work, usual.seconds, ours.seconds, f"{ours.gigabytes:.1f} GB at most")
