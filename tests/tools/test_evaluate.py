@@ -172,6 +172,9 @@ def test_a_large_file_gives_the_same_in_pieces_and_resumes(big, run, cli, monkey
     stream()
     sizes, real = [], Logistic.predict_proba
 
+    def stored_pieces():
+        return [path for path in Path("cache").rglob("*.json") if "piece" in str(path)]
+
     def dying(head, features):
         sizes.append(len(features))
         if len(sizes) == 3:
@@ -185,6 +188,7 @@ def test_a_large_file_gives_the_same_in_pieces_and_resumes(big, run, cli, monkey
             sizes.clear()
             with pytest.raises(KeyboardInterrupt):
                 work(run, name)
+            assert stored_pieces()
             found = work(run, name)
             assert len(sizes) == 6
             if work is tasklab.evaluate:
@@ -195,7 +199,7 @@ def test_a_large_file_gives_the_same_in_pieces_and_resumes(big, run, cli, monkey
     }
     cli("predict", run.path, name, "-o", "pieces.csv", "--trust", "parts")
     pd.testing.assert_frame_equal(pd.read_csv("pieces.csv"), pd.read_csv("whole.csv"))
-    assert not list(Path("cache/unfinished").iterdir())
+    assert not stored_pieces()
 
 
 def test_an_id_that_two_pieces_share_is_refused(run, monkeypatch):

@@ -21,7 +21,7 @@ from tasklab.evaluation.gold import GoldRows, Predictions
 from tasklab.evaluation.tasks import evaluation_of
 from tasklab.record.evaluation import FORMAT, Cell
 from tasklab.record.run import Run
-from tasklab.tools.applying import Notes, Progress
+from tasklab.tools.applying import Notes, ResumableScoring
 from tasklab.tools.evaluate.corpora import Data, Reading
 from tasklab.tools.unseen import Unseen
 
@@ -67,7 +67,7 @@ def score_cell(
     task, read_labels = reading
     own_task = run.record.dataset.evaluation().task
     unseen, scored, notes = Unseen(run.trained_on()), _Scored(), Notes(run)
-    progress, left_out = Progress(run, [data_hash]), Counter[int]()
+    resumable, left_out = ResumableScoring(run, [data_hash]), Counter[int]()
     for piece in data.pieces.labelled(read_labels):
         rows = unseen.among(piece.rows, [(row.slices or {}).get("attack") for row in piece.rows])
         left_out += Counter(row.label for row in piece.rows) - Counter(row.label for row in rows)
@@ -75,7 +75,7 @@ def score_cell(
             dataset, is_full = to_dataset(rows), len(piece.rows) >= large.PIECE_ROWS
             with notes.applying():
                 work = partial(_predicted, run.detector, dataset)
-                output = progress.kept([row.text for row in rows], work, is_full=is_full)
+                output = resumable.scored([row.text for row in rows], work, is_full=is_full)
             scored.add(rows, dataset, own_task, output)
 
     result = Result()
@@ -89,7 +89,7 @@ def score_cell(
     lines = notes.lines()
     if task != own_task:
         lines.append("Scored as binary: a text is flagged if its likeliest class is a generator.")
-    progress.finish()
+    resumable.finish()
     return Cell(
         format=FORMAT,
         run=run.path.name,
