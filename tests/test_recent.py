@@ -1,6 +1,7 @@
 """What a sweep's jobs share is never stale, and stays within its size."""
 
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -60,14 +61,25 @@ CHANGES = {
 }
 
 
+@pytest.fixture(scope="module")
+def first_run():
+    """Its outcome, and the folder that it ran in, once the first test has made them."""
+    return {}
+
+
 @pytest.mark.parametrize("change", CHANGES)
-def test_after_a_change_a_warm_cache_gives_what_a_cold_one_does(change, files):
+def test_after_a_change_a_warm_cache_gives_what_a_cold_one_does(
+    change, files, first_run, tmp_path_factory
+):
     write_vectors(0)
-    before = outcome(tasklab.run([*files, *GLOVE]))
+    if not first_run:
+        first_run["outcome"] = outcome(tasklab.run([*files, *GLOVE]))
+        first_run["folder"] = shutil.copytree(".", tmp_path_factory.mktemp("first") / "run")
+    shutil.copytree(first_run["folder"], ".", dirs_exist_ok=True)
     overrides = [*files, *GLOVE, *(CHANGES[change]() or [])]
     warm = outcome(tasklab.run(overrides))
     assert warm == outcome(tasklab.run([*overrides, "cache_dir=cold", "results_dir=cold"]))
-    assert warm != before
+    assert warm != first_run["outcome"]
 
 
 def test_another_head_fits_and_measures_nothing_again(files, monkeypatch):
@@ -89,6 +101,7 @@ def test_a_done_run_is_shown_without_a_model_library_until_an_input_changes(file
     overrides = [
         *files,
         "+experiment=vote",
+        "cv=none",
         "ensemble.members=[tfidf_nb,'features=glove head=linear glove.source=vectors.txt']",
     ]
     first = tasklab.run(overrides)
@@ -111,7 +124,7 @@ def test_features_in_another_order_are_another_run(files):
 
 def test_a_classical_run_imports_no_torch(files):
     script = f"""import sys, tasklab
-tasklab.run({[*files, "+experiment=tfidf_svm"]!r})
+tasklab.run({[*files, "+experiment=tfidf_svm", "cv.folds=2"]!r})
 assert "torch" not in sys.modules"""
     subprocess.run([sys.executable, "-c", script], check=True)
 

@@ -29,7 +29,11 @@ CLASSICAL = ["+experiment=stylometry", "cv=none"]
 
 
 def test_only_a_real_edit_to_a_checkout_changes_hashes_and_only_its_own_cache():
-    shutil.copytree(ROOT / "tasklab", "tasklab", ignore=shutil.ignore_patterns("__pycache__"))
+    shutil.copytree(
+        ROOT / "tasklab",
+        "tasklab",
+        ignore=shutil.ignore_patterns("__pycache__", "general", "*.jsonl"),
+    )
     git = ["git", "-c", "user.name=t", "-c", "user.email=t@example.com"]
     for words in (["init", "-q"], ["add", "."], ["commit", "-qm", "Start"]):
         subprocess.check_call([*git, *words])

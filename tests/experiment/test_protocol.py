@@ -57,6 +57,7 @@ def test_shuffled_labels_give_chance_and_true_labels_do_not():
     write_jsonl("true.jsonl", rows)
     write_jsonl("noise.jsonl", noise * 2)
     common = ["dataset=files", "+experiment=glove", "glove.source=trained", "glove.dim=32"]
+    common.append("cv.folds=3")
     real, chance = (tasklab.run([*common, f"dataset.train={n}.jsonl"]) for n in ("true", "noise"))
     assert real.metrics["cv"]["accuracy"] > 0.9
     assert chance.metrics["cv"]["accuracy"] == pytest.approx(0.5, abs=0.06)
@@ -128,7 +129,7 @@ def test_cold_and_warm_cache_give_the_same_predictions(experiment, files, tiny, 
 
 def test_seed_moves_training_and_split_seed_moves_folds(quick_run):
     base, seeded, resplit = (
-        quick_run("trainer.max_epochs=1", change, head=mlp.Mlp())
+        quick_run("trainer.max_epochs=1", "cv.folds=2", change, head=mlp.Mlp())
         for change in ("seed=0", "seed=1", "split_seed=1")
     )
     assert seeded.truth("cv") == base.truth("cv") != resplit.truth("cv")

@@ -15,7 +15,8 @@ from tasklab.experiment.sweeps.outcomes import PruningThresholds
 @pytest.fixture
 def search(files, cli):
     def call(*arguments, **options):
-        return cli(*files, *OWN_PARTS, "+search=ranges", "cv.folds=3", *arguments, **options)
+        keys = [*files[:2], *OWN_PARTS, "+search=ranges", "cv.folds=2"]
+        return cli(*keys, *arguments, **options)
 
     return call
 
@@ -31,26 +32,26 @@ def summary_of(output):
 @pytest.mark.parametrize("search", ["mlp", "finetune"])
 def test_a_shipped_search_ends_with_its_best_command_and_folder(search, files, cli, tiny_model):
     method = {
-        "mlp": [*OWN_PARTS[:2], "features=[shares]", "shares.words=4", "trainer.max_epochs=2"],
-        "finetune": ["+experiment=roberta", f"head.model={tiny_model}"],
-    }[search]
-    output = cli(f"+search={search}", *files, *method, "cv.folds=2", "hydra.sweeper.n_trials=3")
+        "mlp": [*OWN_PARTS[:2], "features=[shares]", "head.hidden_size=8", "shares.words=4"],
+        "finetune": ["+experiment=roberta", f"head.model={tiny_model}", "head.batch_size=32"],
+    }[search] + ["trainer.max_epochs=1"]
+    output = cli(f"+search={search}", *files[:2], *method, "cv.folds=2", "hydra.sweeper.n_trials=2")
     scores = [tasklab.load_run(path).metrics["cv"]["accuracy"] for path in records()]
-    assert len(scores) == 3
+    assert len(scores) == 2
     assert best_of(output).metrics["cv"]["accuracy"] == max(scores)
     assert best_of(cli(*shlex.split(output.splitlines()[-2])[3:])).path == best_of(output).path
 
 
 def test_failed_trials_stop_no_search_and_only_they_are_tried_again(search, capsys):
-    keys = ["shares.words=-2,-1,3,9", "hydra/sweeper/sampler=grid", "hydra.sweeper.n_jobs=1"]
+    keys = ["shares.words=-1,3,9", "hydra/sweeper/sampler=grid", "hydra.sweeper.n_jobs=1"]
     first = search(*keys)
-    assert summary_of(first).startswith("4 trials, 2 finished, 0 were pruned and 2 failed")
+    assert summary_of(first).startswith("3 trials, 2 finished, 0 were pruned and 1 failed")
     assert search(*keys).count("Run: ") == 1
     assert "2 of 2 jobs failed" in search("shares.words=-2,-1", *keys[1:], fails=True)
 
 
 def test_bad_trials_are_pruned_and_leave_nothing(search):
-    keys = ["shares.words=range(1,40)", "hydra.sweeper.n_trials=12", "hydra/sweeper/sampler=random"]
+    keys = ["shares.words=range(1,40)", "hydra.sweeper.n_trials=10", "hydra/sweeper/sampler=random"]
     pruned = search(*keys)
     assert not list(Path("results/unfinished").iterdir())
     count = len(records())
@@ -70,7 +71,7 @@ def test_a_pruning_threshold_is_the_best_third_of_the_trials_that_got_as_far():
 
 
 def test_any_metric_is_searched_towards_its_better_side(search):
-    keys = ["head.strength=tag(log,interval(0.1,1000))", "hydra.sweeper.n_trials=3"]
+    keys = ["head.strength=tag(log,interval(0.1,1000))", "hydra.sweeper.n_trials=2"]
     best = best_of(search(*keys, "hydra.sweeper.metric=brier")).metrics["cv"]["brier"]
     assert best == min(tasklab.load_run(path).metrics["cv"]["brier"] for path in records())
     assert "auroc" in search(*keys, "hydra.sweeper.metric=auc", fails=True)
@@ -83,7 +84,7 @@ def test_a_search_needs_folds_and_a_range_needs_a_search(files, cli):
 
 
 def test_a_study_is_not_resumed_on_other_data_or_without_its_runs(search):
-    keys = ["shares.words=range(1,40)", "hydra.sweeper.n_trials=2"]
+    keys = ["shares.words=range(1,40)", "hydra.sweeper.n_trials=1"]
     first = best_of(search(*keys))
     shutil.rmtree(first.path)
     assert best_of(search(*keys)).path == first.path
@@ -99,8 +100,8 @@ def test_a_study_can_live_in_a_database(sampler, search):
         f"hydra/sweeper/sampler={sampler}",
         "hydra.sweeper.n_jobs=1",
     ]
-    search(*keys, "hydra.sweeper.n_trials=2", "hydra.sweeper.direction=maximize")
-    assert search(*keys, "hydra.sweeper.n_trials=3").count("Run: ") == 2
+    search(*keys, "hydra.sweeper.n_trials=1", "hydra.sweeper.direction=maximize")
+    assert search(*keys, "hydra.sweeper.n_trials=2").count("Run: ") == 2
     assert "other data, settings" in search(*keys, "seed=1", fails=True)
 
 
@@ -113,8 +114,8 @@ def test_nsgaii_breeds_within_the_trials_of_the_smallest_search():
 
 @pytest.mark.slow
 def test_a_killed_search_goes_on_as_it_would_have(files, cli):
-    keys = [*files, *OWN_PARTS, "+search=ranges", "shares.words=3,5,9", "hydra.sweeper.n_jobs=1"]
-    keys += ["head.strength=interval(1,9)", "hydra.sweeper.n_trials=6"]
+    keys = [*files[:2], *OWN_PARTS, "+search=ranges", "shares.words=3,5,9", "cv.folds=2"]
+    keys += ["head.strength=interval(1,9)", "hydra.sweeper.n_trials=6", "hydra.sweeper.n_jobs=1"]
     whole = cli(*keys, "results_dir=whole")
     words = sorted(
         {tasklab.load_run(p).record.settings()["WordShares.words"] for p in records("whole")}

@@ -4,12 +4,15 @@ import os
 import shutil
 import subprocess
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
-from helpers import OWN_PARTS, ROOT, finish, records, start, wait_until
+from helpers import OWN_PARTS, ROOT, records, wait_until
 
 import tasklab
+from tasklab.experiment.sweeps import slurm
 
 LAUNCHER = [
     "hydra/launcher=slurm",
@@ -41,6 +44,19 @@ def cluster():
 @pytest.fixture(autouse=True)
 def use_cluster(cluster, monkeypatch):
     monkeypatch.setenv("SLURM_CONF", str(cluster))
+    monkeypatch.setattr(slurm, "_RESULT_DELAY_SECONDS", 0)  # The file system is local.
+
+
+def call(*command):
+    return subprocess.check_output(command, text=True)
+
+
+@contextmanager
+def meanwhile(work):
+    with ThreadPoolExecutor() as pool:
+        future = pool.submit(work)
+        yield
+        future.result()
 
 
 def job_held_at(gate):
@@ -52,22 +68,19 @@ def logs():
     return "".join(log.read_text() for log in Path("results/sweeps").glob("*/slurm/*.out"))
 
 
-def test_a_cancelled_job_is_reported_and_then_resumed(files, cli):
+def test_a_cancelled_job_is_reported_and_then_resumed(files, cli, capsys):
     setup = "hydra.launcher.setup=['touch set-up']"
     sweep = ["-m", *files, *OWN_PARTS, "shares.words=5,9", *LAUNCHER, setup]
     (gate := Path("hold-fold3-5")).touch()
-    submitter = start(*sweep)
-    subprocess.run(["scancel", "--full", "--signal=KILL", job_held_at(gate)], check=True)
-    code, output = finish(submitter)
-    assert code == 1
-    assert "1 of 2 jobs finished" in output
-    assert "shares.words=5" in output.partition("jobs failed")[2]
+    with meanwhile(lambda: call("scancel", "--full", "--signal=KILL", job_held_at(gate))):
+        error = cli(*sweep, fails=True)
+    assert "1 of 2 jobs finished" in capsys.readouterr().out
+    assert "shares.words=5" in error.partition("jobs failed")[2]
     assert len(records()) == 1
     assert Path("set-up").exists()
 
     gate.unlink()
-    code, output = finish(start(*sweep))
-    assert code == 0, output
+    cli(*sweep)
     assert (logs().count("done earlier"), logs().count("Already done")) == (2, 1)
     cli("-m", *files, *OWN_PARTS, "shares.words=5,9", "results_dir=local")
     for here, there in zip(records("local"), records(), strict=True):
@@ -82,24 +95,25 @@ def test_folds_run_as_jobs_and_a_requeued_one_changes_nothing(files, cli):
     (gate := Path("hold-fold2-40")).touch()
     experiment = [*files, *OWN_PARTS[:-1], "trainer.max_epochs=2", "cv=by_source"]
     split = ["-m", *LAUNCHER, "hydra.launcher.split_folds=true", "force=true"]
-    submitter = start(*experiment, *split)
-    job = job_held_at(gate)
-    scripts = Path("results/sweeps").glob("*/slurm/*_submission.sh")
-    for script in scripts:
-        assert {"--signal=USR2@120", "--requeue"} <= set(script.read_text().split())
-    # The signal that the script asks Slurm to send before the limit, without the wait.
-    subprocess.run(["scancel", "--signal=USR2", job], check=True)
 
     def pending():
-        query = ["squeue", "--noheader", "--format=%i", "--states=PD", "--array"]
-        return [n for n in subprocess.check_output(query, text=True).split() if n.endswith("_1")]
+        tasks = call("squeue", "--noheader", "--format=%i", "--states=PD", "--array").split()
+        return [task for task in tasks if task.endswith("_1")]
 
-    (task,) = wait_until(pending)
-    gate.unlink()
-    # Slurm would wait two minutes. Within the same second, the node refuses the job's credential.
-    subprocess.run(["scontrol", "update", f"JobId={task}", "StartTime=now+3"], check=True)
-    code, output = finish(submitter)
-    assert code == 0, output
+    def requeue():
+        try:
+            # The signal that the script asks Slurm to send before the limit, without the wait.
+            call("scancel", "--signal=USR2", job_held_at(gate))
+            (task,) = wait_until(pending)
+        finally:
+            gate.unlink()
+        # Slurm would wait two minutes. In the same second, the node refuses the job's credential.
+        call("scontrol", "update", f"JobId={task}", "StartTime=now+3")
+
+    with meanwhile(requeue):
+        cli(*experiment, *split)
+    for script in Path("results/sweeps").glob("*/slurm/*_submission.sh"):
+        assert {"--signal=USR2@120", "--requeue"} <= set(script.read_text().split())
     assert (logs().count("done earlier"), logs().count("made earlier")) == (2, 1)
     cli(*experiment, "results_dir=local")
     here, there = (tasklab.load_run(*records(folder)) for folder in ("local", "results"))
@@ -109,33 +123,29 @@ def test_folds_run_as_jobs_and_a_requeued_one_changes_nothing(files, cli):
         assert here.predictions(split) == there.predictions(split)
 
 
-def test_a_search_outlives_failing_trials_and_asks_for_no_gpu_that_it_would_not_use(files):
+def test_a_search_outlives_failing_trials_and_asks_for_no_gpu_that_it_would_not_use(files, cli):
     search = ["+search=ranges", "head.c=-1,1", "hydra/sweeper/sampler=grid"]
     # The cluster has no GPU, so it would refuse a job that asked for one.
     launcher = [word for word in LAUNCHER if "gpus" not in word]
-    code, output = finish(start(*files, "+experiment=tfidf_svm", *search, *launcher))
-    assert code == 0, output
+    output = cli(*files[:2], "+experiment=tfidf_svm", "cv.folds=2", *search, *launcher)
     assert "1 finished, 0 were pruned and 1 failed" in output
     assert output.splitlines()[-1] == f"Run: {records()[0].absolute()}"
 
 
-def test_a_refusal_by_slurm_is_one_line(files):
-    code, output = finish(start("-m", *files, "hydra/launcher=slurm"))
-    assert code == 1
-    assert "gpus_per_node" in output
-    assert "Traceback" not in output
+def test_a_refusal_by_slurm_is_one_line(files, cli):
+    (line,) = cli("-m", *files, "hydra/launcher=slurm", fails=True).splitlines()
+    assert "gpus_per_node" in line
 
 
-def test_jobs_that_slurm_accepted_are_cancelled_when_it_refuses_others(files, cli):
+def test_jobs_that_slurm_accepted_are_cancelled_when_it_refuses_others(files, cli, monkeypatch):
     # This sbatch accepts the array of the jobs that use a GPU, and refuses the next.
     Path("bin").mkdir()
     Path("bin/sbatch").write_text(
         f'#!/bin/sh\nmkdir first || exit 1\nexec {shutil.which("sbatch")} --hold "$@"\n'
     )
     Path("bin/sbatch").chmod(0o755)
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("PATH", str(Path("bin").absolute()), prepend=os.pathsep)
-        error = cli("-m", *files, "+experiment=glove,tfidf_nb", *LAUNCHER, fails=True)
+    monkeypatch.setenv("PATH", str(Path("bin").absolute()), prepend=os.pathsep)
+    error = cli("-m", *files, "+experiment=glove,tfidf_nb", *LAUNCHER, fails=True)
     assert "refused" in error
     assert Path("first").exists()
-    assert not subprocess.check_output(["squeue", "--noheader", "--states=PD"])
+    assert not call("squeue", "--noheader", "--states=PD")

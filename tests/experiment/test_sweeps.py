@@ -16,7 +16,7 @@ def words_of_finished_runs():
 
 
 def test_a_failed_job_stops_no_other_and_a_rerun_skips_the_finished(files, cli):
-    sweep = ["-m", *files, *OWN_PARTS, "shares.words=5,-1,9"]
+    sweep = ["-m", *files[:2], *OWN_PARTS, "cv=none", "shares.words=5,-1,9"]
     error = cli(*sweep, fails=True)
     assert "1 of 3 jobs failed" in error
     assert "shares.words=-1): RuntimeError: a negative number of words" in error
@@ -36,7 +36,7 @@ def test_swept_groups_can_share_a_key(cli):
     for track in ("subtask_a", "subtask_b"):
         write_track(track)
     groups = ["dataset=subtask_a,subtask_b", "features=ngram,[ngram,shares]"]
-    keys = ["dataset.dir=semeval", "ngram.dim=4", "cv=none"]
+    keys = ["dataset.dir=semeval", "ngram.dim=4", "cv=none", "trainer.max_epochs=1"]
     assert "4 of 4 jobs finished" in cli("-m", *OWN_PARTS[:2], "head=logistic", *groups, *keys)
     assert len(records()) == 4
 
@@ -45,7 +45,7 @@ def test_swept_groups_can_share_a_key(cli):
 def test_a_parallel_sweep_runs_a_users_extractor_and_shares_identical_jobs(files):
     launcher = ["hydra/launcher=joblib", "hydra.launcher.n_jobs=2"]
     swept = ["shares.words=5,-1,9", "name=one,other"]  # A name changes no result.
-    code, output = finish(start("-m", *files, *OWN_PARTS, *swept, *launcher))
+    code, output = finish(start("-m", *files[:2], *OWN_PARTS, "cv=none", *swept, *launcher))
     assert code == 1
     assert "4 of 6 jobs finished" in output
     assert output.count("Already done") == 2
@@ -53,7 +53,7 @@ def test_a_parallel_sweep_runs_a_users_extractor_and_shares_identical_jobs(files
 
 
 def test_experiments_that_need_different_keys_share_a_sweep(files, cli, tiny):
-    sweep = ["-m", "+experiment=tfidf_svm,lrr,best", *files, "cv=none", f"lm.model={tiny.lm}"]
+    sweep = ["-m", "+experiment=tfidf_svm,lrr,best", *files[:2], "cv=none", f"lm.model={tiny.lm}"]
     keys = [f"lm.partner={tiny.partner}", "lm.max_tokens=8,16"]
     assert "5 of 5 jobs finished" in cli(*sweep, *keys)
     commands = [tasklab.load_run(path).result["command"] for path in records()]

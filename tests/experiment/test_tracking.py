@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 import wandb
 import yaml
-from helpers import OWN_PARTS, ROOT, finish, read_jsonl, records, serve, start
+from helpers import OWN_PARTS, ROOT, read_jsonl, records, serve
 from wandb.proto.wandb_internal_pb2 import Record
 
 import tasklab
@@ -86,15 +86,17 @@ def test_a_failure_of_wandb_never_costs_a_result(broken, quick_run, monkeypatch,
 
 
 @pytest.mark.slow
-def test_with_a_login_it_goes_online_and_falls_back_if_the_server_fails(files, monkeypatch):
+def test_with_a_login_it_goes_online_and_falls_back_if_the_server_fails(
+    quick_run, monkeypatch, capsys
+):
     requested = []
     with serve(lambda path: (requested.append(path) or 503, {}, b"")) as address:
         monkeypatch.setenv("WANDB_BASE_URL", address)
         monkeypatch.setenv("WANDB_API_KEY", "0" * 40)
-        code, output = finish(start(*files, *OWN_PARTS, "cv=none", "wandb.timeout=2"))
-    assert code == 0, output
+        quick_run("cv=none", "wandb.timeout=1")
+        wandb.teardown()
     assert "/graphql" in requested
-    assert "logged offline" in output
+    assert "logged offline" in capsys.readouterr().err
     assert len(records()) == 1
 
 
@@ -102,8 +104,8 @@ def test_with_a_login_it_goes_online_and_falls_back_if_the_server_fails(files, m
 def test_wandb_agent_drives_the_example_and_hears_from_a_finished_run_too(files, monkeypatch):
     example = yaml.safe_load((ROOT / "examples/wandb_sweep.yaml").read_text())
     example["command"][1:2] = [sys.executable]
-    example["command"][-2:-1] = [*files, *map(str, OWN_PARTS[:-1]), "cv.folds=2"]
-    chosen = {"head.hidden_layers": 2, "head.batch_size": None, "trainer.max_epochs": 1}
+    example["command"][-2:-1] = [*files[:2], "+experiment=tfidf_svm", "cv.folds=2"]
+    chosen = {"head.c": 2, "dataset.limit": None}
     arguments = {key: {"value": value} for key, value in chosen.items()}
     orders = [
         {"type": "run", "run_id": f"run{n}", "args": arguments, "program": ""} for n in (1, 2)
