@@ -18,12 +18,12 @@ from tasklab.data.rows import Dataset, column, numbers
 from tasklab.detectors import components
 from tasklab.detectors.concat import Concat
 from tasklab.errors import UserError
-from tasklab.util.seeds import generators_kept, seed_libraries
+from tasklab.util.seeds import generators_restored, seed_libraries
 
 AWKWARD = ("", " \r\n", "qqqq zzzz", "\u4e2d\u6587 \U0001f600\ufffd", "ban den " * 20_000)
 
 
-@generators_kept()
+@generators_restored()
 def check_extractor(extractor: Any, rows: Dataset | None = None, texts: Sequence[str] = ()) -> Any:
     """It is fitted on `rows`, or on the demo's. Returns the features of `texts` and `AWKWARD`."""
     _expect(isinstance(extractor, Extractor), "It needs yields, fit, transform, save and load.")
@@ -55,7 +55,7 @@ def check_extractor(extractor: Any, rows: Dataset | None = None, texts: Sequence
     return features
 
 
-@generators_kept()
+@generators_restored()
 def check_head(
     head: Any, extractor: Any = None, rows: Dataset | None = None, texts: Sequence[str] = ()
 ) -> np.ndarray:

@@ -1,5 +1,5 @@
 # @package _global_
-# The recipe that holds best under shift, for subtasks A and B
+# The recipe that loses least accuracy in a new domain, for subtasks A and B
 defaults:
   - override /features: []
   - override /head: null

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from tasklab.attacks.edits import EDITS, Scorer
+from tasklab.attacks.edits import EDITS, PROMPT, Scorer
 from tasklab.errors import require
 from tasklab.models.hub import fetch_model
 from tasklab.util.settings import setting, whole
@@ -12,8 +12,6 @@ from tasklab.util.settings import setting, whole
 if TYPE_CHECKING:  # They need torch, and every run reads the settings here.
     from tasklab.attacks.substitution import Substitution
     from tasklab.models.lm.writer import Writer
-
-PROMPT = "Paraphrase this sentence: {text}"
 
 Attack = Callable[[Sequence[str], float, int], list[str]]
 """Of texts, a strength (the share of possible places that it changes) and a seed."""

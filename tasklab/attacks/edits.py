@@ -1,4 +1,4 @@
-"""The attacks that need no model, after RAID (Dugan et al., 2024)."""
+"""What all attacks share, and those that need no model, after RAID (Dugan et al., 2024)."""
 
 import math
 import re
@@ -8,13 +8,68 @@ from random import Random
 
 import numpy as np
 
-from tasklab.attacks.spellings import BRITISH
-from tasklab.text.look_alikes import LATIN_OF
+from tasklab.text.normalise import LATIN_OF
 from tasklab.util.seeds import random_for
 
+# American words that Britain spells otherwise. Each rule: stems,
+# the American ending and the British one, and what may follow them.
+_RULES = (
+    (
+        "arm behavi cand clam col demean endeav fav ferv flav harb hon hum lab neighb od parl rig "
+        "rum savi sav splend val vap vig",
+        ("or", "our"),
+        ",s,ed,ing,able,ably,ful,ite,ites,hood,hoods,al",
+    ),
+    (
+        "agon apolog author capital categor central character civil critic custom emphas energ "
+        "familiar final general global harmon industrial jeopard legal local maxim memor minim "
+        "mobil modern normal optim organ personal popular priorit real recogn revolution scrutin "
+        "social special stabil standard summar symbol sympath util visual",
+        ("iz", "is"),
+        "e,es,ed,ing,er,ers,ation,ations,ational",
+    ),
+    ("anal catal paral", ("yz", "ys"), "e,es,ed,ing"),
+    ("calib cent fib kilomet lit meag somb spect theat", ("er", "re"), ",s"),
+    (
+        "cance channe counse fue labe leve marve mode quarre signa tota trave",
+        ("l", "ll"),
+        "ed,ing,er,ers,or,ors,ous",
+    ),
+    ("defen offen preten", ("se", "ce"), ",s,less"),
+    ("catalo dialo", ("g", "gue"), ",s"),
+    ("enro fulfi", ("ll", "l"), ",s,ment"),
+)
+_OTHERS = {
+    "aging": "ageing",
+    "airplane": "aeroplane",
+    "aluminum": "aluminium",
+    "cozy": "cosy",
+    "gray": "grey",
+    "jewelry": "jewellery",
+    "judgment": "judgement",
+    "math": "maths",
+    "maneuver": "manoeuvre",
+    "mold": "mould",
+    "mom": "mum",
+    "plow": "plough",
+    "skeptic": "sceptic",
+    "skeptical": "sceptical",
+    "skepticism": "scepticism",
+    "skillful": "skilful",
+    "practiced": "practised",
+    "practicing": "practising",
+}
+BRITISH = _OTHERS | {
+    stem + american + ending: stem + british + ending
+    for stems, (american, british), endings in _RULES
+    for stem in stems.split()
+    for ending in endings.split(",")
+}
 _TWINS_OF = {a: [twin for twin, b in LATIN_OF.items() if a == b] for a in LATIN_OF.values()}
 _SLIPS = {"ie": "ei", "ei": "ie", "ant": "ent", "ent": "ant", "able": "ible", "ible": "able"}
 _SLIP = re.compile(rf"(?<=.)(?:{'|'.join(_SLIPS)}|([a-z])\1)")
+
+PROMPT = "Paraphrase this sentence: {text}"
 
 Scorer = Callable[[list[str]], np.ndarray]
 """A detector, as an attack may query it."""
@@ -40,15 +95,15 @@ class Edit:
 
     def _edited(self, text: str, strength: float, random: Random) -> str:
         parts, change = self.places.split(text), self.change
-        found = parts[1::2]
+        matches = parts[1::2]
         if self.applies:
-            places = [place for place, part in enumerate(found) if self.applies(part)]
+            places = [place for place, part in enumerate(matches) if self.applies(part)]
             chosen: Sequence[int] = [places[n] for n in choose(len(places), strength, random)]
         else:
-            chosen = choose(len(found), strength, random)
+            chosen = choose(len(matches), strength, random)
         for place in chosen:
-            found[place] = change(found[place], random)
-        parts[1::2] = found
+            matches[place] = change(matches[place], random)
+        parts[1::2] = matches
         return "".join(parts)
 
 

@@ -3,13 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from tasklab.attacks.catalogue import PROMPT
-from tasklab.attacks.edits import choose
-from tasklab.attacks.stored import stored
+from tasklab.attacks.edits import PROMPT, choose
+from tasklab.attacks.stored import cached_attack
 from tasklab.errors import require
-from tasklab.models.batches import in_batches, token_budget
+from tasklab.models.devices import in_batches, token_budget
 from tasklab.models.lm.writer import Decoding, Writer, Written
-from tasklab.text.sentences import replace_spans, sentence_spans
+from tasklab.text.segments import replace_spans, sentence_spans
 from tasklab.util.seeds import random_for
 
 # A longer "sentence" is a list or a table, of which a paraphrase would keep little.
@@ -32,7 +31,7 @@ class Paraphrase:
         if not strength:
             return list(texts)
         settings = ["paraphrase", self.writer.model.revision, self.prompt, strength, seed]
-        return stored(settings, texts, lambda new: self._reworded(new, strength, seed))
+        return cached_attack(settings, texts, lambda new: self._reworded(new, strength, seed))
 
     def _reworded(self, texts: list[str], strength: float, seed: int) -> list[str]:
         chosen = []

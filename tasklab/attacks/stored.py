@@ -1,4 +1,4 @@
-"""Attacked texts that took a model to make, kept in the cache."""
+"""The cache of attacked texts that took a model to make."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -6,13 +6,12 @@ from typing import Any
 import numpy as np
 
 from tasklab.cache import TextCache
-from tasklab.models.batches import shard_size
-from tasklab.models.devices import device
+from tasklab.models.devices import device, shard_size
 
 _CPU_SHARD = 16
 
 
-def stored(
+def cached_attack(
     settings: list[Any], texts: Sequence[str], attack: Callable[[list[str]], list[str]]
 ) -> list[str]:
     """`settings` must name the attack, and all that decides what becomes of a text."""

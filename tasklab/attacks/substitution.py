@@ -11,14 +11,12 @@ import torch
 from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 
 from tasklab.attacks.edits import Scorer, choose
-from tasklab.attacks.stored import stored
+from tasklab.attacks.stored import cached_attack
 from tasklab.errors import require
-from tasklab.models.batches import in_batches, token_budget
-from tasklab.models.devices import send
+from tasklab.models.devices import in_batches, send, token_budget
 from tasklab.models.hub import Snapshot
-from tasklab.models.pretrained import config_of, tokenizer_of
-from tasklab.models.store import frozen_model
-from tasklab.text.sentences import Span, replace_spans
+from tasklab.models.pretrained import config_of, frozen_model, tokenizer_of
+from tasklab.text.segments import Span, replace_spans
 from tasklab.util.seeds import random_for
 
 _WORD = re.compile(r"(?<![\w'\u2019-])[a-z]{3,}(?![\w'\u2019-])")
@@ -58,8 +56,8 @@ class Substitution:
         def offered(new: list[str]) -> list[str]:
             return [json.dumps(swaps) for swaps in self._offered(new)]
 
-        found = map(json.loads, stored(["swaps", self.model.revision], texts, offered))
-        return [[((start, end), word) for (start, end), word in text] for text in found]
+        of_texts = map(json.loads, cached_attack(["swaps", self.model.revision], texts, offered))
+        return [[((start, end), word) for (start, end), word in text] for text in of_texts]
 
     @torch.inference_mode()
     def _offered(self, texts: list[str]) -> list[list[Swap]]:
@@ -140,7 +138,9 @@ class Guided:
         if not strength:
             return list(texts)
         settings = [self.substitution.model.revision, self.scorer, self.queries, strength, seed]
-        return stored(["guided", *settings], texts, lambda new: self._search(new, strength, seed))
+        return cached_attack(
+            ["guided", *settings], texts, lambda new: self._search(new, strength, seed)
+        )
 
     def _search(self, texts: list[str], strength: float, seed: int) -> list[str]:
         untried = self.substitution.swaps(texts)
@@ -149,17 +149,17 @@ class Guided:
         allowed = [math.ceil(round(strength * len(swaps), 9)) for swaps in untried]
         # Twice the even share, since about half of the handfuls are given back.
         handfuls = [-(-2 * count // (self.queries - 1)) for count in allowed]
-        kept: list[list[Swap]] = [[] for _ in texts]
+        accepted: list[list[Swap]] = [[] for _ in texts]
         lowest = self.score(texts).copy()
         for _ in range(self.queries - 1):
             trials = {}
             for row, swaps in enumerate(untried):
-                if size := min(handfuls[row], allowed[row] - len(kept[row]), len(swaps)):
-                    trials[row] = sorted(kept[row] + [swaps.pop() for _ in range(size)])
+                if size := min(handfuls[row], allowed[row] - len(accepted[row]), len(swaps)):
+                    trials[row] = sorted(accepted[row] + [swaps.pop() for _ in range(size)])
             if not trials:
                 break
             scores = self.score([replace_spans(texts[row], edits) for row, edits in trials.items()])
             for (row, swaps), score in zip(trials.items(), scores, strict=True):
                 if score < lowest[row]:
-                    kept[row], lowest[row] = swaps, score
-        return [replace_spans(text, swaps) for text, swaps in zip(texts, kept, strict=True)]
+                    accepted[row], lowest[row] = swaps, score
+        return [replace_spans(text, swaps) for text, swaps in zip(texts, accepted, strict=True)]

@@ -23,7 +23,7 @@ from tasklab.detectors.description import Description
 from tasklab.detectors.scope import Scope
 from tasklab.errors import require
 from tasklab.text import normalise
-from tasklab.text.sentences import Span
+from tasklab.text.segments import Span
 from tasklab.util.edits import edits_digest
 from tasklab.util.files import write_json
 

@@ -11,7 +11,6 @@ import numpy as np
 from msgspec.structs import replace
 from scipy.optimize import brentq
 from scipy.special import expit, softmax
-from sklearn.linear_model import LogisticRegression
 
 from tasklab.context import Context, current, using
 from tasklab.data.rows import Dataset, column, numbers, take
@@ -24,7 +23,7 @@ from tasklab.evaluation.folds import Fold, HeldOut, Scheme, Stratified, cross_pr
 from tasklab.evaluation.human_scale import HumanScale
 from tasklab.evaluation.temperature import fit_sharpness
 from tasklab.heads.percentile import TARGET_FPR, FlagsByPercentile
-from tasklab.text.words import count_words
+from tasklab.text.segments import count_words
 from tasklab.util.seeds import seed_libraries
 from tasklab.util.settings import choice, setting, whole
 
@@ -113,6 +112,8 @@ def _log_odds(members: Sequence[np.ndarray], classes: list[int]) -> np.ndarray:
 
 
 def fit_logistic(members: Sequence[np.ndarray], labels: np.ndarray, c: float) -> Combiner:
+    from sklearn.linear_model import LogisticRegression
+
     classes = np.unique(labels).tolist()
     fitted = LogisticRegression(C=c, max_iter=_MAX_ITERATIONS)
     fitted.fit(_log_odds(members, classes), labels)

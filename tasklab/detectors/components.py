@@ -19,8 +19,7 @@ from tasklab.detectors.user_code import class_digest, is_installed
 from tasklab.errors import UserError, first_line, require
 from tasklab.util.files import file_digest, read_json, write_json
 from tasklab.util.hashing import digest
-from tasklab.util.imports import import_object
-from tasklab.util.settings import from_tagged, shown_settings, tagged, whole_numbers
+from tasklab.util.settings import from_tagged, import_object, shown_settings, tagged, whole_numbers
 
 AnyComponent = TypeVar("AnyComponent", bound=Component)
 Trust = Collection[str | type]

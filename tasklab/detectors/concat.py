@@ -1,24 +1,104 @@
-"""Several extractors side by side, each checked on its own."""
+"""Several extractors side by side, each checked on its own, and the cache of their features."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+from msgspec import to_builtins
 from scipy import sparse
 
+from tasklab.cache import load_folder, store_folder
+from tasklab.context import current, using
 from tasklab.contracts import Extractor, Features, Form, NamesFeatures, ReadsSpans
-from tasklab.data.rows import Dataset, column
+from tasklab.data.rows import Dataset, column, digest_of_texts
 from tasklab.detectors import components
-from tasklab.detectors.kept_features import KeptFeatures
 from tasklab.errors import require
-from tasklab.text.sentences import Span
+from tasklab.text.segments import Span
+from tasklab.util.files import read_json, write_json
+from tasklab.util.hashing import texts_digest
+
+# For fewer texts, the disk takes longer than the work.
+FEWEST_TEXTS = 2000
+
+
+class CachedFeatures:
+    """Stands for an extractor that learns from the texts alone, and fits it only if it must."""
+
+    def __init__(self, part: Extractor, rows: Dataset) -> None:
+        self._part, self._rows = part, rows
+        self._is_fitted = False
+        self._notes: list[str] = []
+        described = to_builtins(components.describe(part))
+        self._identity = [described, digest_of_texts(rows), current().seed]
+
+    @staticmethod
+    def suits(part: Extractor, rows: Dataset) -> bool:
+        # A user's subclass inherits the tag, and may learn from the labels too.
+        is_ours = components.is_built_in(part)
+        return (
+            is_ours
+            and components.tag(part, "learns_from_texts_alone")
+            and len(rows) >= FEWEST_TEXTS
+        )
+
+    def of_training_rows(self) -> Features:
+        return self._features(None, lambda: column(self._rows, "text"))
+
+    def of(self, texts: Sequence[str]) -> Features:
+        return self._features(texts_digest(texts), lambda: texts)
+
+    def fitted(self) -> Extractor:
+        if not self._is_fitted:
+            self._is_fitted = bool(load_folder("extractor", self._identity, self._load))
+        if not self._is_fitted:
+            with using(note=self._notes.append):
+                self._part.fit(self._rows)
+            self._is_fitted = True
+        return self._part
+
+    def store_fitted(self) -> None:
+        """Only the fit that is saved will be needed again."""
+        if not load_folder("extractor", self._identity, bool):
+            store_folder("extractor", self._identity, partial(components.save_state, self.fitted()))
+
+    def _load(self, folder: Path) -> bool:
+        self._part.load(folder)
+        return True
+
+    def _features(self, key: str | None, texts: Callable[[], Sequence[str]]) -> Features:
+        identity = [self._identity, key]
+        if (cached := load_folder("features", identity, _read)) is None:
+            cached = self.fitted().transform(texts()), self._notes
+            store_folder("features", identity, lambda folder: _write(folder, *cached))
+        features, notes = cached
+        for note in notes:
+            current().note(note)
+        return features
+
+
+def _write(folder: Path, features: Features, notes: list[str]) -> None:
+    write_json(folder / "notes.json", notes)
+    if sparse.issparse(features):
+        sparse.save_npz(folder / "sparse.npz", features, compressed=False)
+    else:
+        np.save(folder / "dense.npy", features)
+
+
+def _read(folder: Path) -> tuple[Any, list[str]]:
+    notes = read_json(folder / "notes.json")
+    with suppress(FileNotFoundError):
+        return np.load(folder / "dense.npy"), notes
+    return sparse.load_npz(folder / "sparse.npz"), notes
 
 
 @dataclass
 class Concat:
     parts: list[Extractor]
-    _kept: dict[int, KeptFeatures] = field(default_factory=dict)
+    _cached: dict[int, CachedFeatures] = field(default_factory=dict)
     """By position: what stands for a part, which may then be unfitted."""
 
     @property
@@ -39,9 +119,9 @@ class Concat:
     def fit_transform(self, rows: Dataset) -> Features:
         blocks = []
         for position, part in enumerate(self.parts):
-            if KeptFeatures.suits(part, rows):
-                self._kept[position] = KeptFeatures(part, rows)
-                blocks.append(self._kept[position].of_training_rows())
+            if CachedFeatures.suits(part, rows):
+                self._cached[position] = CachedFeatures(part, rows)
+                blocks.append(self._cached[position].of_training_rows())
             else:
                 part.fit(rows)
                 blocks.append(part.transform(column(rows, "text")))
@@ -49,15 +129,15 @@ class Concat:
 
     def transform(self, texts: Sequence[str]) -> Features:
         blocks = [
-            self._kept[position].of(texts) if position in self._kept else part.transform(texts)
+            self._cached[position].of(texts) if position in self._cached else part.transform(texts)
             for position, part in enumerate(self.parts)
         ]
         return self._joined(blocks, len(texts))
 
     def transform_spans(self, texts: Sequence[str], spans: Sequence[Sequence[Span]]) -> Features:
         pieces = [text[a:b] for text, wanted in zip(texts, spans, strict=True) for a, b in wanted]
-        for kept in self._kept.values():
-            kept.fitted()
+        for cached in self._cached.values():
+            cached.fitted()
         blocks = [
             p.transform_spans(texts, spans) if isinstance(p, ReadsSpans) else p.transform(pieces)
             for p in self.parts
@@ -66,8 +146,8 @@ class Concat:
 
     def feature_names(self) -> list[str] | None:
         """None unless every part names its own. Of several parts, each name says whose it is."""
-        for kept in self._kept.values():
-            kept.fitted()
+        for cached in self._cached.values():
+            cached.fitted()
         names = []
         for part in self.parts:
             if not isinstance(part, NamesFeatures):
@@ -88,9 +168,9 @@ class Concat:
         return np.hstack(blocks)
 
     def save(self, folder: Path) -> None:
-        for kept in self._kept.values():
-            kept.fitted()
-            kept.keep_fitted()
+        for cached in self._cached.values():
+            cached.fitted()
+            cached.store_fitted()
         for position, part in enumerate(self.parts):
             components.save(part, folder / str(position))
 

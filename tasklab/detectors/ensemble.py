@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 
 from tasklab.context import Context, current, using
 from tasklab.data.rows import Dataset, column, numbers, take, with_column
@@ -23,8 +22,8 @@ from tasklab.errors import require
 from tasklab.features.style import words_of
 from tasklab.text.language import languages_in
 from tasklab.text.normalise import normalise
-from tasklab.util.memo import per_text
 from tasklab.util.settings import POSITIVE, TEXT, list_of, setting, whole_numbers
+from tasklab.util.texts import per_text
 
 # A member that is sure of a human leaves the generators nothing to share.
 _LEAST_SHARE = 1e-300
@@ -226,6 +225,8 @@ class Fallback(Mixture):
 
 
 def _content_words(text: str) -> list[str]:
+    from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
+
     return [w for w in words_of(normalise(text)) if len(w) > 2 and w not in ENGLISH_STOP_WORDS]
 
 

@@ -28,7 +28,7 @@ _MADE_OF_MEMBERS: dict[str, Any] = {
 }
 
 
-def seal(folder: Path, detector: Detector, trained_on: Sequence[str]) -> Detector:
+def write_checks(folder: Path, detector: Detector, trained_on: Sequence[str]) -> Detector:
     """Add the checks to a detector that was just saved. Returns it as reopened."""
     probes = _probes_of(detector, trained_on)
     if probes:
@@ -41,6 +41,9 @@ def seal(folder: Path, detector: Detector, trained_on: Sequence[str]) -> Detecto
         "`load` must restore all that `fit` learnt, and prediction may not be random.",
     )
     return reopened
+
+
+seal = write_checks  # Its name in experiment/fitting.py.
 
 
 def load_detector(folder: Path, trust: Trust = ()) -> Detector:

@@ -29,7 +29,7 @@ from tasklab.detectors.concat import Concat
 from tasklab.detectors.description import Description
 from tasklab.errors import require
 from tasklab.text.normalise import VERSION, normalise, normalised_positions
-from tasklab.text.sentences import Span
+from tasklab.text.segments import Span
 
 AnyHead = TypeVar("AnyHead", Head, Tagger)
 

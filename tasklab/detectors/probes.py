@@ -12,7 +12,7 @@ from tasklab.context import Context, using
 from tasklab.data.task import HUMAN
 from tasklab.detectors import components
 from tasklab.detectors.base import Detector
-from tasklab.text.words import WORD
+from tasklab.text.segments import WORD
 
 # Saved detectors hold their scores for exactly these. Never edit one.
 TEXTS = (

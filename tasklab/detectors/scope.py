@@ -9,8 +9,8 @@ from typing import Literal
 import numpy as np
 
 from tasklab.text.language import common_languages, languages_in
-from tasklab.text.words import count_words, has_words
-from tasklab.util.parallel import by_blocks
+from tasklab.text.segments import count_words, has_words
+from tasklab.util.texts import by_blocks
 
 Abstention = Literal["too_short", "language"]
 
@@ -27,7 +27,7 @@ class Scope:
 
     @classmethod
     def learn(cls, human_texts: Sequence[str]) -> "Scope":
-        """From the human texts alone: they are all that shows a detector whom to spare."""
+        """From the human texts alone: only they show a detector what not to flag."""
         order = np.random.default_rng(0).permutation(len(human_texts))
         sample = [human_texts[position] for position in order[:_SAMPLE]]
         shortest, short = np.percentile([count_words(text) for text in sample], [1, 5])

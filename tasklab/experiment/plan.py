@@ -24,8 +24,7 @@ from tasklab.detectors.ensemble import ENSEMBLES, Ensemble, Member, Stack
 from tasklab.detectors.pipeline import Pipeline
 from tasklab.errors import UserError, first_line, require, suggestion
 from tasklab.evaluation.folds import Scheme
-from tasklab.experiment.configs import experiment_in
-from tasklab.experiment.members import literal, member_configs, model_pairs
+from tasklab.experiment.configs import experiment_in, literal, member_configs, model_pairs
 from tasklab.experiment.tracking import Tracking
 from tasklab.util.settings import FLAG, check_settings, choice, whole
 

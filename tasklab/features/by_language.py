@@ -14,19 +14,17 @@ from tasklab.contracts import Direction
 from tasklab.data.rows import Dataset, column, numbers
 from tasklab.data.task import HUMAN
 from tasklab.evaluation.thresholds import threshold_at_fpr
-from tasklab.features.language_models import LanguageModels
+from tasklab.features.language_models import LanguageModels, mean_and_spread, standardised
 from tasklab.models.hub import MODEL, REVISION
-from tasklab.models.lm.statistics import summarise
-from tasklab.models.lm.tokens import ScoredTokens
+from tasklab.models.lm.statistics import ScoredTokens, summarise
 from tasklab.text.language import languages_in
-from tasklab.text.sentences import sentence_spans
-from tasklab.text.words import count_words
+from tasklab.text.segments import count_words, sentence_spans
 from tasklab.util.files import read_json, write_json
-from tasklab.util.memo import per_text
 from tasklab.util.settings import choice, list_of, number, setting, whole
+from tasklab.util.texts import per_text
 
 MEASURES = ("rhythm", "sentences", "marks", "rare_marks", "digits", "curvature", "log_rank")
-# In English, digits and rare marks accused the writers of stories and forum posts.
+# In English, digits and rare marks flagged the writers of stories and forum posts.
 _STEADY = ("rhythm", "sentences", "marks", "curvature", "log_rank")
 # Full stops, commas and question marks, in the scripts that have their own.
 _COMMON_MARKS = ".,?\u060c\u06d4\u061f\u3002\u3001\u0964"
@@ -35,7 +33,7 @@ _LONGEST_SENTENCE = 100
 _FEWEST_HUMANS, _LARGEST_DEVIATION, _STRENGTH = 20, 4, 0.1
 _CHARACTERS_READ = 20_000
 
-Rule = dict[str, Any]
+LinearRule = dict[str, Any]
 
 
 @dataclass
@@ -63,8 +61,10 @@ class ByLanguage(LanguageModels):
         is_human = numbers(rows, "label") == HUMAN
         counts = Counter(languages[is_human])
         known = sorted(name for name in counts if name and counts[name] >= _FEWEST_HUMANS)
-        self._norms = {name: _norm(values[is_human & (languages == name)]) for name in known}
-        self._norms[""] = _norm(values[is_human])
+        self._norms = {
+            name: mean_and_spread(values[is_human & (languages == name)]) for name in known
+        }
+        self._norms[""] = mean_and_spread(values[is_human])
         # The common rule's threshold comes from languages that it was fitted without.
         common = self._deviations(values, np.full(len(values), ""), self.unknown)
         rule = _fitted(common, is_human)
@@ -101,16 +101,15 @@ class ByLanguage(LanguageModels):
         super().load(folder)
         self._norms, self._rules = read_json(folder / "rules.json")
 
-    def _shifted(self, rule: Rule, human_scores: np.ndarray) -> Rule:
+    def _shifted(self, rule: LinearRule, human_scores: np.ndarray) -> LinearRule:
         return rule | {"bias": rule["bias"] - threshold_at_fpr(human_scores, self.target_fpr)}
 
     def _deviations(
         self, values: np.ndarray, languages: np.ndarray, names: list[str]
     ) -> np.ndarray:
-        """In human standard deviations. What is undefined is typical, and so accuses no one."""
+        """In human standard deviations."""
         means, spreads = np.array([self._norms[name] for name in languages]).transpose(1, 0, 2)
-        found = np.divide(values - means, spreads, np.zeros_like(values), where=spreads > 1e-9)
-        chosen = np.nan_to_num(found[:, list(map(MEASURES.index, names))])
+        chosen = standardised(values, means, spreads)[:, list(map(MEASURES.index, names))]
         return np.asarray(chosen.clip(-_LARGEST_DEVIATION, _LARGEST_DEVIATION))
 
     def _measured(self, texts: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
@@ -143,15 +142,10 @@ def _likelihood(tokens: ScoredTokens) -> list[float]:
     return [curvature / np.sqrt(max(1, len(tokens))), np.log(log_rank + 0.05)]
 
 
-def _norm(values: np.ndarray) -> list[list[float]]:
-    known = np.ma.masked_invalid(values)
-    return [known.mean(axis=0).filled(0).tolist(), known.std(axis=0).filled(0).tolist()]
-
-
-def _fitted(deviations: np.ndarray, is_human: np.ndarray) -> Rule:
+def _fitted(deviations: np.ndarray, is_human: np.ndarray) -> LinearRule:
     model = LogisticRegression(C=_STRENGTH).fit(deviations, ~is_human)
     return {"weights": model.coef_[0].tolist(), "bias": float(model.intercept_[0])}
 
 
-def _scores(rule: Rule, deviations: np.ndarray) -> np.ndarray:
+def _scores(rule: LinearRule, deviations: np.ndarray) -> np.ndarray:
     return np.asarray(deviations @ rule["weights"] + rule["bias"])

@@ -14,8 +14,7 @@ from tasklab.errors import require
 from tasklab.features.frozen_pass import encode
 from tasklab.features.pretrained import Pretrained
 from tasklab.models.hub import MODEL, REVISION
-from tasklab.models.pretrained import MAX_LENGTH, check_length, config_of
-from tasklab.models.store import PRECISION
+from tasklab.models.pretrained import MAX_LENGTH, PRECISION, check_length, config_of
 from tasklab.util.settings import setting
 
 

@@ -8,13 +8,11 @@ import numpy as np
 
 from tasklab.context import Context, using
 from tasklab.contracts import Direction
-from tasklab.features.language_models import OneModel
-from tasklab.features.measured import Measured
+from tasklab.features.language_models import Measured, OneModel
 from tasklab.features.pretrained import Wanted
 from tasklab.models.hub import REVISION
 from tasklab.models.lm import refills
-from tasklab.models.lm.statistics import log_likelihood
-from tasklab.models.lm.tokens import ScoredTokens
+from tasklab.models.lm.statistics import ScoredTokens, log_likelihood
 from tasklab.util.settings import number, setting, whole
 
 

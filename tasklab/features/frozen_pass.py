@@ -9,11 +9,16 @@ from torch.nn.utils.rnn import pad_sequence
 
 from tasklab.cache import TextCache
 from tasklab.context import current
-from tasklab.models.batches import in_batches, token_budget
-from tasklab.models.devices import arithmetic_of, device, matrix_products, send
+from tasklab.models.devices import (
+    arithmetic_of,
+    device,
+    in_batches,
+    matrix_products,
+    send,
+    token_budget,
+)
 from tasklab.models.hub import Snapshot
-from tasklab.models.pretrained import tokenizer_of
-from tasklab.models.store import frozen_model
+from tasklab.models.pretrained import frozen_model, tokenizer_of
 
 Output = Literal["logits", "first", "mean", "layers"]
 

@@ -7,10 +7,9 @@ from typing import ClassVar
 import numpy as np
 
 from tasklab.contracts import Direction
-from tasklab.features.language_models import ModelPair, statistic_names
-from tasklab.features.measured import Measured
+from tasklab.features.language_models import Measured, ModelPair, statistic_names
 from tasklab.models.lm.statistics import STATISTICS, statistic, summarise
-from tasklab.text.sentences import Span
+from tasklab.text.segments import Span
 from tasklab.util.settings import Rule, choice, list_of, setting
 
 

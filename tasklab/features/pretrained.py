@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 from tasklab.contracts import Form
 from tasklab.models.devices import resolved
 from tasklab.models.hub import Snapshot, fetch_model
-from tasklab.models.pretrained import keep, kept
+from tasklab.models.pretrained import load_snapshot, save_snapshot
 from tasklab.util.settings import setting
 
 Wanted = dict[str, tuple[str, str | None]]
@@ -24,7 +24,7 @@ class Pretrained:
     runs_pretrained: ClassVar[bool] = True
     on_tensor_cores: ClassVar[str] = "bfloat16"
     """What `precision=auto` means there."""
-    _kept: dict[str, Snapshot] | None = None
+    _saved_snapshots: dict[str, Snapshot] | None = None
 
     def prepare(self) -> dict[str, Any]:
         return self._identity()
@@ -36,8 +36,8 @@ class Pretrained:
         return {f"{self.node}.model": (vars(self)["model"], vars(self)["revision"])}
 
     def _snapshots(self) -> dict[str, Snapshot]:
-        if self._kept is not None:
-            return self._kept
+        if self._saved_snapshots is not None:
+            return self._saved_snapshots
         return {key: fetch_model(*named, key) for key, named in self._wanted().items()}
 
     @property
@@ -66,8 +66,10 @@ class Pretrained:
 
     def save(self, folder: Path) -> None:
         for key, snapshot in self._snapshots().items():
-            keep(snapshot, folder / key)
+            save_snapshot(snapshot, folder / key)
 
     def load(self, folder: Path) -> None:
         wanted = self._wanted().items()
-        self._kept = {key: kept(name, folder / key, key) for key, (name, _) in wanted}
+        self._saved_snapshots = {
+            key: load_snapshot(name, folder / key, key) for key, (name, _) in wanted
+        }

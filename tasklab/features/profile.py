@@ -14,12 +14,10 @@ from tasklab.context import Context, using
 from tasklab.contracts import Form, Tokens
 from tasklab.features import style
 from tasklab.features.language_models import ModelPair, statistic_names
-from tasklab.models.lm.statistics import summarise
-from tasklab.models.lm.terms import TERMS, token_kinds, token_terms
-from tasklab.models.lm.tokens import ScoredTokens
-from tasklab.text.sentences import Span
-from tasklab.util.memo import per_text
+from tasklab.models.lm.statistics import TERMS, ScoredTokens, summarise, token_kinds, token_terms
+from tasklab.text.segments import Span
 from tasklab.util.settings import FLAG, setting, whole
+from tasklab.util.texts import per_text
 
 _STATISTICS = (
     *("lrr", "gltr_bins", "burstiness", "fast_detectgpt", "fast_detectgpt_pair", "binoculars"),

@@ -11,12 +11,10 @@ import numpy as np
 from tasklab.cache import TextCache
 from tasklab.errors import UserError, first_line
 from tasklab.features.pretrained import PREFIX, Pretrained
-from tasklab.models.batches import in_batches, token_budget
-from tasklab.models.devices import arithmetic_of, matrix_products
+from tasklab.models.devices import arithmetic_of, in_batches, matrix_products, token_budget
 from tasklab.models.hub import MODEL, REVISION
 from tasklab.models.onednn import use_fast_linear
-from tasklab.models.pretrained import NO_KERNELS
-from tasklab.models.store import PRECISION, PRECISIONS, placed, stored
+from tasklab.models.pretrained import NO_KERNELS, PRECISION, PRECISIONS, cached_model, placed
 from tasklab.util.console import quiet_transformers
 
 # A CPU is fastest while a batch's activations fit its cache: 8 texts of 256 tokens.
@@ -38,7 +36,7 @@ class Sbert(Pretrained):
         return np.stack(TextCache("sbert", identity).get(texts, self._encode))
 
     def _encode(self, texts: list[str]) -> list[np.ndarray]:
-        model = stored((Sbert, self._snapshot, self._precision), self._load)
+        model = cached_model((Sbert, self._snapshot, self._precision), self._load)
         limit = int(min(model.max_seq_length or 512, 1e6))
         options = {"prompt": str(self.prefix) or None, "show_progress_bar": False}
 

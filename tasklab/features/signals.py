@@ -15,14 +15,13 @@ from tasklab.data.rows import Dataset, column, numbers
 from tasklab.data.task import HUMAN
 from tasklab.errors import require
 from tasklab.features import style
-from tasklab.features.language_models import ModelPair
-from tasklab.models.lm.statistics import STATISTICS, summarise
-from tasklab.models.lm.tokens import ScoredTokens
-from tasklab.text.sentences import Span
+from tasklab.features.language_models import ModelPair, mean_and_spread, standardised
+from tasklab.models.lm.statistics import STATISTICS, ScoredTokens, summarise
+from tasklab.text.segments import Span
 from tasklab.util.files import read_json, write_json
 from tasklab.util.hashing import text_key
-from tasklab.util.memo import per_text
 from tasklab.util.settings import FLAG, choice, number, setting
+from tasklab.util.texts import per_text
 
 # So that an address or a formula counts as one long word, and no more.
 _LONGEST_WORD = 12
@@ -56,20 +55,16 @@ class Norm:
 
     @classmethod
     def of(cls, samples: dict[int, np.ndarray]) -> Norm:
-        known = [np.ma.masked_invalid(values) for values in samples.values()]
-        means = [values.mean(axis=0).filled(0).tolist() for values in known]
-        spreads = [values.std(axis=0).filled(0).tolist() for values in known]
-        return cls(list(samples), means, spreads)
+        means, spreads = zip(*map(mean_and_spread, samples.values()), strict=True)
+        return cls(list(samples), list(means), list(spreads))
 
     def deviations(self, values: np.ndarray, lengths: np.ndarray) -> np.ndarray:
-        """0 where a value is undefined, or where the humans did not vary."""
         at, known = np.log(lengths.clip(min=1)), np.log(self.lengths)
         means, spreads = (
             np.stack([np.interp(at, known, column) for column in np.transpose(table)], axis=1)
             for table in (self.means, self.spreads)
         )
-        is_known = (spreads > 1e-9) & ~np.isnan(values) & (lengths > 0)[:, None]
-        return np.asarray(np.divide(values - means, spreads, np.zeros_like(values), where=is_known))
+        return standardised(values, means, np.where((lengths > 0)[:, None], spreads, 0))
 
 
 @dataclass
@@ -106,7 +101,7 @@ class Signals(ModelPair):
         # By their digests, so that the folds choose mostly the same texts.
         humans = sorted((text for text, label in pairs if label == HUMAN), key=text_key)
         require(humans, "features=signals needs human training rows.")
-        measured = self._measured(humans[:_MOST_HUMANS], with_openings=self.by_length)
+        measured = self._measured(humans[:_MOST_HUMANS], with_prefixes=self.by_length)
         by_length = {n: [text[n] for text in measured if n in text] for n in self._lengths()}
         samples = {
             n: np.stack(rows) for n, rows in by_length.items() if len(rows) >= _FEWEST_HUMANS
@@ -165,17 +160,17 @@ class Signals(ModelPair):
         return np.array([len(tokens), *values])
 
     def _measured(
-        self, texts: Sequence[str], with_openings: bool = False
+        self, texts: Sequence[str], with_prefixes: bool = False
     ) -> list[dict[int | None, np.ndarray]]:
-        """For each text its row, under None, and if asked those of its openings of each length."""
+        """For each text its row, under None, and if asked those of its prefixes of each length."""
 
         def measure(new: list[str]) -> Iterator[dict[int | None, np.ndarray]]:
             for tokens in self._scorer().read(new):
                 current().tally(_TOO_SHORT, [] if len(tokens) else [tokens.text])
-                lengths = [n for n in self._lengths() if with_openings and n <= len(tokens)]
+                lengths = [n for n in self._lengths() if with_prefixes and n <= len(tokens)]
                 yield {n: self._row(tokens.first(n)) for n in (None, *lengths)}
 
-        return per_text((self._memo_name(), with_openings), texts, measure)
+        return per_text((self._memo_name(), with_prefixes), texts, measure)
 
     def _statistics(self) -> list[str]:
         return [name for name in self._names() if name in STATISTICS]

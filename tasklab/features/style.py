@@ -9,7 +9,7 @@ import numpy as np
 from scipy.special import gammaln
 
 from tasklab.features.tokenising import split_words
-from tasklab.text.sentences import sentence_spans
+from tasklab.text.segments import sentence_spans
 
 _MARKS = ",.;:!?-()\"'/"
 _SYLLABLE = re.compile(r"[aeiouy]+")
@@ -101,7 +101,7 @@ def repetition(text: str, words: Sequence[str]) -> dict[str, float]:
     grams = {size: ngrams(words, size) or [""] for size in (2, 3, 4)}
     encoded = text.encode()
     return {
-        f"repeated_{n}grams": 1 - len(set(found)) / len(found) for n, found in grams.items()
+        f"repeated_{n}grams": 1 - len(set(terms)) / len(terms) for n, terms in grams.items()
     } | {"compression": len(encoded) / len(zlib.compress(encoded))}
 
 

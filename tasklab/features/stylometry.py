@@ -8,15 +8,15 @@ from typing import ClassVar
 import numpy as np
 from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 
-from tasklab.context import remember
+from tasklab.context import memoised
 from tasklab.contracts import Form
 from tasklab.data.rows import Dataset, column
 from tasklab.features import style
-from tasklab.features.terms import TermCounter
+from tasklab.features.tokenising import TermCounter
 from tasklab.util.console import progress
 from tasklab.util.files import read_json, write_json
-from tasklab.util.memo import per_text
 from tasklab.util.settings import choice, list_of, setting
+from tasklab.util.texts import per_text
 
 GROUPS = (
     *("burstiness", "diversity", "repetition", "punctuation", "readability"),
@@ -102,7 +102,7 @@ def _measured(texts: list[str]) -> Iterator[dict[str, np.ndarray]]:
 
 
 def _counter(size: int) -> TermCounter:
-    return remember(
+    return memoised(
         ("style", size), lambda: TermCounter(lambda text: style.ngrams(style.words_of(text), size))
     )
 

@@ -11,12 +11,11 @@ from scipy import sparse
 from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS, CountVectorizer
 from sklearn.preprocessing import normalize
 
-from tasklab.context import remember
+from tasklab.context import memoised
 from tasklab.contracts import Form
 from tasklab.data.rows import Dataset, column
 from tasklab.errors import require
-from tasklab.features.terms import TermCounter
-from tasklab.features.tokenising import split_words
+from tasklab.features.tokenising import TermCounter, split_words
 from tasklab.util.files import read_json, write_json
 from tasklab.util.settings import FLAG, choice, setting, whole
 
@@ -95,7 +94,7 @@ class Tfidf:
             self.content_words_only,
             self.mask_content_words,
         )
-        return remember(key, lambda: TermCounter(self._vectoriser().build_analyzer()))
+        return memoised(key, lambda: TermCounter(self._vectoriser().build_analyzer()))
 
     def _vectoriser(self) -> CountVectorizer:
         masking = _masked if self.mask_content_words else None

@@ -18,11 +18,13 @@ class TokenStates(OneModel):
     version: ClassVar[int] = 1
 
     def transform(self, texts: Sequence[str]) -> list[Tokens]:
-        scorer, found = self._scorer(), []
+        scorer, of_texts = self._scorer(), []
         vocabulary = config_of(self._snapshot, self.node).get_text_config().vocab_size
         # The states come first, since their pass also serves `read`.
         for states, tokens in zip(scorer.states(texts), scorer.read(texts), strict=True):
             columns = [tokens[name] for name in ("log_probability", "entropy", "top", "mass")]
             statistics = np.column_stack([*columns, tokens["rank"] / vocabulary])
-            found.append(Tokens(tokens.offsets, np.hstack([statistics, states], dtype=np.float16)))
-        return found
+            of_texts.append(
+                Tokens(tokens.offsets, np.hstack([statistics, states], dtype=np.float16))
+            )
+        return of_texts

@@ -10,8 +10,8 @@ from tasklab.contracts import Form, Tokens
 from tasklab.features.language_models import BASE, INSTRUCT, LanguageModels
 from tasklab.features.pretrained import Wanted
 from tasklab.models.lm.scorer import Scorer
-from tasklab.models.lm.tokens import ScoredTokens
-from tasklab.text.sentences import Span
+from tasklab.models.lm.statistics import ScoredTokens
+from tasklab.text.segments import Span
 from tasklab.util.settings import TEXT, list_of, setting
 
 _COLUMNS = ("log_probability", "top", "entropy")
@@ -41,12 +41,12 @@ class TokenStatistics(LanguageModels):
         self, texts: Sequence[str], spans: Sequence[Sequence[Span]]
     ) -> list[Tokens]:
         read = zip(*(scorer.whole().read(texts) for scorer in self._scorers()), strict=True)
-        found = []
+        of_spans = []
         for whole, wanted in zip(read, spans, strict=True):
             for start, end in wanted:
                 offsets, values = _aligned([tokens.within(start, end) for tokens in whole])
-                found.append(Tokens((offsets - start).clip(min=0), values))
-        return found
+                of_spans.append(Tokens((offsets - start).clip(min=0), values))
+        return of_spans
 
     def _wanted(self) -> Wanted:
         return {f"token_statistics.models.{n}": (name, None) for n, name in enumerate(self.models)}

@@ -8,10 +8,9 @@ import numpy as np
 
 from tasklab.contracts import Form, Tokens
 from tasklab.features.language_models import ModelPair
-from tasklab.models.lm.terms import TERMS, token_kinds, token_terms
-from tasklab.models.lm.tokens import ScoredTokens
-from tasklab.util.memo import per_text
+from tasklab.models.lm.statistics import TERMS, ScoredTokens, token_kinds, token_terms
 from tasklab.util.settings import setting
+from tasklab.util.texts import per_text
 
 _TOPIC_FREE = ("excess", "quantile", "gain", "twin_excess", "leaning")
 _ORDER = sorted(range(len(TERMS)), key=lambda column: TERMS[column] not in _TOPIC_FREE)

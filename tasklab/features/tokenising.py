@@ -1,16 +1,18 @@
-"""Splitting texts into words once, so that every fold works on arrays of numbers."""
+"""Splitting texts into words or terms once, so that every fold works on arrays of numbers."""
 
 import re
 import sys
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import repeat
 
 import numpy as np
+from scipy import sparse
 
-from tasklab.context import remember
+from tasklab.context import memoised
 from tasklab.util.console import progress
-from tasklab.util.memo import per_text
+from tasklab.util.texts import per_text
 
 # Chinese and Japanese put no spaces between words, so each character counts as one.
 _UNSPACED = "\u3040-\u30ff\u3400-\u9fff"
@@ -112,5 +114,50 @@ class Tokenised:
 
 
 def tokenise(texts: Sequence[str]) -> Tokenised:
-    lexicon = remember("lexicon", _Lexicon)
+    lexicon = memoised("lexicon", _Lexicon)
     return Tokenised(per_text("words", texts, lexicon.encode), list(lexicon.numbers))
+
+
+class TermCounter:
+    """Counts the terms of each text once, however many folds ask."""
+
+    def __init__(self, analyse: Callable[[str], list[str]]) -> None:
+        self._analyse = analyse
+        # In the order first met, so no result may depend on these numbers.
+        self._numbers: dict[str, int] = {}
+
+    def commonest(self, texts: Sequence[str], limit: int, min_texts: int = 1) -> dict[str, int]:
+        """The terms that occur in most texts, in that order, with the number of texts."""
+        texts_with = np.bincount(self._matrix(texts).indices)
+        floor = np.partition(texts_with, -limit)[-limit] if len(texts_with) > limit else 0
+        common = np.flatnonzero(texts_with >= max(floor, min_texts))
+        terms = list(self._numbers)
+        ranked = sorted((-int(texts_with[number]), terms[number]) for number in common)
+        return {term: -count for count, term in ranked[:limit]}
+
+    def counts(self, texts: Sequence[str], terms: Sequence[str]) -> sparse.csr_array:
+        columns = self._numbered(terms)
+        return self._matrix(texts)[:, columns].sorted_indices()
+
+    def shares(self, texts: Sequence[str], terms: Sequence[str]) -> sparse.csr_array:
+        """Each count divided by the number of all terms in its text."""
+        columns = self._numbered(terms)
+        matrix = self._matrix(texts).astype(np.float64)
+        matrix.data /= np.repeat(matrix.sum(axis=1), np.diff(matrix.indptr))
+        return matrix[:, columns].sorted_indices()
+
+    def _numbered(self, terms: Sequence[str]) -> list[int]:
+        numbers = self._numbers
+        return [numbers.setdefault(term, len(numbers)) for term in terms]
+
+    def _matrix(self, texts: Sequence[str]) -> sparse.csr_array:
+        rows = per_text(self, texts, self._rows)
+        terms, counts = np.concatenate(rows, axis=1)
+        # liblinear and XGBoost take only 32-bit indices.
+        bounds = np.cumsum([0, *(row.shape[1] for row in rows)], dtype=np.int32)
+        return sparse.csr_array((counts, terms, bounds), (len(rows), len(self._numbers)))
+
+    def _rows(self, texts: list[str]) -> Iterator[np.ndarray]:
+        for text in progress(texts, desc="Counting", unit=" texts"):
+            counts = Counter(self._analyse(text))
+            yield np.array([self._numbered(list(counts)), list(counts.values())], dtype=np.int32)

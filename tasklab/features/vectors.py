@@ -16,7 +16,7 @@ from typing import IO, Any
 import numpy as np
 
 from tasklab.cache import cached_arrays
-from tasklab.context import remember
+from tasklab.context import memoised
 from tasklab.errors import UserError, first_line, require
 from tasklab.util.console import say
 from tasklab.util.files import file_digest
@@ -54,11 +54,11 @@ def read_vectors(path: Path, dim: int | None) -> tuple[WordVectors, str]:
         member = _choose_member(path, dim) if path.suffix.casefold() == ".zip" else None
         return cached_vectors([content, member], lambda: _parse(path, member)), content
 
-    vectors, content = remember(("vectors", path, dim), read)
-    found = vectors.table.shape[1]
+    vectors, content = memoised(("vectors", path, dim), read)
+    width = vectors.table.shape[1]
     require(
-        dim in (None, found),
-        f"glove.dim is {dim}, but {path} holds vectors of {found} dimensions. Leave glove.dim "
+        dim in (None, width),
+        f"glove.dim is {dim}, but {path} holds vectors of {width} dimensions. Leave glove.dim "
         "out, or choose another file.",
     )
     return vectors, content

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, cast
 
@@ -16,14 +16,19 @@ from tasklab.context import current
 from tasklab.contracts import Form, Tokens
 from tasklab.data.rows import Dataset
 from tasklab.models.devices import device, send
-from tasklab.training import keys
-from tasklab.training.finetuning import FineTuning, padded
-from tasklab.training.small_network import SmallNetwork
+from tasklab.training.finetuning import padded
+from tasklab.training.heads import (
+    BATCH_SIZE,
+    LEARNING_RATE,
+    PATIENCE,
+    VALIDATION_SHARE,
+    WEIGHT_DECAY,
+    Standardising,
+    TorchHead,
+)
 from tasklab.training.tagging import split_tagged
-from tasklab.training.trainer import fit_module
 from tasklab.util.settings import setting, whole
 
-_TRAINER_DEFAULTS = {"max_epochs": 20}
 # Generators depart from people in several ways, and each has a score of its own.
 _WAYS = 3
 _LARGEST_DEVIATION = 5
@@ -61,14 +66,9 @@ class ChangeTest(nn.Module):
         return factors.logsumexp(dim=1) + self.local(values)[:, 0].float(), alone[:, 0]
 
 
-class Network(nn.Module):
-    mean: Tensor
-    scale: Tensor
-
+class Network(Standardising):
     def __init__(self, inputs: int, settings: ChangePointHead) -> None:
-        super().__init__()
-        self.register_buffer("mean", torch.zeros(inputs))
-        self.register_buffer("scale", torch.ones(inputs))
+        super().__init__(inputs)
         sizes = inputs, min(settings.core, inputs)
         self.tests = nn.ModuleList(ChangeTest(columns, inputs, settings.width) for columns in sizes)
 
@@ -77,8 +77,8 @@ class Network(nn.Module):
         values, real = padded(texts, self.mean.device)
         scaled = ((values - self.mean) / self.scale).clamp(-_LARGEST_DEVIATION, _LARGEST_DEVIATION)
         mask = real[:, None].float()
-        found = [test(scaled.mT * mask, mask) for test in cast(Iterable[ChangeTest], self.tests)]
-        changes, alone = map(torch.stack, zip(*found, strict=True))
+        of_tests = [test(scaled.mT * mask, mask) for test in cast(Iterable[ChangeTest], self.tests)]
+        changes, alone = map(torch.stack, zip(*of_tests, strict=True))
         return changes, alone, real
 
 
@@ -122,16 +122,17 @@ def _crop(total: int, boundary: int, random: np.random.Generator) -> range:
 
 
 @dataclass
-class ChangePointHead(SmallNetwork):
+class ChangePointHead(TorchHead):
     width: int = setting(24, "Channels of each hidden layer.", whole())
     core: int = setting(6, "A second test reads only this many first columns.", whole())
-    learning_rate: float = keys.LEARNING_RATE(0.01)
-    weight_decay: float = keys.WEIGHT_DECAY()
-    batch_size: int = keys.BATCH_SIZE(16)
-    validation_share: float = keys.VALIDATION_SHARE(0.1)
-    patience: int = keys.PATIENCE(10)
+    learning_rate: float = LEARNING_RATE(0.01)
+    weight_decay: float = WEIGHT_DECAY()
+    batch_size: int = BATCH_SIZE(16)
+    validation_share: float = VALIDATION_SHARE(0.1)
+    patience: int = PATIENCE(10)
 
     accepts: ClassVar[tuple[Form, ...]] = ("tokens",)
+    trainer_defaults: ClassVar[Mapping[str, Any]] = {"max_epochs": 20}
     version: ClassVar[int] = 1
 
     def fit(self, features: Sequence[Tokens], rows: Dataset) -> None:
@@ -141,8 +142,7 @@ class ChangePointHead(SmallNetwork):
         torch.manual_seed(current().seed)
         self._network = Network(values.shape[1], self)
         self._network.mean, self._network.scale = values.mean(dim=0), values.std(dim=0) + 1e-3
-        module = FineTuning(self, self._network, train, validation)
-        fit_module(module, _TRAINER_DEFAULTS, patience=self.patience)
+        self._fit_examples(train, validation)
 
     def score_changes(self, features: Sequence[Tokens]) -> list[Tokens]:
         return self._scored(features, 0)

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 import torch
@@ -16,33 +16,34 @@ from tasklab.context import current
 from tasklab.contracts import Form, Tokens
 from tasklab.data.rows import Dataset
 from tasklab.models.devices import device
-from tasklab.training import keys
-from tasklab.training.finetuning import FineTuning, padded
-from tasklab.training.small_network import SmallNetwork
+from tasklab.training.finetuning import padded
+from tasklab.training.heads import (
+    BATCH_SIZE,
+    DROPOUT,
+    LEARNING_RATE,
+    PATIENCE,
+    VALIDATION_SHARE,
+    WEIGHT_DECAY,
+    Standardising,
+    TorchHead,
+)
 from tasklab.training.tagging import split_tagged
-from tasklab.training.trainer import fit_module
 from tasklab.util.settings import setting, whole
 
-_TRAINER_DEFAULTS = {"max_epochs": 30, "gradient_clip_val": 1.0}
 # Steadies a mean over few tokens.
 _PRIOR_TOKENS = 5
 
 
-class Network(nn.Module):
+class Network(Standardising):
     """A token is set against all that comes before it and all that comes after.
 
     What marks a boundary is the change between the two, more than any level, which varies with the
     domain.
     """
 
-    mean: Tensor
-    scale: Tensor
-
     def __init__(self, inputs: int, settings: LightTagger) -> None:
-        super().__init__()
+        super().__init__(inputs)
         width = settings.width
-        self.register_buffer("mean", torch.zeros(inputs))
-        self.register_buffer("scale", torch.ones(inputs))
         self.embed = nn.Conv1d(inputs, width, 1)
         self.mix = nn.Conv1d(3 * width + 1, width, 1)
         self.layers = nn.ModuleList(
@@ -68,17 +69,18 @@ class Network(nn.Module):
 
 
 @dataclass
-class LightTagger(SmallNetwork):
+class LightTagger(TorchHead):
     width: int = setting(32, "Channels of each convolution.", whole())
     layers: int = setting(6, "Convolutions, each reaching twice as far as the last.", whole(1, 10))
-    dropout: float = keys.DROPOUT(0.1)
-    learning_rate: float = keys.LEARNING_RATE(3e-3)
-    weight_decay: float = keys.WEIGHT_DECAY()
-    batch_size: int = keys.BATCH_SIZE(16)
-    validation_share: float = keys.VALIDATION_SHARE(0.1)
-    patience: int = keys.PATIENCE(10)
+    dropout: float = DROPOUT(0.1)
+    learning_rate: float = LEARNING_RATE(3e-3)
+    weight_decay: float = WEIGHT_DECAY()
+    batch_size: int = BATCH_SIZE(16)
+    validation_share: float = VALIDATION_SHARE(0.1)
+    patience: int = PATIENCE(10)
 
     accepts: ClassVar[tuple[Form, ...]] = ("tokens",)
+    trainer_defaults: ClassVar[Mapping[str, Any]] = {"max_epochs": 30, "gradient_clip_val": 1.0}
     version: ClassVar[int] = 1
 
     def fit(self, features: Sequence[Tokens], rows: Dataset) -> None:
@@ -88,8 +90,7 @@ class LightTagger(SmallNetwork):
         self._network = Network(scaler.n_features_in_, self)
         self._network.mean = torch.tensor(scaler.mean_).float()
         self._network.scale = torch.tensor(scaler.scale_).float()
-        module = FineTuning(self, self._network, train, validation)
-        fit_module(module, _TRAINER_DEFAULTS, patience=self.patience)
+        self._fit_examples(train, validation)
 
     @torch.no_grad()
     def score_tokens(self, features: Sequence[Tokens]) -> list[Tokens]:

@@ -12,9 +12,16 @@ from torch import Tensor, nn
 
 from tasklab.errors import require
 from tasklab.models.devices import send
-from tasklab.training import keys
 from tasklab.training.finetuning import padded, passes_over
-from tasklab.training.token_classifier import TokenClassifier
+from tasklab.training.heads import (
+    BATCH_SIZE,
+    DROPOUT,
+    LEARNING_RATE,
+    PATIENCE,
+    VALIDATION_SHARE,
+    WEIGHT_DECAY,
+    TokenClassifier,
+)
 from tasklab.util.settings import setting, whole
 
 
@@ -51,12 +58,12 @@ class Llmixtic(TokenClassifier):
     width: int = setting(128, "Of the Transformer layer.", whole())
     heads: int = setting(4, "Attention heads. They must divide `width`.", whole())
     feed_forward: int = setting(64, "The width of the feed-forward part.", whole())
-    dropout: float = keys.DROPOUT(0.1)
-    learning_rate: float = keys.LEARNING_RATE(1e-3)
-    weight_decay: float = keys.WEIGHT_DECAY()
-    batch_size: int = keys.BATCH_SIZE(32)
-    validation_share: float = keys.VALIDATION_SHARE(0.1)
-    patience: int = keys.PATIENCE(3)
+    dropout: float = DROPOUT(0.1)
+    learning_rate: float = LEARNING_RATE(1e-3)
+    weight_decay: float = WEIGHT_DECAY()
+    batch_size: int = BATCH_SIZE(32)
+    validation_share: float = VALIDATION_SHARE(0.1)
+    patience: int = PATIENCE(3)
 
     version: ClassVar[int] = 1
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar, cast
 
@@ -15,15 +15,19 @@ from torch.nn import functional
 from tasklab.context import current
 from tasklab.contracts import Form
 from tasklab.data.rows import Dataset, numbers
-from tasklab.data.splitting import hold_out
 from tasklab.errors import require
 from tasklab.models.onednn import linear
-from tasklab.training import keys
-from tasklab.training.small_network import SmallNetwork
-from tasklab.training.trainer import fit_module
+from tasklab.training.heads import (
+    DROPOUT,
+    LEARNING_RATE,
+    PATIENCE,
+    VALIDATION_SHARE,
+    WEIGHT_DECAY,
+    Standardising,
+    TorchHead,
+)
 from tasklab.util.settings import setting, whole
 
-MAX_EPOCHS = 100
 # Lightning's bookkeeping for a step costs more than a small network's update, so a step makes many.
 _BATCHES_A_STEP = 256
 _PREDICTION_ROWS = 8192
@@ -38,16 +42,11 @@ def default_batch_size(rows: int) -> int:
     return next((size for size in (512, 256, 128) if rows >= 128 * size), 64)
 
 
-class Network(nn.Module):
+class Network(Standardising):
     """Standardises its input, so that concatenated features of any scale count alike."""
 
-    mean: Tensor
-    scale: Tensor
-
     def __init__(self, inputs: int, classes: int, settings: Mlp) -> None:
-        super().__init__()
-        self.register_buffer("mean", torch.zeros(inputs))
-        self.register_buffer("scale", torch.ones(inputs))
+        super().__init__(inputs)
         widths = [inputs] + [settings.hidden_size] * settings.hidden_layers
         self.hidden = nn.ModuleList(map(nn.Linear, widths, widths[1:]))
         self.output = nn.Linear(widths[-1], classes)
@@ -156,19 +155,20 @@ class _Shuffled:
 
 
 @dataclass
-class Mlp(SmallNetwork):
+class Mlp(TorchHead):
     hidden_layers: int = setting(1, "ReLU layers.", whole(1, 4), shown=True)
     hidden_size: int = setting(256, "The width of each.", whole())
-    dropout: float = keys.DROPOUT(0.2)
+    dropout: float = DROPOUT(0.2)
     batch_size: int | None = setting(
         None, "Unset, 64, doubling up to 512 while an epoch keeps 128 batches.", whole()
     )
-    learning_rate: float = keys.LEARNING_RATE(1e-3)
-    weight_decay: float = keys.WEIGHT_DECAY()
-    validation_share: float = keys.VALIDATION_SHARE(0.1)
-    patience: int = keys.PATIENCE(5)
+    learning_rate: float = LEARNING_RATE(1e-3)
+    weight_decay: float = WEIGHT_DECAY()
+    validation_share: float = VALIDATION_SHARE(0.1)
+    patience: int = PATIENCE(5)
 
     accepts: ClassVar[tuple[Form, ...]] = ("dense",)
+    trainer_defaults: ClassVar[Mapping[str, Any]] = {"max_epochs": 100}
     version: ClassVar[int] = 1
 
     def prepare(self) -> dict[str, Any]:
@@ -177,10 +177,8 @@ class Mlp(SmallNetwork):
         return super().prepare()
 
     def fit(self, features: np.ndarray, rows: Dataset) -> None:
-        labels, units = numbers(rows, "label"), numbers(rows, "unit")
-        seed = current().seed
-        kept, held = hold_out(labels, units, self.validation_share, seed, "head.validation_share")
-        torch.manual_seed(seed)
+        labels, (train, held) = numbers(rows, "label"), self._hold_out(rows)
+        torch.manual_seed(current().seed)
         inputs = torch.as_tensor(features, dtype=torch.float32)
         self._network = Network(inputs.shape[1], labels.max() + 1, self)
         self._network.mean = inputs.mean(dim=0)
@@ -188,9 +186,9 @@ class Mlp(SmallNetwork):
         # Dividing a constant column by its rounding error would blow up any other value later.
         is_constant = spread <= 1e-5 * self._network.mean.abs()
         self._network.scale = torch.where(is_constant, 1, spread)
-        split = torch.from_numpy(kept), torch.from_numpy(held)
+        split = torch.from_numpy(train), torch.from_numpy(held)
         module = MlpModule(self._network, inputs, torch.from_numpy(labels), split, self)
-        fit_module(module, {"max_epochs": MAX_EPOCHS}, patience=self.patience)
+        self._fit_module(module)
         self._network.cpu().float()
 
     @torch.no_grad()

@@ -15,8 +15,7 @@ from tasklab.context import current
 from tasklab.contracts import Features, Form
 from tasklab.data.rows import Dataset, numbers
 from tasklab.errors import UserError, first_line, require
-from tasklab.util.imports import import_object
-from tasklab.util.settings import FLAG, TEXT, setting
+from tasklab.util.settings import FLAG, TEXT, import_object, setting
 
 _FILE = "estimator.skops"
 _HARMLESS = (

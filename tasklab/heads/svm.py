@@ -26,8 +26,8 @@ class Svm(Linear):
         labels, units, seed = numbers(rows, "label"), numbers(rows, "unit"), current().seed
         estimator = LinearSVC(C=self.c, max_iter=MAX_ITERATIONS, random_state=seed)
         shares = row_weights(rows, self.class_weights, self.group_weights)
-        kept, held = hold_out(labels, units, _HELD_OUT_SHARE, seed, "head=svm's held-out share")
-        trial = fit_layer(estimator, features[kept], labels[kept], shares[kept])
+        train, held = hold_out(labels, units, _HELD_OUT_SHARE, seed, "head=svm's held-out share")
+        trial = fit_layer(estimator, features[train], labels[train], shares[train])
         sharpness = fit_sharpness(logits_of(trial, features[held]), labels[held])
         weights, biases = fit_layer(estimator, features, labels, shares)
         self._layer = sharpness * weights, sharpness * biases

@@ -1,6 +1,6 @@
 """A fine-tuned token classifier, which slides over texts longer than its context."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar
@@ -25,13 +25,17 @@ from tasklab.models.pretrained import (
     special_tokens,
     tokenizer_of,
 )
-from tasklab.training import keys
-from tasklab.training.fine_tuned import FineTuned
-from tasklab.training.finetuning import FineTuning, attention_mask, padded, passes_over
+from tasklab.training.finetuning import attention_mask, padded, passes_over
+from tasklab.training.heads import (
+    BATCH_SIZE,
+    LEARNING_RATE,
+    PATIENCE,
+    VALIDATION_SHARE,
+    WEIGHT_DECAY,
+    FineTuned,
+)
 from tasklab.training.tagging import split_tagged
-from tasklab.training.trainer import check_trainer, fit_module
 
-_TRAINER_DEFAULTS = {"max_epochs": 5, "gradient_clip_val": 1.0}
 _KEY = "head.model"
 
 
@@ -45,14 +49,14 @@ class Network(nn.Module):
     def forward(self, windows: Sequence[np.ndarray]) -> Tensor:
         on, longest = self.classifier.device, max(map(len, windows))
         inputs = [np.array([*self.opening, *window, *self.closing], np.int64) for window in windows]
-        passes, found = passes_over(inputs, on), []
+        passes, of_passes = passes_over(inputs, on), []
         for positions in passes:
             tokens, mask = padded([inputs[position] for position in positions], on, self.padding)
             seen = attention_mask(self.classifier, mask, (len(inputs[p]) for p in positions))
             logits = self.classifier(input_ids=tokens, attention_mask=seen).logits.float()
             odds = (logits[..., 1] - logits[..., 0])[:, len(self.opening) :][:, :longest]
-            found.append(functional.pad(odds, (0, longest - odds.shape[1])))
-        return torch.cat(found)[send(np.concatenate(passes).argsort(), on)]
+            of_passes.append(functional.pad(odds, (0, longest - odds.shape[1])))
+        return torch.cat(of_passes)[send(np.concatenate(passes).argsort(), on)]
 
 
 @dataclass
@@ -60,19 +64,20 @@ class TokenTagger(FineTuned):
     model: str = MODEL("distilbert/distilroberta-base")
     revision: str | None = REVISION()
     max_length: int = MAX_LENGTH(256)
-    learning_rate: float = keys.LEARNING_RATE(6e-5)
-    weight_decay: float = keys.WEIGHT_DECAY()
-    batch_size: int = keys.BATCH_SIZE(8)
-    validation_share: float = keys.VALIDATION_SHARE(0.1)
-    patience: int = keys.PATIENCE(3)
+    learning_rate: float = LEARNING_RATE(6e-5)
+    weight_decay: float = WEIGHT_DECAY()
+    batch_size: int = BATCH_SIZE(8)
+    validation_share: float = VALIDATION_SHARE(0.1)
+    patience: int = PATIENCE(3)
 
     accepts: ClassVar[tuple[Form, ...]] = ("text",)
+    trainer_defaults: ClassVar[Mapping[str, Any]] = {"max_epochs": 5, "gradient_clip_val": 1.0}
     version: ClassVar[int] = 1
 
     def prepare(self) -> dict[str, Any]:
         from transformers import MODEL_FOR_TOKEN_CLASSIFICATION_MAPPING
 
-        check_trainer()
+        super().prepare()
         snapshot = fetch_model(self.model, self.revision, _KEY)
         require(
             type(config_of(snapshot, _KEY)) in MODEL_FOR_TOKEN_CLASSIFICATION_MAPPING
@@ -88,10 +93,8 @@ class TokenTagger(FineTuned):
         self._open(folder, num_labels=2, ignore_mismatched_sizes=True)
         # A few thousand texts say little about most tokens, and this table is half the model.
         self._network.classifier.get_input_embeddings().requires_grad_(False)
-        examples = split_tagged(self._tokenise(features), rows, self.validation_share, self._room())
-        module = FineTuning(self, self._network, *examples)
-        fit_module(module, _TRAINER_DEFAULTS, patience=self.patience, is_long=True)
-        self._finish(self._network)
+        tokens = self._tokenise(features)
+        self._fit_examples(*split_tagged(tokens, rows, self.validation_share, self._room()))
 
     @torch.no_grad()
     def score_tokens(self, features: Sequence[str]) -> list[Tokens]:
@@ -107,7 +110,7 @@ class TokenTagger(FineTuned):
         inputs = [texts[number].values[span] for number, span in windows]
         lengths = [len(window) + self.max_length - room for window in inputs]
         logits = self._predicted(
-            network, lengths, lambda batch: network([inputs[p] for p in batch]).cpu().numpy()
+            lengths, lambda batch: network([inputs[p] for p in batch]).cpu().numpy()
         )
         for (number, span), window, row in zip(windows, inputs, logits, strict=True):
             weights = np.bartlett(len(window) + 2)[1:-1]

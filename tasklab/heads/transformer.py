@@ -1,5 +1,6 @@
 """A fine-tuned Hugging Face model. The defaults are the organisers' baseline."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar
@@ -12,28 +13,37 @@ from sklearn.preprocessing import StandardScaler
 from tasklab.context import current
 from tasklab.contracts import Features, Form
 from tasklab.data.rows import Dataset, numbers
-from tasklab.data.splitting import hold_out
 from tasklab.data.task import HUMAN
 from tasklab.errors import require
 from tasklab.models.hub import MODEL, REVISION, fetch_model
 from tasklab.models.onednn import use_fast_linear
 from tasklab.models.pretrained import (
     MAX_LENGTH,
+    PRECISIONS,
     check_length,
     class_layer,
     config_of,
-    keep,
-    kept,
+    load_snapshot,
     open_pretrained,
+    save_snapshot,
 )
-from tasklab.models.store import PRECISIONS
-from tasklab.training import keys
-from tasklab.training.fine_tuned import FineTuned
-from tasklab.training.finetuning import FineTuning
-from tasklab.training.lora import add_lora
-from tasklab.training.text_network import NO_DOMAIN, TextExamples, TextNetwork
-from tasklab.training.trainer import check_trainer, fit_module
-from tasklab.training.truncation import WAYS, Pieces, Truncation
+from tasklab.training.heads import (
+    BATCH_SIZE,
+    LEARNING_RATE,
+    PATIENCE,
+    VALIDATION_SHARE,
+    WEIGHT_DECAY,
+    FineTuned,
+)
+from tasklab.training.text_network import (
+    NO_DOMAIN,
+    WAYS,
+    Pieces,
+    TextExamples,
+    TextNetwork,
+    Truncation,
+    add_lora,
+)
 from tasklab.training.weights import (
     CLASS_WEIGHTS,
     GROUP_COLUMNS,
@@ -43,7 +53,6 @@ from tasklab.training.weights import (
 )
 from tasklab.util.settings import choice, number, setting, whole
 
-_TRAINER_DEFAULTS = {"max_epochs": 3, "gradient_clip_val": 1.0}
 _KEY = "head.model"
 
 
@@ -56,11 +65,11 @@ class Transformer(FineTuned):
         "head", "Of a long text: its start, its start and end, or several chunks.", choice(*WAYS)
     )
     max_chunks: int = setting(4, "For `reading=chunks`. Their logits are averaged.", whole())
-    learning_rate: float = keys.LEARNING_RATE(2e-5)
-    weight_decay: float = keys.WEIGHT_DECAY()
-    batch_size: int = keys.BATCH_SIZE(16)
-    validation_share: float = keys.VALIDATION_SHARE(0.2)
-    patience: int = keys.PATIENCE(2)
+    learning_rate: float = LEARNING_RATE(2e-5)
+    weight_decay: float = WEIGHT_DECAY()
+    batch_size: int = BATCH_SIZE(16)
+    validation_share: float = VALIDATION_SHARE(0.2)
+    patience: int = PATIENCE(2)
     class_weights: str | list[float] | None = CLASS_WEIGHTS()
     group_weights: str | None = GROUP_WEIGHTS()
     adversary: str | None = setting(
@@ -73,6 +82,7 @@ class Transformer(FineTuned):
     lora_base_precision: str = setting("float32", "Of LoRA's frozen weights.", choice(*PRECISIONS))
 
     accepts: ClassVar[tuple[Form, ...]] = ("text", "text+dense")
+    trainer_defaults: ClassVar[Mapping[str, Any]] = {"max_epochs": 3, "gradient_clip_val": 1.0}
     version: ClassVar[int] = 1
 
     @property
@@ -82,7 +92,7 @@ class Transformer(FineTuned):
     def prepare(self) -> dict[str, Any]:
         from transformers import MODEL_FOR_SEQUENCE_CLASSIFICATION_MAPPING
 
-        check_trainer()
+        super().prepare()
         is_plain = self.lora_base_precision == "float32"
         require(self.lora_rank or is_plain, "head.lora_base_precision needs a head.lora_rank.")
         snapshot = fetch_model(self.model, self.revision, _KEY)
@@ -95,9 +105,7 @@ class Transformer(FineTuned):
         return snapshot.identity()
 
     def fit(self, features: Features, rows: Dataset) -> None:
-        labels, units = numbers(rows, "label"), numbers(rows, "unit")
-        seed = current().seed
-        train, held = hold_out(labels, units, self.validation_share, seed, "head.validation_share")
+        labels, (train, held) = numbers(rows, "label"), self._hold_out(rows)
         weights = row_weights(rows, self.class_weights, self.group_weights)
         domains = groups_of(rows, self.adversary, "head.adversary") if self.adversary else None
         if domains is not None and self.adversary == "model":
@@ -131,7 +139,6 @@ class Transformer(FineTuned):
         self._train(
             [features[row] for row in train], examples(train, domains), examples(held, None)
         )
-        self._finish(self._network)
         if domains is not None:
             del self._network.added["adversary"]
 
@@ -147,7 +154,7 @@ class Transformer(FineTuned):
             return network([pieces[row] for row in rows], beside)[0].cpu()
 
         lengths = [sum(map(len, text)) for text in pieces]
-        logits = torch.stack(self._predicted(network, lengths, predict))
+        logits = torch.stack(self._predicted(lengths, predict))
         return logits.double().softmax(dim=1).numpy()
 
     def save(self, folder: Path) -> None:
@@ -155,7 +162,7 @@ class Transformer(FineTuned):
         network = self._network
         state = {f"added.{name}": value for name, value in network.added.state_dict().items()}
         if self.lora_rank:
-            keep(self._base, folder)
+            save_snapshot(self._base, folder)
             state |= {n: w.data for n, w in network.named_parameters() if w.requires_grad}
         else:
             network.classifier.save_pretrained(folder)
@@ -168,7 +175,7 @@ class Transformer(FineTuned):
         state = load_file(folder / "added.safetensors")
         classes = int(state.pop("classes"))
         if self.lora_rank:
-            self._base = kept(self.model, folder, _KEY)
+            self._base = load_snapshot(self.model, folder, _KEY)
             classifier = self._open(self._base.folder, classes)
         else:
             classifier = self._open(folder, classes, use_safetensors=True)
@@ -177,8 +184,7 @@ class Transformer(FineTuned):
         require(not unexpected, f"{folder} does not fit the model {self.model} as it is now.")
 
     def _train(self, features: Features, train: TextExamples, validation: TextExamples) -> None:
-        module = FineTuning(self, self._network, train, validation)
-        fit_module(module, _TRAINER_DEFAULTS, patience=self.patience, is_long=True)
+        self._fit_examples(train, validation)
 
     def _open(self, folder: Path, classes: int, **options: Any) -> Any:
         from transformers import AutoModelForSequenceClassification, AutoTokenizer

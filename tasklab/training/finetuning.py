@@ -12,8 +12,7 @@ from torch.nn.utils.rnn import pad_sequence
 from torch.utils.data import DataLoader
 
 from tasklab.context import current
-from tasklab.models.batches import token_batches, token_budget
-from tasklab.models.devices import send
+from tasklab.models.devices import send, token_batches, token_budget
 
 _PLAIN_ENCODERS = ("bert", "distilbert", "electra", "roberta", "xlm-roberta")
 _LOSS_SMOOTHING = 0.02
@@ -34,8 +33,6 @@ class Settings(Protocol):
     learning_rate: float
     weight_decay: float
     batch_size: int
-    validation_share: float
-    patience: int
 
 
 def passes_over(tokens: Sequence[Sized], device: torch.device) -> list[list[int]]:

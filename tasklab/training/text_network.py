@@ -1,8 +1,9 @@
-"""A Hugging Face classifier with what tasklab adds to it: extra features, and an adversary."""
+"""A Hugging Face classifier with what tasklab adds: truncation, features, an adversary, LoRA."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -10,25 +11,68 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from tasklab.context import current
 from tasklab.models.devices import send
-from tasklab.models.pretrained import class_layer
+from tasklab.models.pretrained import class_layer, special_tokens
 from tasklab.training.finetuning import attention_mask, padded, passes_over
-from tasklab.training.truncation import Pieces
+from tasklab.training.heads import Standardising
+from tasklab.util.console import progress
+from tasklab.util.texts import per_text
 
+WAYS = ("head", "head_tail", "chunks")
+_TOKENISED_AT_ONCE = 256
+
+Pieces = list[np.ndarray]
+"""The model's inputs for one text, each with its special tokens."""
 _ADVERSARY_WIDTH = 128
 NO_DOMAIN = -1
 
 
-class Beside(nn.Module):
+@dataclass(frozen=True)
+class Truncation:
+    """Which tokens of a long text the model gets to see."""
+
+    tokenizer: Any
+    max_length: int
+    way: str
+    max_chunks: int
+
+    def pieces(self, texts: Sequence[str]) -> list[Pieces]:
+        """Each text is tokenised once, however many folds read it."""
+        identity = (self.tokenizer.name_or_path, self.max_length, self.way, self.max_chunks)
+        return per_text(("pieces", *identity), texts, self._cut)
+
+    def _cut(self, texts: list[str]) -> Iterator[Pieces]:
+        opening, closing = special_tokens(self.tokenizer)
+        too_long = f"head: texts too long to be read whole (head.reading={self.way})"
+        remaining = iter(progress(texts, desc="Tokenising"))
+        while block := list(islice(remaining, _TOKENISED_AT_ONCE)):
+            encoded = self.tokenizer(block, add_special_tokens=False)["input_ids"]
+            for text, tokens in zip(block, encoded, strict=True):
+                chosen = self._choose(tokens, self.max_length - len(opening) - len(closing))
+                current().tally(too_long, [text] if sum(map(len, chosen)) < len(tokens) else [])
+                # A decoder's tokenizer adds no special tokens, so an empty text would have none.
+                inputs = (
+                    opening + part + closing or [self.tokenizer.eos_token_id] for part in chosen
+                )
+                yield [np.array(piece, np.int32) for piece in inputs]
+
+    def _choose(self, tokens: list[int], room: int) -> list[list[int]]:
+        if len(tokens) <= room or self.way == "head":
+            return [tokens[:room]]
+        if self.way == "head_tail":
+            return [tokens[: room - room // 2] + tokens[-(room // 2) :]]
+        # Full chunks, spread evenly: a short last one would count as much as the others.
+        count = min(self.max_chunks, -(-len(tokens) // room))
+        starts = np.linspace(0, len(tokens) - room, count).round().astype(int)
+        return [tokens[start : start + room] for start in starts]
+
+
+class Beside(Standardising):
     """Adds to the logits, which is what a wider output layer over both vectors would do."""
 
-    mean: Tensor
-    scale: Tensor
-
     def __init__(self, width: int, classes: int) -> None:
-        super().__init__()
-        self.register_buffer("mean", torch.zeros(width))
-        self.register_buffer("scale", torch.ones(width))
+        super().__init__(width)
         self.weight = nn.Parameter(torch.zeros(classes, width))
 
     def forward(self, extras: Tensor) -> Tensor:
@@ -118,3 +162,33 @@ class TextExamples:
             )
         weights = send(self.weights[rows], device, torch.float32)
         return (losses * weights).sum(), (logits.argmax(dim=1) == labels).sum().float()
+
+
+def add_lora(classifier: Any, rank: int, new_weights: Collection[str]) -> None:
+    """LoRA (Hu et al., 2022): training low-rank additions to a model that stays frozen.
+
+    `new_weights` are those that the model lacks. They are random, so they train whole.
+    """
+    from peft import LoraConfig, inject_adapter_in_model
+    from transformers.pytorch_utils import Conv1D
+
+    named = classifier.named_parameters()
+    whole = {weights for name, weights in named if name in new_weights}
+    whole |= set(class_layer(classifier).parameters())
+    layers = {
+        name: layer
+        for name, layer in classifier.named_modules()
+        if isinstance(layer, nn.Linear | Conv1D) and layer.weight not in whole
+    }
+    config = LoraConfig(
+        r=rank,
+        lora_alpha=2 * rank,
+        target_modules=list(layers),
+        fan_in_fan_out=any(isinstance(layer, Conv1D) for layer in layers.values()),
+    )
+    inject_adapter_in_model(config, classifier)
+    for weights in classifier.parameters():
+        if weights.requires_grad or weights in whole:
+            # Small updates would vanish in bfloat16.
+            weights.data = weights.data.float()
+            weights.requires_grad_(True)

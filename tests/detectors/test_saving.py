@@ -15,7 +15,7 @@ from tasklab.context import using
 from tasklab.data.task import BINARY
 from tasklab.detectors import components, probes
 from tasklab.detectors.checks import detector_digest
-from tasklab.detectors.loading import load_detector, seal
+from tasklab.detectors.loading import load_detector, write_checks
 from tasklab.detectors.pipeline import Pipeline
 from tasklab.errors import Damaged
 from tasklab.features.sbert import Sbert
@@ -31,7 +31,7 @@ def test_line_ends_change_neither_a_detector_nor_its_digest():
     detector, folder = Pipeline.of([Tfidf()], NaiveBayes(), normalise=True), Path("detector")
     detector.fit(as_dataset(ROWS), BINARY)
     detector.save(folder)
-    seal(folder, detector, TEXTS)
+    write_checks(folder, detector, TEXTS)
     before = detector_digest(folder)
     for file in folder.rglob("*.json"):
         file.write_bytes(file.read_bytes().replace(b"\n", b"\r\n"))

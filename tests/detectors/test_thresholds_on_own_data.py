@@ -10,7 +10,7 @@ import tasklab
 from tasklab.benchmarks.semeval.tracks import TRACKS
 from tasklab.data.task import BINARY
 from tasklab.detectors.calibrated import Balanced, LengthScaled
-from tasklab.detectors.loading import load_detector, seal
+from tasklab.detectors.loading import load_detector, write_checks
 from tasklab.detectors.pipeline import Pipeline
 from tasklab.heads.linear import Linear
 from tasklab.heads.untrained import Untrained
@@ -115,7 +115,7 @@ def test_any_detector_can_flag_the_same_share_of_humans_at_every_length(tmp_path
     detector = LengthScaled(plain, target_fpr=0.1)
     detector.fit(as_dataset([row | {"id": n} for n, row in enumerate(rows)]), BINARY)
     detector.save(tmp_path / "saved")
-    seal(tmp_path / "saved", detector, [])
+    write_checks(tmp_path / "saved", detector, [])
     detector = load_detector(tmp_path / "saved", [OddLogOdds])
     for length in (32, 256):
         judged = detector.predict(texts(500, length))

@@ -7,7 +7,7 @@ from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
 
 from tasklab.context import using
 from tasklab.heads import radar
-from tasklab.training.paraphraser import Paraphraser, clipped_policy_loss
+from tasklab.heads.radar import Paraphraser, clipped_policy_loss
 
 
 def test_the_policy_is_scored_as_it_was_sampled(tiny):

@@ -13,11 +13,12 @@ from transformers import AutoModelForSequenceClassification
 
 import tasklab
 from tasklab.heads.mlp import Mlp
-from tasklab.models.batches import token_batches
+from tasklab.models.devices import token_batches
 from tasklab.models.onednn import linear
-from tasklab.training import callbacks, finetuning
+from tasklab.training import finetuning
 from tasklab.training.finetuning import FineTuning
 from tasklab.training.text_network import TextExamples, TextNetwork
+from tasklab.training.trainer import Checkpoints
 
 
 @pytest.fixture
@@ -75,7 +76,7 @@ def test_a_fine_tune_resumes_with_the_same_predictions(
 ):
     straight = tasklab.run([*finetune, "results_dir=straight"])
     finetune.append("trainer.checkpoint_minutes=0")
-    save, steps = callbacks.Checkpoints.on_train_batch_end, []
+    save, steps = Checkpoints.on_train_batch_end, []
 
     def save_then_stop(self, trainer, *rest):
         save(self, trainer, *rest)
@@ -83,7 +84,7 @@ def test_a_fine_tune_resumes_with_the_same_predictions(
         if len(steps) == saves_before_stop:
             raise KeyboardInterrupt
 
-    monkeypatch.setattr(callbacks.Checkpoints, "on_train_batch_end", save_then_stop)
+    monkeypatch.setattr(Checkpoints, "on_train_batch_end", save_then_stop)
     with pytest.raises(KeyboardInterrupt):
         tasklab.run(finetune)
     assert list(Path("results").rglob("*.ckpt"))

@@ -6,8 +6,7 @@ from safetensors.numpy import load_file
 from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
 import tasklab
-from tasklab.training.text_network import TextExamples, TextNetwork
-from tasklab.training.truncation import Truncation
+from tasklab.training.text_network import TextExamples, TextNetwork, Truncation
 from tasklab.training.weights import row_weights
 
 

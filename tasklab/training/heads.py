@@ -1,0 +1,188 @@
+"""What the heads that Lightning trains share."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any, ClassVar
+
+import numpy as np
+import torch
+from safetensors.torch import load_file, save_file
+from torch import Tensor, nn
+from torch.nn import functional
+
+from tasklab.context import current
+from tasklab.contracts import Form, Tokens
+from tasklab.data.rows import Dataset, numbers
+from tasklab.data.splitting import hold_out
+from tasklab.models.devices import device, in_batches, predicting, send, token_budget
+from tasklab.models.pretrained import class_layer, placed
+from tasklab.training.finetuning import Examples, FineTuning
+from tasklab.training.trainer import check_trainer, fit_module
+from tasklab.util.console import progress
+from tasklab.util.files import read_json, write_json
+from tasklab.util.settings import POSITIVE, number, setting, whole
+
+# The keys that these heads share, each waiting for a head's default.
+LEARNING_RATE = partial(setting, meaning="AdamW's step size.", rule=POSITIVE)
+WEIGHT_DECAY = partial(setting, 0.01, "AdamW's weight decay.", number(0))
+BATCH_SIZE = partial(setting, meaning="Texts in a step.", rule=whole())
+DROPOUT = partial(setting, meaning="The share of values dropped in training.", rule=number(0, 1))
+VALIDATION_SHARE = partial(
+    setting, meaning="Of the training rows, to choose the best epoch on.", rule=number(0.001, 1)
+)
+PATIENCE = partial(setting, meaning="Stop after this many epochs without gain.", rule=whole())
+_FILE = "trained_with.json"
+
+
+class Standardising(nn.Module):
+    """A network that stores the mean and the scale of its inputs with its weights."""
+
+    mean: Tensor
+    scale: Tensor
+
+    def __init__(self, inputs: int) -> None:
+        super().__init__()
+        self.register_buffer("mean", torch.zeros(inputs))
+        self.register_buffer("scale", torch.ones(inputs))
+
+
+class TorchHead:
+    """A head with one network, which Lightning trains until the validation loss stops falling."""
+
+    learning_rate: float
+    weight_decay: float
+    batch_size: Any
+    validation_share: float
+    patience: int
+    _network: Any
+
+    uses_trainer: ClassVar[bool] = True
+    uses_gpu: ClassVar[bool] = True
+    runs_pretrained: ClassVar[bool] = False
+    trainer_defaults: ClassVar[Mapping[str, Any]]
+
+    def prepare(self) -> dict[str, Any]:
+        check_trainer()
+        return {}
+
+    def _hold_out(self, rows: Dataset) -> tuple[np.ndarray, np.ndarray]:
+        """The positions to train on, and those to validate on."""
+        labels, units, seed = numbers(rows, "label"), numbers(rows, "unit"), current().seed
+        return hold_out(labels, units, self.validation_share, seed, "head.validation_share")
+
+    def _fit_module(self, module: Any) -> None:
+        is_long = self.runs_pretrained
+        fit_module(module, self.trainer_defaults, patience=self.patience, is_long=is_long)
+
+    def _fit_examples(self, train: Examples, validation: Examples) -> None:
+        self._fit_module(FineTuning(self, self._network, train, validation))
+
+    def _network_for(self, weights: dict[str, Tensor]) -> Any:
+        """An untrained one of the size that these weights have."""
+        raise NotImplementedError
+
+    def save(self, folder: Path) -> None:
+        save_file(self._network.state_dict(), folder / "network.safetensors")
+
+    def load(self, folder: Path) -> None:
+        weights = load_file(folder / "network.safetensors")
+        self._network = self._network_for(weights)
+        self._network.load_state_dict(weights)
+
+
+@dataclass(frozen=True)
+class _Examples:
+    texts: list[np.ndarray]
+    labels: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def totals(self, model: nn.Module, rows: np.ndarray) -> tuple[Tensor, Tensor]:
+        logits = model([self.texts[row] for row in rows])
+        labels = send(self.labels[rows], logits.device)
+        loss = functional.cross_entropy(logits, labels, reduction="sum")
+        return loss, (logits.argmax(dim=1) == labels).sum().float()
+
+
+class TokenClassifier(TorchHead):
+    """Labels a text from its tokens' values."""
+
+    accepts: ClassVar[tuple[Form, ...]] = ("tokens",)
+    trainer_defaults: ClassVar[Mapping[str, Any]] = {"max_epochs": 10, "gradient_clip_val": 1.0}
+
+    def _untrained(self, inputs: int, classes: int) -> nn.Module:
+        """It turns a list of texts, each a row of values for each token, into logits."""
+        raise NotImplementedError
+
+    def fit(self, features: Sequence[Tokens], rows: Dataset) -> None:
+        labels, texts = numbers(rows, "label"), list(map(_values, features))
+        torch.manual_seed(current().seed)
+        self._network = self._untrained(texts[0].shape[1], int(labels.max()) + 1)
+        parts = self._hold_out(rows)
+        self._fit_examples(*(_Examples([texts[n] for n in part], labels[part]) for part in parts))
+
+    @torch.no_grad()
+    def predict_proba(self, features: Sequence[Tokens]) -> np.ndarray:
+        network = self._network.to(device(), torch.float32).eval()
+        texts = list(map(_values, features))
+        of_texts = in_batches(
+            [len(text) for text in texts],
+            token_budget(),
+            lambda batch: network([texts[position] for position in batch]).cpu(),
+        )
+        logits = torch.stack(of_texts)
+        # Without a token there is no evidence, and a tie goes to human.
+        logits[[not len(text.values) for text in features]] = 0
+        return logits.double().softmax(dim=1).numpy()
+
+
+def _values(tokens: Tokens) -> np.ndarray:
+    """A text without a token gets one of zeros."""
+    return tokens.values if len(tokens.values) else np.zeros((1, tokens.values.shape[1]), "f4")
+
+
+class FineTuned(TorchHead):
+    """Its network holds a Hugging Face model, as `classifier`."""
+
+    model: str
+
+    runs_pretrained: ClassVar[bool] = True
+    # Format 1 always predicted in float32.
+    _trained_with = "32-true"
+
+    def method_title(self, features: str) -> str | None:
+        return Path(self.model).name if features == "text" else None
+
+    def save(self, folder: Path) -> None:
+        write_json(folder / _FILE, {"precision": self._trained_with})
+
+    def load(self, folder: Path) -> None:
+        if (folder / _FILE).exists():
+            self._trained_with = read_json(folder / _FILE)["precision"]
+
+    def _fit_module(self, module: Any) -> None:
+        super()._fit_module(module)
+        self._network.zero_grad()
+        self._trained_with = str(current().trainer.get("precision", "auto"))
+
+    def _predicted(
+        self, lengths: Sequence[int], predict: Callable[[list[int]], Iterable[Any]]
+    ) -> list[Any]:
+        """What `predict` gives for each position."""
+        placed(self._network, "head.model").eval()
+        with (
+            predicting(self._trained_with, class_layer(self._network.classifier)),
+            progress(total=len(lengths), desc="Predicting") as bar,
+        ):
+
+            def counted(batch: list[int]) -> Iterable[Any]:
+                outputs = predict(batch)
+                bar.update(len(batch))
+                return outputs
+
+            return in_batches(lengths, token_budget(), counted)
