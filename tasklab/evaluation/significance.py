@@ -16,7 +16,7 @@ _DRAWS = 100_000
 
 
 @dataclass(frozen=True)
-class Predictions:
+class StoredRows:
     """One seed's stored rows, each with `gold` and `unit`. Tests and figures read only this."""
 
     evaluation: Evaluation
@@ -25,8 +25,8 @@ class Predictions:
     def __getitem__(self, key: str) -> np.ndarray:
         return np.array([row[key] for row in self.rows])
 
-    def among(self, ids: set[str]) -> "Predictions":
-        return Predictions(self.evaluation, [row for row in self.rows if str(row["id"]) in ids])
+    def among(self, ids: set[str]) -> "StoredRows":
+        return StoredRows(self.evaluation, [row for row in self.rows if str(row["id"]) in ids])
 
     def machine_scores(self) -> np.ndarray:
         return self["score"]
@@ -42,7 +42,7 @@ class Difference(NamedTuple):
 
 
 def difference(
-    first: Sequence[Predictions], second: Sequence[Predictions], metric: str
+    first: Sequence[StoredRows], second: Sequence[StoredRows], metric: str
 ) -> Difference | None:
     """Of two detectors' seeds, on the rows that all scored. None if `metric` cannot be tested.
 

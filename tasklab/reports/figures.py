@@ -13,7 +13,7 @@ from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 from tasklab.data.task import HUMAN
 from tasklab.errors import require
 from tasklab.evaluation.metrics import confusion_matrix
-from tasklab.evaluation.significance import Predictions
+from tasklab.evaluation.significance import StoredRows
 from tasklab.reports.results import Column, Results
 from tasklab.reports.systems import TRAIN_ROWS, System, short_labels
 from tasklab.reports.views import Matrix, header, matrix_texts, metrics_text
@@ -169,7 +169,7 @@ def _by_label(results: Results, without: str = "") -> dict[str, Results]:
     }
 
 
-def _predictions(results: Results) -> list[Predictions]:
+def _predictions(results: Results) -> list[StoredRows]:
     return [source.predictions() for source in results.distinct("source")]
 
 
@@ -209,7 +209,7 @@ def _band(axes: Any, at: Sequence[float], points: Any, label: str) -> None:
     axes.fill_between(at, lows, highs, color=line.get_color(), alpha=0.15, linewidth=0)
 
 
-def _sides(seed: Predictions) -> tuple[np.ndarray, np.ndarray]:
+def _sides(seed: StoredRows) -> tuple[np.ndarray, np.ndarray]:
     scores, is_human = seed.machine_scores(), seed["gold"] == HUMAN
     require(0 < is_human.sum() < len(scores), "A ROC curve needs human and machine rows.")
     return np.sort(scores[is_human])[::-1], np.sort(scores[~is_human])

@@ -16,7 +16,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tasklab.errors import UserError, require
-from tasklab.evaluation.significance import Difference, Predictions, difference, holm, over_seeds
+from tasklab.evaluation.assessment import Slice
+from tasklab.evaluation.significance import Difference, StoredRows, difference, holm, over_seeds
 from tasklab.evaluation.tasks.base import Evaluation, Metric
 from tasklab.record.evaluation import FOLDER, Cell, Evaluated
 from tasklab.record.run import Run
@@ -32,10 +33,11 @@ class Source:
 
     evaluation: Evaluation
     rows: Callable[[], list[dict[str, Any]]]
+    slices: Mapping[str, Mapping[str, Slice]]
     left_out: int = 0
 
-    def predictions(self) -> Predictions:
-        return Predictions(self.evaluation, self.rows())
+    def predictions(self) -> StoredRows:
+        return StoredRows(self.evaluation, self.rows())
 
 
 class Score(NamedTuple):
@@ -64,6 +66,14 @@ class Results(list[Score]):
 
     def distinct(self, column: str) -> list[Any]:
         return list(dict.fromkeys(map(attrgetter(column), self)))
+
+    def sliced(self, kind: str) -> "Results":
+        """The same scores for each source, model, length or other `kind` of slice."""
+        return Results(
+            score._replace(slice=name, value=part.metrics.get(score.metric), low=None, high=None)
+            for score in self
+            for name, part in score.source.slices.get(kind, {}).items()
+        )
 
     def defined_metrics(self) -> dict[str, Metric]:
         defined = (score for score in self if score.value is not None)
@@ -125,7 +135,7 @@ class Column(NamedTuple):
         With `any_pair` it covers all pairs, as it must where these same rows chose the reference.
         """
 
-        def predictions(row: int) -> list[Predictions]:
+        def predictions(row: int) -> list[StoredRows]:
             return [score.source.predictions() for score in self.cells[row]]
 
         of_reference = cache(predictions)
@@ -146,7 +156,11 @@ def of_runs(systems: Sequence[System]) -> Results:
         evaluation = system.record.dataset.evaluation()
         for run in system.runs:
             for split, values in run.metrics.items():
-                source = Source(evaluation, partial(_rows_of_split, run, split))
+                source = Source(
+                    evaluation,
+                    partial(_rows_of_split, run, split),
+                    run.record.slices.get(split, {}),
+                )
                 keys = system, run.record.protocol.seed, SPLIT_TITLES[split], source
                 results += _scores(keys, values, run.record.intervals[split])
     return results
@@ -159,7 +173,7 @@ def of_evaluations(systems: Sequence[System], evaluations: Sequence[Evaluated]) 
         for run in system.runs:
             for evaluated in by_run[run.record.hash]:
                 cell = evaluated.cell
-                source = Source(cell.evaluation(), evaluated.rows, cell.left_out)
+                source = Source(cell.evaluation(), evaluated.rows, cell.slices, cell.left_out)
                 keys = system, run.record.protocol.seed, names[cell.data, cell.data_hash], source
                 results += _scores(keys, cell.metrics, cell.intervals)
     return results

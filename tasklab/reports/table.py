@@ -3,10 +3,10 @@
 import re
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from math import ceil
 from textwrap import wrap
 from typing import Any
 
+import numpy as np
 from tabulate import tabulate
 
 from tasklab.reports.pages import render_page
@@ -107,11 +107,9 @@ def as_latex(tables: Sequence[Table]) -> str:
 def _latex_float(table: Table) -> str:
     """Scores that are too many for the page go on below, with the labels again."""
     widths = [max(map(len, column)) + 2 for column in zip(*table.rows, strict=True)]
-    places = list(range(len(widths)))
-    labels, others = places[: table.labels], places[table.labels :]
-    parts = ceil(sum(widths[table.labels :]) / _PAGE_CHARACTERS) or 1
-    size = ceil(len(others) / parts)
-    tabulars = [_tabular(table, labels + others[n * size : (n + 1) * size]) for n in range(parts)]
+    labels, others = list(range(table.labels)), np.arange(table.labels, len(widths))
+    parts = np.array_split(others, 1 + sum(widths[table.labels :]) // _PAGE_CHARACTERS)
+    tabulars = [_tabular(table, labels + part.tolist()) for part in parts]
     kind = "table" if sum(widths) <= _COLUMN_CHARACTERS else "table*"
     caption = " ".join([f"{table.title}.", *table.legend]).translate(_LATEX_ESCAPES)
     return "\n".join(

@@ -4,7 +4,8 @@ import pytest
 from tasklab.data.task import BINARY
 from tasklab.evaluation.significance import paired_p_value
 from tasklab.evaluation.tasks import evaluation_of
-from tasklab.reports.results import Column, Results, Score, Source
+from tasklab.reports.results import Column, Results, Score, Source, of_runs
+from tasklab.reports.systems import systems_of
 
 EVALUATION = evaluation_of(BINARY)
 
@@ -13,7 +14,7 @@ def cell(gold, log_odds, metric="auroc", copies=1):
     gold, scores = gold.repeat(copies), 1 / (1 + np.exp(-log_odds.repeat(copies)))
     predicted = BINARY.prediction_rows(range(len(gold)), np.c_[1 - scores, scores])
     rows = [row | {"gold": gold[n], "unit": n // copies} for n, row in enumerate(predicted)]
-    source = Source(EVALUATION, lambda: rows)
+    source = Source(EVALUATION, lambda: rows, {})
     value = source.predictions().weighted()(np.ones(len(gold)))[metric]
     return Results([Score(None, 0, "test", source, metric, value)])
 
@@ -60,7 +61,7 @@ def test_four_rows_cannot_show_a_difference(metric):
 
 
 def seeds(metric, *scores):
-    source = Source(EVALUATION, list)
+    source = Source(EVALUATION, list, {})
     return Results(Score(None, n, "test", source, metric, *s) for n, s in enumerate(scores))
 
 
@@ -73,3 +74,14 @@ def test_a_score_that_one_seed_lacks_is_undefined_and_not_tested():
 def test_an_interval_over_seeds_stays_within_its_metrics_range():
     scores = (0.0, 0.0, 0.1), (0.4, 0.3, 0.5)
     assert seeds("fpr", *scores).interval == [0, 1]
+
+
+def test_the_frame_holds_a_runs_recorded_scores_and_slices(quick_run):
+    run = quick_run("cv=none", "seed=3")
+    results = of_runs(systems_of([run])).where("data", "test").where("metric", "accuracy")
+    (score,) = results
+    assert (score.seed, score.value) == (3, run.metrics["test"]["accuracy"])
+    assert [score.low, score.high] == run.record.intervals["test"]["accuracy"]
+    assert {score.slice: score.value for score in results.sliced("source")} == {
+        name: part.metrics["accuracy"] for name, part in run.record.slices["test"]["source"].items()
+    }
