@@ -1,6 +1,6 @@
 """Whether two detectors differ by more than chance, on the same rows."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -8,7 +8,9 @@ import numpy as np
 from scipy.special import bdtr, stdtr, stdtrit
 
 from tasklab.data.task import HUMAN
-from tasklab.evaluation.intervals import resamples
+from tasklab.evaluation.gold import Predictions
+from tasklab.evaluation.intervals import WeightedMetrics, resamples
+from tasklab.evaluation.metrics import Metric
 from tasklab.evaluation.tasks.base import Evaluation
 
 SIGNIFICANT = 0.05
@@ -28,12 +30,11 @@ class StoredRows:
     def among(self, ids: set[str]) -> "StoredRows":
         return StoredRows(self.evaluation, [row for row in self.rows if str(row["id"]) in ids])
 
-    def machine_scores(self) -> np.ndarray:
-        return self["score"]
+    def predictions(self) -> Predictions:
+        return Predictions.stored(self.evaluation.task, self.rows)
 
-    def weighted(self) -> Callable[[np.ndarray], Mapping[str, float]]:
-        probabilities = self.evaluation.task.probabilities_in(self.rows)
-        return self.evaluation.weighted(self["gold"], probabilities)
+    def weighted(self) -> WeightedMetrics:
+        return self.evaluation.weighted(self["gold"], self.predictions())
 
 
 class Difference(NamedTuple):
@@ -42,7 +43,7 @@ class Difference(NamedTuple):
 
 
 def difference(
-    first: Sequence[StoredRows], second: Sequence[StoredRows], metric: str
+    first: Sequence[StoredRows], second: Sequence[StoredRows], metric: Metric
 ) -> Difference | None:
     """Of two detectors' seeds, on the rows that all scored. None if `metric` cannot be tested.
 
@@ -54,23 +55,20 @@ def difference(
         return None
     sides = [[seed.among(shared) for seed in seeds] for seeds in (first, second)]
     truth, units = sides[0][0]["gold"], sides[0][0]["unit"]
-    labels = [np.array([seed["label"] for seed in side]) for side in sides]
-    counted = {"accuracy": 1, "micro_f1": 1, "recall": truth != HUMAN, "fpr": truth == HUMAN}
-    if metric == evaluation.headline.objective or metric in counted:
+    if metric.of_rows or metric.name == evaluation.headline.objective:
+        of_rows = metric.of_rows or evaluation.row_objectives
+        sign = metric.sign if metric.of_rows else 1
         by_row = [
-            (truth == side) * counted[metric]
-            if metric in counted
-            else evaluation.row_objectives(truth, side)
-            for side in labels
+            sign * np.nan_to_num([of_rows(truth, s["label"]) for s in side]) for side in sides
         ]
         by_seed = [side.mean(axis=1) for side in by_row]
         p = paired_p_value(by_row[0].mean(axis=0), by_row[1].mean(axis=0), units)
     else:
-        sign = evaluation.metrics[metric].sign
         scorers = [[seed.weighted() for seed in side] for side in sides]
 
         def scores(weights: np.ndarray) -> list[np.ndarray]:
-            return [sign * np.array([s(weights).get(metric, np.nan) for s in of]) for of in scorers]
+            values = ([score(weights).get(metric.name, np.nan) for score in of] for of in scorers)
+            return [metric.sign * np.array(side) for side in values]
 
         by_seed = scores(np.ones(len(truth)))
         if np.isnan(gap := by_seed[0].mean() - by_seed[1].mean()):

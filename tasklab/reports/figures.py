@@ -55,7 +55,7 @@ def roc(title: str, results: Results) -> Figure:
     """With several seeds, the mean recall at each rate."""
     curves = _by_label(results.where("metric", "auroc"))
     figure, axes = _one_panel(title, curves)
-    sides = {label: list(map(_sides, _predictions(cell))) for label, cell in curves.items()}
+    sides = {label: list(map(_sides, _seeds(cell))) for label, cell in curves.items()}
     humans = max(len(human) for pairs in sides.values() for human, _ in pairs)
     rates = np.unique(np.r_[np.geomspace(1, humans, 400).round(), humans]) / humans
     for label, cell in curves.items():
@@ -75,14 +75,12 @@ def length(title: str, results: Results) -> Figure:
     detectors = _by_label(results)
     figure, panels = _panels(title, list(detectors), 1.9)
     for axes, part in zip(panels, detectors.values(), strict=True):
-        seeds = _predictions(part)
+        seeds = _seeds(part)
         require(
             all("words" in seed.rows[0] for seed in seeds),
             "This run recorded no lengths. Use `evaluate`, and plot with --on.",
         )
-        words, scores, gold = np.hstack(
-            [[s["words"], s.machine_scores(), s["gold"]] for s in seeds]
-        )
+        words, scores, gold = np.hstack([[s["words"], s["score"], s["gold"]] for s in seeds])
         for side, chosen in (("human", gold == HUMAN), ("machine", gold != HUMAN)):
             order = np.flatnonzero(chosen)[np.argsort(words[chosen], kind="stable")]
             bins = np.array_split(order, np.clip(len(order) // 20, 1, 8)) if len(order) else []
@@ -104,7 +102,7 @@ def confusion(title: str, results: Results) -> Figure:
     figure, panels = _panels(title, list(detectors), min(2.9, 1.3 + 0.27 * classes))
     for axes, part in zip(panels, detectors.values(), strict=True):
         names = [_text(name, 14) for name in part[0].source.evaluation.task.classes]
-        by_seed = [confusion_matrix(s["gold"], s["label"], len(names)) for s in _predictions(part)]
+        by_seed = [confusion_matrix(s["gold"], s["label"], len(names)) for s in _seeds(part)]
         counts = np.mean(by_seed, axis=0)
         texts = [[f"{count:,.1f}".removesuffix(".0") for count in row] for row in counts]
         shares = counts / counts.sum(axis=1, keepdims=True).clip(min=1)
@@ -115,8 +113,8 @@ def confusion(title: str, results: Results) -> Figure:
 
 def learning(title: str, results: Results, name: str | None) -> Figure:
     evaluation = results[0].source.evaluation
-    metric = evaluation.metric(name := name or evaluation.headline.name, "--metric")
-    curves = _by_label(results.where("metric", name), without=TRAIN_ROWS)
+    metric = evaluation.metric(name, "--metric") if name else evaluation.headline
+    curves = _by_label(results.where("metric", metric.name), without=TRAIN_ROWS)
     require(
         any(len(curve.by("detector")) > 1 for curve in curves.values()),
         "A learning curve needs runs of several sizes: sweep dataset.train_limit=100,300,1000.",
@@ -130,7 +128,7 @@ def learning(title: str, results: Results, name: str | None) -> Figure:
         }
         sizes = sorted(points)
         _band(axes, sizes, metric.scale * np.array([points[size] for size in sizes]), label)
-    axes.set(xlabel="Training rows", ylabel=metrics_text([Column("", name, metric, [])]))
+    axes.set(xlabel="Training rows", ylabel=metrics_text([metric]))
     sizes = [system.settings[TRAIN_ROWS] for system in results.distinct("detector")]
     _log_x(axes, (1, 2, 5) if max(sizes) / min(sizes) < 40 else (1,))
     figure.legend(loc=_BELOW, title="With 95% intervals")
@@ -151,7 +149,7 @@ def transfer(matrix: Matrix) -> Figure:
     _heat(figure.subplots(), np.transpose(list(map(_shades, columns))), texts, across, down)
     trained = f", trained on {min(datasets)}" if len(datasets) == 1 else ""
     starred = "; * is without trained rows" if any("*" in "".join(row) for row in texts) else ""
-    title = f"{metrics_text(columns)}{trained}; darker is better{starred}"
+    title = f"{metrics_text(c.metric for c in columns)}{trained}; darker is better{starred}"
     figure.suptitle(_text(title, int(16 * width)))
     return figure
 
@@ -169,17 +167,17 @@ def _by_label(results: Results, without: str = "") -> dict[str, Results]:
     }
 
 
-def _predictions(results: Results) -> list[StoredRows]:
-    return [source.predictions() for source in results.distinct("source")]
+def _seeds(results: Results) -> list[StoredRows]:
+    return [source.rows() for source in results.distinct("source")]
 
 
 def _shades(column: Column) -> np.ndarray:
     """From 0, no better than chance, to 1."""
     values = np.array([cell.mean for cell in column.cells], float)
-    if column.metric.scale == 1:
+    if np.isinf(column.metric.highest):
         return np.asarray(1 - values / max(np.nanmax(values), 1e-9))
     merit = values if column.metric.sign > 0 else 1 - values
-    return 2 * merit - 1 if column.name in ("auroc", "balanced_accuracy", "fpr") else merit
+    return 2 * merit - 1 if column.metric.name in ("auroc", "balanced_accuracy", "fpr") else merit
 
 
 def _heat(
@@ -210,7 +208,7 @@ def _band(axes: Any, at: Sequence[float], points: Any, label: str) -> None:
 
 
 def _sides(seed: StoredRows) -> tuple[np.ndarray, np.ndarray]:
-    scores, is_human = seed.machine_scores(), seed["gold"] == HUMAN
+    scores, is_human = np.asarray(seed.predictions().scores), seed["gold"] == HUMAN
     require(0 < is_human.sum() < len(scores), "A ROC curve needs human and machine rows.")
     return np.sort(scores[is_human])[::-1], np.sort(scores[~is_human])
 

@@ -4,7 +4,7 @@ It is a plain list, because importing pandas takes longer than making a table.
 """
 
 import os
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, partial
@@ -17,8 +17,9 @@ import numpy as np
 
 from tasklab.errors import UserError, require
 from tasklab.evaluation.assessment import Slice
+from tasklab.evaluation.metrics import Metric
 from tasklab.evaluation.significance import Difference, StoredRows, difference, holm, over_seeds
-from tasklab.evaluation.tasks.base import Evaluation, Metric
+from tasklab.evaluation.tasks.base import Evaluation
 from tasklab.record.evaluation import FOLDER, Cell, Evaluated
 from tasklab.record.run import Run
 from tasklab.reports.systems import System, grouped, numbered, systems_of
@@ -32,12 +33,12 @@ class Source:
     """One seed's record of some data: a split of a run, or an evaluation."""
 
     evaluation: Evaluation
-    rows: Callable[[], list[dict[str, Any]]]
+    read: Callable[[], list[dict[str, Any]]]
     slices: Mapping[str, Mapping[str, Slice]]
     left_out: int = 0
 
-    def predictions(self) -> StoredRows:
-        return StoredRows(self.evaluation, self.rows())
+    def rows(self) -> StoredRows:
+        return StoredRows(self.evaluation, self.read())
 
 
 class Score(NamedTuple):
@@ -80,15 +81,15 @@ class Results(list[Score]):
         return {score.metric: score.source.evaluation.metrics[score.metric] for score in defined}
 
     def pivot(
-        self, rows: Sequence[Sequence[System]], metrics: Mapping[str, Mapping[str, Metric]]
+        self, rows: Sequence[Sequence[System]], metrics: Mapping[str, Iterable[Metric]]
     ) -> list["Column"]:
         """A column for each data in `metrics`, and each of its metrics."""
         row_of = {system: number for number, row in enumerate(rows) for system in row}
         cells = grouped(self, lambda score: (row_of[score.detector], score.data, score.metric))
         return [
-            Column(data, name, metric, [Results(cells[n, data, name]) for n in range(len(rows))])
+            Column(data, metric, [Results(cells[n, data, metric.name]) for n in range(len(rows))])
             for data, shown in metrics.items()
-            for name, metric in shown.items()
+            for metric in shown
         ]
 
     @property
@@ -108,8 +109,8 @@ class Results(list[Score]):
         if not lows:
             return None
         low, high = over_seeds(values, lows, highs)
-        lowest = -1.0 if self[0].metric == "mcc" else 0.0
-        return [max(low, lowest), min(high, self[0].source.evaluation.headline.highest)]
+        metric = self[0].source.evaluation.metrics[self[0].metric]
+        return [max(low, metric.lowest), min(high, metric.highest)]
 
     @property
     def left_out(self) -> int:
@@ -123,7 +124,6 @@ class Results(list[Score]):
 
 class Column(NamedTuple):
     data: str
-    name: str
     metric: Metric
     cells: list[Results]
 
@@ -135,15 +135,15 @@ class Column(NamedTuple):
         With `any_pair` it covers all pairs, as it must where these same rows chose the reference.
         """
 
-        def predictions(row: int) -> list[StoredRows]:
-            return [score.source.predictions() for score in self.cells[row]]
+        def seeds(row: int) -> list[StoredRows]:
+            return [score.source.rows() for score in self.cells[row]]
 
-        of_reference = cache(predictions)
+        of_reference = cache(seeds)
         tests = {
             row: test
             for row, other in references.items()
             if row != other and None not in (self.cells[row].mean, self.cells[other].mean)
-            if (test := difference(predictions(row), of_reference(other), self.name))
+            if (test := difference(seeds(row), of_reference(other), self.metric))
         }
         family = comb(len(tests) + 1, 2) if any_pair else len(tests)
         corrected = holm([test.p for test in tests.values()], family)
@@ -156,11 +156,8 @@ def of_runs(systems: Sequence[System]) -> Results:
         evaluation = system.record.dataset.evaluation()
         for run in system.runs:
             for split, values in run.metrics.items():
-                source = Source(
-                    evaluation,
-                    partial(_rows_of_split, run, split),
-                    run.record.slices.get(split, {}),
-                )
+                read, slices = partial(_rows_of_split, run, split), run.record.slices.get(split, {})
+                source = Source(evaluation, read, slices)
                 keys = system, run.record.protocol.seed, SPLIT_TITLES[split], source
                 results += _scores(keys, values, run.record.intervals[split])
     return results

@@ -8,8 +8,8 @@ from tasklab.benchmarks import BENCHMARKS
 from tasklab.benchmarks.semeval import leaderboard
 from tasklab.benchmarks.semeval.paper import paper_method, published
 from tasklab.errors import require
+from tasklab.evaluation.metrics import Metric
 from tasklab.evaluation.significance import SIGNIFICANT, Difference
-from tasklab.evaluation.tasks.base import Metric
 from tasklab.record.evaluation import Cell, Evaluated
 from tasklab.record.run import Run
 from tasklab.record.schema import Data
@@ -56,9 +56,9 @@ class Ranked:
         self.best = self.systems[0] if chosen_on else None
         self.is_named = bool(named)
         self.reference = named.get(systems[0].trained_on) if named else self.best
-        shown = dict.fromkeys(SPLIT_TITLES.values(), self.evaluation.metrics)
+        shown = dict.fromkeys(SPLIT_TITLES.values(), self.evaluation.metrics.values())
         columns = of_runs(systems).pivot([[system] for system in self.systems], shown)
-        self.columns = {(column.data.lower(), column.name): column for column in columns}
+        self.columns = {(column.data.lower(), column.metric.name): column for column in columns}
 
     def _tests(self, split: str) -> dict[int, Difference]:
         if not self.reference or split not in self.shared:
@@ -96,7 +96,7 @@ class Ranked:
         main = self.columns[split, self.evaluation.headline.name]
         cell, stored = main.cells[row], self.systems[row].record.metrics.get(split, ())
         low, high = cell.interval or (None, None)
-        values = {main.name: cell.mean, "low": low, "high": high}
+        values = {main.metric.name: cell.mean, "low": low, "high": high}
         names = [name for name in stored if name in self.evaluation.metrics]
         values |= {name: self.columns[split, name].cells[row].mean for name in names}
         values |= {"sd": cell.sd, "p": test.p if test else None}
@@ -202,7 +202,7 @@ class Matrix:
     def records(self) -> list[dict[str, Any]]:
         return [
             {key: labels[row] for key, labels in self.labels.items()}
-            | {f"{column.data}: {column.name}": column.cells[row].mean for column in self.columns}
+            | {f"{data}: {metric.name}": cells[row].mean for data, metric, cells in self.columns}
             for row in range(len(self.rows))
         ]
 
@@ -254,12 +254,12 @@ def on_split(systems: Sequence[System], split: str | None) -> Results:
     return results
 
 
-def _shown_metrics(results: Results, asked: Sequence[str]) -> dict[str, Metric]:
+def _shown_metrics(results: Results, asked: Sequence[str]) -> list[Metric]:
     """Where the rows cannot give those, the one that they can: a corpus may have one class."""
     known = results.defined_metrics()
     one_class = ["fpr", "recall"] if ("fpr" in known) != ("recall" in known) else []
     spare = [name for name in (*one_class, "auroc", "accuracy", "mae") if name in known]
-    return {name: known[name] for name in [n for n in asked if n in known] or spare[:1]}
+    return [known[name] for name in asked if name in known] or [known[name] for name in spare[:1]]
 
 
 def as_text(pairs: Sequence[tuple[Run, Evaluated]]) -> str:
@@ -274,7 +274,7 @@ def _corpus_table(pairs: Sequence[tuple[Run, Evaluated]]) -> Table:
     results = of_evaluations(systems := systems_of(list(cells)), [e for _, e in pairs])
     official = BENCHMARKS[first.benchmark].official if first.benchmark else ()
     known, names = results.defined_metrics(), short_labels(systems)
-    shown = {name: known[name] for name in (*official, *_EVALUATE_METRICS) if name in known}
+    shown = [known[n] for n in dict.fromkeys((*official, *_EVALUATE_METRICS)) if n in known]
     # Labels that were read in two ways, for two kinds of detector, still make one table.
     results = Results(score._replace(data=first.data) for score in results)
     scores = results.pivot([[system] for system in systems], {first.data: shown})
@@ -305,7 +305,7 @@ def _remarks(cell: Cell) -> Iterable[str]:
 
 def header(column: Column, columns: Sequence[Column]) -> str:
     """It names its metric, unless all columns have the same."""
-    is_usual = all(other.name == column.name for other in columns)
+    is_usual = all(other.metric == column.metric for other in columns)
     return column.data if is_usual else f"{column.data} {column.metric.title}"
 
 
@@ -339,17 +339,17 @@ def matrix_texts(
     return texts
 
 
-def metrics_text(columns: Sequence[Column]) -> str:
-    """What the numbers in these columns are, as the start of a sentence."""
-    metrics = {column.metric for column in columns}
-    title = columns[0].metric.title if len(metrics) == 1 else "each score"
-    scales = {metric.scale for metric in metrics}
-    unit = "words" if scales == {1} else "% (MAE in words)" if 1 in scales else "%"
+def metrics_text(metrics: Iterable[Metric]) -> str:
+    """What the numbers are, as the start of a sentence."""
+    units = {metric.title: metric.unit for metric in metrics}
+    title = min(units) if len(units) == 1 else "each score"
+    unit = " or ".join(sorted(set(units.values()))) or "%"
     return f"{title[0].upper()}{title[1:]} in {unit}"
 
 
 def _scores_legend(columns: Sequence[Column], *, with_intervals: bool = True) -> str:
-    line = metrics_text(columns) + (" with its 95% interval." if with_intervals else ".")
+    line = metrics_text(column.metric for column in columns)
+    line += " with its 95% interval." if with_intervals else "."
     spread = ", and \u00b1 their standard deviation" if with_intervals else ""
     has_seeds = any(len(cell) > 1 for column in columns for cell in column.cells)
     return f"{line} With several seeds: their mean{spread}." if has_seeds else line

@@ -15,13 +15,12 @@ def cell(gold, log_odds, metric="auroc", copies=1):
     predicted = BINARY.prediction_rows(range(len(gold)), np.c_[1 - scores, scores])
     rows = [row | {"gold": gold[n], "unit": n // copies} for n, row in enumerate(predicted)]
     source = Source(EVALUATION, lambda: rows, {})
-    value = source.predictions().weighted()(np.ones(len(gold)))[metric]
+    value = source.rows().weighted()(np.ones(len(gold)))[metric]
     return Results([Score(None, 0, "test", source, metric, value)])
 
 
 def against_the_first(cells, **options):
-    name = cells[0][0].metric
-    column = Column("test", name, EVALUATION.metrics[name], cells)
+    column = Column("test", EVALUATION.metrics[cells[0][0].metric], cells)
     return column.compare(dict.fromkeys(range(len(cells)), 0), **options)
 
 
@@ -74,6 +73,7 @@ def test_a_score_that_one_seed_lacks_is_undefined_and_not_tested():
 def test_an_interval_over_seeds_stays_within_its_metrics_range():
     scores = (0.0, 0.0, 0.1), (0.4, 0.3, 0.5)
     assert seeds("fpr", *scores).interval == [0, 1]
+    assert seeds("mcc", *scores).interval == [-1, 1]
 
 
 def test_the_frame_holds_a_runs_recorded_scores_and_slices(quick_run):

@@ -274,6 +274,8 @@ def test_a_column_is_the_latest_evaluation_of_one_file(quick_run):
     for year, tilt in ((2023, 1.2), (2024, 1.2), (2024, 3)):
         file = write_jsonl(f"{year}/essays.jsonl", make_rows(30, year, tilt=tilt))
         expected[f"{file.as_posix()}: auroc"] = tasklab.evaluate(run, file)["auroc"].item()
+    assert tasklab.evaluate(run, file, human="1")["auroc"].item() < 0.5
+    tasklab.evaluate(run, file)
     (row,) = tasklab.table(transfer=True).to_dict("records")
     assert row == {"trained on": "train", "name": run.record.title} | expected
 
