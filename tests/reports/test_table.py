@@ -178,9 +178,11 @@ class Leaning(Logistic):
 
 
 def test_a_detector_that_flags_every_human_is_not_the_best(quick_run, cli):
-    rows = make_rows(600, tilt=1.5)
-    write_jsonl("train.jsonl", [row for row in rows if row["label"] or row["id"] < 30])
-    flags_all, fair = (quick_run(head=Leaning(machine_odds=odds)) for odds in (1000, 0.05))
+    # On a user's files, the threshold would be corrected for the classes' sizes.
+    data, rows = write_track("subtask_a"), make_rows(600, tilt=1.5)
+    train = Path("semeval", TRACKS["subtask_a"].path("train"))
+    write_jsonl(train, [row for row in rows if row["label"] or row["id"] < 30])
+    flags_all, fair = (quick_run(*data, head=Leaning(machine_odds=odds)) for odds in (1000, 0.05))
     assert flags_all.metrics["cv"]["fpr"] == 1
     assert flags_all.metrics["cv"]["accuracy"] > fair.metrics["cv"]["accuracy"]
     assert "recall_at_1pct_fpr" in fair.result["undefined"]["cv"]
@@ -272,7 +274,8 @@ def test_settings_that_look_alike_stay_two_rows(quick_run):
 def test_a_column_is_the_latest_evaluation_of_one_file(quick_run):
     run, expected = quick_run("cv=none"), {}
     for year, tilt in ((2023, 1.2), (2024, 1.2), (2024, 3)):
-        file = write_jsonl(f"{year}/essays.jsonl", make_rows(30, year, tilt=tilt))
+        rows = [row | {"model": None} for row in make_rows(30, year, tilt=tilt)]
+        file = write_jsonl(f"{year}/essays.jsonl", rows)
         expected[f"{file.as_posix()}: auroc"] = tasklab.evaluate(run, file)["auroc"].item()
     assert tasklab.evaluate(run, file, human="1")["auroc"].item() < 0.5
     tasklab.evaluate(run, file)
