@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -27,14 +28,29 @@ class StoredRows:
     def __getitem__(self, key: str) -> np.ndarray:
         return np.array([row[key] for row in self.rows])
 
-    def among(self, ids: set[str]) -> "StoredRows":
-        return StoredRows(self.evaluation, [row for row in self.rows if str(row["id"]) in ids])
-
     def predictions(self) -> Predictions:
         return Predictions.stored(self.evaluation.task, self.rows)
 
+    def among(self, units: Mapping[str, int]) -> "StoredRows":
+        """The rows with these ids, in these units. If nothing changes, the cached values stay."""
+        if units == self.units:
+            return self
+        chosen = ((row, units.get(str(row["id"]))) for row in self.rows)
+        rows = [{**row, "unit": unit} for row, unit in chosen if unit is not None]
+        return StoredRows(self.evaluation, rows)
+
+    @cached_property
+    def units(self) -> dict[str, int]:
+        return {str(row["id"]): row["unit"] for row in self.rows}
+
+    @cached_property
     def weighted(self) -> WeightedMetrics:
         return self.evaluation.weighted(self["gold"], self.predictions())
+
+    @cached_property
+    def resampled(self) -> list[Mapping[str, float]]:
+        """The metrics of all rows, and then of each resample. Equal units are drawn alike."""
+        return [self.weighted(None), *map(self.weighted, resamples(self["unit"]))]
 
 
 class Difference(NamedTuple):
@@ -50,10 +66,11 @@ def difference(
     A difference must show beyond the choice of rows, and beyond that of seeds.
     """
     evaluation = first[0].evaluation
-    shared = set.intersection(*({str(row["id"]) for row in s.rows} for s in (*first, *second)))
+    shared = set(second[0].units).intersection(*(seed.units for seed in (*first, *second)))
     if not shared or evaluation != second[0].evaluation:
         return None
-    sides = [[seed.among(shared) for seed in seeds] for seeds in (first, second)]
+    unit_of = {key: second[0].units[key] for key in shared}
+    sides = [[seed.among(unit_of) for seed in seeds] for seeds in (first, second)]
     truth, units = sides[0][0]["gold"], sides[0][0]["unit"]
     if metric.of_rows or metric.name == evaluation.headline.objective:
         of_rows = metric.of_rows or evaluation.row_objectives
@@ -63,19 +80,17 @@ def difference(
         ]
         by_seed = [side.mean(axis=1) for side in by_row]
         p = paired_p_value(by_row[0].mean(axis=0), by_row[1].mean(axis=0), units)
+    elif metric.name not in sides[0][0].weighted(None):
+        return None
     else:
-        scorers = [[seed.weighted() for seed in side] for side in sides]
-
-        def scores(weights: np.ndarray) -> list[np.ndarray]:
-            values = ([score(weights).get(metric.name, np.nan) for score in of] for of in scorers)
-            return [metric.sign * np.array(side) for side in values]
-
-        by_seed = scores(np.ones(len(truth)))
-        if np.isnan(gap := by_seed[0].mean() - by_seed[1].mean()):
-            return None
-        gaps = np.array([a.mean() - b.mean() for a, b in map(scores, resamples(units))])
+        ours, theirs = (
+            metric.sign
+            * np.array([[r.get(metric.name, np.nan) for r in s.resampled] for s in side])
+            for side in sides
+        )
+        by_seed, gaps = [ours[:, 0], theirs[:, 0]], ours.mean(axis=0) - theirs.mean(axis=0)
         sizes = [len(set(units[side])) for side in (truth == HUMAN, truth != HUMAN) if side.any()]
-        p = _bootstrap_p_value(gap, gaps[~np.isnan(gaps)].round(12), sizes)
+        p = _bootstrap_p_value(gaps[0], gaps[~np.isnan(gaps)][1:].round(12), sizes)
     return Difference(max(p, _seeds_p_value(*by_seed)), bool(by_seed[0].mean() > by_seed[1].mean()))
 
 

@@ -15,7 +15,7 @@ def cell(gold, log_odds, metric="auroc", copies=1):
     predicted = BINARY.prediction_rows(range(len(gold)), np.c_[1 - scores, scores])
     rows = [row | {"gold": gold[n], "unit": n // copies} for n, row in enumerate(predicted)]
     source = Source(EVALUATION, lambda: rows, {})
-    value = source.rows().weighted()(np.ones(len(gold)))[metric]
+    value = source.rows().weighted(None)[metric]
     return Results([Score(None, 0, "test", source, metric, value)])
 
 
@@ -57,6 +57,15 @@ def test_four_rows_cannot_show_a_difference(metric):
     (test,) = against_the_first([wrong, right]).values()
     assert test.is_better
     assert test.p >= 0.125
+
+
+def test_only_the_rows_that_both_scored_are_compared():
+    gold, generator = np.arange(60) % 2, np.random.default_rng(0)
+    good, poor = (gap * (gold - 0.5) + generator.normal(size=60) for gap in (2, 0.5))
+    fewer = cell(gold[:40], poor[:40])
+    expected = against_the_first([cell(gold[:40], good[:40]), fewer])
+    assert against_the_first([cell(gold, good), fewer]) == expected
+    assert against_the_first([fewer, cell(gold, good)])[1].p == pytest.approx(expected[1].p)
 
 
 def seeds(metric, *scores):
