@@ -144,3 +144,9 @@ def test_a_cached_text_can_be_read_only_with_the_text_that_it_was_made_from(kind
         assert [array.tobytes().decode() for array in arrays] == [text.upper() for text in texts]
     (shard,) = Path("cache").rglob("*.safetensors")
     assert b"PRIVATE" not in shard.read_bytes()
+
+
+def test_the_sources_of_every_kind_exist():
+    package = Path(cache.__file__).parent
+    patterns = {pattern for kind in cache.KINDS.values() for pattern in kind.sources}
+    assert [pattern for pattern in patterns if not any(package.glob(pattern))] == []
