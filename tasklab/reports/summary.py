@@ -3,12 +3,11 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-import numpy as np
-
 from tasklab.benchmarks.semeval import leaderboard
 from tasklab.benchmarks.semeval.paper import paper_method, published
 from tasklab.data.corpus import Corpus
 from tasklab.detectors.description import Part
+from tasklab.evaluation.gold import Predictions
 from tasklab.record.schema import Record, Setup
 from tasklab.reports.table import Table, percent, with_interval
 from tasklab.util.console import printable
@@ -122,7 +121,7 @@ def scores_text(record: Record) -> str:
     return "\n".join(["", table, "", *map(printable, remarks(record))])
 
 
-def run_page(record: Record, corpus: Corpus, predicted: Mapping[str, np.ndarray]) -> str:
+def run_page(record: Record, corpus: Corpus, predicted: Mapping[str, Predictions]) -> str:
     from tasklab.reports.pages import render_page
 
     evaluation = record.dataset.evaluation()

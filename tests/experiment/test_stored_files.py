@@ -1,11 +1,16 @@
 """What a run leaves on the disk: who can read it, whose files it spares, and no user's text."""
 
+import os
 import subprocess
 import sys
 import threading
 from pathlib import Path
 
+import pytest
+from tiny_models import small
+
 import tasklab
+from tasklab.detectors import concat
 from tasklab.util.files import atomic, write_text
 
 CLASSICAL = ["+experiment=tfidf_nb", "cv=none"]
@@ -22,6 +27,20 @@ def test_force_keeps_a_users_files_anywhere_in_a_record(files):
     assert (aside / "detector/link").is_symlink()
     moved = {file.read_text() for file in aside.rglob("*") if file.is_file()}
     assert moved == set(own)
+
+
+@pytest.mark.parametrize("umask", [0o022, 0o002], ids=oct)
+def test_the_umask_decides_every_mode(umask, files, tiny, monkeypatch):
+    monkeypatch.setattr(concat, "FEWEST_TEXTS", 0)
+    before = os.umask(umask)
+    try:
+        tasklab.run([*files, *small("sbert_glove", tiny)[:-1], "cv=none"])
+    finally:
+        os.umask(before)
+    written = [*Path("results").rglob("*"), *Path("cache").rglob("*")]
+    assert {"recent", "sbert", "vectors", "detector"} <= {path.name for path in written}
+    modes = {str(path): path.stat().st_mode & 0o777 for path in written}
+    assert modes == {str(p): (0o777 if p.is_dir() else 0o666) & ~umask for p in written}
 
 
 KILLED_WRITER = """
