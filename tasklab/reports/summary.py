@@ -9,6 +9,7 @@ from tasklab.data.corpus import Corpus
 from tasklab.detectors.description import Part
 from tasklab.evaluation.gold import Predictions
 from tasklab.record.schema import Record, Setup
+from tasklab.reports.pages import render_page
 from tasklab.reports.table import Table, percent, with_interval
 from tasklab.util.console import printable
 from tasklab.util.texts import tally_lines
@@ -122,8 +123,6 @@ def scores_text(record: Record) -> str:
 
 
 def run_page(record: Record, corpus: Corpus, predicted: Mapping[str, Predictions]) -> str:
-    from tasklab.reports.pages import render_page
-
     evaluation = record.dataset.evaluation()
     return render_page(
         evaluation.template,

@@ -22,8 +22,8 @@ from tasklab.util.texts import by_blocks
 # The Jaccard similarity from which two texts are near-duplicates. Texts on one topic stay below
 # 0.15, and a copy with a tenth of its words changed stays above 0.5.
 SIMILARITY = 0.4
-# A model is often given a text's opening to continue, so up to this many words are not compared.
-_OPENING_WORDS = 30
+# A model is often given a text's prefix to continue, so up to this many words are not compared.
+_PREFIX_WORDS = 30
 # Shorter texts are alike by chance, so they count only if they are equal.
 _FEWEST_WORDS = 8
 _BANDS, _BAND_BYTES = 42, 3
@@ -101,7 +101,7 @@ def _signature(plain: str) -> np.ndarray:
     words = spaced.encode(errors="replace").translate(_NO_PUNCTUATION).split()
     if len(words) < _FEWEST_WORDS:
         return np.frombuffer(hashlib.shake_128(text_key(plain)).digest(SIGNATURE_BYTES), np.uint8)
-    compared = islice(words, min(_OPENING_WORDS, len(words) // 2), None)
+    compared = islice(words, min(_PREFIX_WORDS, len(words) // 2), None)
     hashes = np.fromiter(map(zlib.crc32, compared), np.uint32)
     runs = (hashes[:-2] * _MULTIPLIERS[0] + hashes[1:-1]) * _MULTIPLIERS[1] + hashes[2:]
     runs ^= runs >> 15

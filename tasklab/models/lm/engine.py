@@ -175,7 +175,7 @@ class MaskedModel:
 
     @torch.inference_mode()
     def score_windows(self, windows: Sequence[np.ndarray]) -> list[np.ndarray]:
-        """For each window, `COLUMNS` for every token but the opening one."""
+        """For each window, `COLUMNS` for every token but the start token."""
         return [self._score(window) for window in windows]
 
     def _score(self, window: np.ndarray) -> np.ndarray:

@@ -132,23 +132,23 @@ class Scorer:
 
     def _lay_out(self, texts: Sequence[str]) -> Iterator[_Layout]:
         tokenizer = tokenizer_of(self.models[0], self.key)
-        opening, _ = special_tokens(tokenizer)
+        start_tokens, _ = special_tokens(tokenizer)
         remaining = iter(texts)
         while block := list(islice(remaining, _TOKENISED_AT_ONCE)):
             encoded = tokenizer(block, add_special_tokens=False, return_offsets_mapping=True)
             for tokens, offsets in zip(
                 encoded["input_ids"], encoded["offset_mapping"], strict=True
             ):
-                yield self._windows(opening, tokens, offsets)
+                yield self._windows(start_tokens, tokens, offsets)
 
-    def _windows(self, opening: list[int], tokens: list[int], offsets: Any) -> _Layout:
-        room = self.max_tokens - len(opening)
-        first = done = 0 if opening else 1
+    def _windows(self, start_tokens: list[int], tokens: list[int], offsets: Any) -> _Layout:
+        room = self.max_tokens - len(start_tokens)
+        first = done = 0 if start_tokens else 1
         windows, counts = [], []
         for start in range(0, len(tokens), self.stride) if self.stride else [0]:
             end = min(start + room, len(tokens))
             if end > done:
-                windows.append(" ".join(map(str, opening + tokens[start:end])))
+                windows.append(" ".join(map(str, start_tokens + tokens[start:end])))
                 counts.append(end - done)
                 done = end
         spans = np.array(offsets[first:done], dtype=np.int32).reshape(-1, 2)

@@ -151,8 +151,8 @@ class Writer:
         """With the prompt, since many tokenizers drop the space that begins a text."""
         tokenizer = tokenizer_of(self.model, self.key)
         before = [] if self.is_seq2seq else prompt
-        opening, whole = tokenizer.decode([before, before + new], skip_special_tokens=True)
-        return str(whole[len(opening) :])
+        prefix, whole = tokenizer.decode([before, before + new], skip_special_tokens=True)
+        return str(whole[len(prefix) :])
 
 
 def _start_of(network: Any) -> int | None:
