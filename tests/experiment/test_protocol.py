@@ -11,6 +11,7 @@ from tiny_models import small
 
 import tasklab
 from tasklab.context import current
+from tasklab.data.splitting import hold_out
 from tasklab.experiment.configs import options, shipped_dir
 from tasklab.heads import mlp
 
@@ -88,13 +89,13 @@ def test_nothing_fitted_sees_the_scored_fold(quick_run, files, monkeypatch):
             self.is_fitted = True
             seen[current().stage] = set(rows["text"])
 
-    def spied_hold_out(labels, units, *rest, real=mlp.hold_out):
+    def spied_hold_out(labels, units, *rest, real=hold_out):
         kept, held = real(labels, units, *rest)
         assert not set(units[kept]) & set(units[held])
         early_stopping[current().stage] = len(labels)
         return kept, held
 
-    monkeypatch.setattr(mlp, "hold_out", spied_hold_out)
+    monkeypatch.setattr("tasklab.training.heads.hold_out", spied_hold_out)
     monkeypatch.setattr("tasklab.detectors.components.class_digest", lambda _: "spy")
     run = quick_run("trainer.max_epochs=1", features=Spy(), head=mlp.Mlp())
     folds = [row["fold"] for row in run.truth("cv")]
