@@ -12,10 +12,8 @@ from pathlib import Path
 from sys import stderr
 from typing import Any
 
-from tasklab.benchmarks import LAYOUTS
+from tasklab.benchmarks import load
 from tasklab.cli import dispatch
-from tasklab.data.labels import read_sides
-from tasklab.data.reader import Reader
 from tasklab.data.task import HUMAN
 from tasklab.util.files import json_lines, write_text
 
@@ -26,8 +24,7 @@ VISIBLE = "case,article,number,british,misspelling,substitution,guided"
 
 
 def side_of(file: str, is_human: bool) -> list[dict[str, Any]]:
-    read_sides(sources := Reader(LAYOUTS).read(file))
-    rows = sources[0].rows
+    rows = load(file).rows
     return [
         {"id": f"{int(is_human)}-{row.id}", "text": row.text, "label": int(not is_human)}
         for row in rows

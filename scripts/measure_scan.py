@@ -9,10 +9,8 @@ import argparse
 import random
 from pathlib import Path
 
-from tasklab.benchmarks import LAYOUTS
+from tasklab.benchmarks import load
 from tasklab.cli import dispatch
-from tasklab.data.labels import read_sides
-from tasklab.data.reader import Reader
 from tasklab.data.rows import Row
 from tasklab.text.sentences import sentence_spans
 from tasklab.text.words import count_words
@@ -42,8 +40,7 @@ def main() -> None:
     parser.add_argument("--spliced", type=int, default=40)
     arguments = parser.parse_args()
 
-    read_sides(sources := Reader(LAYOUTS).read(arguments.file))
-    rows = sources[0].rows
+    rows = load(arguments.file).rows
     essays = [row for row in rows if count_words(row.text) >= Rules.min_words]
     random.Random(0).shuffle(essays)
     humans, machines = ([row for row in essays if row.label == side] for side in (0, 1))

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+import inspect
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from tasklab.context import using
-from tasklab.errors import disk_errors, require
+from tasklab.errors import disk_errors, require, suggestion
 from tasklab.util.console import say
 
 if TYPE_CHECKING:
@@ -16,12 +17,13 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
     from tasklab.contracts import Extractor
+    from tasklab.data.labels import Human
     from tasklab.data.reader import Columns
     from tasklab.record.evaluation import Evaluated
     from tasklab.record.run import Run
 
 Data = Any
-"""A path, a list of texts or of rows, a Series or a DataFrame."""
+"""A path, a list of `Path`s, of texts or of rows, a Series or a DataFrame."""
 Trust = Collection[str | type] | str
 
 
@@ -41,7 +43,6 @@ def run(
     names of configs; the named ones come first in the concatenation. `head` may be a scikit-learn
     classifier. `train`, `dev` and `test` stand for the files of `dataset=files`.
     """
-    from tasklab.data.formats.in_memory import InMemory
     from tasklab.experiment.configs import command_line, compose_config
     from tasklab.experiment.start import run_config
 
@@ -57,9 +58,7 @@ def run(
 
         head = Sklearn.of(head)
     splits = {"train": train, "dev": dev, "test": test}
-    given = {
-        split: InMemory.or_path(data, split) for split, data in splits.items() if data is not None
-    }
+    given = {split: _locations(data, split) for split, data in splits.items() if data is not None}
     overrides = ["dataset=files", *overrides] if given else overrides
     folder = None if config_dir is None else Path(config_dir)
     config, command = compose_config(overrides, folder), command_line(overrides, folder)
@@ -71,7 +70,7 @@ def run(
 
     plan = make_plan(config, objects, head, config_dir=folder, command=command)
     done = run_experiment(plan.with_splits(given) if given else plan)
-    done.given = {split: data for split, data in given.items() if isinstance(data, InMemory)}
+    done.given = {split: locations[0] for split, locations in given.items()}
     return done
 
 
@@ -86,20 +85,19 @@ def predict(
     run: Run | str | Path,
     data: Data,
     *,
-    judge_all: bool = False,
-    column: Mapping[str, str] | None = None,
     trust: Trust = (),
+    **options: Any,
 ) -> pd.DataFrame:
-    """A row for each text. One outside the detector's scope is not judged, unless `judge_all`."""
+    """A row for each text. `options` are those of the verb: `judge_all` and `column`."""
     from tasklab.tools.predict import Prediction
 
-    opened, location = _opened(run, trust), _location(data)
-    prediction = Prediction(opened, [location], column or {}, judge_all)
+    opened, locations = _opened(run, trust), _locations(data)
+    prediction = Prediction(opened, locations, **_checked(options, Prediction))
     task = opened.record.dataset.evaluation().task
     with _verb():
         rows = [task.flat_row(row) for piece in prediction.pieces() for row in piece]
     say("\n".join(prediction.summary))
-    return _frame(rows, location).astype({"score": float})
+    return _frame(rows, locations, prediction.positions).astype({"score": float})
 
 
 def evaluate(
@@ -121,15 +119,16 @@ def evaluate(
     elif isinstance(on, str | Path) or (
         isinstance(on, list | tuple) and all(isinstance(d, str | Path) for d in on)
     ):
-        given = [named(str(path)) for path in (on if isinstance(on, list | tuple) else [on])]
+        given = [named(_location(path)) for path in (on if isinstance(on, list | tuple) else [on])]
     else:
         given = [(None, _location(on))]
-    found = evaluations(runs if isinstance(runs, list | tuple) else [runs], given, **options)
+    listed = runs if isinstance(runs, list | tuple) else [runs]
+    evaluated = evaluations(listed, given, **_checked(options, evaluations))
     return pd.DataFrame(
         {"name": run.record.title, "trained_on": run.record.dataset.title, "data": e.cell.data}
         | {"rows": e.cell.rows, "left_out": e.cell.left_out, **e.cell.metrics}
         | {"run": str(run.path), "path": str(e.path)}
-        for run, e in found
+        for run, e in evaluated
     )
 
 
@@ -138,7 +137,7 @@ def evaluations(
     on: Sequence[tuple[str | None, str]],
     *,
     binary: bool = False,
-    human: str | None = None,
+    human: Human = None,
     by: Sequence[str] = (),
     column: Columns = (),
     force: bool = False,
@@ -188,6 +187,7 @@ def scan(
     from tasklab.tools.scan.scan import Scan
     from tasklab.tools.scan.windows import Rules
 
+    options = _checked(options, Scan, Rules)
     rules = {f.name: options.pop(f.name) for f in fields(Rules) if f.name in options}
     for key in options.keys() & {"html", "output", "calibration", "save_calibration"}:
         options[key] = Path(options[key])
@@ -197,7 +197,7 @@ def scan(
         findings = Scan(calibrate=known, rules=rules, **options)(_opened(run, trust), locations)
     require(not findings.problems, "\n".join(findings.problems))
     say("\n".join(findings.notes))
-    return _frame(findings.rows, locations[0])
+    return _frame(findings.rows, locations, [one.document.position for one in findings.scanned])
 
 
 def audit(
@@ -216,24 +216,26 @@ def audit(
     from tasklab.tools.audit.audit import Audit
 
     with _verb(), TemporaryDirectory() as scratch:
-        found = Audit(**options)(_opened(run, trust), _location(data), Path(output or scratch))
+        work = Audit(**_checked(options, Audit))
+        found = work(_opened(run, trust), _location(data), Path(output or scratch))
     humans = found["false_accusations"]
     frame = pd.json_normalize(found["attacks"] or [{"attack": "none", "false_accusations": humans}])
     frame.attrs = found
     return frame
 
 
-def check(
-    data: Data, *, human: str | None = None, binary: bool = False, column: Columns = ()
-) -> pd.DataFrame:
-    """Print the report, and return a row for each text: its label as read, length and copies."""
+def check(data: Data, **options: Any) -> pd.DataFrame:
+    """Print the report, and return a row for each text: its label as read, length and copies.
+
+    `options` are those of the verb: `human`, `binary` and `column`.
+    """
     from tasklab.tools.check import Check
 
     locations = _locations(data)
     with _verb():
-        checked = Check(locations, column, human, binary)
+        checked = Check(locations, **_checked(options, Check))
         print("\n".join(checked.lines()))
-        return _frame(checked.rows(), locations[0])
+        return _frame(checked.rows(), locations, checked.positions)
 
 
 def table(
@@ -248,14 +250,16 @@ def table(
     from tasklab.tools.table import Tables
 
     metrics = [metric] if isinstance(metric, str) else list(metric)
-    return pd.DataFrame(Tables(folder=Path(folder), metric=metrics, **options).records())
+    return pd.DataFrame(
+        Tables(folder=Path(folder), metric=metrics, **_checked(options, Tables)).records()
+    )
 
 
 def plot(kind: str, folder: str | Path = "results", **options: Any) -> Figure:
     """A matplotlib figure. `options` are those of the verb."""
     from tasklab.tools.plot import Plot
 
-    return Plot(kind=kind, folder=Path(folder), **options).figure()
+    return Plot(kind=kind, folder=Path(folder), **_checked(options, Plot)).figure()
 
 
 @contextmanager
@@ -270,20 +274,39 @@ def _opened(run: Any, trust: Trust) -> Run:
     return load_run(run, trust=trust) if isinstance(run, str | Path) else run
 
 
-def _location(data: Data, name: str = "data") -> str:
+def _checked(options: Mapping[str, Any], *takers: Callable[..., Any]) -> dict[str, Any]:
+    """Refuse an unknown keyword, and let one value stand for a list of one."""
+    known = {n: p for one in takers for n, p in inspect.signature(one).parameters.items()}
+    checked = {}
+    for name, value in options.items():
+        require(name in known, f"There is no option {name!r}.{suggestion(name, list(known))}")
+        annotation = str(known[name].annotation).removeprefix("collections.abc.")
+        is_single = isinstance(value, str) or not isinstance(value, Iterable)
+        takes_list = annotation.startswith(("list[", "Sequence["))
+        if value is not None:
+            checked[name] = [value] if takes_list and is_single else value
+    return checked
+
+
+def _locations(data: Data, name: str = "data") -> list[str]:
+    """A list of strings is texts, so several files are given as `Path`s."""
     from tasklab.data.formats.in_memory import InMemory
 
-    return InMemory.or_path(data, name)
-
-
-def _locations(data: Data) -> list[str]:
-    """A list of strings is texts, so several files are given as `Path`s."""
     are_files = isinstance(data, list | tuple) and data and all(isinstance(d, Path) for d in data)
-    return list(map(str, data)) if are_files else [_location(data)]
+    return [InMemory.or_path(one, name) for one in (data if are_files else [data])]
 
 
-def _frame(rows: Sequence[Mapping[str, Any]], location: str) -> pd.DataFrame:
+def _location(data: Data, name: str = "data") -> str:
+    first, *others = _locations(data, name)
+    require(not others, f"{name} takes one file, and got {len(others) + 1}. Join them.")
+    return first
+
+
+def _frame(
+    rows: Sequence[Mapping[str, Any]], locations: Sequence[str], positions: Sequence[int | None]
+) -> pd.DataFrame:
+    """Under the index of the frame that the rows came from, by their `positions` in it."""
     import pandas as pd
 
-    index_of = getattr(location, "index_of", lambda _: None)
-    return pd.DataFrame(rows, index=index_of([row["id"] for row in rows]))
+    given = getattr(locations[0], "frame", None)
+    return pd.DataFrame(rows, index=None if given is None else given.index[list(positions)])

@@ -1,5 +1,6 @@
 """DataFrames in and out, scikit-learn's classifiers, and a user's own statistic."""
 
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -51,6 +52,39 @@ def test_every_function_keeps_the_index_of_its_frame(index):
     )
     assert "<table>" in run._repr_html_()
     assert "text" not in tasklab.load_run(run.path).frame("test")
+
+
+def test_results_follow_position_and_never_an_id_that_is_also_in_the_index():
+    rows = frame(60, 2, range(60)).assign(essay_id=np.random.default_rng(0).permutation(60))
+    rows, named = rows.sample(frac=1, random_state=1), {"column": {"id": "essay_id"}}
+    keys = ["cv.folds=2", "dataset.columns.id=essay_id", "dataset.test_share=0.25"]
+    run = tasklab.run(keys, features=WordShares(), head=Logistic(), train=rows)
+    for result in (
+        tasklab.predict(run, rows, **named),
+        tasklab.scan(run, rows, **named),
+        tasklab.check(rows, **named),
+        run.frame("test"),
+        run.frame("cv"),
+    ):
+        assert result["id"].tolist() == rows.loc[result.index, "essay_id"].tolist()
+
+
+def test_arguments_as_people_pass_them_work_or_raise_user_error(quick_run):
+    run, paths = quick_run("cv=none"), [Path("dev.jsonl"), Path("test.jsonl")]
+    assert len(tasklab.predict(run, paths)) == 50
+    joined = tasklab.run(["cv=none"], features=WordShares(), head=Logistic(), train=paths)
+    assert joined.record.dataset.splits["train"].rows == 50
+    assert len(tasklab.evaluate(run, paths, by="source")) == 2
+    assert tasklab.audit(run, paths[:1], by="source", attacks="case", strength=1, sbert=None).attrs
+    for function in (tasklab.predict, tasklab.evaluate, tasklab.scan, tasklab.audit):
+        with pytest.raises(UserError, match="list"):
+            function(run, "A long text. " * 100)
+    for function in (tasklab.evaluate, tasklab.scan, tasklab.audit):
+        with pytest.raises(UserError, match=r"no option 'humna'\. Did you mean human"):
+            function(run, "test.jsonl", humna=1)
+    for call in (tasklab.table, partial(tasklab.plot, "roc"), partial(tasklab.predict, run, paths)):
+        with pytest.raises(UserError, match="no option 'colour'"):
+            call(colour="red")
 
 
 def test_a_frame_is_read_as_a_file_would_be(quick_run, tiny):

@@ -2,3 +2,5 @@
 _target_: tasklab.benchmarks.semeval.dataset.SemEval
 track: subtask_a
 dir: null  # downloads the files
+test: test
+test_share: 0.0

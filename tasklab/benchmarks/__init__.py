@@ -1,8 +1,14 @@
-"""Every `dataset=`, and the benchmarks whose files every verb recognises."""
+"""Every `dataset=`, and `load`, which reads a file in any of their layouts or in a user's own."""
+
+from collections.abc import Collection, Mapping
+from pathlib import Path
 
 from tasklab.benchmarks import coling, detectrl, hc3, m4gt, mage, pan, raid
 from tasklab.benchmarks.base import Benchmark
-from tasklab.data.reader import Columns, Location, Reader
+from tasklab.benchmarks.semeval.dataset import SemEval
+from tasklab.benchmarks.semeval.tracks import TRACKS
+from tasklab.data.labels import Human, Labelled, as_human, read_labels, require_labels
+from tasklab.data.reader import Columns, Reader
 from tasklab.data.rows import Row
 
 LAYOUTS = (
@@ -11,6 +17,7 @@ LAYOUTS = (
     hc3.LAYOUT,
     detectrl.LAYOUT,
     m4gt.LAYOUT,
+    coling.TEST_LAYOUT,
     coling.LAYOUT,
     pan.LAYOUT,
 )
@@ -28,6 +35,38 @@ BENCHMARKS: dict[str, type[Benchmark]] = {
 }
 
 
-def read_rows(location: Location, columns: Columns = ()) -> list[Row]:
+def benchmark_named(name: str | None) -> Benchmark | None:
+    """A track of Task 8 or another benchmark, with its default settings."""
+    if name in TRACKS:
+        return SemEval(track=name)
+    return BENCHMARKS[name]() if name in BENCHMARKS else None
+
+
+def load(
+    location: str | Path,
+    human: Human = None,
+    columns: Columns = (),
+    *,
+    extras: Collection[str] = (),
+    needs_text: bool = True,
+    optional: bool = False,
+    all_human: bool = False,
+    trained_as: Mapping[str, int] | None = None,
+) -> Labelled:
+    """One location's rows as human or machine. `Reader` and `read_labels` explain the options."""
+    (file,) = Reader(LAYOUTS, columns, extras, needs_text).read(location)
+    if all_human:
+        labelled = as_human(file)
+    else:
+        if not optional:
+            require_labels(file)
+        (labelled,) = read_labels(
+            [file], None, human, binary=True, optional=optional, trained_as=trained_as
+        )
+    labelled.say_reading()
+    return labelled
+
+
+def read_rows(location: str | Path, columns: Columns = ()) -> list[Row]:
     """With their labels as written."""
     return Reader(LAYOUTS, columns).read(location)[0].rows

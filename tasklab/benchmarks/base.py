@@ -1,6 +1,8 @@
-"""What the benchmarks beside Task 8 share: finding their files, and reading them as a corpus."""
+"""What all datasets of files share: finding and reading the files, their labels, and samples."""
 
+import heapq
 import re
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from fnmatch import fnmatch
@@ -13,27 +15,100 @@ import numpy as np
 from tasklab.context import current
 from tasklab.data.corpus import Corpus
 from tasklab.data.formats import is_row_file, read_records
-from tasklab.data.labels import read_classes
-from tasklab.data.large import read_sample
-from tasklab.data.layout import Layout
-from tasklab.data.reader import Reader
-from tasklab.data.rows import RowFile, units_among
-from tasklab.data.splitting import hold_out
-from tasklab.data.task import Task
+from tasklab.data.formats.decoding import MAX_FILE_BYTES
+from tasklab.data.labels import Labelled, read_labels, require_labels
+from tasklab.data.reader import Layout, Reader, RowFile, is_on_disk
+from tasklab.data.rows import Row, to_dataset, units_among
+from tasklab.data.splitting import hold_out, sample
 from tasklab.errors import UserError, require
 from tasklab.evaluation.gold import GoldRows
-from tasklab.util.console import say
+from tasklab.util.console import progress, say
 from tasklab.util.downloads import data_dir
+from tasklab.util.hashing import text_key
 from tasklab.util.settings import choice, number, setting
 
 WeightedScores = Callable[[np.ndarray | None], dict[str, float]]
 """Metrics, given how many times each row counts."""
 
 _SHARD = re.compile(r"-\d+-of-\d+.*")
+# Of a file that is too large to hold, `test_share` divides this many rows, whatever the limits.
+_DIVIDED_ROWS = 200_000
+
+
+class FileDataset(ABC):
+    """Task 8, another benchmark or a user's files."""
+
+    test_share: float
+
+    @abstractmethod
+    def reader(self) -> Reader: ...
+
+    @abstractmethod
+    def read(self, reader: Reader) -> dict[str, list[RowFile]]:
+        """The files of each split that there is, with `train` first."""
+
+    @abstractmethod
+    def inputs(self) -> list[Path]:
+        """Every file that `load` may open. Empty unless all are on disk."""
+
+    @abstractmethod
+    def details(self, splits: Sequence[str]) -> dict[str, Any]:
+        """The fields of a `Corpus` that has these splits, other than those about its rows."""
+
+    def read_labels(self, files: Sequence[RowFile]) -> list[Labelled]:
+        return read_labels(files)
+
+    def load(self) -> Corpus:
+        return self.load_sample({}, current().split_seed)
+
+    def load_sample(self, limits: Mapping[str, int], seed: int) -> Corpus:
+        """`limits` has the most rows of each split that is to be a sample."""
+        reader = replace(self.reader(), streams_above=MAX_FILE_BYTES if limits else None)
+        files, limited = self.read(reader), set[str]()
+        for split, own in files.items():
+            if any(file.streamed for file in own):
+                require(split in limits, f"The {split} split is too large. Use dataset.limit.")
+                is_divided = split == "train" and self.test_share
+                size = _DIVIDED_ROWS if is_divided else limits[split]
+                files[split] = [_whole_groups(file, size, seed) for file in own]
+                limited |= {split, "test"} if is_divided else {split}
+        for file in files["train"]:
+            require_labels(file)
+        read = {one.file: one for one in self.read_labels(list(chain(*files.values())))}
+        labelled = {split: [read[file] for file in own] for split, own in files.items()}
+        task, details = labelled["train"][0].task, self.details(list(files))
+        rows = {split: _joined(own) for split, own in labelled.items()}
+
+        def strata(split: str) -> np.ndarray:
+            return task.strata(np.array([row.label or 0 for row in rows[split]]))
+
+        # Before any limit, so that runs on more and fewer training rows share one test split.
+        if share := self.test_share:
+            train, labelled["test"] = rows["train"], labelled["train"]
+            parts = hold_out(strata("train"), units_among(train), share, seed, "dataset.test_share")
+            rows["train"], rows["test"] = ([train[row] for row in part] for part in parts)
+            details["notes"].append(f"The test split is {share:.0%} of the training file.")
+        for split in (split for split in rows if limits.get(split, np.inf) < len(rows[split])):
+            rows[split] = [rows[split][row] for row in sample(strata(split), limits[split], seed)]
+            limited.add(split)
+        return Corpus(
+            task=task,
+            splits={split: to_dataset(own) for split, own in rows.items()},
+            limited=tuple(split for split in rows if split in limited),
+            label_maps={split: own[0].label_map for split, own in labelled.items()},
+            readings={
+                split: "; ".join(dict.fromkeys(one.reading for one in own))
+                for split, own in labelled.items()
+            },
+            files={split: Path(own[0].file.name).name for split, own in labelled.items()},
+            **details,
+        )
 
 
 @dataclass
-class Benchmark:
+class Benchmark(FileDataset):
+    """A dataset whose files are found by their names, or else downloaded from its makers."""
+
     dir: str | Path | None = setting(None, "A folder with its files. Unset, they are downloaded.")
     test: str = setting("test", "Which of its splits is the test split.")
     test_share: float = setting(0.0, "Or split this share off the training rows.", number(0, 1))
@@ -43,42 +118,51 @@ class Benchmark:
     official: ClassVar[tuple[str, ...]] = ()
     """The metrics that its makers rank by."""
 
+    @abstractmethod
     def stems(self) -> Mapping[str, Sequence[str]]:
-        """For each split, patterns for its file's name without the suffix, the best first."""
-        raise NotImplementedError
+        """For each split, patterns for the end of its file's path without suffix, best first."""
 
     def fetch(self, split: str, folder: Path) -> list[str]:
         """Download a split from the makers. Empty if they do not offer it."""
         return []
 
     @staticmethod
-    def scores(facts: GoldRows, scores: np.ndarray) -> WeightedScores:
+    def scores(gold: GoldRows, scores: np.ndarray) -> WeightedScores:
         """The official metrics that are not among the usual ones."""
         return lambda _: {}
 
-    @staticmethod
-    def submission(rows: Sequence[Mapping[str, Any]], about: Mapping[str, Any]) -> dict[str, str]:
+    def submission(
+        self, rows: Sequence[Mapping[str, Any]], about: Mapping[str, Any]
+    ) -> dict[str, str]:
         """The files that its leaderboard takes, by name. Empty if it has none."""
         return {}
 
+    def check_submitted(self, file: str) -> None:
+        """Refuse a test file whose predictions the leaderboard would not score."""
+
+    def reader(self) -> Reader:
+        return Reader([self.layout])
+
+    def folder(self) -> Path:
+        return Path(str(self.dir)).expanduser() if self.dir else data_dir() / self._download_name()
+
     def locations(self, split: str) -> list[str]:
+        """Of one of its own splits: a file, or the shards of one."""
         choice(*self.stems()).check(f"A split of {self.name}", split)
-        return self._found(split) or ([] if self.dir else self.fetch(split, self._folder()))
+        return self._find(split) or ([] if self.dir else self.fetch(split, self.folder()))
 
     def download(self) -> None:
+        """Unlike `load`, it needs every file."""
         for location in chain(*map(self.locations, self._wanted().values())):
-            next(read_records(location, self._reader().headers), None)
+            next(read_records(location, self.reader().headers), None)
 
     def inputs(self) -> list[Path]:
-        found = [self._found(split) for split in self._wanted().values() if split in self.stems()]
+        present = [self._find(split) for split in self._wanted().values() if split in self.stems()]
         # A split that is not here may yet be downloaded.
-        return self._reader().inputs(list(chain(*found))) if self.dir or all(found) else []
+        return paths_read(list(chain(*present)), [self.layout]) if self.dir or all(present) else []
 
-    def load(self) -> Corpus:
-        return self.load_sample({}, 0)
-
-    def load_sample(self, limits: Mapping[str, int], seed: int) -> Corpus:
-        files, limited, notes = {}, [], []
+    def read(self, reader: Reader) -> dict[str, list[RowFile]]:
+        files: dict[str, list[RowFile]] = {}
         for split, theirs in self._wanted().items():
             try:
                 locations = self.locations(theirs)
@@ -87,24 +171,30 @@ class Benchmark:
                     raise
                 say(f"{problem}\nGoing on without it.")
                 locations = []
-            if not locations:
-                require(split != "train" and theirs == split, self.absence(theirs))
-                notes.append(f"There is no {split} split: {self._folder()} has no file for it.")
-            elif split in limits:
-                files[split], is_cut = read_sample(self._reader(), locations, limits[split], seed)
-                limited += [split] if is_cut else []
-            else:
-                files[split] = self._whole(locations)
-        task = read_classes(list(files.values()))
-        notes += split_off_test(files, task, self.test_share)
-        details = {"origin": str(self._folder()), "notes": notes, "limited": tuple(limited)}
-        return Corpus.from_files(self.name, task, files, benchmark=self.name, **details)
+            require(locations or theirs == split != "train", self.absence(theirs))
+            files |= {split: [reader.read_shards(locations)]} if locations else {}
+        return files
+
+    def details(self, splits: Sequence[str]) -> dict[str, Any]:
+        notes = [
+            f"There is no {split} split: {self.folder()} has no file for it."
+            for split in ("dev", "test")
+            if split in self._wanted() and split not in splits
+        ]
+        return {"origin": str(self.folder()), "notes": notes} | self._names()
 
     def absence(self, split: str) -> str:
         return (
-            f"{self._folder()} has no file for {self.name}'s {split} split, such as "
+            f"{self.folder()} has no file for the {split} split, such as "
             f"{self.stems()[split][0]}.jsonl or .csv. Put it there, or set dataset.dir."
         )
+
+    def _names(self) -> dict[str, Any]:
+        return {"name": self.name, "benchmark": self.name}
+
+    def _download_name(self) -> str:
+        """Of its folder among the downloads. Files that have one name need two folders."""
+        return self.name
 
     def _wanted(self) -> dict[str, str]:
         """Their name for each of our splits."""
@@ -112,61 +202,67 @@ class Benchmark:
         has_test = self.test in self.stems() or self.test != "test"
         return wanted | ({"test": self.test} if has_test and not self.test_share else {})
 
-    def _folder(self) -> Path:
-        return (
-            Path(str(self.dir)).expanduser()
-            if self.dir
-            else data_dir() / (self.name + self._variant())
-        )
-
-    def _variant(self) -> str:
-        """Keeps apart downloads whose files have the same names."""
-        return ""
-
-    def _reader(self) -> Reader:
-        return Reader([self.layout])
-
-    def _whole(self, locations: list[str]) -> RowFile:
-        if len(locations) == 1:
-            return self._reader().read(*locations)[0]
-        records = (read_records(shard, self._reader().headers) for shard in locations)
-        return self._reader().from_records(chain(*records), locations[0])
-
-    def _found(self, split: str) -> list[str]:
-        folder = self._folder()
+    def _find(self, split: str) -> list[str]:
+        folder = self.folder()
         if folder.is_file():
             return [str(folder)] if split == "train" else []
-        paths = [
-            path for depth in range(4) for path in sorted(folder.glob("[!.]*/" * depth + "[!.]*"))
-        ]
-        stems = {p: p.name.casefold().partition(".")[0] for p in paths if is_row_file(p.name)}
+        paths = (path for depth in range(4) for path in folder.glob("[!.]*/" * depth + "[!.]*"))
+        stems = {
+            path: Path("/", path.parent.relative_to(folder), path.name.partition(".")[0]).as_posix()
+            for path in sorted(paths)
+            if is_row_file(path.name)
+        }
         for pattern in self.stems()[split]:
-            found = [
-                p for p, stem in stems.items() if fnmatch(_SHARD.sub("", stem), pattern.casefold())
-            ]
-            require(
-                len(found) < 2
-                or (
-                    len({p.parent for p in found}) == 1
-                    and all(_SHARD.search(p.name) for p in found)
-                ),
-                f"{folder} holds several {split} files: "
-                f"{', '.join(str(path.relative_to(folder)) for path in found)}. Keep one there.",
+            # One that starts with a slash is matched from the folder's top.
+            whole = pattern.casefold() if pattern[0] == "/" else f"*/{pattern}".casefold()
+            files = [p for p in stems if fnmatch(_SHARD.sub("", stems[p]).casefold(), whole)]
+            are_shards = len({p.parent for p in files}) == 1 and all(
+                _SHARD.search(p.name) for p in files
             )
-            if found:
-                return list(map(str, found))
+            require(
+                len(files) < 2 or are_shards,
+                f"{folder} holds several {split} files: "
+                f"{', '.join(str(path.relative_to(folder)) for path in files)}. Keep one there.",
+            )
+            if files:
+                return list(map(str, files))
         return []
 
 
-def split_off_test(files: dict[str, RowFile], task: Task, share: float) -> list[str]:
-    """Returns a note, if there is a `share` to split off."""
-    if not share:
+def paths_read(locations: Sequence[str | Path], layouts: Sequence[Layout]) -> list[Path]:
+    """With the files of labels beside them. Empty unless all are on disk."""
+    if not all(is_on_disk(location) for location in locations if isinstance(location, str)):
         return []
-    train = files["train"]
-    labels = task.strata(np.array([row.label for row in train.rows]))
-    seed = current().split_seed
-    parts = hold_out(labels, units_among(train.rows), share, seed, "dataset.test_share")
-    files["train"], files["test"] = (
-        replace(train, rows=[train.rows[p] for p in part]) for part in parts
-    )
-    return [f"The test split is {share:.0%} of the training file."]
+    paths = [Path(location).expanduser() for location in locations]
+    files = filter(Path.is_file, paths)
+    beside = (other for path in files for layout in layouts for other in layout.label_files(path))
+    return [*paths, *filter(Path.is_file, beside)]
+
+
+def _joined(files: Sequence[Labelled]) -> list[Row]:
+    """Where two files use one id, every id gets its file's name in front."""
+    rows = [row for one in files for row in one.rows]
+    unlabelled = [one.file for one in files if not one.positions]
+    for file in unlabelled if len(unlabelled) < len(files) else ():
+        require_labels(file)
+    if len(files) == 1 or len({str(row.id) for row in rows}) == len(rows):
+        return rows
+    return [replace(row, id=f"{one.file.name}:{row.id}") for one in files for row in one.rows]
+
+
+def _whole_groups(file: RowFile, size: int, seed: int) -> RowFile:
+    """At most `size` rows, in one pass. Each group gets a random number, and the lowest stay."""
+    held: dict[int, list[Row]] = {}
+    highest: list[int] = []
+    count, bound = 0, 1 << 128
+    for row in progress(chain.from_iterable(file.read()), desc="Sampling", unit=" rows"):
+        if (draw := int.from_bytes(text_key(f"{seed} {row.group or (row.position,)}"))) >= bound:
+            continue
+        if draw not in held:
+            heapq.heappush(highest, -draw)
+        held.setdefault(draw, []).append(row)
+        count += 1
+        while count > size and len(held) > 1:
+            bound = -heapq.heappop(highest)
+            count -= len(held.pop(bound))
+    return file.holding(sorted(chain(*held.values()), key=lambda row: row.position or 0))

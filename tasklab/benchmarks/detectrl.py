@@ -8,11 +8,10 @@ import numpy as np
 
 from tasklab.benchmarks.base import Benchmark, WeightedScores
 from tasklab.benchmarks.fetching import fetch_url
-from tasklab.data.layout import Fields, Layout
 from tasklab.data.names import HUMAN_NAMES, label_key
+from tasklab.data.reader import Fields, Layout
 from tasklab.data.task import HUMAN
 from tasklab.evaluation.gold import GoldRows
-from tasklab.evaluation.metrics import f1_score
 from tasklab.util.settings import TEXT, setting
 
 
@@ -39,16 +38,31 @@ class DetectRl(Benchmark):
     official = ("auroc", "f1")
 
     def stems(self) -> Mapping[str, Sequence[str]]:
-        names = [
-            f"{Path(self.files or _FIRST).name}_",
-            *(["*"] if self.dir and not self.files else []),
-        ]
+        # Several settings have files of one name, so only a setting's folder tells them apart.
+        pair = Path(self.files or _FIRST)
+        names = [f"{pair.as_posix()}_"]
+        if self.dir:
+            names += [f"/{pair.name}_", *([] if self.files else ["*"])]
         return {split: [name + split for name in names] for split in ("train", "test")}
 
     def fetch(self, split: str, folder: Path) -> list[str]:
-        return fetch_url(f"{_FOLDER}/{self.files or _FIRST}_{split}.json", folder)
+        pair = self.files or _FIRST
+        return fetch_url(f"{_FOLDER}/{pair}_{split}.json", (folder / pair).parent)
 
     @staticmethod
-    def scores(facts: GoldRows, scores: np.ndarray) -> WeightedScores:
-        is_machine, is_flagged = facts.labels != HUMAN, scores > 0.5
-        return lambda weights: {"f1": f1_score(is_machine, is_flagged, weights)}
+    def scores(gold: GoldRows, scores: np.ndarray) -> WeightedScores:
+        """F1 at the highest of the thresholds with the best Youden's J, as its makers have it."""
+        is_machine = gold.labels != HUMAN
+        levels, ranks = np.unique(-scores, return_inverse=True)
+
+        def weighted(weights: np.ndarray | None) -> dict[str, float]:
+            counts = np.bincount(ranks + len(levels) * is_machine, weights, 2 * len(levels))
+            humans, machines = np.pad(counts.reshape(2, -1), ((0, 0), (1, 0))).cumsum(axis=1)
+            if not (humans[-1] and machines[-1]):
+                return {}
+            best = np.argmax(machines * humans[-1] - humans * machines[-1])
+            return {
+                "f1": float(2 * machines[best] / (machines[best] + humans[best] + machines[-1]))
+            }
+
+        return weighted

@@ -11,7 +11,7 @@ from typing import Any
 
 from tasklab.benchmarks.base import Benchmark
 from tasklab.benchmarks.fetching import fetch_url, hub_url
-from tasklab.data.layout import Fields, Layout
+from tasklab.data.reader import Fields, Layout
 from tasklab.errors import UserError
 from tasklab.util.hashing import text_key
 from tasklab.util.settings import FLAG, setting
@@ -62,5 +62,5 @@ class Hc3(Benchmark):
         dataset = "Hello-SimpleAI/HC3-Chinese" if self.chinese else "Hello-SimpleAI/HC3"
         return fetch_url(hub_url(dataset, "all.jsonl"), folder)
 
-    def _variant(self) -> str:
-        return "-chinese" if self.chinese else ""
+    def _download_name(self) -> str:
+        return "hc3-chinese" if self.chinese else "hc3"

@@ -8,14 +8,14 @@ from tasklab.benchmarks.base import Benchmark
 from tasklab.benchmarks.fetching import fetch_from_drive
 from tasklab.benchmarks.semeval.tracks import LANGUAGES
 from tasklab.data.formats.records import Record
-from tasklab.data.layout import Layout
+from tasklab.data.reader import Layout
 from tasklab.util.settings import choice, setting
 
 
-def _is_pooled(found: Collection[str], records: Sequence[Record]) -> bool:
+def _is_pooled(columns: Collection[str], records: Sequence[Record]) -> bool:
     ids = {str(fields.get("id")) for _, fields in records} - {"None", "", "nan"}
     sources = {str(fields.get("source")).casefold() for _, fields in records}
-    return len(found) == len(HEADERS) and len(ids) < len(records) and sources <= LANGUAGES.keys()
+    return len(columns) == len(HEADERS) and len(ids) < len(records) and sources <= LANGUAGES.keys()
 
 
 HEADERS = ("text", "label", "model", "source", "id")

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from tasklab.benchmarks.base import Benchmark
 from tasklab.benchmarks.fetching import fetch_url, hub_url
-from tasklab.data.layout import Fields, Layout
+from tasklab.data.reader import Fields, Layout
 
 _SOURCE = re.compile(
     r"(?P<domain>.+?)_(?:human|machine_(?:(?:continuation|topical|specified)_)?(?P<model>.+)"

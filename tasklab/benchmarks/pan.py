@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from tasklab.benchmarks.base import Benchmark, WeightedScores
-from tasklab.data.layout import Layout
+from tasklab.data.reader import Layout
 from tasklab.data.task import HUMAN
 from tasklab.evaluation.gold import GoldRows
 from tasklab.evaluation.metrics import Ranking, f1_score
@@ -48,9 +48,9 @@ class Pan(Benchmark):
         return f"{super().absence(split)} Ask its makers at https://zenodo.org/records/14962653."
 
     @staticmethod
-    def scores(facts: GoldRows, scores: np.ndarray) -> WeightedScores:
+    def scores(gold: GoldRows, scores: np.ndarray) -> WeightedScores:
         """The mean of AUROC, 1 - Brier, C@1, F1 and F0.5u."""
-        is_machine, ranking = facts.labels != HUMAN, Ranking(facts.labels != HUMAN, scores)
+        is_machine, ranking = gold.labels != HUMAN, Ranking(gold.labels != HUMAN, scores)
         flagged, spared, unanswered = scores > NO_ANSWER, scores < NO_ANSWER, scores == NO_ANSWER
 
         def weighted(weights: np.ndarray | None) -> dict[str, float]:
@@ -61,16 +61,17 @@ class Pan(Benchmark):
                 return {}
             caught, accused = share(flagged & is_machine), share(flagged & ~is_machine)
             missed = share(spared & is_machine | unanswered)
-            found = {
+            parts = {
                 "c_at_1": (caught + share(spared & ~is_machine)) * (1 + share(unanswered)),
                 "f1": f1_score(is_machine, flagged, weights),
                 "f05u": 1.25 * caught / (1.25 * caught + 0.25 * missed + accused),
             }
             others = ranking.auroc(weights) + 1 - share((scores - is_machine) ** 2)
-            return {"pan_mean": (others + sum(found.values())) / 5} | found
+            return {"pan_mean": (others + sum(parts.values())) / 5} | parts
 
         return weighted
 
-    @staticmethod
-    def submission(rows: Sequence[Mapping[str, Any]], about: Mapping[str, Any]) -> dict[str, str]:
+    def submission(
+        self, rows: Sequence[Mapping[str, Any]], about: Mapping[str, Any]
+    ) -> dict[str, str]:
         return {"pan.jsonl": json_lines({"id": row["id"], "label": row["score"]} for row in rows)}

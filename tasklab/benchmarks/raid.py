@@ -10,9 +10,11 @@ import numpy as np
 
 from tasklab.benchmarks.base import Benchmark, WeightedScores
 from tasklab.benchmarks.fetching import fetch_url
-from tasklab.data.layout import Fields, Layout
+from tasklab.data.reader import Fields, Layout
 from tasklab.data.task import HUMAN
+from tasklab.errors import require
 from tasklab.evaluation.gold import GoldRows
+from tasklab.evaluation.intervals import count_units
 from tasklab.evaluation.metrics import Ranking
 from tasklab.evaluation.thresholds import humans_needed
 from tasklab.util.settings import FLAG, choice, setting
@@ -24,8 +26,8 @@ def _columns(fields: Fields, where: str) -> Fields:
     return {"text": fields.get("generation"), "source": fields.get("domain"), "group": group}
 
 
-def _is_raid(found: Collection[str], _: object) -> bool:
-    return "adv_source_id" in found or set(found) == {"id", "generation"}  # The test file.
+def _is_raid(columns: Collection[str], _: object) -> bool:
+    return "adv_source_id" in columns or set(columns) == {"id", "generation"}  # The test file.
 
 
 LAYOUT = Layout(
@@ -47,7 +49,7 @@ _FPR = 0.05
 class Raid(Benchmark):
     attacks: bool | None = setting(
         None,
-        "The files with attacked copies, 15 times as large. Unset, only if no others are there.",
+        "The files with attacked copies, 15 times as large. Unset, only the test file has them.",
         FLAG,
     )
 
@@ -57,20 +59,26 @@ class Raid(Benchmark):
 
     def stems(self) -> Mapping[str, Sequence[str]]:
         endings = {None: ["_none", ""], False: ["_none"], True: [""]}[self.attacks]
-        return {split: [split + end for end in endings] for split in ("train", "test", "extra")}
+        stems = {split: [split + end for end in endings] for split in ("train", "test", "extra")}
+        if (
+            self.attacks is None
+        ):  # The leaderboard needs test.csv, however the detector was trained.
+            stems["test"] = ["test", *(["test_none"] if self.dir else [])]
+        return stems
 
     def fetch(self, split: str, folder: Path) -> list[str]:
         return fetch_url(f"https://dataset.raid-bench.xyz/{self.stems()[split][0]}.csv", folder)
 
     @staticmethod
-    def scores(facts: GoldRows, scores: np.ndarray) -> WeightedScores:
+    def scores(gold: GoldRows, scores: np.ndarray) -> WeightedScores:
         """Recall at 5% FPR, with each domain's threshold set on its unattacked human rows."""
-        is_machine = facts.labels != HUMAN
-        counted, domains = is_machine | ~facts.is_attacked(), np.array(facts.columns["source"], str)
+        is_machine = gold.labels != HUMAN
+        counted, domains = is_machine | ~gold.is_attacked(), np.array(gold.columns["source"], str)
         parts = [
             np.flatnonzero(counted & (domains == name)) for name in np.unique(domains[is_machine])
         ]
-        if not parts or any((~is_machine[rows]).sum() < humans_needed(_FPR) for rows in parts):
+        humans = [count_units(gold.units[rows[~is_machine[rows]]]) for rows in parts]
+        if not parts or min(humans) < humans_needed(_FPR):
             return lambda _: {}
         rankings = [Ranking(is_machine[rows], scores[rows]) for rows in parts]
 
@@ -88,8 +96,16 @@ class Raid(Benchmark):
 
         return weighted
 
-    @staticmethod
-    def submission(rows: Sequence[Mapping[str, Any]], about: Mapping[str, Any]) -> dict[str, str]:
+    def check_submitted(self, file: str) -> None:
+        require(
+            not file.casefold().startswith("test_none"),
+            f"The run predicted {file}, and RAID scores only a submission that covers test.csv, "
+            "with its attacked copies. Run it again with that file, and without dataset.attacks.",
+        )
+
+    def submission(
+        self, rows: Sequence[Mapping[str, Any]], about: Mapping[str, Any]
+    ) -> dict[str, str]:
         for key in about:
             choice(*METADATA).check("Each key of --about", key)
         metadata = dict.fromkeys(METADATA) | {"contact_info": ""} | dict(about)

@@ -1,21 +1,16 @@
 """Subtask C's task and labels: where in a text the machine starts."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
 from typing import Any, ClassVar
 
 import numpy as np
 
-from tasklab.data.labels import MAX_CLASSES, require_labels
-from tasklab.data.names import as_integer
-from tasklab.data.rows import Row, RowFile
 from tasklab.data.task import Task
 from tasklab.errors import UserError
 from tasklab.text.normalise import normalise
 
-# Up to this many numbers are taken for classes, as subtask B's six are.
-USUAL_CLASSES = 6
 # One text is often cut at several points, and then continued anew from each.
 _OPENING_WORDS = 8
 
@@ -110,35 +105,9 @@ def word_ends(text: str) -> list[int]:
     return [end - 1 for end in accumulate(len(word) + 1 for word in text.split(" "))]
 
 
-def read_boundaries(file: RowFile) -> None:
-    """Check the labels, and group rows that have no group of their own by their opening."""
-    if file.is_labelled:
-        require_labels(file)
-        file.reading = BOUNDARY.describe_labels()
-    for row in file.rows:
-        opening = normalise(row.text).casefold().split(maxsplit=_OPENING_WORDS)[:_OPENING_WORDS]
-        row.group = row.group or " ".join(opening)
-        if row.label is None:
-            continue
-        label, words = as_integer(row.label), BOUNDARY.highest_label(row.text)
-        if label is None or not 0 <= label <= words:
-            raise UserError(
-                f"{row.where}: the label {row.label!r} is not the position of a word, from 0 to "
-                f"{words}. It counts the parts of the text between single spaces."
-            )
-        row.label = label
-
-
-def look_like_positions(labels: Collection[int]) -> bool:
-    """Of distinct labels. Classes are numbered without gaps; positions of words are scattered."""
-    return max(labels) >= MAX_CLASSES or 2 * len(labels) <= max(labels)
-
-
-def are_plainly_positions(rows: Sequence[Row]) -> bool:
-    """Whether the labels are too many and too scattered to be classes."""
-    numbers = {as_integer(row.label) for row in rows}
-    whole = [number for number in numbers if number is not None]
-    return len(whole) == len(numbers) > USUAL_CLASSES and look_like_positions(whole)
+def opening_group(text: str) -> str:
+    """The group of a row that has none of its own."""
+    return " ".join(normalise(text).casefold().split(maxsplit=_OPENING_WORDS)[:_OPENING_WORDS])
 
 
 def without_line_breaks(text: str) -> tuple[str, list[int]]:

@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 
-from tasklab.data.rows import Dataset, Row, RowFile, column, is_labelled, numbers, take, to_dataset
+from tasklab.data.rows import Dataset, Row, column, is_labelled, numbers, take, to_dataset
 from tasklab.data.splitting import sample
 from tasklab.data.task import Task
 from tasklab.errors import require
@@ -19,7 +17,6 @@ from tasklab.util.settings import whole
 
 SPLITS = ("train", "dev", "test")
 _FEWEST_UNITS = 10
-_NUMBERED = re.compile(r"\D*(\d{1,9})")
 
 
 @runtime_checkable
@@ -70,30 +67,15 @@ class Corpus:
                 f"{task.describe_labels()}.",
             )
         details.setdefault("readings", {"train": task.describe_labels()})
-        apart = _with_own_groups(splits)
-        built = {split: to_dataset(apart[split]) for split in SPLITS if split in splits}
+        built = {split: to_dataset(splits[split]) for split in SPLITS if split in splits}
         return cls(name, task, built, **details)
-
-    @classmethod
-    def from_files(
-        cls, name: str, task: Task, files: Mapping[str, RowFile], **details: Any
-    ) -> Corpus:
-        """Their labels must have been read."""
-        return cls.from_rows(
-            name,
-            task,
-            {split: file.rows for split, file in files.items()},
-            label_maps={split: file.label_map for split, file in files.items()},
-            readings={split: file.reading for split, file in files.items()},
-            files={split: Path(file.name).name for split, file in files.items()},
-            **details,
-        )
 
     @property
     def train(self) -> Dataset:
         return self.splits["train"]
 
     def limit(self, each: int | None, train: int | None, seed: int) -> Corpus:
+        """With a stratified sample of each split that has more rows than its limit."""
         samples, sizes = {}, limits_of(each, train)
         for name, rows in self.splits.items():
             size = sizes.get(name, len(rows))
@@ -147,22 +129,3 @@ def limits_of(each: int | None, train: int | None) -> dict[str, int]:
             whole().check(key, size)
     limits = dict.fromkeys(SPLITS, each) if each else {}
     return limits | ({"train": min(train, each or train)} if train else {})
-
-
-def _with_own_groups(splits: Mapping[str, Sequence[Row]]) -> dict[str, Sequence[Row]]:
-    """Splits that each number their groups from the start do not mean the same by a number."""
-    apart = dict(splits)
-    for name, rows in splits.items():
-        if name != "train" and _numbers_its_groups(rows) and _numbers_its_groups(splits["train"]):
-            apart[name] = [
-                row if row.group is None else replace(row, group=f"{name}/{row.group}")
-                for row in rows
-            ]
-    return apart
-
-
-def _numbers_its_groups(rows: Sequence[Row]) -> bool:
-    """Whether they run from 0 or 1 with few gaps, which removed rows leave."""
-    names = {str(row.group) for row in rows if row.group is not None}
-    found = [int(match[1]) for name in names if (match := _NUMBERED.fullmatch(name))]
-    return len(found) == len(names) > 1 and min(found) <= 1 and max(found) <= 1.1 * len(found)

@@ -1,197 +1,404 @@
-"""From labels as people write them to positions in a task's classes, with human at 0."""
+"""From labels as people write them to a task's own, with human at 0. A doubt is a question."""
 
-from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 
-from tasklab.data import sides
-from tasklab.data.names import HUMAN_NAMES, MACHINE_NAMES, Key, label_key, names_a_machine
-from tasklab.data.rows import Row, RowFile
+from tasklab.data.boundaries import BOUNDARY, opening_group
+from tasklab.data.names import (
+    HUMAN_NAMES,
+    MACHINE_NAMES,
+    NO,
+    YES,
+    Key,
+    as_integer,
+    in_order,
+    label_key,
+    may_name_a_person,
+    yes_means_machine,
+)
+from tasklab.data.reader import RowFile
+from tasklab.data.rows import Claim, Row
 from tasklab.data.task import BINARY, HUMAN, Task
 from tasklab.errors import UserError, require
 from tasklab.util.console import printable, say
 
 MAX_CLASSES = 100
+USUAL_CLASSES = 6
+"""Up to this many numbers are taken for classes, as subtask B's six are."""
 _LISTED = 12
+_NAME_THE_HUMAN = "Name the human one (dataset.human=LABEL, or --human LABEL)"
+# The user may give these although no row has them, to say that all rows are machines'.
+_NO_HUMAN: set[Key] = {0, 1, "human"}
+
+Human = str | int | Sequence[str | int] | None
+"""The human label as the user gave it. Several are a list, or have commas between them."""
 
 
-def read_classes(files: Sequence[RowFile], human: object = None, *, binary: bool = False) -> Task:
-    """Work out the classes from the first file, and encode the labels of all.
+@dataclass(frozen=True)
+class Labelled:
+    """A file's rows, with the labels of `task`. A row that has none keeps None."""
 
-    Classes that only the others have come last, so that they cannot change what is learnt.
+    file: RowFile
+    task: Task
+    positions: Mapping[Key, int]
+    """What each of the file's labels is read as. Empty if it has none."""
+
+    def pieces(self) -> Iterator[list[Row]]:
+        return ([self._encoded(row) for row in piece] for piece in self.file.pieces())
+
+    @cached_property
+    def rows(self) -> list[Row]:
+        return [self._encoded(row) for row in self.file.rows]
+
+    @property
+    def label_map(self) -> dict[str, int]:
+        """For a record. Empty where each label is simply its class's number."""
+        is_plain = all(key == position for key, position in self.positions.items())
+        return {} if is_plain else {str(key): self.positions[key] for key in self._ordered()}
+
+    @property
+    def reading(self) -> str:
+        """How the labels were read, in words."""
+        if not self.positions or self.task == BOUNDARY:
+            return self.task.describe_labels() if self.positions else "none"
+        keys, file = self._ordered(), self.file
+        parts = [f"{key} is {self.task.classes[self.positions[key]]}" for key in keys[:_LISTED]]
+        origin = "" if file.label_column in ("label", None) else f"by {file.label_column}, "
+        layout = f" ({file.layout.name}'s layout)" if file.layout and file.layout.name else ""
+        return origin + ", ".join(parts) + (", and so on" if len(keys) > _LISTED else "") + layout
+
+    def say_reading(self) -> None:
+        if self.positions:
+            say(printable(f"Labels of {self.file.name}: {self.reading}."))
+
+    def _ordered(self) -> list[Key]:
+        return sorted(in_order(self.positions), key=self.positions.__getitem__)
+
+    def _encoded(self, row: Row) -> Row:
+        label = None if row.label is None else self.positions.get(label_key(row.label))
+        if self.task != BOUNDARY:
+            return row if label is row.label else replace(row, label=label)
+        words = BOUNDARY.highest_label(row.text)
+        # A benchmark's own rows are scored as its makers score them, and never refused.
+        if row.text and (label or 0) > words and not self.file.layout:
+            raise _no_position(row, f"from 0 to {words}")
+        return replace(row, label=label, group=row.group or opening_group(row.text) or None)
+
+
+def read_labels(
+    files: Sequence[RowFile],
+    task: Task | None = None,
+    human: Human = None,
+    *,
+    binary: bool = False,
+    optional: bool = False,
+    trained_as: Mapping[str, int] | None = None,
+) -> list[Labelled]:
+    """Each file is read on its own terms. Without a `task`, the first one's labels make it.
+
+    With `binary`, every label but the human one is a machine's. With `optional`, any row may
+    lack a label; otherwise only whole files may. `trained_as` is a detector's `label_map`.
     """
-    implied = [file for file in files if _implies_labels(file)]
-    labelled = [file for file in files if file.is_labelled]
-    require_labels(train := files[0])
-    for file in labelled:
+    asked = _asked(human, files)
+    labelled = [file for file in files if _has_labels(file, asked, optional=optional)]
+    for file in labelled if not optional else ():
         require_labels(file)
-        sides.check_labels(file, human)
-    every = {key for file in labelled for key in sides.keys_of(file)}
-    require(
-        len(every) <= MAX_CLASSES,
-        f"There are {len(every):,} different labels, and the limit is {MAX_CLASSES} classes. "
-        "Is the right column read as the label?",
-    )
-    humans = sides.human_labels(labelled, human)
-    sides.require_shown(train, humans[0])
-    machines = sides.in_order(sides.keys_of(train) - humans[0])
-    if binary or len(machines) <= 1 or MACHINE_NAMES.issuperset(machines):
-        task = BINARY
-        positions: dict[Key, int] = dict.fromkeys(every if binary or not machines else machines, 1)
-    else:
-        for file in implied:
-            _label_by_generator(file)
-        task, positions = _generator_classes(labelled, humans, machines)
-    advice = (
-        f"The training labels are {', '.join(map(str, sides.in_order(sides.keys_of(train))))}. "
-        "Correct it, or count every label but human as machine (dataset.binary=true, or --binary)."
-    )
-    for file, own_humans in zip(labelled, humans, strict=True):
-        if not own_humans & sides.keys_of(file) and not train.layout:
-            own_humans = own_humans | _inherited(file, humans[0])
-        known = positions | (_plain_machines(file, own_humans) if task.is_binary else {})
-        _encode(file, known | dict.fromkeys(own_humans, HUMAN), task, advice, file in implied)
-    return task
-
-
-def read_sides(files: Sequence[RowFile], human: object = None) -> None:
-    """Encode labels as human or machine. A file may hold one side alone, or rows with no label."""
-    implied = [file for file in files if not file.is_labelled]
-    for file in implied:
-        sides.label_from_witnesses(file)
-    labelled = [file for file in files if file.is_labelled]
+    if task == BOUNDARY:
+        return [Labelled(file, task, _word_positions(file)) for file in files]
     for file in labelled:
-        sides.check_labels(file, human)
-    for file, humans in zip(labelled, sides.human_labels(labelled, human), strict=True):
-        sides.require_shown(file, humans)
-        positions = dict.fromkeys(sides.keys_of(file), 1) | dict.fromkeys(humans, HUMAN)
-        _encode(file, positions, BINARY, "", file in implied)
+        _check_classes(file, asked, binary=binary)
+    humans = {file: _human_labels(file, asked, trained_as or {}) for file in labelled}
+    if asked - _NO_HUMAN or any(asked & file.keys for file in labelled):
+        _require_used(asked, humans)
+    known: dict[Key, int] = {}
+    if task is None and not binary and labelled:
+        task, known = _classes_of(humans)
+    task = BINARY if binary or task is None else task
+    positions: dict[RowFile, dict[Key, int]] = {}
+    for file, own in humans.items():
+        # After a file that shows the human label, one other label alone is not in doubt.
+        is_shown = file.keys & own or (positions and len(file.keys) == 1)
+        if not (asked & {*own, "human"} or file.layout):
+            _require_plain(file, own, {*map(label_key, task.classes), *known}, bool(is_shown))
+        positions[file] = _positions(file, task, own, known, binary=binary)
+    return [Labelled(file, task, positions.get(file, {})) for file in files]
 
 
-def read_known_classes(file: RowFile, task: Task) -> None:
-    """Encode labels whose classes are known beforehand. They may be numbers or names."""
-    is_implied = _implies_labels(file)
-    if is_implied and not task.is_binary:
-        _label_by_generator(file)
-    positions: dict[Key, int] = dict.fromkeys(MACHINE_NAMES if task.is_binary else (), 1)
-    for position, name in enumerate(task.classes):
-        positions |= {label_key(name): position, position: position}
-    (humans,) = sides.human_labels([file], None)
-    if task.is_binary and HUMAN not in humans and all(isinstance(key, int) for key in humans):
-        positions |= _plain_machines(file, humans)
-    positions |= dict.fromkeys(HUMAN_NAMES | humans, HUMAN)
-    known = ", ".join(f"{position} ({name})" for position, name in enumerate(task.classes))
-    _encode(file, positions, task, f"The labels are {known}.", is_implied)
-
-
-def read_as_mapped(file: RowFile, label_map: Mapping[str, int], task: Task) -> None:
-    """Encode labels as a run did."""
-    if is_implied := _implies_labels(file):
-        label_map = {name: position for position, name in enumerate(task.classes)}
-    positions = {label_key(label): position for label, position in label_map.items()}
-    if not is_implied:
-        sides.require_agreement(file, {key for key in positions if positions[key] == HUMAN})
-    _encode(file, positions, task, f"The run's labels are {', '.join(label_map)}.", is_implied)
+def _has_labels(file: RowFile, asked: Collection[Key] = (), *, optional: bool = True) -> bool:
+    """Where labels are optional, folders are labels only if they are named for the two sides."""
+    if file.are_documents and optional and not file.keys & {*HUMAN_NAMES, *asked}:
+        return bool(file.keys) and file.keys <= MACHINE_NAMES
+    return bool(file.keys)
 
 
 def require_labels(file: RowFile) -> None:
     require(
-        file.is_labelled,
+        file.keys,
         f"{file.name} has no labels. Add a `label` column, or name yours "
-        "(dataset.columns.label=NAME, or --column label=NAME).",
+        "(dataset.columns.label=NAME, or --column label=NAME). `predict` needs none, and nor does "
+        "`audit --all-human`.",
     )
-    if row := next((row for row in file.rows if row.label is None), None):
+    if row := next((row for row in file.examples if row.label is None), None):
         raise UserError(
             f"{row.where}: the row has no label, though others have. Label it, or remove it."
         )
 
 
-def say_readings(files: Sequence[RowFile]) -> None:
-    for file in files:
-        if file.is_labelled:
-            say(printable(f"Labels of {file.name}: {file.reading}."))
-
-
-def _implies_labels(file: RowFile) -> bool:
-    """Label a file that has no labels, if it says of every row who wrote it."""
-    if file.is_labelled or None in sides.said_machine(file):
+def are_word_positions(keys: Collection[Key]) -> bool | None:
+    """Whether these labels are subtask C's. None if they might as well be classes."""
+    numbers = [key for key in keys if isinstance(key, int)]
+    if len(numbers) < len(keys) or max(numbers, default=0) < USUAL_CLASSES:
         return False
-    sides.label_from_witnesses(file)
-    return True
+    # Classes are numbered without gaps; positions of words are scattered.
+    are_scattered = max(numbers) >= MAX_CLASSES or 2 * len(numbers) <= max(numbers)
+    return True if are_scattered and len(numbers) > USUAL_CLASSES else None
 
 
-def _label_by_generator(file: RowFile) -> None:
-    for row in file.rows:
-        row.label = row.model or row.label
+def names_classes(file: RowFile, task: Task) -> bool:
+    """Whether a file's labels are the generators that a detector tells apart."""
+    if file.keys <= {0, 1, *HUMAN_NAMES, *MACHINE_NAMES}:
+        return False
+    classes = {*map(label_key, task.classes), *HUMAN_NAMES}
+    if all(isinstance(key, str) for key in file.keys):
+        return file.keys <= classes
+    if all(row.model for row in file.examples):
+        return {label_key(row.model) for row in file.examples} <= classes
+    return file.keys <= set(range(len(task.classes)))
 
 
-def _inherited(file: RowFile, of_train: set[Key]) -> set[Key]:
-    """A file with no human label of its own may use the training file's, unless that is 1."""
-    return set() if file.witnesses else of_train - {1}
+def as_human(file: RowFile) -> Labelled:
+    """For a file that the user says is all by people. Folders may then be named in any way."""
+    keys = file.keys if _has_labels(file) else set()
+    require(len(keys) < 2, f"--all-human, but {file.name} has several labels. Leave it out.")
+    is_denied = (
+        keys & MACHINE_NAMES
+        or any(claim.is_machine for _, claim in _claims(file))
+        or (file.labels_are_models and not all(map(may_name_a_person, keys)))
+    )
+    require(
+        not is_denied,
+        f"--all-human, but {file.name} says that a machine wrote some of its texts. Leave the "
+        "option out, and the file is read as it says.",
+    )
+    rows = [replace(row, label="human") for row in file.rows]
+    return Labelled(replace(file.holding(rows), label_column="--all-human"), BINARY, {"human": 0})
 
 
-def _plain_machines(file: RowFile, humans: set[Key]) -> dict[Key, int]:
-    """The labels that mean machine in this file, whatever the training file calls that."""
-    pairs = zip(file.rows, sides.said_machine(file), strict=True)
-    said = {label_key(row.label) for row, is_machine in pairs if is_machine}
-    named = {key for key in sides.keys_of(file) if names_a_machine(key)}
-    return dict.fromkeys(said | named | ({0, 1} if humans & {0, 1} else set()), 1)
+def _asked(human: Human, files: Sequence[RowFile]) -> set[Key]:
+    if human is None:
+        return set()
+    if isinstance(human, str) and not any(label_key(human) in file.keys for file in files):
+        human = human.split(",")
+    return set(map(label_key, [human] if isinstance(human, str | int) else human))
 
 
-def _generator_classes(
-    files: Sequence[RowFile], humans: Sequence[set[Key]], machines: list[Key]
-) -> tuple[Task, dict[Key, int]]:
-    train, spelled = files[0], dict[Key, str]()
-    for file, its_human in zip(files, humans, strict=True):
-        keys = sides.keys_of(file) - its_human - humans[0]
+def _word_positions(file: RowFile) -> dict[Key, int]:
+    for row in file.examples:
+        if row.label is not None and not 0 <= _number(row.label) < 2**31:
+            raise _no_position(row, "a whole number from 0")
+    return {key: int(key) for key in file.keys}
+
+
+def _number(label: object) -> int:
+    number = as_integer(label)
+    return -1 if number is None else number
+
+
+def _no_position(row: Row, bounds: str) -> UserError:
+    return UserError(
+        f"{row.where}: the label {row.label!r} is not the position of a word, {bounds}. It counts "
+        "the parts of the text between single spaces."
+    )
+
+
+def _check_classes(file: RowFile, asked: set[Key], *, binary: bool) -> None:
+    require(
+        asked or not are_word_positions(file.keys),
+        f"{file.name}: the labels look like subtask C's positions of words, and not like classes "
+        "of whole texts. To learn positions, add dataset.boundary=true. If they are classes, name "
+        "the human one (dataset.human=LABEL, or --human LABEL).",
+    )
+    require(
+        binary or len(file.keys) <= MAX_CLASSES,
+        f"{file.name} has {len(file.keys):,} different labels, and the limit is {MAX_CLASSES} "
+        "classes. Is the right column read as the label?",
+    )
+    are_numbers = 2 * sum(isinstance(key, int) for key in file.keys) > len(file.keys)
+    for row in file.examples:
+        if isinstance(row.label, float | list) and as_integer(row.label) is None:
+            raise UserError(f"{row.where}: {row.label!r} is not a label: use a name or an integer.")
+    for row in (row for row in file.examples if row.label is not None):
+        key = label_key(row.label)
         require(
-            file.human_labels == train.human_labels
+            isinstance(key, int) == are_numbers,
+            f"{row.where}: the label {row.label!r} does not fit the others: numbers and names are "
+            "mixed. Use one or the other throughout.",
+        )
+        require(
+            asked or not (isinstance(key, int) and key < 0),
+            f"{row.where}: the label {key} may mean a class or no label. Remove unlabelled rows. "
+            f"Is it a class? {_NAME_THE_HUMAN}.",
+        )
+
+
+def _claims(file: RowFile) -> Iterator[tuple[Row, Claim]]:
+    """Some corpora name a generator on human rows too, so `model` alone must show both sides."""
+    models = {label_key(row.model) for row in file.examples if row.model}
+    names_writers = file.layout or models & HUMAN_NAMES
+    for row in (row for row in file.examples if row.label is not None):
+        key = label_key(row.model)
+        if row.model and names_writers and (key in HUMAN_NAMES or not may_name_a_person(key)):
+            yield row, Claim("model", row.model, key not in HUMAN_NAMES)
+        yield from ((row, claim) for claim in row.claims)
+
+
+def _contradiction(file: RowFile, humans: set[Key]) -> str | None:
+    for row, claim in _claims(file):
+        if claim.is_machine == (label_key(row.label) in humans):
+            side = "a human's" if claim.is_machine else "a machine's"
+            return (
+                f"{row.where}: the {claim.column} is {claim.value!r}, but the label {row.label!r} "
+                f"is read as {side}. Correct the row, or remove the column that is wrong. Are the "
+                f"labels numbered another way? {_NAME_THE_HUMAN}."
+            )
+    return None
+
+
+def _human_labels(file: RowFile, asked: set[Key], trained_as: Mapping[str, int]) -> set[Key]:
+    """The user's choice where it fits the file, or else what the file declares, or the default."""
+    are_numbers = all(isinstance(key, int) for key in file.keys)
+    column = file.label_column or ""
+    defaults: list[set[Key]] = [set(HUMAN_NAMES)]
+    if (means := yes_means_machine(column)) is not None and file.keys <= YES | NO:
+        defaults = [set(NO if means else YES)]
+    elif are_numbers:
+        defaults = [{label} for label in (file.layout.human_labels if file.layout else [HUMAN])]
+    fits = asked & file.keys or (are_numbers and any(isinstance(key, int) for key in asked))
+    candidates = [asked | HUMAN_NAMES, *defaults] if fits else defaults
+    humans = next((keys for keys in candidates if not _contradiction(file, keys)), None)
+    if humans is None:
+        raise UserError(_contradiction(file, candidates[0]))
+    is_confirmed = file.layout or any(_claims(file))
+    if are_numbers and not fits and not is_confirmed:
+        learnt = [label for label, position in trained_as.items() if position == HUMAN]
+        named = {label_key(row.label) for row in file.examples if row.model}
+        doubts = {
+            f"the detector was trained on labels in which {', '.join(learnt)} is human": any(
+                as_integer(label) for label in learnt
+            ),
+            f"the column is called {column}": may_name_a_person(label_key(column)),
+            "only the rows labelled 0 name a model": named == humans != file.keys,
+        }
+        for doubt in (doubt for doubt, holds in doubts.items() if holds):
+            raise UserError(f"{file.name}: 0 may not mean human, since {doubt}. {_NAME_THE_HUMAN}.")
+    return humans
+
+
+def _require_used(asked: set[Key], humans: Mapping[RowFile, set[Key]]) -> None:
+    for key in in_order(asked):
+        if humans and not any(key in own and key in file.keys for file, own in humans.items()):
+            file = next((file for file in humans if key in file.keys), next(iter(humans)))
+            raise UserError(
+                f"{file.name} itself shows that {key} is not its human label. Leave out "
+                "dataset.human, or --human."
+                if key in file.keys
+                else f"No row has the human label {key!r}. {file.name} has {_listed(file.keys)}."
+            )
+
+
+def _classes_of(humans: Mapping[RowFile, set[Key]]) -> tuple[Task, dict[Key, int]]:
+    """The first file's classes. Those that only others have come last, and change nothing."""
+    train = next(iter(humans))
+    machines = in_order(train.keys - humans[train])
+    if not train.keys & humans[train]:
+        return BINARY, {}
+    if train.labels_are_models or len(machines) <= 1 or MACHINE_NAMES.issuperset(machines):
+        # In any file, the one label that stands beside the human one is a machine's.
+        sides = [file.keys - own for file, own in humans.items() if file.keys & own]
+        lone = (key for keys in sides if len(keys) == 1 for key in keys)
+        return BINARY, dict.fromkeys([*machines, *lone], 1)
+    spelt: dict[Key, str] = {}
+    for file, own in humans.items():
+        keys = file.keys - own
+        require(
+            (own == humans[train] or isinstance(machines[0], str))
             and not keys & (MACHINE_NAMES - set(machines))
             and all(type(key) is type(machines[0]) for key in keys),
             f"The labels of {file.name} do not name generators as those of {train.name} do. To "
             "tell only human from machine, add dataset.binary=true, or --binary.",
         )
-        for row in file.rows:
+        for row in file.examples:
             if label_key(row.label) in keys:
-                spelled.setdefault(label_key(row.label), str(row.label).strip())
-    numbers = [key for key in spelled if isinstance(key, int) and 0 < key < MAX_CLASSES]
-    if humans[0] == {HUMAN} and set(numbers) >= set(machines):
+                spelt.setdefault(label_key(row.label), str(row.label).strip())
+    numbers = [key for key in spelt if isinstance(key, int) and 0 < key < MAX_CLASSES]
+    if HUMAN in humans[train] and set(numbers) >= set(machines):
         # Predictions then carry the user's own numbers.
-        return Task(_class_names(train.rows, max(numbers) + 1)), {n: n for n in numbers}
-    ordered = [*machines, *sides.in_order(spelled.keys() - set(machines))]
-    task = Task(("human", *(spelled[key] for key in ordered)))
+        models, names = _models_by_label(train), ["human"]
+        for number in range(1, max(numbers) + 1):
+            is_own = number in models and models[number] not in names
+            names.append(models[number] if is_own else f"class {number}")
+        return Task(tuple(names)), {number: number for number in numbers}
+    ordered = [*machines, *in_order(spelt.keys() - set(machines))]
+    task = Task(("human", *(spelt[key] for key in ordered)))
     return task, {key: position for position, key in enumerate(ordered, 1)}
 
 
-def _class_names(train: Sequence[Row], count: int) -> tuple[str, ...]:
-    """Name numbered classes after their generator, where each has exactly one of its own."""
-    writers: dict[Key, set[str | None]] = defaultdict(set)
-    for row in train:
-        writers[label_key(row.label)].add(row.model)
-    names = ["human"]
-    for number in range(1, count):
-        writer = next(iter(writers[number])) if len(writers[number]) == 1 else None
-        names.append(writer if writer and writer not in names else f"class {number}")
-    return tuple(names)
+def _models_by_label(file: RowFile) -> dict[Key, str]:
+    """For each label whose rows all name one model."""
+    models = {
+        key: {r.model for r in file.examples if label_key(r.label) == key} for key in file.keys
+    }
+    return {key: model for key, (model, *others) in models.items() if model and not others}
 
 
-def _encode(
-    file: RowFile, positions: Mapping[Key, int], task: Task, advice: str, is_implied: bool
-) -> None:
-    used: dict[Key, int] = {}
-    for row in file.rows:
-        if row.label is not None:
-            if (key := label_key(row.label)) not in positions:
-                raise UserError(f"{row.where}: unknown label {row.label!r}. {advice}")
-            row.label = used[key] = positions[key]
-    ordered = sorted(sides.in_order(set(used)), key=used.__getitem__)
-    if any(key != position for key, position in used.items()):
-        file.label_map = {str(key): used[key] for key in ordered}
-    if used:
-        parts = [f"{key} is {task.classes[used[key]]}" for key in ordered[:_LISTED]]
-        file.reading = ", ".join(parts) + (", and so on" if len(used) > _LISTED else "")
-        if is_implied:
-            file.reading = f"taken from {file.witnesses[0].title}"
-        elif file.are_documents:
-            file.reading = f"by folder, {file.reading}"
-        if file.layout:
-            file.reading += f" ({file.layout}'s layout)"
+def _claimed_by_machines(file: RowFile) -> set[Key]:
+    """The labels of which the file itself says that they are a machine's."""
+    claimed = {label_key(row.label) for row, claim in _claims(file) if claim.is_machine}
+    models = file.keys if file.labels_are_models else ()
+    return claimed | {key for key in models if not may_name_a_person(key)}
+
+
+def _require_plain(file: RowFile, humans: set[Key], classes: set[Key], is_shown: bool) -> None:
+    """Ask, unless every label that is not the human one is plainly a machine's."""
+    others = file.keys - humans - _claimed_by_machines(file)
+    require(
+        is_shown or others <= {1, *MACHINE_NAMES, *classes},
+        f"{file.name}: the labels ({_listed(file.keys)}) do not show which class is human. "
+        f"{_NAME_THE_HUMAN}. If machines wrote every row, give `human`.",
+    )
+    require(
+        not (doubtful := list(filter(may_name_a_person, others))),
+        f"{file.name}: does {_listed(doubtful)} mean a person or a machine? Name every human "
+        "label, with commas between them (dataset.human=[A,B], or --human A,B). Remove rows whose "
+        "writer is not known.",
+    )
+
+
+def _positions(
+    file: RowFile, task: Task, humans: set[Key], known: Mapping[Key, int], *, binary: bool
+) -> dict[Key, int]:
+    """`known` are the training file's labels, where the task was made from those."""
+    by_name = {label_key(name): position for position, name in enumerate(task.classes)}
+    positions: dict[Key, int] = {n: n for n in range(1, len(task.classes))} | by_name | dict(known)
+    if task.is_binary:
+        # A benchmark's numbers mean what it says, whatever the rows' models are.
+        claimed = (key for key in _claimed_by_machines(file) if known or isinstance(key, str))
+        plain = {*MACHINE_NAMES, *claimed, *((0, 1) if humans & {0, 1} else ())}
+        positions |= dict.fromkeys(file.keys if binary else plain, 1)
+    elif not known:
+        # Another file may number the same generators in another way.
+        models = {key: label_key(model) for key, model in _models_by_label(file).items()}
+        positions |= {key: by_name[model] for key, model in models.items() if model in by_name}
+    for row in file.examples:
+        if row.label is not None and label_key(row.label) not in positions.keys() | humans:
+            raise UserError(
+                f"{row.where}: unknown label {row.label!r}. The labels are: "
+                f"{_listed(known) + ' and human' if known else task.describe_labels()}. Correct "
+                "it, or count every label but human as machine (dataset.binary=true, or --binary)."
+            )
+    return {key: HUMAN if key in humans else positions[key] for key in file.keys}
+
+
+def _listed(keys: Collection[Key]) -> str:
+    return ", ".join(map(str, in_order(keys)[:_LISTED]))

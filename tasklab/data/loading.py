@@ -1,34 +1,19 @@
-"""A dataset's corpus, parsed once for each content of its files."""
+"""From the keys under `dataset` to its corpus."""
 
 from collections.abc import Mapping
-from dataclasses import fields
-from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
-from tasklab import recent
-from tasklab.data.boundaries import BOUNDARY
 from tasklab.data.corpus import Corpus, Source, limits_of
-from tasklab.data.rows import read_dataset, write_dataset
-from tasklab.data.task import Task
-from tasklab.util.files import file_digest, read_json, write_json
-
-_DETAILS = "corpus.json"
+from tasklab.util.files import file_digest
 
 
 def load_corpus(source: Source, keys: Mapping[str, Any], seed: int) -> Corpus:
-    """`keys` are those under `dataset`. A source with `load_sample` need not read it all."""
+    """A source with `load_sample` takes the samples itself, and need not hold all its rows."""
     limits = keys.get("limit"), keys.get("train_limit")
-    sizes, content = limits_of(*limits), content_of(source)
-    identity = [content, limits, seed]
-    if content and (corpus := recent.recall("corpus", identity, _read)):
-        return corpus
-    sample_of = getattr(source, "load_sample", None)
-    corpus = (sample_of(sizes, seed) if sample_of else source.load()).limit(*limits, seed)
-    # A file may have been written to meanwhile.
-    if content and content == content_of(source):
-        recent.keep("corpus", identity, partial(_write, corpus))
-    return corpus
+    if sample_of := getattr(source, "load_sample", None):
+        return cast(Corpus, sample_of(limits_of(*limits), seed))
+    return source.load().limit(*limits, seed)
 
 
 def content_of(source: Any) -> list[str] | None:
@@ -37,18 +22,3 @@ def content_of(source: Any) -> list[str] | None:
     if not is_ours or not (paths := source.inputs()) or not all(map(Path.is_file, paths)):
         return None
     return [repr(source), *(f"{path} {file_digest(path)}" for path in paths)]
-
-
-def _write(corpus: Corpus, folder: Path) -> None:
-    details = {field.name: getattr(corpus, field.name) for field in fields(corpus)}
-    task = None if corpus.task == BOUNDARY else corpus.task.classes
-    write_json(folder / _DETAILS, details | {"task": task, "splits": list(corpus.splits)})
-    for split, rows in corpus.splits.items():
-        write_dataset(rows, folder / f"{split}.arrow")
-
-
-def _read(folder: Path) -> Corpus:
-    details = read_json(folder / _DETAILS)
-    details["task"] = Task(tuple(details["task"])) if details["task"] else BOUNDARY
-    details["splits"] = {s: read_dataset(folder / f"{s}.arrow") for s in details["splits"]}
-    return Corpus(**details | {key: tuple(details[key]) for key in ("official_rows", "limited")})

@@ -1,4 +1,4 @@
-"""Labels and names as people type them, and what a name says of who wrote a text."""
+"""Labels and names as people type them, and which of them say who wrote a text."""
 
 import re
 import unicodedata
@@ -11,10 +11,13 @@ HUMAN_NAMES = frozenset({"human", "humans", "human written", "human text"})
 MACHINE_NAMES = frozenset(
     {"machine", "machine generated", "machine text", "ai", "ai generated", "generated", "llm"}
 )
-_GENERATOR = re.compile(
-    r"(?:^|[ /])(?:chat ?|distil|instruct|text )?"
-    r"(?:gpt|davinci|claude|gemini|gemma|llama|mi[sx]tral|qwen|deepseek|bloomz|cohere|flan ?t5"
-    r"|openai|smollm|vicuna)(?![a-z])"
+YES: frozenset[Key] = frozenset({1, "true", "yes"})
+NO: frozenset[Key] = frozenset({0, "false", "no"})
+_HUMAN_FLAG = re.compile(r"(is )?(human|real)( written| authored)?")
+_MACHINE_FLAG = re.compile(r"(is )?(generated|(ai|machine|llm|fake)( generated| written)?)")
+_MAYBE_A_PERSON = re.compile(
+    r"(?<![a-z])(human|person|people|student|pupil|learner|teacher|author|writer|native|expert|real"
+    r"|authentic|genuine|original|mixed|unknown|unsure|unclear|other|none|null|nan|n/?a)s?(?![a-z])"
 )
 _PLAIN_INTEGER = re.compile(r"(0|-?[1-9][0-9]{0,30})(?:[.,]0+)?")
 _DECIMAL = re.compile(r"[+-]?\d+(\.\d*)?([eE][+-]?\d+)?")
@@ -51,15 +54,27 @@ def _key_of(label: str) -> Key:
     return " ".join(plain.replace("_", " ").replace("-", " ").split())
 
 
+def in_order(keys: Iterable[Key]) -> list[Key]:
+    return sorted(keys, key=lambda key: (isinstance(key, str), key))
+
+
 def in_one_spelling(names: Iterable[str]) -> list[str]:
     """Each name as it was first spelt."""
     first: dict[Key, str] = {}
     return [first.setdefault(label_key(name), name) for name in names]
 
 
-@lru_cache(maxsize=4096)
-def names_a_machine(name: Key) -> bool | None:
-    """Of a `label_key`: False for a human, and None if it names neither."""
-    if name in HUMAN_NAMES:
-        return False
-    return True if name in MACHINE_NAMES or _GENERATOR.search(str(name)) else None
+def names_a_machine(key: Key) -> bool | None:
+    """True for `ai` and the like, False for `human`, and None for any other name."""
+    return False if key in HUMAN_NAMES else True if key in MACHINE_NAMES else None
+
+
+def may_name_a_person(key: Key) -> bool:
+    """Such as `student`, `human_toefl` or `unknown`, which must not pass for a generator."""
+    return bool(_MAYBE_A_PERSON.search(str(key)))
+
+
+def yes_means_machine(column: str) -> bool | None:
+    """Of a column of yes and no, by its name: True for `is_ai`, False for `is_human`."""
+    name = str(label_key(column))
+    return True if _MACHINE_FLAG.fullmatch(name) else False if _HUMAN_FLAG.fullmatch(name) else None

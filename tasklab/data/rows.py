@@ -5,12 +5,10 @@ from __future__ import annotations
 import uuid
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from tasklab.data.authorship import Witness
 from tasklab.text.duplicates import Sketches
 from tasklab.text.normalise import single_spaced
 from tasklab.util.hashing import digest, keys_digest, text_key, texts_digest
@@ -21,8 +19,15 @@ if TYPE_CHECKING:
 else:
     Dataset = Any  # For annotations. Importing it takes a second.
 
-UNREAD = "none"
 SLICE = "slice:"
+
+
+class Claim(NamedTuple):
+    """What a column other than the label says of who wrote a row."""
+
+    column: str
+    value: object
+    is_machine: bool
 
 
 @dataclass(slots=True)
@@ -30,38 +35,17 @@ class Row:
     id: int | str
     text: str
     label: Any = None
-    """As the file has it, until `labels.py` makes it a class's position."""
+    """A class's position, or a word's. In a `RowFile` it is still as the file has it."""
     model: str | None = None
     source: str | None = None
     group: str | None = None
     where: str = ""
     """The file and line, for messages."""
-    extras: dict[str, Any] | None = None
-    """Further columns that were asked for. A blank one is None."""
-    slices: dict[str, str | None] | None = None
-    """Those by which scores are broken down, such as `attack`."""
-
-
-@dataclass(eq=False)
-class RowFile:
-    """The rows of one file or folder, and what it says of who wrote them."""
-
-    name: str
-    rows: list[Row]
-    layout: str | None = None
-    """The benchmark whose layout it has."""
-    witnesses: list[Witness] = field(default_factory=list)
-    human_labels: tuple[int, ...] = (0,)
-    are_documents: bool = False
-    has_ids: bool = True
-    label_map: dict[str, int] = field(default_factory=dict)
-    """What each label was read as, unless all are simply their class's number."""
-    reading: str = UNREAD
-    """The same in words."""
-
-    @property
-    def is_labelled(self) -> bool:
-        return any(row.label is not None for row in self.rows)
+    position: int | None = None
+    """Of its record in the file, from 0."""
+    extras: dict[str, str | None] = field(default_factory=dict)
+    """Further columns, such as `attack`, by which scores are broken down."""
+    claims: tuple[Claim, ...] = ()
 
 
 def units_among(rows: Sequence[Row]) -> np.ndarray:
@@ -83,9 +67,10 @@ def to_dataset(rows: Sequence[Row]) -> Dataset:
         # A column has one type, and one file's ids may have two.
         "id": pa.array([str(row.id) for row in rows], pa.string()),
         "id_is_number": pa.array([isinstance(row.id, int) for row in rows]),
+        "position": pa.array([row.position for row in rows], pa.int64()),
         "text": pa.array([row.text for row in rows], pa.large_string()),
         "text_key": pa.array([text_key(row.text) for row in rows], pa.binary()),
-        "words": pa.array([_words(row.text) for row in rows], pa.int64()),
+        "words": pa.array([word_count(row.text) for row in rows], pa.int64()),
         "label": pa.array([row.label for row in rows], pa.int64()),
         "model": pa.array(_names(row.model for row in rows), pa.string()),
         "source": pa.array(_names(row.source for row in rows), pa.string()),
@@ -94,29 +79,12 @@ def to_dataset(rows: Sequence[Row]) -> Dataset:
         "signature": pa.array(map(np.ndarray.tobytes, sketches.signatures), pa.binary()),
         "unit": pa.array(sketches.units(groups)),
     }
-    for name in dict.fromkeys(name for row in rows for name in row.slices or ()):
-        columns[SLICE + name] = pa.array(
-            [(row.slices or {}).get(name) for row in rows], pa.string()
-        )
+    for name in dict.fromkeys(name for row in rows for name in row.extras):
+        columns[SLICE + name] = pa.array([row.extras.get(name) for row in rows], pa.string())
     return _wrap(pa.table(columns))
 
 
-def write_dataset(rows: Dataset, path: Path) -> None:
-    import pyarrow as pa
-
-    with pa.OSFile(str(path), "wb") as file, pa.ipc.new_file(file, _table(rows).schema) as writer:
-        writer.write_table(_table(rows))
-
-
-def read_dataset(path: Path) -> Dataset:
-    """Into memory: a mapped file that another node removes would kill the job."""
-    import pyarrow as pa
-
-    with pa.OSFile(str(path)) as file:
-        return _wrap(pa.ipc.open_file(file).read_all())
-
-
-def _words(text: str) -> int:
+def word_count(text: str) -> int:
     spaced = single_spaced(text)
     return spaced.count(" ") + bool(spaced)
 

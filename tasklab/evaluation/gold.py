@@ -1,15 +1,17 @@
 """What is scored: labelled rows, and predictions. Neither holds text, so millions fit in memory."""
 
+import sys
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import chain
 from typing import Any
 
 import numpy as np
 
 from tasklab.data.names import label_key
-from tasklab.data.rows import SLICE, Dataset, column, numbers
+from tasklab.data.rows import SLICE, Dataset, Row, column, numbers, word_count
 from tasklab.data.task import HUMAN, Task
+from tasklab.text.duplicates import Sketches
 
 _NO_ATTACK = {"none", "clean", "no attack"}
 
@@ -36,17 +38,6 @@ class GoldRows:
         columns = {k: [shared.setdefault(v, v) for v in column(rows, n)] for k, n in names.items()}
         return cls(numbers(rows, "label"), numbers(rows, "unit"), numbers(rows, "words"), columns)
 
-    @classmethod
-    def joined(cls, parts: Sequence["GoldRows"], units: np.ndarray) -> "GoldRows":
-        columns = {
-            name: list(chain(*(p.columns.get(name) or [None] * len(p.labels) for p in parts)))
-            for name in dict.fromkeys(name for part in parts for name in part.columns)
-        }
-        labels, words = (
-            np.concatenate([getattr(p, n) for p in parts]) for n in ("labels", "words")
-        )
-        return cls(labels, units, words, columns)
-
     def is_attacked(self) -> np.ndarray:
         attacks = self.columns.get("attack") or [None] * len(self.labels)
         return np.array(list(map(is_attack, attacks)))
@@ -58,6 +49,34 @@ class GoldRows:
         return {name: int(values[position]) for name, values in counted.items()} | {
             name: value for name, value in known.items() if name not in ("id", "fold", *counted)
         }
+
+
+class GoldPieces:
+    """Gathers the `GoldRows` of a file that comes a piece at a time."""
+
+    def __init__(self) -> None:
+        self.ids: list[int | str] = []
+        self._labels: list[int] = []
+        self._words: list[int] = []
+        self._groups: list[str | None] = []
+        self._sketches: list[Sketches] = []
+        self._columns: dict[str, list[str | None]] = defaultdict(list)
+
+    def add(self, rows: Sequence[Row], sketches: Sketches) -> None:
+        self._sketches.append(sketches)
+        for row in rows:
+            self.ids.append(row.id)
+            self._labels.append(row.label)
+            self._words.append(word_count(row.text))
+            self._groups.append(row.group)
+            for name, value in (
+                {"source": row.source, "generator": row.model} | row.extras
+            ).items():
+                self._columns[name].append(value and sys.intern(value))
+
+    def joined(self) -> GoldRows:
+        units = sum(self._sketches[1:], self._sketches[0]).units(self._groups)
+        return GoldRows(np.array(self._labels), units, np.array(self._words), dict(self._columns))
 
 
 @dataclass(frozen=True)

@@ -156,10 +156,3 @@ class Rate(TypedDict):
     of: int
     value: float | None
     interval: list[float] | None
-
-
-def rate_of(flags: np.ndarray) -> Rate:
-    """Of independent rows."""
-    mean, units = Counted.mean("rate", flags), np.arange(len(flags))
-    bounds = interval(value := mean()["rate"], mean.resampled(units)["rate"], mean.unseen(units))
-    return Rate(flagged=int(flags.sum()), of=len(flags), value=value, interval=bounds)

@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 from tasklab.data.corpus import Corpus
+from tasklab.data.names import label_key
 from tasklab.data.rows import column, is_labelled, sketches_of
 
 
 def overlap(corpus: Corpus) -> dict[str, dict[str, int]]:
     """How many rows of dev and test repeat or nearly repeat a training text, or share its group."""
-    texts, groups = sketches_of(corpus.train), set(column(corpus.train, "group")) - {None}
+    texts = sketches_of(corpus.train)
+    groups = {label_key(group) for group in column(corpus.train, "group") if group}
     return {
         split: {
             "texts": int(sketches_of(rows).found_in(texts).sum()),
-            "groups": sum(group in groups for group in column(rows, "group")),
+            "groups": sum(label_key(group) in groups for group in column(rows, "group") if group),
         }
         for split, rows in corpus.held_out().items()
     }

@@ -39,7 +39,8 @@ def measure(
             if is_labelled(rows := corpus.rows_of(split))
         }
         for split, rows in corpus.scored_splits().items():
-            results[split].metrics |= evaluation.stress_scores(rows, detector.predict_proba)
+            texts, truth = column(rows, "text"), numbers(rows, "label")
+            results[split].metrics |= evaluation.stress_scores(texts, truth, detector.predict_proba)
         by_fold = [assess_fold(corpus, fold, predicted["cv"][fold.scored]) for fold in folds]
         identity = [to_builtins(setup.dataset), [fold.digest() for fold in folds]]
         of_data = recent.kept_json("baselines", identity, lambda: _of_data_alone(corpus, folds))

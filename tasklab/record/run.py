@@ -29,7 +29,6 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from tasklab.data.corpus import Corpus
-    from tasklab.data.formats.in_memory import InMemory
     from tasklab.detectors.base import Detector
 
 RESULT = "result.json"
@@ -47,8 +46,8 @@ class Run:
         context: Mapping[str, Any] | None = None,
     ) -> None:
         self._context = context or {}
-        self.given: Mapping[str, InMemory] = {}
-        """The splits that were passed from Python."""
+        self.given: Mapping[str, object] = {}
+        """The splits that were passed from Python, or by their paths."""
         self.folder = _locate(path)
         """As it was named."""
         self.path = self.folder.absolute()
@@ -98,6 +97,8 @@ class Run:
         """A split's predictions beside its `gold` labels, and its texts while those are at hand."""
         import pandas as pd
 
+        from tasklab.data.formats.in_memory import InMemory
+
         task = self.record.dataset.evaluation().task
         frame = pd.DataFrame(list(map(task.flat_row, self.predictions(split)))).drop(
             columns="abstained"
@@ -113,9 +114,11 @@ class Run:
         frame = frame.join(
             known.drop(columns="id", errors="ignore").rename(columns={"label": "gold"})
         )
-        given = self.given.get("train" if split == "cv" else split)
-        index = given.index_of(frame["id"].tolist()) if given else None
-        return frame if index is None else frame.set_axis(index)
+        # With `test_share`, the test rows come from the training frame.
+        given = self.given.get(split if split in self.given or split == "dev" else "train")
+        if isinstance(given, InMemory) and self.corpus is not None:
+            return frame.set_axis(given.frame.index[column(rows, "position")])
+        return frame
 
     @cached_property
     def corpus(self) -> Corpus | None:

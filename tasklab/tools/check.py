@@ -1,25 +1,23 @@
 """What `tasklab check` finds in data files: counts, lengths, duplicates and shortcuts."""
 
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from itertools import combinations
 from typing import Any
 
 import numpy as np
 
 from tasklab.benchmarks import LAYOUTS
-from tasklab.data.boundaries import BOUNDARY, are_plainly_positions, read_boundaries
-from tasklab.data.labels import read_classes
+from tasklab.data.boundaries import BOUNDARY
+from tasklab.data.labels import Human, Labelled, are_word_positions, read_labels
 from tasklab.data.reader import Columns, Reader
-from tasklab.data.rows import Dataset, Row, RowFile, column, numbers, sketches_of, to_dataset
-from tasklab.data.sides import keys_of, says_who_wrote
+from tasklab.data.rows import Dataset, Row, column, numbers, sketches_of, to_dataset
 from tasklab.data.task import HUMAN, Task
 from tasklab.errors import UserError
 from tasklab.evaluation import shortcuts
 from tasklab.evaluation.folds import Fold, HeldOut, Stratified
 from tasklab.evaluation.metrics import Ranking
 from tasklab.reports.table import Table, percent
-from tasklab.text.duplicates import Sketches
 from tasklab.util.console import printable
 
 _LISTED = 12
@@ -31,55 +29,54 @@ class Check:
     def __init__(
         self,
         locations: Sequence[str],
-        columns: Columns = (),
-        human: str | None = None,
+        column: Columns = (),
+        human: Human = None,
         binary: bool = False,
     ) -> None:
-        files = Reader(LAYOUTS, columns).read(*dict.fromkeys(locations))
-        written = [row for file in files for row in file.rows if row.label is not None]
-        self._task: Task | None = None
-        if human is None and not binary and are_plainly_positions(written):
-            self._task = BOUNDARY
-            for file in files:
-                read_boundaries(file)
-        elif labelled := [file for file in files if says_who_wrote(file)]:
-            # The file with the most classes names them.
-            labelled.sort(key=lambda file: -len(keys_of(file)))
-            self._task = read_classes(labelled, human, binary=binary)
-        self._datasets = {file: to_dataset(file.rows) for file in files}
+        files = Reader(LAYOUTS, column).read(*dict.fromkeys(locations))
+        keys = {key for file in files for key in file.keys}
+        task = BOUNDARY if human is None and not binary and are_word_positions(keys) else None
+        # The file with the most classes names them.
+        ordered = sorted(files, key=lambda file: -len(file.keys))
+        labelled = read_labels(ordered, task, human, binary=binary)
+        labelled.sort(key=lambda one: files.index(one.file))
+        self._datasets = [(one, to_dataset(one.rows)) for one in labelled]
+        self.positions = [row.position for one in labelled for row in one.rows]
 
     def lines(self) -> Iterator[str]:
-        for file, dataset in self._datasets.items():
-            yield from [
-                *_describe_file(file, dataset, self._task if file.is_labelled else None),
-                "",
-            ]
-        yield from _describe_overlap({f: sketches_of(rows) for f, rows in self._datasets.items()})
+        for one, dataset in self._datasets:
+            yield from [*_describe_file(one, dataset), ""]
+        for pair in combinations(self._datasets, 2):
+            yield _describe_overlap(*pair)
 
     def rows(self) -> list[dict[str, Any]]:
         """`copy_of` is the id of the file's first text that a row repeats, or nearly repeats."""
-        found = []
-        for file, dataset in self._datasets.items():
+        rows = []
+        for one, dataset in self._datasets:
             first: dict[int, Row] = {}
             numbered = zip(
-                file.rows, sketches_of(dataset).units(), column(dataset, "unit"), strict=True
+                one.rows, sketches_of(dataset).units(), column(dataset, "unit"), strict=True
             )
             for row, copies, unit in numbered:
                 original = first.setdefault(copies, row)
-                found.append(
-                    {"file": f"{file.name}", "id": row.id, "label": row.label, "source": row.source}
+                rows.append(
+                    {
+                        "file": f"{one.file.name}",
+                        "id": row.id,
+                        "label": row.label,
+                        "source": row.source,
+                    }
                     | {"generator": row.model, "words": len(row.text.split()), "unit": unit}
                     | {"copy_of": None if original is row else original.id}
                 )
-        return found
+        return rows
 
 
-def _describe_file(file: RowFile, dataset: Dataset, task: Task | None) -> Iterator[str]:
-    """`task` is None if the rows have no labels."""
-    rows = file.rows
-    yield f"{printable(file.name)}: {len(rows):,} rows"
+def _describe_file(one: Labelled, dataset: Dataset) -> Iterator[str]:
+    rows, task = one.rows, one.task if one.positions else None
+    yield f"{printable(one.file.name)}: {len(rows):,} rows"
     if task:
-        yield f"  {'read as':<11} {printable(file.reading)}"
+        yield f"  {'read as':<11} {printable(one.reading)}"
     if task is BOUNDARY:
         yield from _boundaries(rows)
         task = None
@@ -115,20 +112,19 @@ def _describe_file(file: RowFile, dataset: Dataset, task: Task | None) -> Iterat
         yield from _shortcuts(dataset, task)
 
 
-def _describe_overlap(sketches: Mapping[RowFile, Sketches]) -> Iterator[str]:
-    for first, second in combinations(sketches, 2):
-        rows = [*first.rows, *second.rows]
-        units = (sketches[first] + sketches[second]).units()
-        shared = np.intersect1d(units[: len(first.rows)], units[len(first.rows) :])
-        labels = defaultdict(set)
-        for unit, row in zip(units.tolist(), rows, strict=True):
-            labels[unit].add(row.label)
-        conflicts = sum(len(labels[unit] - {None}) > 1 for unit in shared.tolist())
-        yield (
-            f"{printable(first.name)} and {printable(second.name)} share {len(shared):,} texts, "
-            "counting near-duplicates"
-            + (f", {conflicts:,} of them under two labels." if conflicts else ".")
-        )
+def _describe_overlap(*files: tuple[Labelled, Dataset]) -> str:
+    (first, first_rows), (second, second_rows) = files
+    units = (sketches_of(first_rows) + sketches_of(second_rows)).units()
+    shared = np.intersect1d(units[: len(first.rows)], units[len(first.rows) :])
+    labels = defaultdict(set)
+    for unit, row in zip(units.tolist(), [*first.rows, *second.rows], strict=True):
+        labels[unit].add(row.label)
+    conflicts = sum(len(labels[unit] - {None}) > 1 for unit in shared.tolist())
+    return (
+        f"{printable(first.file.name)} and {printable(second.file.name)} share {len(shared):,} "
+        "texts, counting near-duplicates"
+        + (f", {conflicts:,} of them under two labels." if conflicts else ".")
+    )
 
 
 def _sets(rows: Sequence[Row], keys: Sequence[Hashable]) -> list[list[Row]]:

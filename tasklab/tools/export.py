@@ -6,106 +6,111 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from tasklab.benchmarks import BENCHMARKS
-from tasklab.benchmarks.semeval.tracks import TRACKS, Track
+from tasklab.benchmarks.base import Benchmark
+from tasklab.benchmarks.semeval.tracks import TRACKS
 from tasklab.errors import UserError, require
+from tasklab.record.data import source_of
 from tasklab.record.run import Run
 from tasklab.reports.summary import scope_remarks
 from tasklab.tools.outputs import SUBMISSION, Kind, check_output
-from tasklab.util.files import atomic, json_lines, write_text
+from tasklab.util.files import atomic, write_text
 from tasklab.util.hashing import digest
 
 
 def export(runs: Sequence[Run], output: Path, about: Mapping[str, str]) -> list[str]:
-    """Write one file for each run's track, and say what each holds."""
-    require(
-        not about or runs[0].record.dataset.benchmark == "raid", "--about is for RAID's metadata."
-    )
-    if any(run.record.dataset.benchmark for run in runs):
-        require(len(runs) == 1, "That leaderboard takes one run at a time.")
-        return _export_benchmark(runs[0], output, about)
-    check_output(output, SUBMISSION)
-    members: dict[str, tuple[Run, str]] = {}
-    lines = []
+    """Write each run's files, and say what they hold. Only Task 8 takes several runs at once."""
+    is_task_8 = not any(run.record.dataset.benchmark for run in runs)
+    require(is_task_8 or len(runs) == 1, "That leaderboard takes one run at a time.")
+    require(not about or runs[0].record.dataset.benchmark == "raid", "--about is for RAID alone.")
+    files: dict[str, str] = {}
+    lines: list[str] = []
+    exported: dict[str, Run] = {}
     for run in runs:
-        track = _track_of(run)
-        name = track.submission_file
-        if name in members:
-            other = members[name][0].path.name
-            raise UserError(f"{other} and {run.path.name} are both {track.name}. Choose one.")
-        rows = [{"id": row["id"], "label": row["label"]} for row in _test_rows(run)]
-        members[name] = run, json_lines(rows)
-        expected = track.official_rows[-1]
+        record, data, benchmark = run.record, run.record.dataset, _benchmark_of(run)
+        other = exported.setdefault(data.name, run)
+        require(
+            other is run, f"{other.path.name} and {run.path.name} are both {data.name}. Choose one."
+        )
+        rows = _test_rows(run)
+        benchmark.check_submitted(data.splits["test"].file)
+        known = {"date_released": record.finished[:10], "detector_name": record.title}
+        files |= (own := benchmark.submission(rows, known | dict(about)))
+        expected = TRACKS[data.track].official_rows[-1] if data.track else len(rows)
         caveat = "" if len(rows) == expected else f" (the official test set has {expected:,})"
-        lines.append(f"{name}: {len(rows):,} rows from {run.path.name}{caveat}")
-        lines += scope_remarks(run.record, ["test"])
-    _write_zip(output, {name: content for name, (_, content) in members.items()})
+        lines.append(f"{' and '.join(own)}: {len(rows):,} rows from {run.path.name}{caveat}")
+        lines += scope_remarks(record, ["test"])
+    if "metadata.json" in files and "contact_info" not in about:
+        lines.append("RAID wants a contact: add --about contact_info=ADDRESS.")
+    if is_task_8 or output.suffix.casefold() == ".zip":
+        _write_zip(files, output)
+    else:
+        _write_loose(files, output)
     return lines
 
 
-def _export_benchmark(run: Run, output: Path, about: Mapping[str, str]) -> list[str]:
-    record, benchmark = run.record, BENCHMARKS[str(run.record.dataset.benchmark)]
-    require(benchmark.submission([], {}), f"{benchmark.name} has no leaderboard to export to.")
-    require(record.dataset.evaluation().task.is_binary, "The leaderboard takes a binary detector.")
-    rows = _test_rows(run)
-    known = {"date_released": record.finished[:10], "detector_name": record.title}
-    files = benchmark.submission(rows, known | dict(about))
-    if output.suffix.casefold() == ".zip":
-        check_output(output, SUBMISSION)
-        _write_zip(output, files)
-    else:
-        first, *others = files
-        main = output if output.suffix else output / first
-        require(
-            main.name == first if others else main.suffix == Path(first).suffix,
-            f"{benchmark.name} takes {' and '.join(files)}. Give -o that name, a folder or a .zip.",
-        )
-        places = {main: files[first]} | {main.with_name(name): files[name] for name in others}
-        for path, content in places.items():
-            # Rows of id and label look just like gold labels, so only the same rows are replaced.
-            check_output(path, Kind("this submission", (path.suffix,), partial(_holds, content)))
-        for path, content in places.items():
-            write_text(path, content)
-    lines = [f"{' and '.join(files)}: {len(rows):,} rows of {record.dataset.splits['test'].file}"]
-    if "metadata.json" in files and "contact_info" not in about:
-        lines.append("RAID wants a contact: add --about contact_info=ADDRESS.")
-    return lines + scope_remarks(record, ["test"])
-
-
-def _holds(content: str, path: Path) -> bool:
-    return path.read_bytes() == content.encode()
-
-
-def _write_zip(output: Path, files: Mapping[str, str]) -> None:
-    with atomic(output) as draft, zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED) as archive:
-        for name, content in files.items():
-            archive.writestr(name, content)
-
-
-def _track_of(run: Run) -> Track:
-    dataset, name = run.record.dataset, run.path.name
+def _benchmark_of(run: Run) -> Benchmark:
+    """Only its own test file, whole, makes a submission."""
+    data, name = run.record.dataset, run.path.name
     rerun = "Run it with dataset=subtask_a or another track, or raid, coling or pan."
-    require(not dataset.demo, f"{name} ran on the demo, which has no leaderboard. {rerun}")
-    require(dataset.track in TRACKS, f"{name} did not run on a SemEval track. {rerun}")
-    return TRACKS[str(dataset.track)]
-
-
-def _test_rows(run: Run) -> list[dict[str, Any]]:
-    dataset, name = run.record.dataset, run.path.name
-    require("test" in dataset.splits, f"{name} had no test split. Add its file to dataset.dir.")
+    require(not data.demo, f"{name} ran on the demo, which has no leaderboard. {rerun}")
+    benchmark = source_of(run.path) if data.track or data.benchmark else None
+    if not isinstance(benchmark, Benchmark):
+        raise UserError(f"{name} did not run on a SemEval track or another benchmark. {rerun}")
+    require(benchmark.submission([], {}), f"{data.name} has no leaderboard to export to.")
     require(
-        not dataset.splits["test"].limited,
+        data.track or data.evaluation().task.is_binary, "The leaderboard takes a binary detector."
+    )
+    require(
+        benchmark.test == "test" and not benchmark.test_share,
+        f"{name} did not predict the test file of {data.name}, so it is no submission. Run it "
+        "without dataset.test and dataset.test_share.",
+    )
+    require("test" in data.splits, f"{name} had no test split. Add its file to dataset.dir.")
+    require(
+        not data.splits["test"].limited,
         f"{name} predicted only a sample of the test split (dataset.limit). To sample the "
         "training rows alone, use dataset.train_limit.",
     )
-    split, rows = dataset.splits["test"], run.predictions("test")
+    return benchmark
+
+
+def _test_rows(run: Run) -> list[dict[str, Any]]:
+    data, rows = run.record.dataset, run.predictions("test")
     where = run.path / "predictions" / "test.jsonl"
     rerun = "Run the experiment again with force=true."
     ids = [row.get("id") for row in rows]
-    require(digest(ids) == split.ids_hash, f"{where} does not hold the test ids. {rerun}")
-    labels = range(len(dataset.classes) if dataset.splits["train"].class_counts else 2**31)
+    require(
+        digest(ids) == data.splits["test"].ids_hash, f"{where} does not hold the test ids. {rerun}"
+    )
+    labels = range(len(data.classes) if data.splits["train"].class_counts else 2**31)
     require(
         all(type(row.get("label")) is int and row["label"] in labels for row in rows),
         f"{where} holds a label that this track does not have. {rerun}",
     )
     return rows
+
+
+def _write_zip(files: Mapping[str, str], output: Path) -> None:
+    check_output(output, SUBMISSION)
+    with atomic(output) as draft, zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, content in files.items():
+            archive.writestr(name, content)
+
+
+def _write_loose(files: Mapping[str, str], output: Path) -> None:
+    first, *others = files
+    main = output if output.suffix else output / first
+    require(
+        main.name == first if others else main.suffix == Path(first).suffix,
+        f"The leaderboard takes {' and '.join(files)}. Give -o that name, a folder or a .zip.",
+    )
+    places = {main: files[first]} | {main.with_name(name): files[name] for name in others}
+    for path, content in places.items():
+        # Rows of id and label look just like gold labels, so only the same rows are replaced.
+        check_output(path, Kind("this submission", (path.suffix,), partial(_holds, content)))
+    for path, content in places.items():
+        write_text(path, content)
+
+
+def _holds(content: str, path: Path) -> bool:
+    return path.read_bytes() == content.encode()

@@ -1,45 +1,287 @@
-"""Scoring a file of predictions, with the gold labels read as its run read them."""
+"""Scoring a file of predictions. Unlike Task 8's scorer, it refuses one that misses gold rows."""
 
-from collections.abc import Callable
-from functools import partial
+import zipfile
+from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
-from tasklab.benchmarks.scorer import read_submission, score_submission
-from tasklab.benchmarks.semeval.scorer import score_files
-from tasklab.data.labels import read_as_mapped, read_sides
-from tasklab.data.reader import Columns
-from tasklab.data.rows import RowFile
-from tasklab.errors import require
+import numpy as np
+
+from tasklab.benchmarks import BENCHMARKS, LAYOUTS
+from tasklab.benchmarks.official import assess_on
+from tasklab.benchmarks.semeval.tracks import TRACKS, Track
+from tasklab.data.boundaries import BOUNDARY
+from tasklab.data.formats import parse_records
+from tasklab.data.formats.decoding import MAX_FILE_BYTES
+from tasklab.data.formats.documents import documents_in
+from tasklab.data.labels import (
+    MAX_CLASSES,
+    Human,
+    Labelled,
+    are_word_positions,
+    read_labels,
+    require_labels,
+)
+from tasklab.data.names import HUMAN_NAMES, MACHINE_NAMES, Key, in_order, label_key
+from tasklab.data.reader import LARGE_BYTES, Columns, Reader, RowFile
+from tasklab.data.rows import Row
+from tasklab.data.task import BINARY, HUMAN, Task
+from tasklab.errors import UserError, require
+from tasklab.evaluation.assessment import Result
+from tasklab.evaluation.gold import GoldPieces, Predictions
+from tasklab.evaluation.tasks import evaluation_of
 from tasklab.record.run import RESULT, Run
+from tasklab.reports.table import Table
+from tasklab.text.duplicates import Sketches
+from tasklab.util.console import printable, say
+
+SUBTASKS = ("a", "b", "c", "classes", "raid", "pan")
+_TASKS = {track.subtask.lower(): track.task for track in TRACKS.values()}
+_TRACK_OF_SUBMISSION = {track.submission_file: track for track in TRACKS.values()}
+_TRACK_OF_GOLD = {Path(t.path(s)).name: t for t in TRACKS.values() for s in ("dev", "gold")}
+_OTHER_SUBMISSIONS = ("predictions.json", "pan.jsonl", "coling.jsonl")
+_READER = Reader((), extras=["score", "ranking_score", "label_name", "abstained"], needs_text=False)
 
 
-def score(
-    predictions: Path,
-    gold: Path,
-    subtask: str | None = None,
-    columns: Columns = (),
-    human: str | None = None,
-    binary: bool = False,
-) -> dict[str, dict[str, float]]:
-    read, shown = read_submission(predictions) or (None, None)
-    if read and (benchmark := subtask or shown) in ("raid", "pan"):
-        return {Path(read.name).name: score_submission(read, gold, str(benchmark), columns, human)}
-    require(subtask not in ("raid", "pan"), f"{predictions} is no submission to {subtask}.")
-    if binary or human is not None:
-        # Against gold with two classes, a predicted generator would silently count as wrong.
-        return score_files(
-            predictions, gold, "a", lambda file: read_sides([file], human), columns, read
+@dataclass
+class Score:
+    predictions: Path
+    gold: Path
+    subtask: str | None = None
+    column: Columns = ()
+    human: Human = None
+    binary: bool = False
+
+    def __call__(self) -> dict[str, Result]:
+        """By the name of each file of predictions: a submission may hold several."""
+        return {name: self._result(name, file) for name, file in self._files().items()}
+
+    def _files(self) -> dict[str, RowFile]:
+        path = self.predictions
+        if path.suffix.casefold() != ".zip":
+            path = next((path / n for n in _OTHER_SUBMISSIONS if (path / n).is_file()), path)
+            return {path.name: _READER.read(path)[0]}
+        require(path.exists(), f"{path} does not exist. Check the path.")
+        require(zipfile.is_zipfile(path), f"{path} is not a whole zip file. Export it again.")
+        files = {}
+        with zipfile.ZipFile(path) as archive:
+            for name in self._members(archive.namelist()):
+                require(archive.getinfo(name).file_size <= MAX_FILE_BYTES, f"{name} is too large.")
+                records = parse_records(archive.read(name), name, _READER.headers)
+                files[name] = _READER.from_records(name, records)
+        return files
+
+    def _members(self, listed: Sequence[str]) -> list[str]:
+        path, names = self.predictions, [n for n in listed if not n.startswith("__MACOSX")]
+        if others := [name for name in _OTHER_SUBMISSIONS if name in names]:
+            return others[:1]
+        require(
+            names and _TRACK_OF_SUBMISSION.keys() >= set(names),
+            f"{path} holds {', '.join(names[:5]) or 'nothing'}, but CodaBench reads only these "
+            f"names, outside any folder: {', '.join(_TRACK_OF_SUBMISSION)}.",
         )
-    return score_files(predictions, gold, subtask, _as_its_run_read(predictions), columns, read)
+        if track := _TRACK_OF_GOLD.get(self.gold.name):
+            require(track.submission_file in names, f"{path} has no file for {track.name}.")
+            return [track.submission_file]
+        require(
+            len(names) == 1 or self.gold.is_dir(),
+            f"{path} holds several tracks. Give --gold the folder with their gold files.",
+        )
+        return names
+
+    def _result(self, name: str, predicted: RowFile) -> Result:
+        if (track := _TRACK_OF_SUBMISSION.get(name)) and self.subtask:
+            is_its = self.subtask in ("classes", track.subtask.lower())
+            require(is_its, f"{name} is not of subtask {self.subtask}. Leave out --subtask.")
+        track = track or _TRACK_OF_GOLD.get(self.gold.name)
+        reader = Reader(LAYOUTS, self.column, ["attack"], False, LARGE_BYTES)
+        (file,) = reader.read(self._gold_file(track))
+        require_labels(file)
+        # PAN takes a score in the place of the label. One stray fraction is a mistake.
+        fractions = sum(0 < _number(row.label) < 1 for row in predicted.rows)
+        is_pan = self.subtask == "pan" or name == "pan.jsonl" or 2 * fractions > len(predicted.rows)
+        has_labels = bool(predicted.keys) and not is_pan
+        gold = self._labelled(file, predicted.rows if has_labels else [], track)
+        gold.say_reading()
+
+        pieces = GoldPieces()
+        for piece in gold.pieces():
+            # Without texts, no row is known to repeat another.
+            has_texts = any(row.text for row in piece)
+            pieces.add(
+                piece, Sketches.of([r.text if has_texts else f"{r.position}" for r in piece])
+            )
+        rows = _in_gold_order(predicted, file, pieces.ids)
+        if abstained := sum(bool(row.extras.get("abstained")) for row in rows):
+            say(f"{abstained:,} rows were not judged, and count as human. See predict --judge-all.")
+        scores = None if abstained else _scores(rows, is_pan=is_pan, is_needed=not has_labels)
+        task, labels = _labels(rows, gold) if has_labels else (gold.task, None)
+        layout = file.layout.name.casefold() if file.layout else None
+        asked = self.subtask if self.subtask in BENCHMARKS else None
+        benchmark = asked or ("pan" if is_pan else layout if layout in BENCHMARKS else None)
+        result = assess_on(benchmark, task, pieces.joined(), Predictions(labels, scores))
+        require(
+            not asked or result.metrics.keys() >= set(BENCHMARKS[asked].official),
+            f"{asked}'s metric needs a score for each row, and enough human and machine rows in "
+            f"{file.name}. RAID's needs 20 unattacked human rows in each domain.",
+        )
+        return result
+
+    def _gold_file(self, track: Track | None) -> Path:
+        gold = self.gold
+        if not gold.is_dir() or (track is None and documents_in(gold)[0]):
+            return gold
+        if track is None:
+            raise UserError(
+                f"The predictions' name shows no track, so name the gold file in {gold}."
+            )
+        nested = gold / track.path("gold")
+        return nested if nested.exists() else gold / nested.name
+
+    def _labelled(self, gold: RowFile, predicted: Sequence[Row], track: Track | None) -> Labelled:
+        """By the options, or as the predictions' run read them, or by the track, or the labels."""
+        names = set(map(_predicted_key, predicted))
+        folder = self.predictions.absolute().parent.parent
+        if self.binary or self.human is not None or not predicted:
+            return read_labels([gold], None, self.human, binary=True)[0]
+        if (folder / RESULT).is_file():
+            data = Run(folder).record.dataset
+            split = data.splits.get(
+                "train" if self.predictions.stem == "cv" else self.predictions.stem
+            )
+            # An unlabelled split has no map of its own.
+            label_map = split.label_map if split and split.class_counts else data.label_map
+            humans = [label for label, position in label_map.items() if position == HUMAN]
+            task = data.evaluation().task
+            return read_labels([gold], task, humans or None, binary=task.is_binary)[0]
+        subtask = self.subtask or (track.subtask.lower() if track else None)
+        if subtask in _TASKS:
+            return read_labels([gold], _TASKS[subtask])[0]
+        if names & MACHINE_NAMES or gold.labels_are_models:
+            return read_labels([gold], binary=True)[0]
+        if any(isinstance(key, str) for key in gold.keys):
+            (labelled,) = read_labels([gold])
+            # Read as generators' numbers, a binary detector's right answers would count as wrong.
+            require(
+                gold.keys <= HUMAN_NAMES | MACHINE_NAMES
+                or labelled.label_map.keys() <= {"true", "false", "yes", "no"}
+                or any(isinstance(name, str) for name in names),
+                "The gold labels name generators. Add --subtask b if the predictions are subtask "
+                "B's, or --binary if they are a binary detector's.",
+            )
+            return labelled
+        return read_labels([gold], _numbered_task(gold, predicted, are_classes=bool(subtask)))[0]
 
 
-def _as_its_run_read(predictions: Path) -> Callable[[RowFile], object] | None:
-    folder = predictions.absolute().parent.parent
-    if not (folder / RESULT).is_file():
+def as_text(name: str, result: Result) -> str:
+    """First the line that Task 8's scorer prints, and then every metric with its interval."""
+    metrics = {**evaluation_of(BINARY).metrics, **evaluation_of(BOUNDARY).metrics}
+    values = result.metrics
+    official = [key for key in ("accuracy", "macro_f1", "micro_f1", "mae") if key in values]
+    line = ", ".join(f"{metrics[key].title} {values[key]:.5f}" for key in official)
+    rows = [
+        [metrics[key].title, f"{value:.5f}", "[{:.3f}, {:.3f}]".format(*result.intervals[key])]
+        for key, value in values.items()
+    ]
+    return f"{printable(name)}: {line}".strip() + f"\n\n{Table(['metric', 'value', '95%'], rows)}"
+
+
+def _numbered_task(gold: RowFile, predicted: Sequence[Row], *, are_classes: bool) -> Task:
+    highest = max(map(int, gold.keys))
+    guessed = int(max(np.nan_to_num(_number(row.label)) for row in predicted))
+    if not are_classes:
+        are_positions = are_word_positions(gold.keys)
+        require(
+            are_positions is not None,
+            f"The gold labels run to {highest}, so they may be classes or word positions. Add "
+            "--subtask classes or --subtask c.",
+        )
+        if are_positions or highest < 2:
+            return BOUNDARY if are_positions else BINARY
+        require(
+            guessed > 1,
+            f"The gold labels run to {highest}, but the predictions are all 0 or 1. Add --binary "
+            "(and --human LABEL if that is not 0), or --subtask b to score them as they are.",
+        )
+    return Task(("human", *map(str, range(1, min(max(highest, guessed, 1), MAX_CLASSES) + 1))))
+
+
+def _in_gold_order(predicted: RowFile, gold: RowFile, ids: Sequence[int | str]) -> list[Row]:
+    rows = predicted.rows
+    require(predicted.has_ids, f"{rows[0].where}: the row has no id.")
+    by_id, gold_ids = {str(row.id): row for row in rows}, dict.fromkeys(map(str, ids))
+    # `predict` numbers rows without ids in order. Ids in another order came from somewhere else.
+    require(
+        gold.has_ids or list(by_id) == list(gold_ids),
+        f"{gold.examples[0].where}: the row has no id, and the {len(rows):,} ids of "
+        f"{predicted.name} are not the positions of its {len(ids):,} rows. Add ids, or name their "
+        "column (--column id=NAME).",
+    )
+    faults = {
+        "missing": [row_id for row_id in ids if str(row_id) not in by_id],
+        "unknown": [row.id for row in rows if str(row.id) not in gold_ids],
+    }
+    counted = [
+        f"{len(own):,} {fault} (such as {', '.join(map(repr, own[:3]))})"
+        for fault, own in faults.items()
+        if own
+    ]
+    require(
+        not counted,
+        f"The ids of {predicted.name} do not match the gold file's: {' and '.join(counted)}. "
+        "Predict each row of that split exactly once.",
+    )
+    return [by_id[row_id] for row_id in gold_ids]
+
+
+def _predicted_key(row: Row) -> Key:
+    return label_key(row.extras.get("label_name") or row.label)
+
+
+def _labels(rows: Sequence[Row], gold: Labelled) -> tuple[Task, np.ndarray]:
+    """Classes are joined by name where both files have names, and otherwise by number."""
+    task, keys = gold.task, list(map(_predicted_key, rows))
+    names = {key for key in keys if isinstance(key, str)}
+    positions = {label_key(name): number for number, name in enumerate(task.classes)}
+    positions |= dict.fromkeys(HUMAN_NAMES, HUMAN)
+    new = in_order(names - positions.keys())
+    if task.is_binary:
+        # A `label_name` is one of a detector's classes, while a typed label may be misspelt.
+        positions |= dict.fromkeys(new if "label_name" in rows[0].extras else MACHINE_NAMES, 1)
+    elif any(isinstance(key, str) for key in gold.positions):
+        positions |= {name: number for number, name in enumerate(new, len(task.classes))}
+        task = Task((*task.classes, *map(str, new)))
+    elif new:
+        keys = [label_key(row.label) for row in rows]
+    numbers = range(2**31 if task == BOUNDARY else len(gold.task.classes))
+    for row, key in zip(rows, keys, strict=True):
+        require(
+            key in numbers if isinstance(key, int) else key in positions and task != BOUNDARY,
+            f"{row.where}: unknown label {row.label!r}. Of the labels, {task.describe_labels()}.",
+        )
+    return task, np.array([key if isinstance(key, int) else positions[key] for key in keys])
+
+
+def _scores(rows: Sequence[Row], *, is_pan: bool, is_needed: bool) -> np.ndarray | None:
+    given = [
+        row.extras.get("ranking_score")
+        or row.extras.get("score")
+        or (row.label if is_pan else None)
+        for row in rows
+    ]
+    if all(score is None for score in given):
+        require(not is_needed, f"{rows[0].where}: a prediction needs a `label` or a `score`.")
         return None
-    data = Run(folder).record.dataset
-    split = data.splits.get("train" if predictions.stem == "cv" else predictions.stem)
-    # An unlabelled split has no map of its own.
-    label_map = split.label_map if split and split.class_counts else data.label_map
-    task = data.evaluation().task
-    return partial(read_as_mapped, label_map=label_map, task=task) if label_map else None
+    scores = np.array(list(map(_number, given)))
+    is_valid = (scores >= 0) & (scores <= 1) if is_pan else np.isfinite(scores)
+    for row in np.flatnonzero(~is_valid).tolist():
+        kind = "a score from 0 to 1" if is_pan else "a score"
+        raise UserError(f"{rows[row].where}: {given[row]!r} is not {kind}.")
+    return scores
+
+
+def _number(value: object) -> float:
+    try:
+        return float(str(value).replace(",", "."))
+    except ValueError:
+        return np.nan

@@ -14,14 +14,14 @@ class Unseen:
     trained_on: Sketches
     _origins: set[tuple[str, str | None]] = field(default_factory=set)
 
-    def among(
-        self, rows: Sequence[Row], attacks: Sequence[str | None], sketches: Sketches | None = None
-    ) -> list[Row]:
+    def among(self, rows: Sequence[Row]) -> tuple[list[Row], Sketches]:
         """A near-duplicate of a training text is not unseen, and nor is an attacked copy."""
-        is_seen = (sketches or Sketches.of([row.text for row in rows])).found_in(self.trained_on)
+        sketches = Sketches.of([row.text for row in rows])
+        is_seen = sketches.found_in(self.trained_on)
         self._origins |= {(row.group, row.model) for row in compress(rows, is_seen) if row.group}
-        return [
-            row
-            for row, attack, seen in zip(rows, attacks, is_seen, strict=True)
-            if not (seen or (is_attack(attack) and (row.group, row.model) in self._origins))
+        is_seen |= [
+            is_attack(row.extras.get("attack")) and (row.group, row.model) in self._origins
+            for row in rows
         ]
+        keys = list(compress(sketches.keys, ~is_seen))
+        return list(compress(rows, ~is_seen)), Sketches(keys, sketches.signatures[~is_seen])

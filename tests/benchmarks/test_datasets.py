@@ -1,21 +1,29 @@
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
-from helpers import make_rows, read_jsonl, write_jsonl, write_track
+from helpers import make_mixed_rows, make_rows, read_jsonl, write_jsonl, write_track
+from tiny_models import small
 
+import tasklab
 from tasklab import UserError
 from tasklab.benchmarks.files import Files
 from tasklab.benchmarks.semeval.dataset import SemEval
-from tasklab.data.labels import read_classes
-from tasklab.data.rows import Row, RowFile, column, ids_of
+from tasklab.benchmarks.semeval.tracks import TRACKS
+from tasklab.data.labels import read_labels
+from tasklab.data.loading import load_corpus
+from tasklab.data.reader import RowFile
+from tasklab.data.rows import Row, column, ids_of
+from tasklab.evaluation.overlap import overlap
 from tasklab.experiment.configs import compose_config
+from tasklab.experiment.plan import make_plan
 
 
 def discover(train, test=(), **options):
     rows = [Row(n, "", label, where=f"f, line {n + 1}") for n, label in enumerate([*train, *test])]
-    files = [RowFile("train", rows[: len(train)]), RowFile("test", rows[len(train) :])]
-    task = read_classes(files, **options)
-    return task.classes, [row.label for row in rows]
+    files = [RowFile("f", list).holding(part) for part in (rows[: len(train)], rows[len(train) :])]
+    first, second = read_labels(files, **options)
+    return first.task.classes, [row.label for row in first.rows + second.rows]
 
 
 BOTH = ("human", "machine")
@@ -80,13 +88,46 @@ def test_a_test_split_can_be_split_off_by_group_and_class():
     assert sorted(ids_of(train) + ids_of(test)) == list(range(100))
 
 
-def test_limits():
+@pytest.mark.parametrize("is_users_class", [False, True])
+def test_limits(is_users_class):
     write_track("subtask_a")
-    corpus = SemEval("subtask_a", "semeval").load()
-    assert [len(rows) for rows in corpus.limit(20, None, 0).splits.values()] == [20, 18, 20]
-    assert corpus.limit(20, None, 0).limited == ("train", "test")
-    assert corpus.limit(None, 10, 0).limited == ("train",)
-    assert corpus.limit(None, 10, 0).class_counts("train") == {"human": 5, "machine": 5}
+    source = SemEval("semeval")
+    source = SimpleNamespace(load=source.load) if is_users_class else source
+    each, train = (load_corpus(source, {key: 20}, 0) for key in ("limit", "train_limit"))
+    assert [len(rows) for rows in each.splits.values()] == [20, 18, 20]
+    assert (each.limited, train.limited) == (("train", "test"), ("train",))
+    assert train.class_counts("train") == {"human": 10, "machine": 10}
+
+
+def test_several_files_are_joined_and_each_is_read_on_its_own_terms():
+    write_jsonl("a.jsonl", make_rows(10))
+    named = [{"text": r["text"], "label": ("human", "ai")[r["label"]]} for r in make_rows(6, 1)]
+    write_jsonl("b.jsonl", named)
+    plan = make_plan(compose_config(["dataset=files", "dataset.train=[a.jsonl,b.jsonl]"]))
+    train = plan.load_corpus().train
+    assert column(train, "label") == [0, 1] * 8
+    assert ids_of(train)[9:11] == ["a.jsonl:9", "b.jsonl:0"]
+
+
+@pytest.mark.parametrize("names", [range(1, 9), "abcdefgh"])
+def test_groups_that_train_and_test_share_are_reported_however_they_are_named(names):
+    for seed, split in enumerate(("train", "test")):
+        rows = [row | {"group": names[row["id"] % 8]} for row in make_rows(16, seed)]
+        write_jsonl(f"{split}.jsonl", rows)
+    assert overlap(Files("train.jsonl", test="test.jsonl").load())["test"]["groups"] == 16
+
+
+def test_an_official_boundary_beyond_the_last_word_is_scored_as_it_is(tiny):
+    rows = make_mixed_rows(12)
+    rows[3]["label"] = 500
+    for split in ("train", "gold"):
+        write_jsonl(Path("semeval", TRACKS["subtask_c"].path(split)), rows)
+    keys = ["dataset=subtask_c", "dataset.dir=semeval", *small("boundary_lm", tiny)[:-1], "cv=none"]
+    run = tasklab.run(keys)
+    errors = [
+        abs(p["label"] - r["label"]) for p, r in zip(run.predictions("test"), rows, strict=True)
+    ]
+    assert run.metrics["test"]["mae"] == pytest.approx(sum(errors) / 12)
 
 
 def test_gold_and_test_must_be_the_same_rows():
@@ -94,14 +135,14 @@ def test_gold_and_test_must_be_the_same_rows():
     gold = Path("semeval/gold/subtaskA_monolingual.jsonl")
     write_jsonl(gold, [row | {"id": row["id"] + 3} for row in read_jsonl(gold)])
     with pytest.raises(UserError, match=r"hold different rows \(id 100\)"):
-        SemEval("subtask_a", "semeval").load()
+        SemEval("semeval", track="subtask_a").load()
 
 
 def test_a_label_outside_the_track_is_refused():
     write_track("subtask_a")
     write_jsonl("semeval/SubtaskA/subtaskA_dev_monolingual.jsonl", make_rows(6, classes=3))
     with pytest.raises(UserError, match=r"dev_monolingual.jsonl, line 3: unknown label 2"):
-        SemEval("subtask_a", "semeval").load()
+        SemEval("semeval", track="subtask_a").load()
 
 
 def test_the_multilingual_track_has_multilingual_models_and_language_slices(quick_run):

@@ -28,8 +28,7 @@ from helpers import (
 from tiny_models import small
 
 from tasklab import UserError
-from tasklab.benchmarks.semeval.dataset import SemEval
-from tasklab.benchmarks.semeval.download import DRIVE_FOLDERS
+from tasklab.benchmarks.semeval.dataset import DRIVE_FOLDERS, SemEval
 from tasklab.benchmarks.semeval.tracks import TRACKS
 from tasklab.experiment.configs import options, shipped_dir
 from tasklab.experiment.identity import describe_data
@@ -110,9 +109,9 @@ def downloaded():
 def test_a_track_is_downloaded_once(drive, cli, tiny_model):
     assert "needs no network" in cli("download", "subtask_a", f"sbert.model={tiny_model}")
     made = drive["requests"]
-    cached = describe_data(SemEval("subtask_a").load())
+    cached = describe_data(SemEval(track="subtask_a").load())
     assert drive["requests"] == made
-    assert cached.splits == describe_data(SemEval("subtask_a", "published").load()).splits
+    assert cached.splits == describe_data(SemEval("published", track="subtask_a").load()).splits
 
 
 @pytest.mark.parametrize(
@@ -127,14 +126,14 @@ def test_a_track_is_downloaded_once(drive, cli, tiny_model):
 def test_a_failed_download_leaves_nothing_and_says_what_to_do(drive, fault, reason):
     drive["fault"] = fault
     with pytest.raises(UserError, match=reason) as error:
-        SemEval("subtask_a").load()
+        SemEval(track="subtask_a").load()
     assert DRIVE_FOLDERS["SubtaskA"] in str(error.value)
     assert str(Path("downloads/semeval/SubtaskA/subtaskA_train_monolingual.jsonl")) in str(
         error.value
     )
     assert downloaded() == []
     drive["fault"] = None
-    assert len(SemEval("subtask_a").load().splits["dev"]) == 18
+    assert len(SemEval(track="subtask_a").load().splits["dev"]) == 18
 
 
 def test_a_dropped_download_goes_on_where_it_stopped(drive):
@@ -146,13 +145,13 @@ def test_a_dropped_download_goes_on_where_it_stopped(drive):
         return 200, headers | {"Content-Length": len(body)}, body[:-100]
 
     drive["fault"] = once
-    assert len(SemEval("subtask_a").load().train) == 60
+    assert len(SemEval(track="subtask_a").load().train) == 60
     assert drive["ranges"][0] > 0
 
 
 def test_a_run_goes_on_without_the_gold_file_and_download_does_not(drive, cli):
     drive["fault"], drive["faulty"] = lambda *_: (200, HTML, QUOTA_PAGE), "gold"
-    assert set(SemEval("subtask_a").load().scored_splits()) == {"dev"}
+    assert set(SemEval(track="subtask_a").load().scored_splits()) == {"dev"}
     assert "quota" in cli("download", "subtask_a", "+experiment=tfidf_svm", fails=True)
 
 
@@ -160,7 +159,7 @@ def test_no_network(drive):
     with serve(None) as closed:
         drive["address"] = closed
     with pytest.raises(UserError, match=r"did not answer.*\n.*dataset.dir"):
-        SemEval("subtask_a").load()
+        SemEval(track="subtask_a").load()
 
 
 def hub(repositories, requested):
@@ -236,22 +235,19 @@ def test_after_download_a_run_needs_no_hub(tiny_model, files):
 
 
 def test_deleting_the_cache_keeps_the_downloads(drive):
-    # Release 0.1 kept them in the cache.
-    shutil.copytree("published", "cache/semeval")
-    SemEval("subtask_a").load()
-    shutil.rmtree("cache")
-    assert len(SemEval("subtask_a").load().splits["test"]) == 24
+    SemEval(track="subtask_a").load()
+    drive["requests"] = 0
+    shutil.rmtree("cache", ignore_errors=True)
+    assert len(SemEval(track="subtask_a").load().splits["test"]) == 24
     assert drive["requests"] == 0
 
 
-def test_a_model_keeps_its_revision_without_the_cache_and_with_a_damaged_pin(tiny_model):
+def test_a_model_keeps_its_revision_with_a_damaged_pin(tiny_model):
     snapshot = shutil.copytree(tiny_model, Path("hub/models--lab--tiny/snapshots", "c" * 40))
     pin = {"folder": str(snapshot), "files": ["model.safetensors"]}
     by_name, by_commit = (f"{digest(['lab/tiny', own])}.json" for own in (None, "c" * 40))
     for name in (by_name, by_commit):
-        write_json(Path("cache/hub", name), pin)
-    assert fetch_model("lab/tiny", None, "model").revision == "c" * 40
-    shutil.rmtree("cache")
+        write_json(Path("downloads/hub", name), pin)
     assert fetch_model("lab/tiny", None, "model").revision == "c" * 40
     Path("downloads/hub", by_name).write_bytes(b"")
     assert fetch_model("lab/tiny", None, "model").revision == "c" * 40
@@ -291,11 +287,13 @@ def test_a_track_is_found_as_people_keep_it(names):
             getattr(rows, f"to_{path.suffix[1:]}")(path, index=False)
     for other in ("subtaskA_train_monolingual.jsonl", "subtaskB_dev_predictions.jsonl"):
         Path("mine", other).write_text("not this track's")
-    mine, official = (describe_data(SemEval("subtask_b", f).load()) for f in ("mine", "semeval"))
+    mine, official = (
+        describe_data(SemEval(f, track="subtask_b").load()) for f in ("mine", "semeval")
+    )
     assert [s.hash for s in mine.splits.values()] == [s.hash for s in official.splits.values()]
     Path("mine", names[0]).with_suffix(".json").touch()
     with pytest.raises(UserError, match="several train files"):
-        SemEval("subtask_b", "mine").load()
+        SemEval("mine", track="subtask_b").load()
 
 
 @pytest.mark.slow

@@ -8,14 +8,16 @@ import numpy as np
 import pandas as pd
 import pytest
 from helpers import make_rows, read_jsonl, serve, write_jsonl
+from sklearn.metrics import f1_score, roc_curve
 
 import tasklab
 from tasklab import UserError
-from tasklab.benchmarks import BENCHMARKS
+from tasklab.benchmarks import BENCHMARKS, base
+from tasklab.benchmarks.detectrl import DetectRl
 from tasklab.benchmarks.mage import Mage
 from tasklab.benchmarks.pan import Pan
 from tasklab.benchmarks.raid import METADATA, Raid
-from tasklab.data.formats import streams
+from tasklab.data import reader
 from tasklab.data.rows import column
 from tasklab.evaluation.gold import GoldRows
 
@@ -59,7 +61,7 @@ def laid_out(name, rows, seed):
 
 
 FILES = {
-    "raid": ("train_none.csv", "test_none.csv"),
+    "raid": ("train_none.csv", "test.csv"),
     "mage": ("train.csv", "test.csv"),
     "m4gt": ("SubtaskA.jsonl", None),
     "coling": ("data/train-00000-of-00001.parquet", "test_set_en_with_label.jsonl"),
@@ -96,18 +98,83 @@ def test_a_benchmark_is_read_with_its_labels_and_gets_its_official_metrics(name,
         assert {key: cell[key] for key in run.metrics["test"]} == pytest.approx(run.metrics["test"])
 
 
-def test_a_sample_keeps_groups_whole_whether_or_not_the_file_is_streamed(monkeypatch):
+def test_a_file_that_is_too_large_to_hold_is_sampled_by_whole_groups(monkeypatch):
     write("raid")
-    sample = Raid("mine").load_sample({"train": 30}, 0)
-    assert sample.limited == ("train",)
-    assert pd.Series(column(sample.train, "group")).value_counts().tolist() == [4] * 7
-    assert column(Raid("mine").load_sample({"train": 30}, 1).train, "id") != column(
-        sample.train, "id"
-    )
-    monkeypatch.setattr(streams, "LARGE_BYTES", 100)
-    assert Raid("mine").load_sample({"train": 30}, 0).train[:] == sample.train[:]
+    monkeypatch.setattr(base, "MAX_FILE_BYTES", 100)
+    monkeypatch.setattr(reader, "PIECE_ROWS", 50)
+    first, second = (Raid("mine").load_sample({"train": 30, "test": 200}, seed) for seed in (0, 1))
+    assert "train" in first.limited
+    assert pd.Series(column(first.train, "group")).value_counts().tolist() == [4] * 7
+    assert column(second.train, "id") != column(first.train, "id")
     write("hc3")
     assert len(BENCHMARKS["hc3"]("mine").load_sample({"train": 31}, 0).train) == 30
+
+
+@pytest.mark.parametrize("is_too_large", [False, True])
+def test_runs_on_more_and_fewer_rows_share_the_test_split(is_too_large, monkeypatch):
+    write("hc3")
+    if is_too_large:
+        monkeypatch.setattr(base, "MAX_FILE_BYTES", 100)
+    source = BENCHMARKS["hc3"]("mine", test_share=0.2)
+    fewer, more = (source.load_sample({"train": size}, 0) for size in (30, 60))
+    assert (len(fewer.train), len(more.train), len(more.splits["test"])) == (30, 60, 24)
+    assert fewer.splits["test"][:] == more.splits["test"][:]
+
+
+def serving(folder, asked):
+    def respond(path):
+        asked.append(path)
+        return 200, {"Content-Type": "text/plain"}, Path(folder + path).read_bytes()
+
+    return serve(respond)
+
+
+def test_each_of_detectrls_settings_has_its_own_download(monkeypatch):
+    settings = ["Data_Mixing_Human", "Data_Mixing"]
+    for seed, setting in enumerate(settings):
+        for split in ("train", "test"):
+            rows = laid_out("detectrl", make_rows(10 + 2 * seed), seed)
+            write_jsonl(f"published/{setting}/pair_{split}.json", rows)
+    with serving("published", []) as address:
+        monkeypatch.setattr("tasklab.benchmarks.detectrl._FOLDER", address)
+        sizes = [len(DetectRl(files=f"{setting}/pair").load().train) for setting in settings]
+    assert sizes == [10, 12]
+
+
+def test_raid_predicts_the_test_file_with_attacks_and_trains_on_the_one_without(monkeypatch):
+    write("raid", "downloads/raid")
+    Path("downloads/raid/test.csv").rename("downloads/raid/test_none.csv")
+    asked = []
+    monkeypatch.setattr("tasklab.benchmarks.raid.fetch_url", lambda url, _: asked.append(url) or [])
+    assert Raid().locations("train") == [str(Path("downloads/raid/train_none.csv").absolute())]
+    Raid().locations("test")
+    assert [url.rpartition("/")[2] for url in asked] == ["test.csv"]
+
+
+def test_only_a_leaderboards_own_test_file_is_exported(quick_run, cli):
+    split_off = quick_run(*write("pan"), "dataset.test_share=0.2")
+    assert "did not predict the test file" in cli("export", split_off.path, fails=True)
+    keys = write("raid", "raid")
+    Path("raid/test.csv").rename("raid/test_none.csv")
+    assert "covers test.csv" in cli("export", quick_run(*keys).path, fails=True)
+    assert not Path("submission.zip").exists()
+
+
+def test_colings_multilingual_test_file_is_sliced_by_language():
+    write("coling")
+    rows = [{"testset_id": r["id"], "language": "ur"} | r for r in make_rows(8)]
+    write_jsonl("mine/test_set_multilingual_with_label.jsonl", rows)
+    test = BENCHMARKS["coling"]("mine", multilingual=True).load().splits["test"]
+    assert GoldRows.of(test).columns["language"] == ["ur"] * 8
+
+
+def test_detectrls_f1_is_at_the_threshold_with_the_best_youden_index():
+    generator = np.random.default_rng(0)
+    labels = generator.integers(2, size=200)
+    scores = (labels + generator.normal(size=200)).round(1) + 5
+    fpr, recall, thresholds = roc_curve(labels, scores)
+    expected = f1_score(labels, scores >= thresholds[np.argmax(recall - fpr)])
+    assert DetectRl.scores(facts(labels), scores)(None) == {"f1": pytest.approx(expected)}
 
 
 def test_a_benchmark_is_downloaded_once_from_its_makers(monkeypatch):
@@ -157,9 +224,7 @@ def test_raids_metadata_has_its_keys_and_a_short_submission_is_refused(quick_run
     Path("predictions.json").write_text(
         json.dumps(json.loads(Path("predictions.json").read_text())[1:])
     )
-    assert "1 missing" in cli(
-        "score", "predictions.json", "--gold", "mine/test_none.csv", fails=True
-    )
+    assert "1 missing" in cli("score", "predictions.json", "--gold", "mine/test.csv", fails=True)
 
 
 def test_an_export_never_replaces_gold_labels(quick_run, cli):

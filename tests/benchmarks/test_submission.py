@@ -1,11 +1,13 @@
 import json
+import re
 import zipfile
 from pathlib import Path
 
 import pytest
 from helpers import make_rows, read_jsonl, write_jsonl, write_track
 
-from tasklab.tools.score import score
+from tasklab.data.formats.writing import write_rows
+from tasklab.tools.score import Score
 from tasklab.util.files import write_json
 
 
@@ -23,9 +25,8 @@ def test_an_exported_zip_scores_as_its_runs_did(quick_run, cli):
     assert first == {"id": 100, "label": runs["subtask_b.jsonl"].predictions("test")[0]["label"]}
     scores = json.loads(cli("score", "out/submission.zip", "--gold", "semeval/gold", "--json"))
     for file, run in runs.items():
-        assert scores[file] == {
-            k: run.metrics["test"][k] for k in ("accuracy", "macro_f1", "micro_f1")
-        }
+        assert scores[file].keys() >= {"accuracy", "macro_f1", "micro_f1"}
+        assert scores[file] == {name: run.metrics["test"][name] for name in scores[file]}
     alone = cli("score", "out/submission.zip", "--gold", "semeval/gold/subtaskB.jsonl", "--json")
     assert json.loads(alone) == scores["subtask_b.jsonl"]
 
@@ -81,7 +82,8 @@ def test_score_joins_on_id(cli):
     )
     assert "accuracy 0.75000, macro-F1 0.55556, micro-F1 0.75000" in output
     positions = labelled("p.jsonl", [10, 50]), "--gold", labelled("gold.jsonl", [0, 47])
-    assert json.loads(cli("score", *positions, "--json")) == {"mae": 6.5}
+    assert "--subtask c" in cli("score", *positions, fails=True)
+    assert json.loads(cli("score", *positions, "--subtask", "c", "--json")) == {"mae": 6.5}
 
 
 @pytest.mark.parametrize(
@@ -121,6 +123,7 @@ def test_score_follows_a_run_that_renumbered_its_labels(written, key, options, q
     for arguments in ([inside], [copy, *options]):
         scores = json.loads(cli("score", *arguments, "--gold", "test.jsonl", "--json"))
         assert scores["accuracy"] == run.metrics["test"]["accuracy"] > 0.9
+    write_jsonl(copy, [{"id": row["id"], "label": row["label"]} for row in read_jsonl(inside)])
     if written != (1, 0, 0):
         assert "--binary" in cli("score", copy, "--gold", "test.jsonl", fails=True)
 
@@ -134,6 +137,27 @@ def test_score_does_not_guess_the_numbers_of_generators(cli):
     pair = labelled("p.jsonl", [0, 1]), "--gold", labelled("gold.jsonl", ["human", "cohere"])
     assert "--subtask b" in cli("score", *pair, fails=True)
     assert "accuracy 0.50000" in cli("score", *pair, "--subtask", "B")
+
+
+@pytest.mark.parametrize(
+    ("names", "options"),
+    [(["davinci", "bloomz"], ["--subtask", "b"]), (["davinci", "bloomz"], []), (["z", "y"], [])],
+)
+def test_score_joins_classes_by_name(names, options, cli):
+    names = ["human", *names]
+    rows = [{"id": n, "label": n, "label_name": name} for n, name in enumerate(names)]
+    rows.append({"id": 3, "label": 3, "label_name": "cohere"})
+    gold = labelled("gold.jsonl", [*names, "human"])
+    scores = cli("score", write_jsonl("p.jsonl", rows), "--gold", gold, *options, "--json")
+    assert json.loads(scores)["accuracy"] == 0.75
+
+
+def test_scores_alone_get_the_metrics_that_need_no_threshold(cli):
+    rows = [{"id": f"-x{n}", "score": score} for n, score in enumerate([-7, 3, 2, 40])]
+    gold = labelled("gold.jsonl", [0, 0, 1, 1], [row["id"] for row in rows])
+    write_rows(Path("p.csv"), rows)
+    assert json.loads(cli("score", "p.csv", "--gold", gold, "--json")) == {"auroc": 0.75}
+    assert re.search(r"AUROC +0.75000 +\[0\.\d+, 1.000\]", cli("score", "p.csv", "--gold", gold))
 
 
 def test_score_refuses_a_zip_with_a_name_that_the_leaderboard_ignores(cli):
@@ -175,5 +199,5 @@ def test_score_refuses_another_subtask_than_the_name_shows_and_names_abstentions
     file = write_jsonl("subtask_a_monolingual.jsonl", rows)
     refusal = cli("score", file, "--gold", "gold.jsonl", "--subtask", "c", fails=True)
     assert "is not of subtask c" in refusal
-    assert score(file, Path("gold.jsonl"))[file.name]["accuracy"] == 0.5
+    assert Score(file, Path("gold.jsonl"))()[file.name].metrics["accuracy"] == 0.5
     assert "1 rows were not judged" in capsys.readouterr().err

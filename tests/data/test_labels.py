@@ -13,7 +13,7 @@ from prose import prose, prose_rows
 
 import tasklab
 from tasklab import UserError
-from tasklab.benchmarks import read_rows
+from tasklab.benchmarks import load, read_rows
 from tasklab.benchmarks.files import Files
 from tasklab.cli import dispatch
 from tasklab.data.rows import column
@@ -63,10 +63,9 @@ SHAPES = {
     "m4gt": m4gt,
     "detectrl": lambda: table("f.csv", label=("human", "llm"), llm_type=("ChatGPT", "ChatGPT")),
     "model": lambda: table("f.csv", model=("Human", "acme-7b")),
-    "source": lambda: table("f.csv", source=("human", "GPT-4")),
+    "label names": lambda: table("f.csv", label=(0, 1), label_name=("human", "ai")),
     "flag": lambda: table("f.csv", generated=(0.0, 1.0)),
     "human flag": lambda: table("f.csv", is_human=(True, False)),
-    "unknown labels": lambda: table("f.csv", label=("real", "fake"), model=("human", "gpt2")),
     "model of the pair": lambda: table("f.csv", label=(0, 1), model=("gpt2", "gpt2")),
     "folder": folder,
     "nested folder": lambda: folder(sides=("2024/human", "2024/ChatGPT")),
@@ -104,7 +103,8 @@ def test_every_verb_reads_who_wrote_each_row(shape, run, cli, tiny, capsys):
     def audit(file):
         cli("audit", run.path, file, "-o", "out", "--attacks", "none", "--no-lengths")
         found = json.loads(Path("out/audit.json").read_text())
-        return found["false_accusations"]["all"], found["attacks"][0]["own_recall"]
+        rates = found["false_accusations"]["all"], found["attacks"][0]["own_recall"]
+        return [(rate["flagged"], rate["of"]) for rate in rates]
 
     assert audit(name) == audit(plain)
     assert "--all-human" in cli("audit", run.path, name, "-o", "out", "--all-human", fails=True)
@@ -113,8 +113,7 @@ def test_every_verb_reads_who_wrote_each_row(shape, run, cli, tiny, capsys):
         row["label"] == expected[text]
         for text, row in zip(expected, run.detector.predict(list(expected)), strict=True)
     ]
-    binary = ["--binary"] if shape in ("unknown labels",) else []
-    scores = json.loads(cli("score", "predicted.csv", "--gold", name, "--json", *binary))
+    scores = json.loads(cli("score", "predicted.csv", "--gold", name, "--json"))
     assert scores["accuracy"] == sum(right) / 40 > 0.7
 
 
@@ -133,7 +132,8 @@ def test_a_run_and_a_verb_say_how_they_read_the_labels(run, capsys, monkeypatch)
     "columns",
     [
         {"label": (1, 0), "model": ("human", "acme")},
-        {"label": (1, 0), "model": ("", "gpt-4o")},
+        {"label": (1, 0), "label_name": ("human", "ai")},
+        {"label": (1, 0), "is_human": (1, 0)},
         {"label": (1, 0), "source": ("Human", "reddit")},
         {"label": (1, 0), "generated": (0, 1)},
         {"label": (0, 0), "model": ("human", "acme")},
@@ -147,6 +147,84 @@ def test_a_label_that_the_file_contradicts_is_refused(columns, run, cli):
         Files(write_jsonl("plain.jsonl", ROWS), test=name).load()
     for command in (["check"], ["scan", run.path], ["audit", "-o", "out", run.path]):
         assert "but the label" in cli(*command, name, fails=True)
+
+
+@pytest.mark.parametrize("name", ["is_human", "human", "Human Written", "is_real"])
+@pytest.mark.parametrize("values", [(1, 0), ("yes", "no"), (True, False)])
+def test_a_yes_in_a_column_that_is_named_for_humans_means_human(name, values):
+    file = table("f.csv", **{name: values})
+    assert column(Files(file, columns={"label": name}).load().train, "label") == TRUTH
+    assert [row.label for row in load(file, columns={"label": name}).rows] == TRUTH
+
+
+@pytest.mark.parametrize(
+    ("columns", "label", "human", "doubt"),
+    [
+        ({"label": (1, 0), "model": ("", "gpt-4o")}, "label", 1, "only the rows labelled 0"),
+        ({"by_student": (1, 0)}, "by_student", 1, "the column is called by_student"),
+        ({"not_human": (0, 1)}, "not_human", 0, "the column is called not_human"),
+        (
+            {"label": ("real", "fake"), "model": ("human", "gpt2")},
+            "label",
+            "real",
+            "the model is 'human'",
+        ),
+        ({"model": ("student", "gpt2")}, None, "student", "do not show"),
+    ],
+)
+def test_a_doubt_about_the_human_side_is_a_question(columns, label, human, doubt):
+    file = table("f.csv", **columns)
+    with pytest.raises(UserError, match=f"{doubt}.*--human"):
+        load(file, columns={"label": label})
+    assert [row.label for row in load(file, human, {"label": label}).rows] == TRUTH
+
+
+@pytest.mark.parametrize("name", ["label", "model"])
+@pytest.mark.parametrize("second", ["human_toefl", "Student", "unknown"])
+def test_a_second_name_that_may_be_a_persons_is_never_taken_for_a_machine(name, second):
+    names = ["human", second, "acme-7b"]
+    file = write_jsonl("f.jsonl", [{"text": prose(n), name: names[n % 3]} for n in range(9)])
+    for read in (lambda: load(file), Files(file).load):
+        with pytest.raises(UserError, match=r"a person or a machine\?.*--human A,B"):
+            read()
+    assert [row.label for row in load(file, f"human,{second}").rows] == [0, 0, 1] * 3
+    assert column(Files(file, human=names[:2]).load().train, "label") == [0, 0, 1] * 3
+    assert [row.label for row in load(file, "human").rows] == [0, 1, 1] * 3
+
+
+def test_a_file_of_machines_alone_is_read_so_where_it_or_the_user_says_so():
+    assert {row.label for row in load(table("f.csv", model=("acme", "quill"))).rows} == {1}
+    with pytest.raises(UserError, match="If machines wrote every row"):
+        load(file := table("f.csv", label=("acme", "quill")))
+    assert {row.label for row in load(file, "human").rows} == {1}
+
+
+def test_a_persons_name_is_no_label(run, cli):
+    names = ["Gemma", "Claude", "Ai", "Tom"]
+    rows = [{"text": prose(n), "author": names[n % 4], "source": "ai"} for n in range(20)]
+    known = write_jsonl("known.jsonl", rows)
+    for name, row in zip(names, rows, strict=False):
+        Path("pupils", name).mkdir(parents=True)
+        Path("pupils", name, "essay.txt").write_text(row["text"])
+    options = ["--calibrate", known, "--fpr", 0.05, "--min-words", 20, "-o", "out.jsonl"]
+    printed = cli("scan", run.path, "pupils", *options)
+    assert "set on 20 human documents" in printed
+    assert "recall" not in printed
+    assert len(read_jsonl("out.jsonl")) == 4
+    for location, count in ((known, 20), ("pupils", 4)):
+        audit = tasklab.audit(run, location, all_human=True, no_lengths=True)
+        assert audit.attrs["false_accusations"]["all"]["of"] == count
+
+
+def test_a_detector_trained_with_another_human_label_asks_which_a_file_has(cli):
+    flipped = [row | {"label": 1 - row["label"]} for row in prose_rows(40, 200)]
+    run = tasklab.run(["+experiment=tfidf_nb", "cv=none", "dataset.human=1"], train=flipped)
+    file = table("f.csv", label=(1, 0))
+    for verb, *rest in (["evaluate", "--on"], ["scan"], ["audit", "-o", "out"]):
+        assert "trained on labels in which 1 is" in cli(verb, run.path, *rest, file, fails=True)
+    confirmed = table("g.csv", label=(0, 1), model=("human", "acme"))
+    answered = tasklab.evaluate(run, file, human=1)["auroc"].item()
+    assert answered == tasklab.evaluate(run, confirmed)["auroc"].item() > 0.7
 
 
 def test_the_human_label_holds_for_the_files_that_it_fits():
@@ -247,6 +325,11 @@ def test_score_takes_a_column_and_matches_rows_without_ids_only_by_position(cli)
     assert "the row has no id" in cli("score", "p.jsonl", *options, fails=True)
 
 
+def test_groups_count_together_however_they_are_typed():
+    groups = [f"{('Prompt', 'prompt ')[n % 2]} {n // 2}" for n in range(40)]
+    assert tasklab.check(pd.DataFrame(ROWS).assign(group=groups))["unit"].nunique() == 20
+
+
 def test_sources_count_together_however_they_are_typed(cli):
     assert "arxiv 40" in cli("check", table("f.csv", label=(0, 1), source=("arxiv", "ARXIV ")))
 
@@ -264,7 +347,6 @@ def test_sources_count_together_however_they_are_typed(cli):
         ),
     ],
 )
-def test_another_code_page_is_refused(sentence, encoding):
+def test_another_code_page_is_read(sentence, encoding):
     Path("f.csv").write_bytes(f'text\n"{sentence * 3}"\n'.encode(encoding))
-    with pytest.raises(UserError, match="another encoding"):
-        read_rows("f.csv")
+    assert read_rows("f.csv")[0].text == sentence * 3

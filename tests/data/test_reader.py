@@ -14,10 +14,9 @@ from openpyxl.utils.escape import escape
 from pyarrow import parquet
 
 from tasklab import UserError
-from tasklab.benchmarks import LAYOUTS, read_rows
+from tasklab.benchmarks import load, read_rows
 from tasklab.data.formats.decoding import MAX_LINE_CHARACTERS, MAX_TEXT_CHARACTERS
-from tasklab.data.labels import read_sides, require_labels
-from tasklab.data.reader import Reader
+from tasklab.data.labels import require_labels
 
 FORMATS = ["jsonl", "json", "csv", "tsv", "parquet", "xlsx"]
 ROWS = [
@@ -64,10 +63,9 @@ def encoded(rows, kind):
 
 def read(name, content, **options):
     Path(name).write_bytes(content if isinstance(content, bytes) else content.encode())
-    (file,) = Reader(LAYOUTS, **options).read(name)
-    if file.is_labelled:
-        require_labels(file)
-    read_sides([file])
+    file = load(name, **options, optional=True)
+    if file.positions:
+        require_labels(file.file)
     rows = file.rows
     return [{"id": row.id, "text": row.text, "label": row.label} for row in rows]
 
@@ -100,8 +98,7 @@ def test_a_folder_for_each_class_is_read_back(tmp_path_factory, written):
         (folder / name).write_bytes(text.encode())
         expected[name] = text, number % 2
     (folder / "Human" / "._0.txt").write_bytes(b"\0\5")
-    read_sides(files := Reader(LAYOUTS).read(folder))
-    rows = files[0].rows
+    rows = load(folder).rows
     assert {row.id: (row.text, row.label) for row in rows} == expected
 
 

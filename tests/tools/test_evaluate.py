@@ -10,8 +10,7 @@ from tiny_models import small
 
 import tasklab
 from tasklab import UserError
-from tasklab.data import large
-from tasklab.data.formats import streams
+from tasklab.data import reader
 from tasklab.record.evaluation import Evaluated
 
 
@@ -159,8 +158,8 @@ def big(request, monkeypatch):
         getattr(rows, f"to_{request.param}")(name, index=False)
 
     def stream():
-        monkeypatch.setattr(streams, "LARGE_BYTES", 100)
-        monkeypatch.setattr(large, "PIECE_ROWS", 20)
+        monkeypatch.setattr(reader, "LARGE_BYTES", 100)
+        monkeypatch.setattr(reader, "PIECE_ROWS", 20)
 
     return name, stream
 
@@ -203,8 +202,8 @@ def test_a_large_file_gives_the_same_in_pieces_and_resumes(big, run, cli, monkey
 
 
 def test_an_id_that_two_pieces_share_is_refused(run, monkeypatch):
-    monkeypatch.setattr(streams, "LARGE_BYTES", 100)
-    monkeypatch.setattr(large, "PIECE_ROWS", 5)
+    monkeypatch.setattr(reader, "LARGE_BYTES", 100)
+    monkeypatch.setattr(reader, "PIECE_ROWS", 5)
     write_jsonl("twice.jsonl", make_rows(10, 9) + make_rows(1, 8))
     with pytest.raises(UserError, match="line 11: the id 0 is already used"):
         tasklab.predict(run, "twice.jsonl")

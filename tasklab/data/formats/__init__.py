@@ -24,7 +24,6 @@ from tasklab.data.formats.records import (
     suffix_of,
     with_class_names,
 )
-from tasklab.data.formats.streams import is_large as is_large
 from tasklab.data.formats.tables import read_delimited, read_workbook
 from tasklab.errors import UserError, first_line, require
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence, Set
+from collections.abc import Collection, Iterable, Iterator, Mapping, Set
 from typing import Any
 
 from tasklab.data.formats.records import (
@@ -52,14 +52,6 @@ class InMemory(str):
         for number, values in enumerate(cells.itertuples(index=False, name=None)):
             plain = (value.tolist() if hasattr(value, "tolist") else value for value in values)
             yield named_record(cells.columns, plain, f"{self}, row {number}", headers)
-
-    def index_of(self, ids: Sequence[int | str]) -> Any:
-        """The frame's index at these rows. None where its rows were pairs of texts."""
-        column = self._id_column()
-        own = self._own_ids() if column is None else self.frame[column].tolist()
-        positions = {as_name(row_id): position for position, row_id in enumerate(own)}
-        found = [positions.get(as_name(row_id)) for row_id in ids]
-        return None if None in found else self.frame.index[found]
 
     def _id_column(self) -> Any:
         return next((name for name in self.frame.columns if column_name(name) == "id"), None)

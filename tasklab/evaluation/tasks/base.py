@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from tasklab.data.corpus import Corpus
-from tasklab.data.rows import Dataset, RowFile
+from tasklab.data.rows import Dataset
 from tasklab.data.task import Task
 from tasklab.evaluation.folds import Fold
 from tasklab.evaluation.gold import GoldRows, Predictions
@@ -41,10 +41,6 @@ class Evaluation(ABC):
         """`key` is the setting that named it."""
         choice(*self.metrics).check(key, name)
         return self.metrics[name]
-
-    @abstractmethod
-    def read_labels(self, file: RowFile) -> None:
-        """Check a file's labels, and encode them."""
 
     def check_training(self, labels: np.ndarray) -> None:  # noqa: B027
         """Refuse training labels that nothing can be learnt from."""
@@ -93,7 +89,7 @@ class Evaluation(ABC):
         """For each scored split, the headline metric of each trivial detector."""
 
     def stress_scores(
-        self, rows: Dataset, predict: Callable[[Any], np.ndarray]
+        self, texts: Sequence[str], truth: np.ndarray, predict: Callable[[Any], np.ndarray]
     ) -> dict[str, float]:
         """Further metrics of dev and test, for which the detector must score altered texts."""
         return {}

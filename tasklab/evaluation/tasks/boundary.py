@@ -5,9 +5,9 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from tasklab.data.boundaries import Boundary, read_boundaries, without_line_breaks
+from tasklab.data.boundaries import Boundary, without_line_breaks
 from tasklab.data.corpus import Corpus
-from tasklab.data.rows import Dataset, RowFile, column, ids_of, numbers, take
+from tasklab.data.rows import Dataset, column, ids_of, numbers, take
 from tasklab.evaluation.diagnostics import EXCERPT_CHARACTERS, MISTAKES
 from tasklab.evaluation.folds import Fold
 from tasklab.evaluation.gold import Predictions
@@ -26,9 +26,6 @@ class BoundaryEvaluation(Evaluation):
     @property
     def shown_metrics(self) -> Mapping[str, str]:
         return {"mae_without_line_breaks": "without line breaks"}
-
-    def read_labels(self, file: RowFile) -> None:
-        read_boundaries(file)
 
     def statistics(
         self, truth: np.ndarray, predicted: Predictions, fprs: Mapping[str, float]
@@ -56,13 +53,13 @@ class BoundaryEvaluation(Evaluation):
         return errors
 
     def stress_scores(
-        self, rows: Dataset, predict: Callable[[Any], np.ndarray]
+        self, texts: Sequence[str], truth: np.ndarray, predict: Callable[[Any], np.ndarray]
     ) -> dict[str, float]:
         """The detector gets single spaces only, and its errors count the original words."""
-        texts, origins = zip(*map(without_line_breaks, column(rows, "text")), strict=True)
-        labels = zip(origins, self.task.decode(predict(texts)), strict=True)
+        plain, origins = zip(*map(without_line_breaks, texts), strict=True)
+        labels = zip(origins, self.task.decode(predict(plain)), strict=True)
         predicted = np.array([positions[label] for positions, label in labels])
-        return {"mae_without_line_breaks": mae(numbers(rows, "label"), predicted)}
+        return {"mae_without_line_breaks": mae(truth, predicted)}
 
     def page_values(self, rows: Dataset, predicted: Predictions) -> dict[str, Any]:
         """The largest errors, each with the words around the true boundary."""

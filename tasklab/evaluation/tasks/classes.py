@@ -7,8 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from tasklab.data.corpus import Corpus
-from tasklab.data.labels import read_known_classes
-from tasklab.data.rows import Dataset, RowFile, column, numbers
+from tasklab.data.rows import Dataset, column, numbers
 from tasklab.data.task import HUMAN, Task
 from tasklab.errors import require
 from tasklab.evaluation import diagnostics, shortcuts
@@ -43,9 +42,6 @@ class ClassEvaluation(Evaluation):
     def shown_metrics(self) -> Mapping[str, str]:
         binary = ["auroc", "recall", "fpr"] if self.task.is_binary else []
         return {name: self.metrics[name].title for name in ("macro_f1", *binary)}
-
-    def read_labels(self, file: RowFile) -> None:
-        read_known_classes(file, self.task)
 
     def check_training(self, labels: np.ndarray) -> None:
         require(

@@ -14,7 +14,7 @@ from tasklab.errors import require
 from tasklab.evaluation.gold import Predictions
 from tasklab.evaluation.intervals import Rate
 from tasklab.text.segments import count_words, first_words
-from tasklab.tools.audit.texts import Texts, judge, value_of
+from tasklab.tools.audit.texts import Texts, judge
 
 _LENGTHS = (25, 50, 100, 200, 400, 800)
 _MOST_GROUPS = 50
@@ -26,7 +26,7 @@ BLANK = "(blank)"
 
 
 def groups_by(humans: Sequence[Row], name: str) -> np.ndarray:
-    written = [value_of(row, name) for row in humans]
+    written = [row.extras.get(name) for row in humans]
     require(any(written), f"--by {name}: no human row has a value in a column of that name.")
     values = in_one_spelling(value or BLANK for value in written)
     require(

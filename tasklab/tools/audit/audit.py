@@ -9,9 +9,11 @@ import numpy as np
 
 from tasklab.attacks.catalogue import NAMES, Attacks
 from tasklab.attacks.edits import EDITS
+from tasklab.benchmarks import load
 from tasklab.data.formats.records import column_name
 from tasklab.data.reader import Columns
 from tasklab.data.rows import Row
+from tasklab.errors import require
 from tasklab.features.sbert import Sbert
 from tasklab.record.run import Run
 from tasklab.reports.summary import abstentions
@@ -20,7 +22,7 @@ from tasklab.tools.audit.accusations import false_accusations, groups_by, length
 from tasklab.tools.audit.evasion import Evasion, attack_rows, originals_of
 from tasklab.tools.audit.folder import attacked_name, drafting, write_attacked
 from tasklab.tools.audit.presentation import as_page
-from tasklab.tools.audit.texts import Texts, judge, read_labelled, sampled
+from tasklab.tools.audit.texts import Texts, judge, sampled
 from tasklab.util.console import printable, say
 from tasklab.util.files import write_json, write_text
 from tasklab.util.settings import SHARE, check_settings, choice, list_of, number, setting, whole
@@ -42,7 +44,7 @@ class Audit(Attacks):
     seed: int = setting(0, "For the samples and the attacks.", whole(0))
     all_human: bool = setting(False, "Take every text of a file without labels for human.")
     sbert: str = setting(Sbert.model, "The model that measures the meaning kept.")
-    by: tuple[str, ...] = ()
+    by: Sequence[str] = ()
     human: str | None = None
     column: Columns = ()
 
@@ -58,7 +60,15 @@ class Audit(Attacks):
         run.record.dataset.evaluation().task.require_classes(
             "This run finds boundaries, and an audit needs one that labels whole texts."
         )
-        rows = read_labelled(file, self.column, self.by, self.human, self.all_human)
+        rows = load(
+            file,
+            self.human,
+            self.column,
+            extras=["attack", *self.by],
+            all_human=self.all_human,
+            trained_as=run.record.dataset.label_map,
+        ).rows
+        require(any(row.text.strip() for row in rows), f"Every text of {file} is empty.")
         texts = Texts.unseen(rows, file, run.trained_on(), self.max_words)
         wanted = [attacked_name(name, share) for name in self.attacks for share in self.strength]
         with drafting(folder, file, wanted) as draft, (noted := Notes(run)).applying():

@@ -1,18 +1,13 @@
 """The rows of an audit, and the detector under it."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
 
-from tasklab.benchmarks import LAYOUTS
-from tasklab.data.boundaries import are_plainly_positions
-from tasklab.data.labels import read_sides, require_labels, say_readings
-from tasklab.data.names import as_name, in_one_spelling, names_a_machine
-from tasklab.data.reader import Columns, Reader
-from tasklab.data.rows import Row, units_among
-from tasklab.data.sides import keys_of, said_machine, says_who_wrote
+from tasklab.data.names import in_one_spelling
+from tasklab.data.rows import Row
 from tasklab.data.task import BINARY, HUMAN
 from tasklab.detectors.base import Detector
 from tasklab.errors import require
@@ -28,12 +23,8 @@ def judge(detector: Detector, texts: Sequence[str]) -> Predictions:
     return Predictions.binary(detector.task, detector.predict_proba(texts))
 
 
-def value_of(row: Row, name: str) -> str | None:
-    return as_name((row.extras or {}).get(name))
-
-
 def attack_of(row: Row) -> str | None:
-    name = value_of(row, "attack")
+    name = row.extras.get("attack")
     return name if is_attack(name) else None
 
 
@@ -57,9 +48,10 @@ class Texts:
     def unseen(
         cls, rows: list[Row], file: str, trained_on: Sketches, max_words: int | None
     ) -> Self:
-        unseen = Unseen(trained_on).among(rows, list(map(attack_of, rows)))
+        unseen, sketches = Unseen(trained_on).among(rows)
         require(unseen, f"The detector was trained on every text of {file}. Audit it on others.")
-        unit_of = dict(zip((row.id for row in unseen), units_among(unseen).tolist(), strict=True))
+        units = sketches.units([row.group for row in unseen]).tolist()
+        unit_of = dict(zip((row.id for row in unseen), units, strict=True))
         notes = [f"Every text was cut to {max_words:,} words."] if max_words else []
         texts = cls([], [], {}, unit_of, notes)
         texts._note(len(rows) - len(unseen), "texts that the detector was trained on, or copies")
@@ -87,37 +79,3 @@ class Texts:
     def _note(self, count: int, what: str) -> None:
         if count:
             self.notes.append(f"Left out: {count:,} {what}.")
-
-
-def read_labelled(
-    location: str, columns: Columns, by: Collection[str], human: str | None, all_human: bool
-) -> list[Row]:
-    (file,) = Reader(LAYOUTS, columns, extras=["attack", *by]).read(location)
-    require(any(row.text.strip() for row in file.rows), f"Every text of {location} is empty.")
-    if all_human:
-        labels = set() if file.are_documents else keys_of(file)
-        require(len(labels) < 2, f"--all-human, but {file.name} has several labels. Leave it out.")
-        said = said_machine(file)
-        require(
-            True not in said and not any(map(names_a_machine, labels)),
-            f"--all-human, but {file.name} says that a machine wrote some of its texts. Leave the "
-            "option out, and the file is read as it says.",
-        )
-        for row in file.rows:
-            row.label = HUMAN
-        file.reading = "all are human, by --all-human"
-    else:
-        require(
-            says_who_wrote(file),
-            f"{file.name} has no labels. If people wrote all of it, add --all-human; or name the "
-            "column with --column label=NAME.",
-        )
-        require(
-            human is not None or not are_plainly_positions(file.rows),
-            f"{file.name}: the labels look like subtask C's positions, and an audit needs whole "
-            "texts. If they are classes, add --human LABEL.",
-        )
-        read_sides([file], human)
-        require_labels(file)
-    say_readings([file])
-    return file.rows

@@ -8,8 +8,10 @@ from sklearn.svm import LinearSVC
 
 from tasklab.data.rows import column, numbers, take, to_dataset
 from tasklab.data.splitting import hold_out
+from tasklab.data.task import BINARY
 from tasklab.errors import UserError
-from tasklab.evaluation.intervals import rate_of
+from tasklab.evaluation.assessment import assess
+from tasklab.evaluation.gold import GoldRows, Predictions
 from tasklab.features.tfidf import Tfidf
 from tasklab.heads.naive_bayes import NaiveBayes
 from tasklab.heads.svm import Svm
@@ -41,8 +43,10 @@ def measure(study: Study) -> Section:
             head.fit(features[train], take(rows, train))
     except UserError as error:
         raise Absent(f"There is too little to learn from. {error}") from error
-    right = {k: v.predict_proba(features[test]).argmax(1) == labels[test] for k, v in heads.items()}
-    accuracy = {name: rate_of(flags) for name, flags in right.items()}
+    gold, accuracy = GoldRows(labels[test], numbers(rows, "unit")[test]), {}
+    for name, head in heads.items():
+        predicted = Predictions(head.predict_proba(features[test]).argmax(1))
+        accuracy[name] = assess(BINARY, gold, predicted, intervals=["accuracy"]).rate("accuracy")
     majority = float(np.bincount(labels[test]).max() / len(test))
 
     curve: list[dict[str, float]] = []
@@ -58,8 +62,9 @@ def measure(study: Study) -> Section:
         kept = np.sort(kept[np.argsort(-np.abs(svm.coef_[0]), kind="stable")[: len(kept) // 2]])
 
     leanings = "".join(f" For {name}: {', '.join(top[:5])}." for name, top in words.items() if top)
+    svm_accuracy = accuracy["SVM"]["value"] or 0
     finding = (
-        f"From content words alone, a linear SVM names the side of {percent(right['SVM'].mean())}% "
+        f"From content words alone, a linear SVM names the side of {percent(svm_accuracy)}% "
         f"of {len(test):,} held-out texts; always guessing one side gives {percent(majority)}%."
     )
     scores = [[name, show_rate(rate)] for name, rate in accuracy.items()]

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from statistics import fmean
 
-from tasklab.data.names import as_name, label_key
+from tasklab.data.names import label_key
 from tasklab.data.rows import Row
 from tasklab.errors import UserError, require
 from tasklab.reports.table import Table
@@ -17,7 +17,7 @@ _CASES = ("mainstream", "obscure")
 
 
 def _rating(row: Row, name: str) -> float:
-    written = (row.extras or {})[name]
+    written = row.extras.get(name)
     try:
         value = float(str(written).replace(",", "."))
     except ValueError:
@@ -36,7 +36,7 @@ def reference_test(rows: Sequence[Row], weights: Sequence[float]) -> list[float]
     """For each pair of cases, the geometric mean of the two sides' quality."""
     pairs: dict[str, dict[object, list[float]]] = defaultdict(lambda: defaultdict(list))
     for row in rows:
-        case, pair = (as_name((row.extras or {})[name]) for name in ("case", "case_pair"))
+        case, pair = row.extras.get("case"), row.extras.get("case_pair")
         if case is None and pair is None:
             continue
         require(
@@ -53,7 +53,7 @@ def reference_test(rows: Sequence[Row], weights: Sequence[float]) -> list[float]
 def measure(study: Study) -> Section:
     rated = defaultdict(list)
     for row in study.corpus:
-        if any((row.extras or {}).get(name) is not None for name in RATINGS):
+        if any(row.extras.get(name) is not None for name in RATINGS):
             rated[str(row.model)].append(row)
     if not rated:
         raise Absent(f"No row has ratings in the columns {', '.join(RATINGS)}.")

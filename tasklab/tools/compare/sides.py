@@ -9,15 +9,11 @@ from pathlib import Path
 
 import numpy as np
 
-from tasklab.benchmarks import LAYOUTS
+from tasklab.benchmarks import load
 from tasklab.benchmarks.demo import Demo
-from tasklab.data.authorship import Witness
-from tasklab.data.boundaries import are_plainly_positions
-from tasklab.data.labels import read_sides, require_labels, say_readings
-from tasklab.data.names import HUMAN_NAMES, label_key
-from tasklab.data.reader import Columns, Reader
+from tasklab.data.names import NO, YES, label_key
+from tasklab.data.reader import Columns
 from tasklab.data.rows import Row, units_among
-from tasklab.data.sides import says_who_wrote
 from tasklab.data.task import HUMAN
 from tasklab.errors import require
 from tasklab.text.normalise import normalise
@@ -34,35 +30,17 @@ def read_corpus(file: str, columns: Columns, extras: Sequence[str], human: str |
             for split in splits
             for row in split
         ]
-    (source,) = Reader(LAYOUTS, columns, extras=["prompt", *extras], may_lack_text=True).read(file)
-    rows = source.rows
-    if not source.is_labelled and all(row.model for row in rows):
-        # Two generators may be compared, whatever their names are.
-        names = {label_key(human)} if human else HUMAN_NAMES
-        models = [row.model for row in rows]
-        source.witnesses = [Witness("model", models, [label_key(m) not in names for m in models])]
-        human = None
-    require(
-        says_who_wrote(source),
-        f"{file}: every row needs a `label` or a `model`, to say who wrote it.",
-    )
-    require(not are_plainly_positions(rows), f"{file}: mixed texts have no two sides.")
-    written = [None if row.label is None else str(row.label).strip() for row in rows]
-    read_sides([source], human)
-    require_labels(source)
-    say_readings([source])
+    labelled = load(file, human, columns, extras=["prompt", *extras], needs_text=False)
     return [
-        replace(row, text=normalise(row.text), model=_writer(row, label))
-        for row, label in zip(rows, written, strict=True)
+        replace(row, text=normalise(row.text), model=_writer(row, str(written.label).strip()))
+        for row, written in zip(labelled.rows, labelled.file.rows, strict=True)
     ]
 
 
-def _writer(row: Row, label: str | None) -> str | None:
-    return (
-        "human"
-        if row.label == HUMAN
-        else row.model or ("machine" if label in (None, "0", "1") else label)
-    )
+def _writer(row: Row, written_label: str) -> str:
+    if row.label == HUMAN:
+        return "human"
+    return row.model or ("machine" if label_key(written_label) in YES | NO else written_label)
 
 
 @dataclass(frozen=True)
@@ -128,7 +106,7 @@ class Sides:
 
 def _matched(first: list[Row], second: list[Row]) -> list[tuple[Row, Row]]:
     """Where writers have several texts in a group: by `prompt`, or if equally many, in order."""
-    prompts = [[str((row.extras or {}).get("prompt")) for row in side] for side in (first, second)]
+    prompts = [[str(row.extras.get("prompt")) for row in side] for side in (first, second)]
     if len(first) + len(second) > 2 and len(set(prompts[0]) | set(prompts[1])) > 1:
         partners = dict(zip(prompts[1], second, strict=True))
         asked = zip(prompts[0], first, strict=True)

@@ -1,138 +1,116 @@
 """From what `--on` names to corpora, and their labels as a detector needs them."""
 
 import os
+import re
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
-from functools import cached_property, partial
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any, NamedTuple
 
-from tasklab.benchmarks import BENCHMARKS, LAYOUTS
-from tasklab.benchmarks.semeval.dataset import SemEval
-from tasklab.benchmarks.semeval.tracks import TRACKS
-from tasklab.data import sides
-from tasklab.data.boundaries import USUAL_CLASSES, are_plainly_positions, read_boundaries
+from tasklab.benchmarks import BENCHMARKS, LAYOUTS, benchmark_named
+from tasklab.data import reader
+from tasklab.data.boundaries import BOUNDARY
 from tasklab.data.formats import is_row_file
-from tasklab.data.labels import read_known_classes, read_sides, require_labels
-from tasklab.data.large import Pieces
-from tasklab.data.names import MACHINE_NAMES, as_integer, label_key
-from tasklab.data.reader import Columns, Reader, is_on_disk
-from tasklab.data.rows import RowFile
-from tasklab.data.task import BINARY, HUMAN, Task
+from tasklab.data.formats.documents import documents_in
+from tasklab.data.labels import (
+    Human,
+    Labelled,
+    are_word_positions,
+    names_classes,
+    read_labels,
+    require_labels,
+)
+from tasklab.data.reader import (
+    Columns,
+    Layout,
+    Reader,
+    RowFile,
+    is_on_disk,
+    require_columns,
+)
 from tasklab.errors import require
+from tasklab.record.schema import Data
+from tasklab.util.console import printable, say
 from tasklab.util.files import file_digest, short_name
 from tasklab.util.hashing import digest, texts_digest
 
-Reading = tuple[Task, Callable[[RowFile], object]]
-"""The task that is scored, and what gives a piece its labels."""
+# As Spark, Dask and the hub name the parts of one table.
+_PART = re.compile(r"^part[-.]\d|-\d+-of-\d+")
 
 
 @dataclass
-class Data:
+class NamedCorpus:
     name: str
-    pieces: Pieces
-    human: str | None = None
+    file: RowFile
+    human: Human = None
+    _digests: dict[object, str] = field(default_factory=dict)
 
     @property
     def origin(self) -> str:
-        return str(self.pieces.locations[0])
+        name = self.file.name
+        return os.path.abspath(os.path.expanduser(name)) if is_on_disk(name) else f"{name}"
 
-    @cached_property
+    @property
     def benchmark(self) -> str | None:
-        layout = (self.pieces.overview().layout or "").casefold()
+        layout = self.file.layout.name.casefold() if self.file.layout else None
         return layout if layout in BENCHMARKS else None
 
-    def digest(self, reading: Reading) -> str:
-        """Of a file that is streamed, its bytes stand for its texts."""
-        reading[1](file := self.pieces.overview())
-        content = [[r.id, r.label, r.model, r.source, r.group, r.slices] for r in file.rows]
-        return digest(
-            [
-                content,
-                texts_digest(row.text for row in file.rows),
-                self._file_digests,
-                self.benchmark,
-            ]
-        )
+    def suits(self, trained_on: Data) -> bool:
+        """Whether its labels may be of the detector's kind: classes, or positions of words."""
+        are_positions = self.human is None and are_word_positions(self.file.keys)
+        return are_positions in (None, trained_on.task == BOUNDARY.kind)
 
-    def reading(self, task: Task, *, binary: bool) -> Reading:
+    def labelled_for(self, trained_on: Data, *, binary: bool) -> Labelled:
         """A detector that names generators is scored as binary where the labels name others."""
-        file = self.pieces.overview()
-        require(
-            sides.says_who_wrote(file),
-            f"{file.name} has no labels. Add --column label=NAME, or use `predict`.",
-        )
-        if task.kind != BINARY.kind:
-            numbers = {as_integer(row.label) for row in file.rows}
-            require(
-                None not in numbers and max(n or 0 for n in numbers) >= USUAL_CLASSES,
-                f"{file.name} labels whole texts, and this detector finds boundaries.",
-            )
-            return task, read_boundaries
-        require(
-            self.human is not None or not are_plainly_positions(file.rows),
-            f"{file.name}: the labels look like subtask C's positions, and this detector labels "
-            "whole texts. If they are classes, add --human LABEL.",
-        )
-        if not (binary or task.is_binary or self.human) and _names_classes(file, task):
-            return task, partial(_read_generators, task=task)
-        return BINARY, self._read_sides
-
-    def _read_sides(self, file: RowFile) -> None:
-        read_sides([file], self.human)
+        file, task = self.file, trained_on.evaluation().task
         require_labels(file)
+        if task == BOUNDARY:
+            whole = f"{file.name} labels whole texts, and this detector finds boundaries."
+            require(self.suits(trained_on), whole)
+        binary = task != BOUNDARY and (binary or task.is_binary or not names_classes(file, task))
+        options: dict[str, Any] = {"binary": binary, "trained_as": trained_on.label_map}
+        return read_labels([file], None if binary else task, self.human, **options)[0]
 
-    @cached_property
-    def _file_digests(self) -> list[str]:
-        large = self.pieces.locations if self.pieces.is_streamed else ()
-        return [file_digest(Path(location).expanduser()) for location in large]
+    def digest(self, labelled: Labelled) -> str:
+        """Of a file that is streamed, its bytes stand for all rows after the first piece."""
+        key = labelled.task, labelled.reading
+        if key not in self._digests:
+            rows = next(labelled.pieces()) if self.file.streamed else labelled.rows
+            content = [[r.id, r.label, r.model, r.source, r.group, r.extras or None] for r in rows]
+            files = [[file_digest(path), labelled.label_map] for path in self.file.streamed]
+            texts = texts_digest(row.text for row in rows)
+            self._digests[key] = digest([content, texts, files, self.benchmark])
+        return self._digests[key]
 
 
-def _names_classes(file: RowFile, task: Task) -> bool:
-    """Numbers count only if no `model` says that they stand for other generators."""
-    keys, known = sides.keys_of(file), set(map(label_key, task.classes))
-    if not keys - {0, 1, "human", *MACHINE_NAMES}:
-        return False
-    if all(isinstance(key, str) for key in keys):
-        return keys <= known
-    if all(row.model for row in file.rows):
-        return {label_key(row.model) for row in file.rows} <= known
-    return keys <= set(range(len(task.classes)))
-
-
-def _read_generators(file: RowFile, task: Task) -> None:
-    """Another file may number the same generators in another way."""
-    if all(row.model and as_integer(row.label) is not None for row in file.rows):
-        sides.require_agreement(file, {HUMAN})
-        for row in file.rows:
-            row.label = row.model
-    read_known_classes(file, task)
-    require_labels(file)
+class _Place(NamedTuple):
+    name: str
+    shards: tuple[str, ...]
+    layouts: Sequence[Layout] = LAYOUTS
 
 
 def find_corpora(
-    given: Sequence[tuple[str | None, str]], columns: Columns, by: Sequence[str], human: str | None
-) -> list[Data]:
+    given: Sequence[tuple[str | None, str]], columns: Columns, by: Sequence[str], human: Human
+) -> list[NamedCorpus]:
     """`given` has each one's name, if it was given one, and where it is."""
-    found: dict[tuple[str, ...], str] = {}
+    places: dict[tuple[str, ...], _Place] = {}
     for name, location in given:
-        for default, locations in _expanded(location):
-            is_one = locations == [location] or not os.path.isdir(os.path.expanduser(location))
-            found[tuple(locations)] = (
-                default if not name else name if is_one else f"{name}/{default}"
-            )
-    counts = Counter(found.values())
+        for place in _places(location):
+            is_one = place.shards == (location,) or not os.path.isdir(os.path.expanduser(location))
+            title = place.name if not name else name if is_one else f"{name}/{place.name}"
+            places[place.shards] = place._replace(name=title)
+    counts = Counter(place.name for place in places.values())
     names = [
-        n if counts[n] == 1 else f"{Path(p[0]).parent.name}/{Path(p[0]).name}"
-        for p, n in found.items()
+        name if counts[name] == 1 else "/".join(Path(shards[0]).parts[-2:])
+        for name, shards, _ in places.values()
     ]
     require(len(set(names)) == len(names), "Two corpora have one name. Name them: --on NAME=FILE.")
-    readers = (Reader(LAYOUTS, columns, slices=["attack", *by], is_lenient=True) for _ in found)
-    corpora = [Data(n, Pieces(r, p), human) for n, r, p in zip(names, readers, found, strict=True)]
-    for data in corpora:
-        data.pieces.overview()
-    Reader.require_columns([data.pieces.reader for data in corpora], by)
-    return corpora
+    common = Reader(LAYOUTS, columns, ["attack", *by], streams_above=reader.LARGE_BYTES)
+    files = [replace(common, layouts=p.layouts).read_shards(p.shards) for p in places.values()]
+    slices = [("a slice", name) for name in by if name not in dict(common.mapped)]
+    require_columns(files, [*common.mapped, *slices])
+    return [NamedCorpus(name, file, human) for name, file in zip(names, files, strict=True)]
 
 
 def named(word: str) -> tuple[str | None, str]:
@@ -141,22 +119,30 @@ def named(word: str) -> tuple[str | None, str]:
     return (name, location) if equals and name and not os.path.exists(word) else (None, word)
 
 
-def _expanded(location: str) -> Iterator[tuple[str, list[str]]]:
+def _places(location: str) -> Iterator[_Place]:
     path = Path(os.path.expanduser(location))
     name, _, split = location.partition(":")
     if not is_on_disk(location):
-        yield f"{location}", [location]
-    elif not path.exists() and name in TRACKS:
-        yield location, SemEval(name).locations(split or "test")
-    elif not path.exists() and name in BENCHMARKS:
-        benchmark = BENCHMARKS[name]()
+        yield _Place(f"{location}", (location,))
+    elif not os.path.exists(path) and (benchmark := benchmark_named(name)):
         split = split or ("test" if "test" in benchmark.stems() else "train")
-        require(locations := benchmark.locations(split), benchmark.absence(split))
-        yield location, locations
-    elif files := [
-        file for file in sorted(path.glob("[!.~]*")) if file.is_file() and is_row_file(file.name)
-    ]:
-        of_labels = {p for file in files for layout in LAYOUTS for p in layout.label_files(file)}
-        yield from ((short_name(str(f)), [str(f)]) for f in files if f not in of_labels)
+        split = "gold" if split == "test" and "gold" in benchmark.stems() else split
+        require(shards := benchmark.locations(split), benchmark.absence(split))
+        yield _Place(location, tuple(shards), benchmark.reader().layouts)
+    elif tables := _tables_in(path):
+        yield from (_Place(short_name(str(table)), (str(table),)) for table in tables)
     else:
-        yield short_name(location), [location]
+        yield _Place(short_name(location), (location,))
+
+
+def _tables_in(folder: Path) -> list[Path]:
+    """Each is a corpus. Empty if the folder is one corpus, of documents or of a table's parts."""
+    documents, others = documents_in(folder) if os.path.isdir(folder) else ([], [])
+    tables = [file for file in others if file.parent == folder and is_row_file(file.name)]
+    are_parts = all(_PART.search(file.name) for file in tables)
+    if are_parts or any(document.parent != folder for document in documents):
+        return []
+    for file in sorted({*documents, *others} - {*tables}):
+        say(printable(f"Skipped {file}: each corpus in {folder} is a file of rows at its top."))
+    of_labels = {path for file in tables for layout in LAYOUTS for path in layout.label_files(file)}
+    return [file for file in tables if file not in of_labels]

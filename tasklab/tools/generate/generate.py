@@ -8,11 +8,9 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from tasklab.benchmarks import LAYOUTS
-from tasklab.data.labels import read_sides, say_readings
-from tasklab.data.reader import Columns, Reader
+from tasklab.benchmarks import load
+from tasklab.data.reader import Columns
 from tasklab.data.rows import Row
-from tasklab.data.sides import forget_plain_folders
 from tasklab.data.task import HUMAN
 from tasklab.errors import UserError, require
 from tasklab.models.hub import fetch_model
@@ -118,11 +116,14 @@ class Generate(Design):
 
     def _human_rows(self, location: str) -> list[Row]:
         answers = self.mode == "answer"
-        (file,) = Reader(LAYOUTS, self.column, ["prompt"], may_lack_text=answers).read(location)
-        forget_plain_folders(file, self.human)
-        read_sides([file], self.human)
-        say_readings([file])
-        rows = file.rows
+        rows = load(
+            location,
+            self.human,
+            self.column,
+            extras=["prompt"],
+            needs_text=not answers,
+            optional=True,
+        ).rows
         humans = [row for row in rows if row.label in (None, HUMAN)]
         require(humans, f"{location} has no human row.")
         if len(humans) < len(rows):

@@ -5,7 +5,6 @@ import warnings
 from dataclasses import dataclass
 from typing import Any
 
-from tasklab.data.names import as_name
 from tasklab.data.rows import Row
 from tasklab.errors import require
 from tasklab.text.sentences import opening_of
@@ -59,7 +58,7 @@ class Design:
         """None where the text is too short to leave anything after its opening."""
         text = self._cleaned(row.text)
         if self.mode == "answer":
-            prompt = self._cleaned(as_name((row.extras or {})["prompt"]) or "")
+            prompt = self._cleaned(row.extras.get("prompt") or "")
             require(
                 prompt,
                 f"{row.where}: the row has no prompt. Name its column (--column prompt=NAME), or "

@@ -1,16 +1,14 @@
 """From the paths that a user names to documents, with what is known of who wrote them."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from tasklab.data.boundaries import USUAL_CLASSES, are_plainly_positions, read_boundaries, word_ends
-from tasklab.data.labels import read_sides, say_readings
-from tasklab.data.names import as_integer
-from tasklab.data.reader import Reader
-from tasklab.data.rows import Row, RowFile
-from tasklab.data.sides import forget_labels, forget_plain_folders
-from tasklab.data.task import HUMAN
+from tasklab.data.boundaries import BOUNDARY, word_ends
+from tasklab.data.labels import Human, Labelled, are_word_positions, read_labels
+from tasklab.data.reader import Reader, RowFile
+from tasklab.data.rows import Row
+from tasklab.data.task import BINARY, HUMAN
 from tasklab.errors import require
 
 
@@ -22,6 +20,7 @@ class Document:
     machine_from: int | None = None
     """Where labelled: the character at which a machine takes over, or past the end for none."""
     group: str | None = None
+    position: int | None = None
 
     @property
     def is_machine(self) -> bool:
@@ -29,62 +28,52 @@ class Document:
 
 
 def collect(
-    reader: Reader, lists: Sequence[Sequence[str]], labels: str, human: str | None
+    reader: Reader,
+    lists: Sequence[Sequence[str]],
+    labels: str,
+    human: Human,
+    trained_as: Mapping[str, int],
 ) -> list[list[Document]]:
     """The documents of each list of locations. One that is named twice in a list is there once."""
     # A shell's `*.docx` also matches the lock that Word keeps beside an open file.
     wanted = [name for names in lists for name in names if not Path(name).name.startswith("~$")]
-    files = {file.name: file for file in reader.read(*dict.fromkeys(wanted))}
-    boundaries = _read_labels(list(files.values()), labels, human)
-    collected = []
-    for names in lists:
-        documents = (
-            _document(row, files[name], files[name] in boundaries)
-            for name in names
-            if name in files
-            for row in files[name].rows
+    files = reader.read(*dict.fromkeys(wanted))
+    labelled = [Labelled(file, BINARY, {}) for file in files]
+    if labels != "none":
+        mixed = [file for file in files if _are_boundaries(file, labels, human)]
+        whole = [file for file in files if file not in mixed]
+        labelled = read_labels(mixed, BOUNDARY, optional=True)
+        labelled += read_labels(
+            whole, None, human, binary=True, optional=True, trained_as=trained_as
         )
-        collected.append(list({(d.file, d.id): d for d in documents}.values()))
-    return collected
+    by_name = {}
+    for one in labelled:
+        one.say_reading()
+        by_name[one.file.name] = [_document(row, one) for row in one.rows]
+    return [
+        list({(d.file, d.id): d for name in names for d in by_name.get(name, ())}.values())
+        for names in lists
+    ]
 
 
-def _read_labels(files: list[RowFile], labels: str, human: str | None) -> list[RowFile]:
-    """Returns the files whose labels are positions of words."""
-    for file in files:
-        if labels == "none":
-            forget_labels(file)
-        forget_plain_folders(file, human)
-    boundaries = [file for file in files if _are_boundaries(file, labels, human)]
-    for file in boundaries:
-        read_boundaries(file)
-    read_sides([file for file in files if file not in boundaries], human)
-    say_readings(files)
-    return boundaries
-
-
-def _document(row: Row, file: RowFile, is_boundary: bool) -> Document:
+def _document(row: Row, labelled: Labelled) -> Document:
     start = None
-    if row.label is not None and is_boundary:
-        start = [-1, *word_ends(row.text)][row.label] + 1
+    if row.label is not None and labelled.task == BOUNDARY:
+        start = [-1, *word_ends(row.text)][: row.label + 1][-1] + 1
     elif row.label is not None:
         start = len(row.text) + 1 if row.label == HUMAN else 0
-    if file.are_documents:
-        return Document(row.where, row.where, row.text, start, row.group)
-    return Document(row.id, file.name, row.text, start, row.group)
+    if labelled.file.are_documents:
+        return Document(row.where, row.where, row.text, start)
+    return Document(row.id, labelled.file.name, row.text, start, row.group, row.position)
 
 
-def _are_boundaries(file: RowFile, labels: str, human: str | None) -> bool:
-    if file.are_documents or not file.is_labelled:
-        return False
-    if labels != "auto":
-        return labels == "boundary"
-    numbers = {as_integer(row.label) for row in file.rows}
-    whole = [number for number in numbers if number is not None]
-    if human is not None or len(whole) < len(numbers) or max(whole) < USUAL_CLASSES:
-        return False
+def _are_boundaries(file: RowFile, labels: str, human: Human) -> bool:
+    if file.are_documents or labels != "auto":
+        return labels == "boundary" and not file.are_documents
+    are_positions = human is None and are_word_positions(file.keys)
     require(
-        are_plainly_positions(file.rows),
-        f"{file.name}: the labels run to {max(whole)}, so they may be classes or positions of "
-        "words. Add --labels classes or --labels boundary.",
+        are_positions is not None,
+        f"{file.name}: the labels may be classes or positions of words. Add --labels classes or "
+        "--labels boundary.",
     )
-    return True
+    return bool(are_positions)

@@ -46,7 +46,8 @@ class Scan:
         problems: list[str] = []
         reader = Reader(LAYOUTS, self.column, problems=problems)
         lists = [locations, [self.calibrate] if self.calibrate else []]
-        documents, known = collect(reader, lists, self.labels, self.human)
+        trained_as = run.record.dataset.label_map
+        documents, known = collect(reader, lists, self.labels, self.human, trained_as)
         require(documents and (known or not self.calibrate), "\n".join(problems))
 
         with (notes := Notes(run)).applying():
