@@ -1,19 +1,21 @@
-"""Where results may be written: only an earlier output of the same kind is ever replaced."""
+"""Where results may be written: only an earlier output of the same kind is ever replaced.
 
-import json
+A log has a digest of each output's kind, name and content. It is not in the cache, which users
+clear, nor beside the outputs, where it would be litter. It holds no path and no text.
+"""
+
 import os
-import re
-import zipfile
 from collections.abc import Callable, Collection
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
-from tasklab.benchmarks import BENCHMARKS
-from tasklab.benchmarks.semeval.tracks import TRACKS
-from tasklab.data.formats import read_records
 from tasklab.data.formats.writing import ROW_SUFFIXES
-from tasklab.errors import UserError, require
+from tasklab.errors import require
 from tasklab.record.run import RESULT
+from tasklab.util.files import data_dir, file_digest, when_written
+from tasklab.util.hashing import digest
 
 FIGURE_MARK = "tasklab plot"
 """In a figure's metadata."""
@@ -22,12 +24,17 @@ FIGURE_MARK = "tasklab plot"
 @dataclass(frozen=True)
 class Kind:
     title: str
+    """It is part of the log's digests, so earlier outputs are not known under a new one."""
     suffixes: Collection[str]
-    recognises: Callable[[Path], bool]
+    recognises: Callable[[Path], bool] = lambda _: False
+    """For a command that knows its own files without the log."""
 
 
 def check_output(output: Path, kind: Kind, *inputs: str | Path) -> None:
-    """Refuse, before any work, an output that is misnamed or would destroy something."""
+    """Refuse, before any work, an output that is misnamed or would destroy something.
+
+    When the file is then written, its digest is logged.
+    """
     require(not output.is_dir(), f"The output {output} is a folder. Name a file.")
     for source in inputs:
         require(
@@ -41,14 +48,16 @@ def check_output(output: Path, kind: Kind, *inputs: str | Path) -> None:
         )
     require(
         not output.exists() or (output.is_file() and is_replaceable(output, kind)),
-        f"{output} exists, and is not {kind.title} as tasklab wrote it. Nothing was changed. "
-        "Choose another name, or remove that file.",
+        f"{output} exists, and is not {kind.title} as tasklab wrote it, or is from another machine "
+        "or from before version 0.3. Nothing was changed. Choose another name, or remove that "
+        "file.",
     )
     plain = [suffix for suffix in kind.suffixes if not suffix.endswith(".gz")]
     require(
         output.name.casefold().endswith(tuple(kind.suffixes)),
         f"{output}: the format follows the name, and {kind.title} must end in {', '.join(plain)}.",
     )
+    when_written[output.name] = partial(_log, kind, output.name)
 
 
 def require_folder(folder: Path) -> None:
@@ -58,120 +67,39 @@ def require_folder(folder: Path) -> None:
 
 
 def is_replaceable(output: Path, kind: Kind) -> bool:
+    if output.stat().st_size == 0 or kind.recognises(output):
+        return True
     try:
-        return output.stat().st_size == 0 or kind.recognises(output)
-    except (UserError, ValueError, zipfile.BadZipFile):
+        return _entry(kind, output.name, output) in _log_file().read_bytes()
+    except OSError:
         return False
 
 
-def _rows(needed: set[str], telling: set[str], others: str = "") -> Callable[[Path], bool]:
-    """Each row has all the `needed` columns, one that is `telling`, and none of a user's own."""
-    known = re.compile("|".join([*needed, *telling, others]))
-
-    def recognises(path: Path) -> bool:
-        layouts = {frozenset(fields) for _, fields in read_records(path, needed)}
-        return bool(layouts) and all(
-            needed <= names and telling & names and all(map(known.fullmatch, names))
-            for names in layouts
-        )
-
-    return recognises
+def _log(kind: Kind, name: str, file: Path) -> None:
+    with suppress(OSError):  # Without its entry, an output is only not replaced.
+        data_dir().mkdir(parents=True, exist_ok=True)
+        with _log_file().open("ab") as log:
+            log.write(_entry(kind, name, file))
 
 
-def _json(*keys: str) -> Callable[[Path], bool]:
-    def recognises(path: Path) -> bool:
-        value = json.loads(path.read_bytes())
-        return isinstance(value, dict) and value.keys() >= set(keys)
-
-    return recognises
+def _log_file() -> Path:
+    return data_dir() / "outputs.log"
 
 
-def _page(mark: str) -> Callable[[Path], bool]:
-    """`mark` is in every page of one kind. Users' texts are escaped, and so cannot hold it."""
-    return lambda path: _PAGE.match(text := path.read_text("utf-8")) is not None and mark in text
+def _entry(kind: Kind, name: str, file: Path) -> bytes:
+    """Without the folder, so that a project may be moved."""
+    return f"{digest([kind.title, name, file_digest(file)])}\n".encode()
 
 
-def _is_table(path: Path) -> bool:
-    suffix = path.suffix.casefold()
-    if suffix == ".html":
-        return _page("<title>tasklab runs</title>")(path)
-    if path.name.casefold().endswith(ROW_SUFFIXES):
-        return _is_matrix(path) or _TABLE_ROWS(path)
-    text = path.read_text("utf-8")
-    # With --format, a .txt file may hold any of the others.
-    is_other = text.startswith(('"dataset","data_hash",', '"trained on","name",')) or _PAGE.match(
-        text
-    )
-    return bool(_TEXT_TABLES.fullmatch(text) or (suffix == ".txt" and is_other))
-
-
-def _is_matrix(path: Path) -> bool:
-    names = {name for _, fields in read_records(path, ["name", "dataset"]) for name in fields}
-    scores = names - {"name", "trained_on"}
-    return (
-        "name" in names and bool(scores) and all(re.fullmatch(r".+:_\w+", name) for name in scores)
-    )
-
-
-def _is_figure(path: Path) -> bool:
-    return FIGURE_MARK.encode() in path.read_bytes()
-
-
-def _is_submission(path: Path) -> bool:
-    with zipfile.ZipFile(path) as archive:
-        names = [set(benchmark.submission([], {})) for benchmark in BENCHMARKS.values()]
-        tracks = {track.submission_file for track in TRACKS.values()}
-        return set(archive.namelist()) <= tracks or set(archive.namelist()) in names
-
-
-_PAGE = re.compile(
-    r"""<!doctype html>\n<html lang="en">\n<head>\n(?:<meta .*\n){2}"""
-    r"""<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src"""
-)
-_LEGEND = r"\w[\w %@'.\\-]* in (?:\\?%|words)(?: with its 95\\?% interval)?\."
-_MORE_LEGEND = r"(?:(?:The best is|No best is|p is |Note: |Paper: |The organisers').*\n)*"
-# Tables for the terminal or in Markdown, or in LaTeX, with nothing written around them.
-_TEXT_TABLES = re.compile(
-    rf"(?:.+\n\n(?:.+\n)++\n{_LEGEND}.*\n{_MORE_LEGEND}\n?)++"
-    rf"|(?:\\begin\{{table\*?\}}\n(?:(?!\\caption).+\n)++\\caption\{{.*{_LEGEND}.*\n"
-    r"\\end\{table\*?\}\n\n?)++"
-)
-_TABLE_ROWS = _rows(
-    {"dataset", "method", "run"},
-    {"data_hash"},
-    r"name|train_rows|official|seeds|best|rank|seconds|version|normalise|split_seed|cv|(cv|dev|test|paper)_.+"
-    r"|.+\..+",
-)
-
-PREDICTIONS = Kind(
-    "a file of predictions",
-    ROW_SUFFIXES,
-    _rows(
-        {"id", "label", "score"},
-        {"label_name", "word_scores", "abstained"},
-        "probabilit.+|percentile",
-    ),
-)
-VERDICTS = Kind(
-    "a scan",
-    ROW_SUFFIXES,
-    _rows(
-        {"id", "file", "verdict", "share", "score", "words", "threshold"},
-        {"calibrated_on"},
-        "abstained|sentences",
-    ),
-)
-ATTACKED = Kind(
-    "a file of attacked texts",
-    (".jsonl",),
-    _rows({"id", "text"}, {"label"}, "model|source|group|attack|strength"),
-)
-SCAN_PAGE = Kind("a scan's page", (".html", ".htm"), _page("<title>Scan by "))
-CALIBRATION = Kind("a calibration", (".json",), _json("format", "threshold", "fpr", "detector"))
-AUDIT = Kind("an audit", (".json",), _json("format", "run", "attacks", "false_accusations"))
-AUDIT_PAGE = Kind("an audit's page", (".html",), _page("<title>Audit of "))
-COMPARISON = Kind("a comparison", (".json",), _json("sides", "findings", "sections"))
-COMPARISON_PAGE = Kind("a comparison's page", (".html",), _page("<h1>How <bdi>"))
-TABLE = Kind("a table of runs", (".md", ".tex", ".html", ".txt", *ROW_SUFFIXES), _is_table)
-SUBMISSION = Kind("a submission", (".zip",), _is_submission)
-FIGURE = Kind("a figure", (".pdf", ".svg", ".png"), _is_figure)
+PREDICTIONS = Kind("a file of predictions", ROW_SUFFIXES)
+VERDICTS = Kind("a scan", ROW_SUFFIXES)
+ATTACKED = Kind("a file of attacked texts", (".jsonl",))
+SCAN_PAGE = Kind("a scan's page", (".html", ".htm"))
+CALIBRATION = Kind("a calibration", (".json",))
+AUDIT = Kind("an audit", (".json",))
+AUDIT_PAGE = Kind("an audit's page", (".html",))
+COMPARISON = Kind("a comparison", (".json",))
+COMPARISON_PAGE = Kind("a comparison's page", (".html",))
+TABLE = Kind("a table of runs", (".md", ".tex", ".html", ".txt", *ROW_SUFFIXES))
+SUBMISSION = Kind("a submission", (".zip",))
+FIGURE = Kind("a figure", (".pdf", ".svg", ".png"))

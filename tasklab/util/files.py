@@ -5,7 +5,7 @@ import json
 import os
 import re
 import shutil
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from functools import lru_cache
 from pathlib import Path
@@ -16,6 +16,9 @@ from platformdirs import user_data_path
 from tasklab.util.hashing import text_key
 
 _LARGE_BYTES = 64 << 20
+
+when_written: dict[str, Callable[[Path], None]] = {}
+"""By a file's name: what `atomic` calls, once, with the finished file before it is renamed."""
 
 
 @contextmanager
@@ -34,6 +37,8 @@ def atomic(path: Path) -> Iterator[Path]:
             try:
                 _remove(partial)
                 yield partial
+                if callback := when_written.pop(path.name, None):
+                    callback(partial)
                 _replace(path, partial, lock)
             finally:
                 _remove(partial)

@@ -172,17 +172,18 @@ def test_a_detector_of_format_1_abstains_by_what_its_record_shows(stored):
 
 
 @both_formats
-def test_the_releases_outputs_are_known_as_earlier_outputs(stored, cli, tmp_path):
-    for name in ("table.md", "table.csv", "table.tex", "table.html", "table.txt"):
-        cli("table", stored["vote"], "-o", shutil.copy(name, tmp_path))
-        assert "tagger" not in (tmp_path / name).read_text()
-    outputs = [
-        "-o",
-        shutil.copy("scan.jsonl", tmp_path),
-        "--html",
-        shutil.copy("scan.html", tmp_path),
-    ]
-    cli("scan", stored["tfidf_svm"], "data/test.jsonl", *outputs)
+def test_the_releases_outputs_are_replaced_only_once_they_are_removed(stored, cli, tmp_path):
+    table = ["table", stored["vote"], "-o"]
+    commands = {f"table.{suffix}": table for suffix in ("md", "csv", "tex", "html", "txt")}
+    scan = ["scan", stored["tfidf_svm"], "data/test.jsonl"]
+    commands |= {"scan.jsonl": [*scan, "-o"], "scan.html": [*scan, "--html"]}
+    for name, command in commands.items():
+        output = Path(shutil.copy(name, tmp_path))
+        assert "remove that file" in cli(*command, output, fails=True)
+        assert output.read_bytes() == Path(name).read_bytes()
+        output.unlink()
+        cli(*command, output)
+        assert "tagger" not in output.read_text()
     assert read_jsonl(tmp_path / "scan.jsonl")[0]["verdict"] == "too_short"
 
 

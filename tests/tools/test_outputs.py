@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -88,14 +89,30 @@ def test_an_earlier_output_is_replaced_by_its_own_kind_alone(run, cli):
         cli("table", "-o", name)
 
 
+def test_an_output_is_known_by_its_digest_and_not_by_its_looks(run, cli):
+    predict = commands(run)["predict"]
+    cli(*predict, "old/p.csv")
+    Path("old").rename("new")
+    shutil.rmtree("cache", ignore_errors=True)
+    cli(*predict, "new/p.csv")
+    assert [file.name for file in Path("new").iterdir()] == ["p.csv"]
+    written = Path("new/p.csv").read_bytes()
+    Path("new/p.csv").write_bytes(corrected := written.replace(b"\n0,", b"\n100,"))
+    assert "remove that file" in cli(*predict, "new/p.csv", fails=True)
+    assert Path("new/p.csv").read_bytes() == corrected != written
+    Path("new/p.csv").write_bytes(written)
+    Path("downloads/outputs.log").unlink()
+    assert "before version 0.3" in cli(*predict, "new/p.csv", fails=True)
+
+
 @pytest.mark.parametrize("suffix", READ)
 def test_the_format_follows_the_name(suffix, run, cli):
     expected = run.detector.predict([row["text"] for row in read_jsonl("test.jsonl")])
     for _ in range(2):
         for kind in ("predict", "scan", "table"):
             cli(*commands(run)[kind], f"{kind}.{suffix}")
-    found = READ[suffix](f"predict.{suffix}")
-    assert list(found["score"]) == pytest.approx([row["score"] for row in expected])
+    written = READ[suffix](f"predict.{suffix}")
+    assert list(written["score"]) == pytest.approx([row["score"] for row in expected])
     assert list(READ[suffix](f"scan.{suffix}")["id"]) == list(range(30))
     assert list(READ[suffix](f"table.{suffix}")["method"]) == ["tfidf-naive_bayes"]
 
@@ -123,7 +140,7 @@ def test_an_audit_removes_only_the_files_of_the_last_one(run, cli, tiny):
     cli(*audit, "--attacks", "article")
     cli(*audit, "--attacks", "number", "--strength", 1)
     assert sorted(f.name for f in mine.parent.iterdir()) == ["case-1.jsonl", "number-1.jsonl"]
-    assert "no audit in out wrote it" in cli(*audit, "--attacks", "case", fails=True)
+    assert "case-1.jsonl exists" in cli(*audit, "--attacks", "case", fails=True)
     assert read_jsonl(mine)[0]["text"] == "Mine."
     for verb, page in (
         (audit, "audit.html"),
