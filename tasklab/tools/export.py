@@ -2,7 +2,6 @@
 
 import zipfile
 from collections.abc import Mapping, Sequence
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -105,12 +104,7 @@ def _write_loose(files: Mapping[str, str], output: Path) -> None:
         f"The leaderboard takes {' and '.join(files)}. Give -o that name, a folder or a .zip.",
     )
     places = {main: files[first]} | {main.with_name(name): files[name] for name in others}
-    for path, content in places.items():
-        # Rows of id and label look just like gold labels, so only the same rows are replaced.
-        check_output(path, Kind("this submission", (path.suffix,), partial(_holds, content)))
+    for path in places:
+        check_output(path, Kind("a submission", (path.suffix,)))
     for path, content in places.items():
         write_text(path, content)
-
-
-def _holds(content: str, path: Path) -> bool:
-    return path.read_bytes() == content.encode()
