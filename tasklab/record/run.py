@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import html
 import json
 import re
@@ -17,12 +16,12 @@ from safetensors.numpy import load
 
 from tasklab.context import using
 from tasklab.data.rows import column
+from tasklab.detectors.checks import detector_digest, has_digest
 from tasklab.errors import Damaged, disk_errors, require
 from tasklab.record.migrations import from_format_1
 from tasklab.record.schema import FORMAT, Record
 from tasklab.text.duplicates import Sketches
-from tasklab.util.files import checksums, read_json
-from tasklab.util.hashing import digest
+from tasklab.util.files import read_json
 from tasklab.util.seeds import generators_kept
 
 if TYPE_CHECKING:
@@ -151,7 +150,7 @@ class Run:
             raise Damaged(self.path / TRAINED_ON, error) from error
 
     def detector_digest(self) -> str:
-        return digest(checksums(self.path / "detector"))
+        return detector_digest(self.path / "detector")
 
     def check_rows(self) -> None:
         """Refuse the record if its predictions or its labels are damaged."""
@@ -182,7 +181,7 @@ class Run:
         lines = content.splitlines()
         # Format 1 has no checksums.
         rows = self.record.dataset.split_of(split).rows
-        if len(lines) != rows or b"\0" in content or not content.endswith(b"}\n"):
+        if len(lines) != rows or b"\0" in content or not content.endswith((b"}\n", b"}\r\n")):
             raise Damaged(self.path / name, f"it does not hold {rows:,} whole rows")
         return lines
 
@@ -192,7 +191,7 @@ class Run:
         except FileNotFoundError as error:
             raise Damaged(self.path / name, "it is missing") from error
         expected = self.record.checksums.get(name)
-        if expected and hashlib.sha256(content).hexdigest() != expected:
+        if expected and not has_digest(content, expected):
             raise Damaged(self.path / name, "it is not as it was written")
         return content
 

@@ -11,6 +11,7 @@ from helpers import as_dataset, make_rows
 from parts import Logistic
 from scipy.special import expit
 
+import tasklab
 from tasklab.context import using
 from tasklab.data.task import BINARY
 from tasklab.detectors import components, probes
@@ -83,3 +84,14 @@ def test_on_other_hardware_probes_notice_a_change_on_either_side(human, machine,
 
     stored = replace(probes.Probes.of(detector_scoring(-5, 5)), hardware="another")
     assert stored.match(detector_scoring(human, machine)) == matches
+
+
+def test_a_run_that_git_gave_crlf_opens_whole(quick_run):
+    run = quick_run("cv=none")
+    before = run.predictions("test"), run.detector_digest()
+    for file in run.path.rglob("*.json*"):
+        file.write_bytes(file.read_bytes().replace(b"\n", b"\r\n"))
+    again = tasklab.load_run(run.path, trust="parts")
+    assert (again.predictions("test"), again.detector_digest()) == before
+    assert again.trained_on().keys == run.trained_on().keys
+    assert again.detector.predict(TEXTS) == run.detector.predict(TEXTS)

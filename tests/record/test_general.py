@@ -10,6 +10,8 @@ from helpers import finish, read_jsonl, start, write_jsonl
 
 import tasklab
 from tasklab.benchmarks.demo_articles import read_articles
+from tasklab.detectors.loading import load_detector
+from tasklab.detectors.probes import Probes
 from tasklab.features.language_models import BASE, INSTRUCT
 from tasklab.features.profile import Profile
 from tasklab.record.run import GENERAL
@@ -74,3 +76,14 @@ def test_it_predicts_scans_and_is_evaluated_straight_away(hub_model, monkeypatch
     )
     finish(start("evaluate", "general", "--on", "mine.jsonl"))
     assert tasklab.table("results", transfer=True)["name"].tolist() == ["general"]
+
+
+def test_on_other_hardware_a_wrong_partner_model_is_noticed(hub_model):
+    hub_model(BASE), hub_model(INSTRUCT)
+    folder = GENERAL / "detector"
+    stored = json.loads((folder / "probes.json").read_text())
+    probes, detector = Probes(**stored | {"hardware": "another"}), load_detector(folder)
+    assert probes.match(detector)
+    (profile,) = detector.features.parts
+    profile._saved_snapshots["profile.partner"] = profile._saved_snapshots["profile.model"]
+    assert not probes.match(detector)
