@@ -21,9 +21,10 @@ dataset:
 
 calibration:
   _target_: tasklab.detectors.calibrated.Calibrated
-  method: none  # or temperature, sigmoid
+  method: none  # or temperature, sigmoid, percentile
   cv: stratified  # the inner folds; or by_source, by_model
   folds: 3
+  target_fpr: 0.01  # for percentile
 
 augment:
   _target_: tasklab.detectors.augmented.Augmented

@@ -75,7 +75,7 @@ def test_arguments_as_people_pass_them_work_or_raise_user_error(quick_run):
     joined = tasklab.run(["cv=none"], features=WordShares(), head=Logistic(), train=paths)
     assert joined.record.dataset.splits["train"].rows == 50
     assert len(tasklab.evaluate(run, paths, by="source")) == 2
-    assert tasklab.audit(run, paths[:1], by="source", attacks="case", strength=1, sbert=None).attrs
+    assert tasklab.audit(run, paths[:1], by="source", attacks="none", strength=1).attrs
     for function in (tasklab.predict, tasklab.evaluate, tasklab.scan, tasklab.audit):
         with pytest.raises(UserError, match="list"):
             function(run, "A long text. " * 100)

@@ -186,7 +186,7 @@ class Benchmark(FileDataset):
     def absence(self, split: str) -> str:
         return (
             f"{self.folder()} has no file for the {split} split, such as "
-            f"{self.stems()[split][0]}.jsonl or .csv. Put it there, or set dataset.dir."
+            f"{self.stems()[split][0].lstrip('/')}.jsonl or .csv. Put it there, or set dataset.dir."
         )
 
     def _names(self) -> dict[str, Any]:

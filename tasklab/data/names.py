@@ -17,7 +17,7 @@ _HUMAN_FLAG = re.compile(r"(is )?(human|real)( written| authored)?")
 _MACHINE_FLAG = re.compile(r"(is )?(generated|(ai|machine|llm|fake)( generated| written)?)")
 _MAYBE_A_PERSON = re.compile(
     r"(?<![a-z])(human|person|people|student|pupil|learner|teacher|author|writer|native|expert|real"
-    r"|authentic|genuine|original|mixed|unknown|unsure|unclear|other|none|null|nan|n/?a)s?(?![a-z])"
+    r"|authentic|genuine|original|mixed|unknown|unsure|unclear|none|null|nan|n/?a)s?(?![a-z])"
 )
 _PLAIN_INTEGER = re.compile(r"(0|-?[1-9][0-9]{0,30})(?:[.,]0+)?")
 _DECIMAL = re.compile(r"[+-]?\d+(\.\d*)?([eE][+-]?\d+)?")

@@ -39,7 +39,9 @@ class BoundaryPipeline(BasePipeline[Tagger]):
     def fit(self, rows: Dataset, task: Task) -> None:
         self.task = task
         texts = column(rows, "text")
-        pairs = list(zip(texts, numbers(rows, "label"), strict=True))
+        # An official label may lie beyond the last word.
+        labels = np.minimum(numbers(rows, "label"), list(map(task.highest_label, texts)))
+        pairs = list(zip(texts, labels, strict=True))
         self._decoder: ChangeOdds | ChangePoint
         if isinstance(self.head, ScoresChanges):
             self._decoder = ChangeOdds.fit([label for _, label in pairs])

@@ -5,7 +5,7 @@ clear, nor beside the outputs, where it would be litter. It holds no path and no
 """
 
 import os
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -17,17 +17,14 @@ from tasklab.record.run import RESULT
 from tasklab.util.files import data_dir, file_digest, when_written
 from tasklab.util.hashing import digest
 
-FIGURE_MARK = "tasklab plot"
-"""In a figure's metadata."""
-
 
 @dataclass(frozen=True)
 class Kind:
     title: str
     """It is part of the log's digests, so earlier outputs are not known under a new one."""
     suffixes: Collection[str]
-    recognises: Callable[[Path], bool] = lambda _: False
-    """For a command that knows its own files without the log."""
+    is_resumed: bool = False
+    """Its command continues an earlier output, and checks that itself."""
 
 
 def check_output(output: Path, kind: Kind, *inputs: str | Path) -> None:
@@ -67,7 +64,7 @@ def require_folder(folder: Path) -> None:
 
 
 def is_replaceable(output: Path, kind: Kind) -> bool:
-    if output.stat().st_size == 0 or kind.recognises(output):
+    if output.stat().st_size == 0 or kind.is_resumed:
         return True
     try:
         return _entry(kind, output.name, output) in _log_file().read_bytes()

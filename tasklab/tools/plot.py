@@ -11,7 +11,7 @@ from tasklab.reports import figures
 from tasklab.reports.results import Results, evaluations_in
 from tasklab.reports.systems import find_runs, grouped, systems_of
 from tasklab.reports.views import Matrix, dataset_text, is_unofficial, on_split
-from tasklab.tools.outputs import FIGURE, FIGURE_MARK, check_output
+from tasklab.tools.outputs import FIGURE, check_output
 from tasklab.tools.table import METRIC
 from tasklab.util.console import printable, say
 from tasklab.util.files import atomic
@@ -33,9 +33,8 @@ class Plot:
     def write(self, output: Path) -> None:
         check_output(output, FIGURE)
         figure, suffix = self.figure(), output.suffix.casefold()[1:]
-        mark = {"Software" if suffix == "png" else "Creator": FIGURE_MARK}
         with figures.styled(), atomic(output) as partial:
-            figure.savefig(partial, format=suffix, metadata=mark)
+            figure.savefig(partial, format=suffix)
 
     def figure(self) -> Figure:
         choice(*KINDS).check("The kind of plot", self.kind)

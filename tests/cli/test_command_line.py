@@ -36,7 +36,7 @@ GLOVE = ["+experiment=glove", "glove.source=trained"]
         (["features=[]"], "No features are chosen"),
         (["dataset=files"], "dataset.train=FILE"),
         (["dataset=files", "dataset.train=absent.csv"], "absent.csv does not exist"),
-        (["dataset=subtask_b", "dataset.dir=."], "subtaskB_train.jsonl does not exist"),
+        (["dataset=subtask_b", "dataset.dir=."], "such as SubtaskB/subtaskB_train.jsonl"),
         (["dataset.limit=6"], "too few for cv.folds=5"),
         (["dataset.limit=0"], "dataset.limit must be a whole number"),
         (["dataset=demo_b", "cv=by_model"], "generator is the label"),

@@ -115,8 +115,8 @@ def test_a_split_of_a_few_texts_is_refused():
         run("cv=none")
 
 
-@pytest.mark.parametrize(("first", "shared"), [(0, 0), (7, 20)])
-def test_groups_that_each_file_numbers_from_0_are_not_shared(first, shared):
+@pytest.mark.parametrize(("first", "shared"), [(0, 20), (7, 20), (20, 0)])
+def test_numbered_groups_are_shared_like_any_others(first, shared):
     rows = [{"text": text(n), "label": n % 2, "group": n // 2} for n in range(60)]
     write_jsonl("a.jsonl", rows[:40])
     write_jsonl("b.jsonl", [row | {"group": row["group"] - 20 + first} for row in rows[40:]])

@@ -103,7 +103,7 @@ class Generate(Design):
 
     def _check(self, file: str, output: Path) -> None:
         # The journal of replies knows whether an existing file is this command's own.
-        check_output(output, Kind("a generated corpus", (".jsonl",), lambda _: True), file)
+        check_output(output, Kind("a generated corpus", (".jsonl",), is_resumed=True), file)
         require(
             not (self.machine_only and self.mode == "mixed"),
             "A mixed text begins with a person's words. Leave out --machine-only.",
