@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -44,12 +45,14 @@ def run_experiment(
                 run = _show(workspace.record, plan, corpus, was_done=True)
                 tracker.report_to_agent(run.record)
                 return run
+            if plan.config["name"] is None:
+                setup.title = workspace.earlier_title() or setup.title
             with tracker.started(setup, attempt):
                 draft = workspace.draft
                 predicted: dict[str, Any] = {}
                 if isinstance(plan.detector, Vote):
                     # It fits nothing of its own, so its members are ordinary runs.
-                    members = [run_experiment(member, owner) for member in plan.members]
+                    members = [run_experiment(_unnamed(member), owner) for member in plan.members]
                     workspace.clear_draft()
                     texts = column(corpus.train, "text")
                     saved, by_split = combine_runs(plan.detector, members, draft, journal, texts)
@@ -105,6 +108,11 @@ def _loaded(plan: Plan) -> Iterator[tuple[Journal, Corpus, list[Fold], Setup]]:
             setup = describe_run(plan, corpus)
         say(summary.setup_text(setup))
         yield journal, corpus, folds, setup
+
+
+def _unnamed(member: Plan) -> Plan:
+    """A member's name is then only for a new record, and never renames one that exists."""
+    return replace(member, config=member.config | {"name": None})
 
 
 def _show(folder: Path, plan: Plan, corpus: Corpus, *, was_done: bool = False) -> Run:

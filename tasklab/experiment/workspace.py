@@ -4,13 +4,14 @@ import os
 import shutil
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from filelock import FileLock, Timeout
 
 from tasklab.detectors.checks import check_files
+from tasklab.errors import UserError
 from tasklab.record.run import RESULT, Run
 from tasklab.reports.summary import scores_text
 from tasklab.util.console import printable, say
@@ -79,6 +80,12 @@ class Workspace:
         shutil.rmtree(self.checkpoints(stage), ignore_errors=True)
 
     recall, keep = load, store  # Earlier names.
+
+    def earlier_title(self) -> str | None:
+        """That of the record which this run will replace, unless that is absent or damaged."""
+        with suppress(UserError):
+            return Run(self.record).record.title
+        return None
 
     def checkpoints(self, stage: str) -> Path:
         return self._folder / "checkpoints" / stage

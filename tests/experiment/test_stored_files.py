@@ -7,6 +7,7 @@ import threading
 from pathlib import Path
 
 import pytest
+from helpers import records
 from tiny_models import small
 
 import tasklab
@@ -27,6 +28,17 @@ def test_force_keeps_a_users_files_anywhere_in_a_record(files):
     assert (aside / "detector/link").is_symlink()
     moved = {file.read_text() for file in aside.rglob("*") if file.is_file()}
     assert moved == set(own)
+
+
+def test_a_vote_leaves_the_name_of_a_members_record(files):
+    named = tasklab.run([*files, *CLASSICAL, "name=my_baseline"]).path
+    before = (named / "result.json").read_bytes()
+    vote = [*files, "+experiment=vote", "ensemble.members=[tfidf_nb,stylometry]", "cv=none"]
+    tasklab.run(vote)
+    assert (named / "result.json").read_bytes() == before
+    tasklab.run([*vote, "force=true"])
+    titles = {tasklab.load_run(path).record.title for path in records()}
+    assert titles == {"my_baseline", "stylometry", "vote"}
 
 
 @pytest.mark.parametrize("umask", [0o022, 0o002], ids=oct)
