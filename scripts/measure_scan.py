@@ -12,8 +12,7 @@ from pathlib import Path
 from tasklab.benchmarks import load
 from tasklab.cli import dispatch
 from tasklab.data.rows import Row
-from tasklab.text.sentences import sentence_spans
-from tasklab.text.words import count_words
+from tasklab.text.segments import count_words, sentence_spans
 from tasklab.tools.scan.windows import Rules
 from tasklab.util.files import json_lines, write_text
 

@@ -264,9 +264,9 @@ def plot(kind: str, folder: str | Path = "results", **options: Any) -> Figure:
 
 @contextmanager
 def _verb() -> Iterator[None]:
-    from tasklab.util.seeds import generators_kept
+    from tasklab.util.seeds import generators_restored
 
-    with disk_errors(), generators_kept(), using():
+    with disk_errors(), generators_restored(), using():
         yield
 
 

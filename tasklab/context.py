@@ -64,6 +64,3 @@ def memoised(key: Hashable, make: Callable[[], Value]) -> Value:
     if key not in memo:
         memo[key] = make()
     return cast(Value, memo[key])
-
-
-remember = memoised  # Earlier names.

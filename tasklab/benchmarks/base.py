@@ -23,7 +23,7 @@ from tasklab.data.splitting import hold_out, sample
 from tasklab.errors import UserError, require
 from tasklab.evaluation.gold import GoldRows
 from tasklab.util.console import progress, say
-from tasklab.util.downloads import data_dir
+from tasklab.util.files import data_dir
 from tasklab.util.hashing import text_key
 from tasklab.util.settings import choice, number, setting
 

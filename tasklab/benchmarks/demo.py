@@ -14,7 +14,7 @@ from tasklab.data.rows import Row
 from tasklab.data.splitting import partition
 from tasklab.data.task import BINARY, Task
 from tasklab.text.normalise import normalise
-from tasklab.text.sentences import opening_of
+from tasklab.text.segments import opening_of
 from tasklab.util.settings import choice, setting
 
 CONTINUATIONS = Path(__file__).with_name("demo_continuations.jsonl")

@@ -4,8 +4,8 @@ import shlex
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from tasklab.experiment.download import download
-from tasklab.util.downloads import data_dir
+from tasklab.experiment.start import download
+from tasklab.util.files import data_dir
 
 
 def add_arguments(parser: ArgumentParser) -> None:

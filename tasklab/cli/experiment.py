@@ -9,8 +9,14 @@ from pathlib import Path
 
 import hydra
 
-from tasklab.experiment.agent import is_agents_run
-from tasklab.experiment.configs import GROUPS, MODULE, check_config_dir, explained, quote_paths
+from tasklab.experiment.configs import (
+    GROUPS,
+    MODULE,
+    check_config_dir,
+    explained,
+    is_agents_run,
+    quote_paths,
+)
 from tasklab.experiment.hydra_internals import deferred, register_plugins, use_grid_sweeper
 from tasklab.experiment.sweeps.job import run_job
 

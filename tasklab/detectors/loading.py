@@ -43,9 +43,6 @@ def write_checks(folder: Path, detector: Detector, trained_on: Sequence[str]) ->
     return reopened
 
 
-seal = write_checks  # Its name in experiment/fitting.py.
-
-
 def load_detector(folder: Path, trust: Trust = ()) -> Detector:
     """Refused if a file is damaged, or if the detector no longer behaves as when it was saved."""
     require((folder / MANIFEST).exists(), f"{folder} holds no saved detector.")

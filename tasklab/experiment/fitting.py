@@ -18,7 +18,7 @@ from tasklab.detectors.augmented import Augmented
 from tasklab.detectors.base import Detector
 from tasklab.detectors.calibrated import Balanced, Calibrated
 from tasklab.detectors.ensemble import Vote
-from tasklab.detectors.loading import load_detector, seal
+from tasklab.detectors.loading import load_detector, write_checks
 from tasklab.errors import UserError
 from tasklab.evaluation.assessment import Result, assess
 from tasklab.evaluation.folds import Fold, cross_predict
@@ -79,7 +79,7 @@ class Fitter:
 
         def predict(number: int, fold: Fold) -> np.ndarray:
             stage = f"fold{number}"
-            if should_prune(scores) and self.workspace.recall(stage) is None:
+            if should_prune(scores) and self.workspace.load(stage) is None:
                 self.workspace.discard()
                 raise Pruned(scores)
             probabilities, thresholded, is_new = self.score_fold(stage, fold)
@@ -102,7 +102,7 @@ class Fitter:
     def score_fold(self, stage: str, fold: Fold) -> tuple[np.ndarray, Statistics | None, bool]:
         """Its rows' probabilities, what a threshold made them from, and whether it was fitted."""
         with self.workspace.stage_lock(stage):
-            if outcome := self.workspace.recall(stage):
+            if outcome := self.workspace.load(stage):
                 return self._replay(stage, outcome)["cv"], outcome.get("statistics"), False
             with self.journal.timing(stage):
                 detector = self._fit(stage, take(self.corpus.train, fold.train))
@@ -116,7 +116,7 @@ class Fitter:
         """The detector as saved in the draft, and its predictions of dev and test."""
         folder, journal = self.workspace.draft / "detector", self.journal
         with self.workspace.stage_lock("refit"):
-            if outcome := self.workspace.recall("refit"):
+            if outcome := self.workspace.load("refit"):
                 with suppress(UserError):  # Its files are damaged, so it is fitted again.
                     saved = load_detector(folder, self.template.trust())
                     say("The fit on the whole training split was made earlier")
@@ -133,7 +133,7 @@ class Fitter:
                 predicted = {
                     split: detector.predict_proba(column(rows, "text")) for split, rows in splits
                 }
-            saved = seal(folder, detector, column(self.corpus.train, "text"))
+            saved = write_checks(folder, detector, column(self.corpus.train, "text"))
             journal.fitted = detector.report()
             more = {"fitted": journal.fitted, "tallies": journal.tallies.stored()}
             self._store("refit", predicted, ["refit", "predict"], **more)
@@ -149,7 +149,7 @@ class Fitter:
             "seconds": {name: self.journal.seconds[name] for name in timed},
             "notes": self.journal.notes,
         }
-        self.workspace.keep(stage, outcome | more)
+        self.workspace.store(stage, outcome | more)
 
     def _replay(self, stage: str, outcome: Mapping[str, Any]) -> dict[str, np.ndarray]:
         for point in outcome["curve"]:
@@ -208,7 +208,7 @@ def combine_runs(
         for message in run.record.notes:
             journal.note(message)
     journal.fitted = {"member_runs": [run.path.name for run in members]}
-    return seal(draft / "detector", vote, trained_on), {
+    return write_checks(draft / "detector", vote, trained_on), {
         split: vote.combine([task.probabilities_in(run.predictions(split)) for run in members])
         for split in members[0].splits("predictions")
     }

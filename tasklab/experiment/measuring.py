@@ -8,8 +8,8 @@ from typing import Any
 from msgspec import to_builtins
 from msgspec.structs import asdict
 
-from tasklab import recent
 from tasklab.benchmarks.official import assess_on
+from tasklab.cache import cached_json
 from tasklab.data.corpus import Corpus
 from tasklab.data.rows import column, is_labelled, numbers
 from tasklab.detectors.base import Detector
@@ -43,7 +43,7 @@ def measure(
             results[split].metrics |= evaluation.stress_scores(texts, truth, detector.predict_proba)
         by_fold = [assess_fold(corpus, fold, predicted["cv"][fold.scored]) for fold in folds]
         identity = [to_builtins(setup.dataset), [fold.digest() for fold in folds]]
-        of_data = recent.kept_json("baselines", identity, lambda: _of_data_alone(corpus, folds))
+        of_data = cached_json("baselines", identity, lambda: _of_data_alone(corpus, folds))
     baselines, shared, scope, outside = of_data
     confusion = {s: one.confusion for s, one in results.items() if one.confusion is not None}
     return Record(

@@ -28,11 +28,11 @@ from tasklab.reports import summary
 from tasklab.reports.summary import run_page
 from tasklab.util.console import say
 from tasklab.util.files import write_text
-from tasklab.util.seeds import generators_kept
+from tasklab.util.seeds import generators_restored
 
 
 @disk_errors()
-@generators_kept()
+@generators_restored()
 def run_experiment(
     plan: Plan, owner: str | None = None, is_hopeless: Pruner = lambda _: False
 ) -> Run:

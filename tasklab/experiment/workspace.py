@@ -79,8 +79,6 @@ class Workspace:
         write_text(self._folder / f"{stage}.json", line)
         shutil.rmtree(self.checkpoints(stage), ignore_errors=True)
 
-    recall, keep = load, store  # Earlier names.
-
     def earlier_title(self) -> str | None:
         """That of the record which this run will replace, unless that is absent or damaged."""
         with suppress(UserError):

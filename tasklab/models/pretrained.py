@@ -214,6 +214,3 @@ def load_model(
 def _output_layer(model: Any) -> Any:
     is_classifier = "SequenceClassification" in type(model).__name__
     return class_layer(model) if is_classifier else model.get_output_embeddings()
-
-
-keep, kept, stored = save_snapshot, load_snapshot, cached_model  # Earlier names.

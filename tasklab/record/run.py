@@ -22,7 +22,7 @@ from tasklab.record.migrations import from_format_1
 from tasklab.record.schema import FORMAT, Record
 from tasklab.text.duplicates import Sketches
 from tasklab.util.files import read_json
-from tasklab.util.seeds import generators_kept
+from tasklab.util.seeds import generators_restored
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -130,7 +130,7 @@ class Run:
     def detector(self) -> Detector:
         from tasklab.detectors.loading import load_detector
 
-        with disk_errors(), generators_kept(), using(**self._context):
+        with disk_errors(), generators_restored(), using(**self._context):
             try:
                 detector = load_detector(self.path / "detector", self._trust)
             except (FileNotFoundError, json.JSONDecodeError, SafetensorError) as error:

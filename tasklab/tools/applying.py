@@ -62,11 +62,6 @@ class ResumableScoring:
                 say(f"{self._rows:,} rows")
         return result
 
-    kept = scored  # Earlier names.
-
     def finish(self) -> None:
         for piece in self._pieces:
             remove_folder("piece", piece)
-
-
-Progress = ResumableScoring  # Earlier names.

@@ -135,6 +135,3 @@ def link_or_copy(source: Path, target: Path) -> None:
 def data_dir(name: str = "") -> Path:
     """Where downloaded datasets and model pins go. Unlike the cache, they cannot be rebuilt."""
     return Path(os.environ.get("TASKLAB_DATA") or user_data_path("tasklab"), name).expanduser()
-
-
-kept_folder = data_dir  # Earlier names.

@@ -45,6 +45,3 @@ def generators_restored() -> Iterator[None]:
 def random_for(text: str, seed: int) -> random.Random:
     """Choices that follow from a text and the seed, and not from the other texts."""
     return random.Random(text_key(f"{seed} {text}"))
-
-
-generators_kept = generators_restored  # Earlier names.

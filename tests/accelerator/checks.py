@@ -12,7 +12,7 @@ from tasklab.attacks.paraphrase import Paraphrase
 from tasklab.attacks.substitution import Substitution
 from tasklab.context import using
 from tasklab.heads.mlp import MlpModule
-from tasklab.models import batches, devices, store
+from tasklab.models import devices, pretrained
 from tasklab.models.hub import fetch_model
 from tasklab.models.lm import scorer
 from tasklab.models.lm.writer import Decoding, Writer
@@ -25,9 +25,9 @@ TEXTS = [row["text"] for row in make_rows(4)]
 def cards(monkeypatch):
     monkeypatch.setattr(devices, "visible_gpus", lambda: stand_in.CARDS)
     monkeypatch.setattr(torch, "Generator", stand_in.Generator)
-    for module in (batches, scorer):
+    for module in (devices, scorer):
         monkeypatch.setattr(module, "memory_of", lambda _: 1 << 30)
-    store._loaded.clear()
+    pretrained._loaded.clear()
 
 
 @pytest.fixture
@@ -97,10 +97,12 @@ def test_a_pair_takes_a_card_each_if_it_is_given_two_or_needs_them(tiny, monkeyp
     pair = scorer.Scorer(tuple(fetch_model(m, None, "m") for m in (tiny.lm, tiny.partner)), "lm")
 
     def read(name, **trainer):
-        store._loaded.clear()
+        pretrained._loaded.clear()
         with using(trainer=trainer, cache_dir=tmp_path / name):
             values = pair.read(TEXTS)[0].values
-        return values, [model.device.index for model in store._loaded["language model"].values()]
+        return values, [
+            model.device.index for model in pretrained._loaded["language model"].values()
+        ]
 
     expected, _ = read("cpu", accelerator="cpu")
     assert read("unset")[1] == read("one", devices=1)[1] == [0, 0]

@@ -4,7 +4,7 @@ from helpers import read_jsonl
 
 from tasklab.benchmarks.demo import CONTINUATIONS, Demo
 from tasklab.benchmarks.demo_articles import read_articles
-from tasklab.text.sentences import opening_of
+from tasklab.text.segments import opening_of
 
 
 def test_only_generated_text_is_shipped():

@@ -39,7 +39,7 @@ from tasklab.util.hashing import digest
 QUOTA_PAGE = b'<p class="uc-error-subcaption">Too many users have downloaded this file.</p>'
 DOWNLOAD_AND_RUN = """
 import json, sys, huggingface_hub, tasklab
-from tasklab.experiment.download import download
+from tasklab.experiment.start import download
 for command in json.loads(sys.argv[1]):
     download(command)
 huggingface_hub.close_session()

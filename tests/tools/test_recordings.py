@@ -11,8 +11,7 @@ import numpy as np
 import pytest
 from helpers import read_jsonl
 
-from tasklab.models.speech import Transcriber
-from tasklab.util.audio import RATE, Unreadable, audible_pieces
+from tasklab.models.speech import RATE, Transcriber, Unreadable, audible_pieces
 
 OPENING = "Good morning. Today we are going to talk about the history of music."
 CLOSING = "Thank you very much for your attention, and see you next week."

@@ -17,7 +17,7 @@ from tiny_models import small
 import tasklab
 from tasklab.data.formats import documents as formats
 from tasklab.models.lm import engine
-from tasklab.text.sentences import sentence_spans
+from tasklab.text.segments import sentence_spans
 from tasklab.tools.scan.collection import Document
 from tasklab.tools.scan.conformal import conformal_threshold, documents_needed
 from tasklab.tools.scan.windows import Rules, Scanned, count_words, sentence_scores

@@ -11,7 +11,7 @@ from tasklab.context import using
 from tasklab.errors import require
 from tasklab.features.glove import Glove
 from tasklab.reports.pages import render_page
-from tasklab.text.words import count_words
+from tasklab.text.segments import count_words
 from tasklab.tools.compare import bleu, classifiers, grammar, meaning, neighbours, quality, themes
 from tasklab.tools.compare.section import Absent, Options, Section, Study
 from tasklab.tools.compare.sides import Sides, read_corpus

@@ -5,7 +5,7 @@ from collections import Counter
 
 from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 
-from tasklab.text.sentences import sentence_spans
+from tasklab.text.segments import sentence_spans
 from tasklab.tools.compare.frequencies import (
     Counted,
     compare_rates,

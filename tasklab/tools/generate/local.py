@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from tasklab.errors import require
-from tasklab.models.batches import in_batches
+from tasklab.models.devices import in_batches
 from tasklab.models.lm.writer import Decoding, Writer, Written
 from tasklab.models.pretrained import tokenizer_of
 from tasklab.tools.generate.replies import Reply, Request, Store

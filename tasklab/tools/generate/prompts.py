@@ -7,8 +7,7 @@ from typing import Any
 
 from tasklab.data.rows import Row
 from tasklab.errors import require
-from tasklab.text.sentences import opening_of
-from tasklab.text.words import count_words
+from tasklab.text.segments import count_words, opening_of
 from tasklab.util.seeds import random_for
 from tasklab.util.settings import choice, setting, whole
 

@@ -6,8 +6,7 @@ from tasklab.data.formats.documents import documents_in
 from tasklab.data.rows import Row
 from tasklab.errors import require
 from tasklab.models.hub import fetch_model
-from tasklab.models.speech import Transcriber
-from tasklab.util.audio import SUFFIXES, Unreadable, audible_pieces
+from tasklab.models.speech import SUFFIXES, Transcriber, Unreadable, audible_pieces
 from tasklab.util.console import printable, progress, say
 from tasklab.util.files import file_digest
 

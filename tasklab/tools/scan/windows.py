@@ -81,7 +81,7 @@ def score_documents(
     scanned: list[Scanned] = []
     with progress(total=len(documents), desc="Scanning", unit=" documents") as bar:
         for _, block in groupby(zip(sizes, documents, strict=True), key=lambda pair: pair[0]):
-            # What extractors remember of each window is of no use to the next block.
+            # What extractors memoised of each window is of no use to the next block.
             with using(memo=dict(current().memo)):
                 scanned += _scan_block(detector, [document for _, document in block], rules, scope)
             bar.update(len(scanned) - bar.n)
