@@ -12,6 +12,7 @@ normalise: true
 seed: 0
 split_seed: 0
 force: false
+quote_texts: false  # whether report.html may quote your own texts
 results_dir: results
 cache_dir: null  # TASKLAB_CACHE, or else the user's cache folder
 

@@ -30,7 +30,10 @@ _PATH_KEYS = re.compile(
     r"|\+*\w+\.(paraphraser|substituter)"
 )
 # One dataset, one set of folds and one place for results: these come from the ensemble alone.
-SHARED_KEYS = ("dataset", "cv", "split_seed", "wandb", "results_dir", "cache_dir", "force")
+SHARED_KEYS = (
+    *("dataset", "cv", "split_seed"),
+    *("wandb", "results_dir", "cache_dir", "force", "quote_texts"),
+)
 _OWN_KEYS = ("ensemble", "calibration", "seed", "trainer", "normalise", "augment", "name")
 
 

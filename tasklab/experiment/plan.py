@@ -31,7 +31,7 @@ from tasklab.util.settings import FLAG, check_settings, choice, whole
 # Every other top-level key is an extractor, which is what makes `glove.dim=100` work.
 _KEYS = (
     *("dataset", "head", "cv", "calibration", "augment", "normalise", "seed", "split_seed"),
-    *("trainer", "wandb", "results_dir", "cache_dir", "force", "name"),
+    *("trainer", "wandb", "results_dir", "cache_dir", "force", "name", "quote_texts"),
 )
 _SHARED_DATASET_KEYS = ("limit", "train_limit", "suggests")
 _TRAINER_KEYS = {"accelerator", "devices", "precision", "max_epochs", "checkpoint_minutes"}
@@ -102,7 +102,8 @@ def make_plan(
     for key in ("seed", "split_seed"):
         whole(0, 2**32 - 1).check(key, config[key])
     is_ensemble = "ensemble" in config
-    FLAG.check("force", config["force"])
+    for key in ("force", "quote_texts"):
+        FLAG.check(key, config[key])
     if not is_ensemble or config["normalise"] is not None:
         FLAG.check("normalise", config["normalise"])
     for key in ("dataset", "cv") if is_ensemble else ("dataset", "cv", "head"):

@@ -65,7 +65,8 @@ def run_experiment(
                     predicted[split] = Predictions.of(corpus.task, probabilities)
 
                 record = measure(setup, corpus, folds, predicted, saved, journal)
-                write_text(draft / "report.html", run_page(record, corpus, predicted))
+                page = run_page(record, corpus, predicted, plan.config["quote_texts"])
+                write_text(draft / "report.html", page)
                 write_record(draft, record, plan.config, corpus, folds, predicted)
                 workspace.publish()
                 tracker.log_record(record)

@@ -122,7 +122,10 @@ def scores_text(record: Record) -> str:
     return "\n".join(["", table, "", *map(printable, remarks(record))])
 
 
-def run_page(record: Record, corpus: Corpus, predicted: Mapping[str, Predictions]) -> str:
+def run_page(
+    record: Record, corpus: Corpus, predicted: Mapping[str, Predictions], quote_texts: bool
+) -> str:
+    """Built-in and benchmark texts are always quoted, and a user's own only with `quote_texts`."""
     evaluation = record.dataset.evaluation()
     return render_page(
         evaluation.template,
@@ -131,6 +134,7 @@ def run_page(record: Record, corpus: Corpus, predicted: Mapping[str, Predictions
         scores=score_table(record),
         remarks=remarks(record),
         splits={s: evaluation.page_values(corpus.rows_of(s), predicted[s]) for s in record.metrics},
+        may_quote=quote_texts or corpus.is_demo or corpus.track or corpus.benchmark,
         is_binary=corpus.task.is_binary,
         percent=percent,
         with_interval=with_interval,

@@ -3,11 +3,13 @@
 import os
 import subprocess
 import sys
+import tempfile
 import threading
 from pathlib import Path
 
 import pytest
-from helpers import records
+from helpers import read_jsonl, records, write_track
+from parts import WordShares
 from tiny_models import small
 
 import tasklab
@@ -53,6 +55,43 @@ def test_the_umask_decides_every_mode(umask, files, tiny, monkeypatch):
     assert {"recent", "sbert", "vectors", "detector"} <= {path.name for path in written}
     modes = {str(path): path.stat().st_mode & 0o777 for path in written}
     assert modes == {str(p): (0o777 if p.is_dir() else 0o666) & ~umask for p in written}
+
+
+def holders(texts, *folders):
+    """The files that hold five words in a row from one of the texts."""
+    splits = [text.split() for text in texts]
+    runs = {" ".join(words[n : n + 5]).encode() for words in splits for n in range(0, 15, 3)}
+    contents = {f: f.read_bytes() for at in folders for f in Path(at).rglob("*") if f.is_file()}
+    return [str(file) for file, content in contents.items() if any(r in content for r in runs)]
+
+
+def test_a_users_texts_are_stored_only_where_asked(files, tiny, cli, monkeypatch):
+    monkeypatch.setattr(concat, "FEWEST_TEXTS", 0)
+    monkeypatch.setattr(tempfile, "tempdir", str(Path("temporary").absolute()))
+    Path("temporary").mkdir()
+    texts = [row["text"] for name in ("train", "dev") for row in read_jsonl(f"{name}.jsonl")]
+    run = tasklab.run([*files, *CLASSICAL]).path
+    perturbed = [*small("detectgpt", tiny)[:-1], "detectgpt.max_tokens=16", "dataset.limit=12"]
+    tasklab.run([*files, *perturbed, "cv=none"])
+    cli("predict", run, "dev.jsonl", "-o", "out.jsonl")
+    cli("evaluate", run, "--on", "dev.jsonl")
+    attack = ["--attacks", "paraphrase", "--paraphraser", tiny.filler, "--strength", 1]
+    cli("audit", run, "dev.jsonl", "-o", "audit", *attack, "--sbert", tiny.encoder, "--limit", 2)
+    assert {"attacks", "refills"} <= {folder.name for folder in Path("cache").iterdir()}
+    assert holders(texts, "cache", "results", "temporary") == []
+    assert holders(texts, "audit/attacked")
+
+
+def test_the_page_quotes_a_users_texts_only_if_asked(quick_run):
+    def page(*overrides):
+        run = quick_run("cv=none", *overrides, features=WordShares(2))
+        return (run.path / "report.html").read_text()
+
+    plain = page()
+    assert "taken for" in plain
+    assert "<blockquote" not in plain
+    assert "<blockquote" in page("quote_texts=true", "force=true")
+    assert "<blockquote" in page(*write_track("subtask_a"))
 
 
 KILLED_WRITER = """

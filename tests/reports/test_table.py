@@ -134,7 +134,7 @@ def hostile_run(quick_run):
             for r in rows
         ]
         write_jsonl(f"{split}.jsonl", changed)
-    return quick_run(f"dataset.name={quoted(HOSTILE)}")
+    return quick_run(f"dataset.name={quoted(HOSTILE)}", "quote_texts=true")
 
 
 def test_the_report_is_self_contained_and_keeps_text_as_text(hostile_run):
