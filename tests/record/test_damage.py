@@ -108,7 +108,7 @@ def test_damaged_vectors_in_the_cache_are_rebuilt_and_spare_the_record(files):
     assert tasklab.run([*overrides, "force=true"]).predictions("test") == expected
 
 
-def test_a_full_disk_gets_one_line_and_loses_nothing(files, cli):
+def test_a_full_disk_gets_one_line_and_loses_nothing(files, cli, monkeypatch):
     overrides = [*files, "+experiment=tfidf_nb", "cv=none"]
     run = tasklab.run(overrides).path
     cli("predict", run, "test.jsonl", "-o", "out.jsonl")
@@ -118,6 +118,7 @@ def test_a_full_disk_gets_one_line_and_loses_nothing(files, cli):
         ["scan", run, "train.jsonl", "--html", "scan.html"],
         [*overrides, "force=true"],
     ]
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)  # The limit would cut a .pyc short.
     resource.setrlimit(resource.RLIMIT_FSIZE, (2000, limits[1]))
     try:
         messages = [cli(*command, fails=True) for command in commands]
