@@ -11,7 +11,7 @@ from tasklab.benchmarks.base import Benchmark, WeightedScores
 from tasklab.data.reader import Layout
 from tasklab.data.task import HUMAN
 from tasklab.evaluation.gold import GoldRows
-from tasklab.evaluation.metrics import Ranking, f1_score
+from tasklab.evaluation.metrics import Ranking
 from tasklab.util.files import json_lines
 
 NO_ANSWER = 0.5
@@ -51,7 +51,7 @@ class Pan(Benchmark):
     def scores(gold: GoldRows, scores: np.ndarray) -> WeightedScores:
         """The mean of AUROC, 1 - Brier, C@1, F1 and F0.5u."""
         is_machine, ranking = gold.labels != HUMAN, Ranking(gold.labels != HUMAN, scores)
-        flagged, spared, unanswered = scores > NO_ANSWER, scores < NO_ANSWER, scores == NO_ANSWER
+        flagged, passed, unanswered = scores > NO_ANSWER, scores < NO_ANSWER, scores == NO_ANSWER
 
         def weighted(weights: np.ndarray | None) -> dict[str, float]:
             def share(rows: np.ndarray) -> float:
@@ -59,12 +59,12 @@ class Pan(Benchmark):
 
             if share(is_machine) in (0, 1):
                 return {}
-            caught, accused = share(flagged & is_machine), share(flagged & ~is_machine)
-            missed = share(spared & is_machine | unanswered)
+            true, false = share(flagged & is_machine), share(flagged & ~is_machine)
+            missed = share(passed & is_machine | unanswered)
             parts = {
-                "c_at_1": (caught + share(spared & ~is_machine)) * (1 + share(unanswered)),
-                "f1": f1_score(is_machine, flagged, weights),
-                "f05u": 1.25 * caught / (1.25 * caught + 0.25 * missed + accused),
+                "c_at_1": (true + share(passed & ~is_machine)) * (1 + share(unanswered)),
+                "f1": 2 * true / (share(flagged) + share(is_machine)),
+                "f05u": 1.25 * true / (1.25 * true + 0.25 * missed + false),
             }
             others = ranking.auroc(weights) + 1 - share((scores - is_machine) ** 2)
             return {"pan_mean": (others + sum(parts.values())) / 5} | parts

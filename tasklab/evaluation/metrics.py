@@ -145,23 +145,9 @@ class Ranking:
         return values
 
 
-def confusion_matrix(
-    truth: np.ndarray, predicted: np.ndarray, classes: int, weights: np.ndarray | None = None
-) -> np.ndarray:
+def confusion_matrix(truth: np.ndarray, predicted: np.ndarray, classes: int) -> np.ndarray:
     """True classes in rows, predicted classes in columns."""
-    return np.bincount(truth * classes + predicted, weights, classes**2).reshape(classes, classes)
-
-
-def label_scores(confusion: np.ndarray) -> dict[str, float]:
-    """What Task 8's scorer prints."""
-    accuracy = float(confusion.trace() / confusion.sum())
-    return {"accuracy": accuracy, "macro_f1": float(macro_f1(confusion)), "micro_f1": accuracy}
-
-
-def f1_score(is_machine: np.ndarray, is_flagged: np.ndarray, weights: np.ndarray | None) -> float:
-    """Of the machine class. 0 where no row is a machine's or flagged."""
-    (_, false), (missed, true) = confusion_matrix(1 * is_machine, 1 * is_flagged, 2, weights)
-    return float(2 * true / (2 * true + false + missed or 1))
+    return np.bincount(truth * classes + predicted, None, classes**2).reshape(classes, classes)
 
 
 def calibration_scores(truth: np.ndarray, probabilities: np.ndarray) -> dict[str, float]:

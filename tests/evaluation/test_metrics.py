@@ -82,7 +82,7 @@ def test_a_resample_scores_as_its_repeated_rows_do(seed, classes, count):
     rows = truth.repeat(weights), probabilities.repeat(weights, axis=0)
     repeated = assessed(*rows, task=task, intervals=()).metrics
     del repeated["ece"], repeated["brier"]
-    weighted = evaluation_of(task).weighted(truth, probabilities)(weights)
+    weighted = evaluation_of(task).weighted(truth, Predictions.of(task, probabilities))(weights)
     assert {name: weighted[name] for name in repeated} == pytest.approx(repeated)
 
 

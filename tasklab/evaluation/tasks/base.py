@@ -51,18 +51,10 @@ class Evaluation(ABC):
     ) -> list[Statistic]:
         """The metrics that have intervals. `fprs` names the rates at which recall is wanted."""
 
-    def weighted(
-        self, truth: np.ndarray, predicted: Predictions | np.ndarray, metric: str | None = None
-    ) -> WeightedMetrics:
-        """The same as one function, for paired tests. An array is taken for probabilities.
-
-        It is quicker if only one `metric` is needed.
-        """
-        if not isinstance(predicted, Predictions):
-            predicted = Predictions.of(self.task, predicted)
+    def weighted(self, truth: np.ndarray, predicted: Predictions) -> WeightedMetrics:
+        """The same as one function, for paired tests."""
         statistics = self.statistics(truth, predicted, TARGET_FPRS)
-        needed = [one for one in statistics if metric is None or metric in one()]
-        return lambda weights: {k: v for one in needed for k, v in one(weights).items()}
+        return lambda weights: {k: v for one in statistics for k, v in one(weights).items()}
 
     def undefined(
         self,
