@@ -76,8 +76,8 @@ class Demo:
 
 def _read_continuations() -> dict[tuple[int, str], list[str]]:
     """Words by article and model. The articles are ASCII, so any other sign would be a giveaway."""
-    found: dict[tuple[int, str], list[str]] = defaultdict(list)
+    words: dict[tuple[int, str], list[str]] = defaultdict(list)
     for row in map(json.loads, CONTINUATIONS.read_bytes().splitlines()):
         plain = normalise(row["text"]).encode("ascii", "ignore").decode()
-        found[int(row["group"]), row["model"]] = plain.split()
-    return found
+        words[int(row["group"]), row["model"]] = plain.split()
+    return words

@@ -71,6 +71,11 @@ class Corpus:
         return cls(name, task, built, **details)
 
     @property
+    def is_public(self) -> bool:
+        """Whether its texts may be cached and quoted."""
+        return bool(self.is_demo or self.track or self.benchmark)
+
+    @property
     def train(self) -> Dataset:
         return self.splits["train"]
 

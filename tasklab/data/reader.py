@@ -348,6 +348,8 @@ class _Table:
 
     def _name(self, fields: Fields, ours: str) -> str | None:
         """As it was first spelt, so that `Prompt 1` and `prompt 1` count together."""
+        if fields.get(self._names[ours]) is None:
+            return None
         name = as_name(_value(fields, self._names[ours]))
         return name and self._spellings.setdefault((ours, label_key(name)), name)
 

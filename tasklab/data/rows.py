@@ -5,6 +5,7 @@ from __future__ import annotations
 import uuid
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -82,6 +83,21 @@ def to_dataset(rows: Sequence[Row]) -> Dataset:
     for name in dict.fromkeys(name for row in rows for name in row.extras):
         columns[SLICE + name] = pa.array([row.extras.get(name) for row in rows], pa.string())
     return _wrap(pa.table(columns))
+
+
+def write_dataset(rows: Dataset, path: Path) -> None:
+    import pyarrow as pa
+
+    with pa.OSFile(str(path), "wb") as file, pa.ipc.new_file(file, _table(rows).schema) as writer:
+        writer.write_table(_table(rows))
+
+
+def read_dataset(path: Path) -> Dataset:
+    """Into memory: a mapped file that another node removes would kill the job."""
+    import pyarrow as pa
+
+    with pa.OSFile(str(path)) as file:
+        return _wrap(pa.ipc.open_file(file).read_all())
 
 
 def word_count(text: str) -> int:

@@ -16,6 +16,7 @@ from tasklab.data.reader import RowFile
 from tasklab.data.rows import Row, column, ids_of
 from tasklab.evaluation.overlap import overlap
 from tasklab.experiment.configs import compose_config
+from tasklab.experiment.identity import describe_data
 from tasklab.experiment.plan import make_plan
 
 
@@ -177,3 +178,18 @@ def test_check_names_duplicates_conflicts_and_the_shortcut(cli):
 def test_check_finds_the_line_breaks_in_real_data(cli, real_data):
     output = cli("check", real_data / "mini/SubtaskA/subtaskA_train_monolingual.jsonl")
     assert "above all line breaks" in output
+
+
+def test_a_public_corpus_is_parsed_once_for_each_content_and_a_users_is_never_cached(monkeypatch):
+    write_track("subtask_a")
+    load_corpus(Files("semeval/gold/subtaskA_monolingual.jsonl"), {}, 0)
+    assert not list(Path("cache").rglob("*.arrow"))
+    first = load_corpus(SemEval("semeval"), {"limit": 20}, 0)
+    with monkeypatch.context() as patch:
+        patch.setattr(SemEval, "load_sample", None)
+        patch.setattr(SemEval, "load", None)
+        assert describe_data(load_corpus(SemEval("semeval"), {"limit": 20}, 0)) == describe_data(
+            first
+        )
+    write_jsonl("semeval/SubtaskA/subtaskA_dev_monolingual.jsonl", make_rows(4))
+    assert len(load_corpus(SemEval("semeval"), {"limit": 20}, 0).splits["dev"]) == 4
