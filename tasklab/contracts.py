@@ -6,7 +6,7 @@ each fold gets a fresh copy made from them, and they are saved as JSON.
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol, runtime_checkable
 
@@ -32,7 +32,7 @@ class Tokens(NamedTuple):
 
 
 class Tags:
-    """What a component may declare, as attributes or properties, with the defaults."""
+    """The optional attributes, properties and methods of a component, with their defaults."""
 
     uses_gpu: bool = True
     """Whether it would, if it had one. A built-in component does only if it says so."""
@@ -42,6 +42,11 @@ class Tags:
     """Such a model's scores differ a little between devices, which a saved detector allows for."""
     imported_code: Sequence[str] = ()
     """The import paths in its settings. They enter a run's hash, and need trust to be opened."""
+    prepare: Callable[[], dict[str, Any]] | None = None
+    """Checks the settings and fetches what they name, before any long work. What it returns, such
+    as a revision, enters the record, and the run's hash in place of any setting of that name."""
+    report: Callable[[], dict[str, Any]] | None = None
+    """A few fitted numbers, such as a threshold, for the record's `fitted`."""
 
     # Of an extractor.
     short_name: str | None = None
@@ -51,12 +56,26 @@ class Tags:
     gives_log_odds: bool = False
     learns_from_texts_alone: bool = False
     """Then a built-in extractor's features are cached, for the heads of a sweep to share."""
+    feature_names: Callable[[], list[str]] | None = None
+    """A name for each column, once it is fitted or loaded."""
+    transform_spans: Callable[[Sequence[str], Any], Features] | None = None
+    """Given texts and a list of (start, end) for each, a row for each span. They may share work."""
 
     # Of a head.
     is_binary: bool = False
     takes_log_odds: bool = False
     sets_threshold: bool = False
     """Otherwise it is corrected for the share of each class in a user's training rows."""
+    name_columns: Callable[[list[str] | None], None] | None = None
+    """Is told the features' names before `fit`, or None if an extractor gives none."""
+    orient: Callable[[Direction | None], None] | None = None
+    """Is told before `fit` which way its one score is known to point."""
+    percentiles: Callable[[np.ndarray], np.ndarray] | None = None
+    """For each probability of machine, the percentage of human texts that score lower."""
+    method_title: Callable[[str], str | None] | None = None
+    """The method's name, given that of the features. None leaves it `FEATURES-HEAD`."""
+    score_changes: Callable[[Features], list[Tokens]] | None = None
+    """Of a tagger: for each token, the log-odds of a change of writer at it against none."""
 
 
 class Component(Protocol):
@@ -103,81 +122,3 @@ class Tagger(Component, Protocol):
 
     def score_tokens(self, features: Features) -> list[Tokens]:
         """For each text, its tokens, each with the log-odds that a machine wrote it."""
-
-
-@runtime_checkable
-class Prepared(Protocol):
-    """Optional for any component."""
-
-    def prepare(self) -> dict[str, Any]:
-        """Check the settings and fetch what they name, before any long work.
-
-        What it returns (a revision, a file's digest) enters the record, and the run's hash in
-        place of any setting with the same name.
-        """
-
-
-@runtime_checkable
-class ReadsSpans(Protocol):
-    """Optional for an extractor that can share work between the overlapping spans of a text."""
-
-    def transform_spans(
-        self, texts: Sequence[str], spans: Sequence[Sequence[tuple[int, int]]]
-    ) -> Features:
-        """A row for each span of each text, in order."""
-
-
-@runtime_checkable
-class Reporting(Protocol):
-    """Optional for any component."""
-
-    def report(self) -> dict[str, Any]:
-        """A few fitted numbers, such as a threshold, for the record's `fitted`."""
-
-
-@runtime_checkable
-class NamesFeatures(Protocol):
-    """Optional for an extractor."""
-
-    def feature_names(self) -> list[str]:
-        """A name for each column, once it is fitted or loaded."""
-
-
-@runtime_checkable
-class ReadsNames(Protocol):
-    """Optional for a head whose settings name features."""
-
-    def name_columns(self, names: list[str] | None) -> None:
-        """Told before `fit`. None if an extractor does not name its features."""
-
-
-@runtime_checkable
-class Oriented(Protocol):
-    """Optional for a head that sets a threshold on one score."""
-
-    def orient(self, machine_is: Direction | None) -> None:
-        """Told before `fit` which way that score is known to point."""
-
-
-@runtime_checkable
-class RanksAmongHumans(Protocol):
-    """Optional for a head."""
-
-    def percentiles(self, scores: np.ndarray) -> np.ndarray:
-        """For each probability of machine, the percentage of human texts that score lower."""
-
-
-@runtime_checkable
-class Titled(Protocol):
-    """Optional for a head that is the whole method, or no part of it."""
-
-    def method_title(self, features: str) -> str | None:
-        """The method's name, given that of the features. None leaves it `FEATURES-HEAD`."""
-
-
-@runtime_checkable
-class ScoresChanges(Protocol):
-    """Optional for a tagger."""
-
-    def score_changes(self, features: Features) -> list[Tokens]:
-        """For each token, the log-odds of a change of writer at it against none."""

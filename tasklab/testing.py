@@ -13,7 +13,7 @@ from scipy import sparse
 
 from tasklab.benchmarks.demo import Demo
 from tasklab.context import current, using
-from tasklab.contracts import Extractor, Head, ReadsNames
+from tasklab.contracts import Extractor, Head
 from tasklab.data.rows import Dataset, column, numbers
 from tasklab.detectors import components
 from tasklab.detectors.concat import Concat
@@ -72,8 +72,8 @@ def check_head(
     for copy in (components.clone(head), head):
         before = components.describe(copy)
         seed_libraries(current().seed)
-        if isinstance(copy, ReadsNames):
-            copy.name_columns(Concat([extractor]).feature_names())
+        if name_columns := components.tag(copy, "name_columns"):
+            name_columns(Concat([extractor]).feature_names())
         copy.fit(seen, rows)
         _expect(components.describe(copy) == before, "`fit` must not change the settings.")
         of_copies.append(np.asarray(copy.predict_proba(unseen)))
@@ -118,8 +118,7 @@ def _extractor_for(head: Any) -> Any:
 
 def _reopened(component: Any, folder: Path) -> Any:
     components.save(component, folder)
-    named = [path.rpartition(".")[0] for path in components.named_code(component)]
-    return components.load(folder, [type(component), *named])
+    return components.load(folder, components.needed_trust(component))
 
 
 def _rows(features: Any) -> list[Any]:

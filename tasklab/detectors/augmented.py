@@ -8,11 +8,11 @@ from msgspec.structs import replace
 
 from tasklab.attacks.catalogue import NAMES, Attacks
 from tasklab.attacks.edits import EDITS, Scorer
-from tasklab.context import Context, current
+from tasklab.context import current
 from tasklab.data.rows import Dataset, column, numbers, take, with_column
 from tasklab.data.task import HUMAN, Task
-from tasklab.detectors.base import Wrapper, current_code
-from tasklab.detectors.calibrated import inner_fit
+from tasklab.detectors.base import current_code
+from tasklab.detectors.calibrated import Wrapper, fitted_copy
 from tasklab.detectors.description import Description
 from tasklab.util.hashing import digest, texts_digest
 from tasklab.util.seeds import random_for
@@ -79,9 +79,7 @@ class Augmented(Wrapper, Attacks):
 
     def _victim(self, rows: Dataset, task: Task) -> tuple[Scorer, str]:
         """The same detector, trained plainly."""
-        plain, context = self.detector.clone(), current()
-        with inner_fit("plain", log=Context.log):
-            plain.fit(rows, task)
+        plain, context = fitted_copy(self.detector, rows, task, "plain"), current()
         training_set = [texts_digest(column(rows, "text")), column(rows, "label"), context.seed]
         identity = digest(
             [plain.describe().deciding(), training_set, dict(context.trainer), current_code()]

@@ -1,14 +1,11 @@
 """What every detector offers. Evaluation and the commands know nothing else."""
 
-from __future__ import annotations
-
 import sys
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence, Set
-from dataclasses import dataclass, replace
 from pathlib import Path
 from types import MappingProxyType
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -36,6 +33,8 @@ Texts = Any
 """A list of strings, a Series of them, or a DataFrame with a `text` column."""
 Spans = Sequence[Sequence[Span]]
 """For each text, some spans of it."""
+Statistics = tuple[list[float], int]
+"""The scores that a threshold was applied to, and 1 if machines score higher or -1 if lower."""
 
 
 def current_code() -> str:
@@ -45,8 +44,12 @@ def current_code() -> str:
 
 
 class Detector(ABC):
+    kind: ClassVar[str]
+    """Saved detectors hold this name, so never change one."""
     task: Task
     """Known once it is fitted or loaded."""
+    learnt: Any = MappingProxyType({})
+    """What `fit` learns beside the components. It is saved and restored with the manifest."""
     scope = Scope()
     context: Mapping[str, Any] = MappingProxyType({})
     """The cache and the device of the run that returned it."""
@@ -58,14 +61,6 @@ class Detector(ABC):
     @abstractmethod
     def title(self) -> str:
         """The method's name, such as `sbert_glove-mlp`."""
-
-    @abstractmethod
-    def parts(self) -> list[object]:
-        """Every extractor and head in it."""
-
-    @abstractmethod
-    def check(self, task: Task) -> None:
-        """Refuse, before any work, a task that it cannot learn."""
 
     @abstractmethod
     def clone(self) -> Self:
@@ -81,22 +76,37 @@ class Detector(ABC):
     @abstractmethod
     def save(self, folder: Path) -> None: ...
 
+    def inner(self) -> list["Detector"]:
+        """An ensemble's members, or the one detector in a wrapper."""
+        return []
+
+    def parts(self) -> list[Any]:
+        """Every extractor and head in it."""
+        return [part for detector in self.inner() for part in detector.parts()]
+
+    def check(self, task: Task) -> None:
+        """Refuse, before any work, a task that it cannot learn."""
+        for detector in self.inner():
+            detector.check(task)
+
     def uses_gpu(self) -> bool:
         """Whether it would, if it had one."""
-        return any(components.tag(part, "uses_gpu") for part in self.parts())
+        return any(detector.uses_gpu() for detector in self.inner())
 
     def follows_class_shares(self) -> bool:
         """Whether it flags more texts if more of its training rows are a machine's."""
         return False
 
     def trust(self) -> list[str | type]:
-        """What a saved copy of it needs to be trusted with."""
-        named = (path for part in self.parts() for path in components.named_code(part))
-        return [*map(type, self.parts()), *(path.rpartition(".")[0] for path in named)]
+        return [needed for part in self.parts() for needed in components.needed_trust(part)]
 
     def report(self) -> dict[str, Any]:
         """What the record should say of the fit."""
         return {}
+
+    def last_statistics(self) -> Statistics | None:
+        """Of the texts that it scored last, if it ranks texts as one statistic does."""
+        return None
 
     def percentiles(self, probabilities: np.ndarray) -> np.ndarray | None:
         """The percentage of human texts of like length that score lower, if it knows."""
@@ -155,45 +165,10 @@ class Detector(ABC):
             scores = self.task.machine_scores(of_spans)
         return np.split(scores, np.cumsum([len(wanted) for wanted in spans], dtype=int))[:-1]
 
-    def _write_manifest(self, folder: Path, kind: str, **details: Any) -> None:
+    def write_manifest(self, folder: Path, **settings: Any) -> None:
         task = {"task": self.task.kind, "classes": self.task.classes}
-        write_json(folder / MANIFEST, {"format": FORMAT, "kind": kind, **task, **details})
-
-
-@dataclass
-class Wrapper(Detector):
-    """A detector that changes how another is fitted or read."""
-
-    detector: Detector
-
-    def title(self) -> str:
-        return self.detector.title()
-
-    def parts(self) -> list[object]:
-        return self.detector.parts()
-
-    def uses_gpu(self) -> bool:
-        return self.detector.uses_gpu()
-
-    def describe(self) -> Description:
-        return self.detector.describe()
-
-    def check(self, task: Task) -> None:
-        self.detector.check(task)
-
-    def probabilities(self, texts: list[str], spans: Spans | None = None) -> np.ndarray:
-        return self.detector.probabilities(texts, spans)
-
-    def save(self, folder: Path) -> None:
-        self.detector.save(folder)
-
-    def clone(self) -> Self:
-        return replace(self, detector=self.detector.clone())
-
-    def _save_around(self, folder: Path, kind: str, **details: Any) -> None:
-        """For a wrapper that still has work to do once it is fitted."""
-        self.detector.save(folder / "members" / "0")
-        self._write_manifest(folder, kind, members=["uncalibrated"], **details)
+        manifest = {"format": FORMAT, "kind": self.kind, **task, **settings, **self.learnt}
+        write_json(folder / MANIFEST, manifest)
 
 
 def _is_pandas(texts: object) -> bool:

@@ -4,14 +4,13 @@ from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
-from typing import Any, Self, cast
+from typing import Self
 
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
 from scipy.special import expit, softmax
 
-from tasklab.contracts import ScoresChanges, Tagger, Tokens
+from tasklab.contracts import Tagger, Tokens
 from tasklab.data.boundaries import BOUNDARY, word_ends
 from tasklab.data.rows import Dataset, column, numbers, with_column
 from tasklab.data.task import Task
@@ -42,13 +41,11 @@ class BoundaryPipeline(BasePipeline[Tagger]):
         # An official label may lie beyond the last word.
         labels = np.minimum(numbers(rows, "label"), list(map(task.highest_label, texts)))
         pairs = list(zip(texts, labels, strict=True))
-        self._decoder: ChangeOdds | ChangePoint
-        if isinstance(self.head, ScoresChanges):
-            self._decoder = ChangeOdds.fit([label for _, label in pairs])
+        if components.tag(self.head, "score_changes"):
+            prior = ChangeOdds.fit([label for _, label in pairs]).prior
         else:
-            self._decoder = ChangePoint.fit(
-                [label / (text.count(" ") + 1) for text, label in pairs]
-            )
+            prior = ChangePoint.fit([label / (text.count(" ") + 1) for text, label in pairs]).prior
+        self.learnt = {"prior": prior}
         human_ends = [[0, *self._ends(text, word_ends(text))][label] for text, label in pairs]
         prepared = self._prepared(texts)
         rows = with_column(with_column(rows, "text", prepared), "label", human_ends)
@@ -67,12 +64,13 @@ class BoundaryPipeline(BasePipeline[Tagger]):
         stops_of = [self._ends(text, stops) for text, stops in zip(texts, ends, strict=True)]
         log_odds = list(map(_word_log_odds, scored, stops_of))
         if spans is None:
-            if isinstance(self._decoder, ChangeOdds):
-                changes = cast(ScoresChanges, self.head).score_changes(features)
-                of_words = map(partial(_word_log_odds, first_only=True), changes, stops_of)
-                decoded = map(self._decoder.chances, of_words, (tokens.values for tokens in scored))
+            prior = self.learnt["prior"]
+            if score_changes := components.tag(self.head, "score_changes"):
+                of_first = partial(_word_log_odds, first_only=True)
+                of_words = map(of_first, score_changes(features), stops_of)
+                decoded = map(ChangeOdds(prior).chances, of_words, (t.values for t in scored))
             else:
-                decoded = map(self._decoder.chances, log_odds)
+                decoded = map(ChangePoint(prior).chances, log_odds)
             return BOUNDARY.of_words([words.round(_DECIMALS) for words in decoded])
         # A scanned document may change hands many times, or never. So its words stand alone.
         chances = [expit(np.nan_to_num(odds)) for odds in log_odds]
@@ -83,16 +81,6 @@ class BoundaryPipeline(BasePipeline[Tagger]):
                 for start, end in wanted
             ]
         )
-
-    def save(self, folder: Path, **details: Any) -> None:
-        super().save(folder, prior=self._decoder.prior)
-
-    @classmethod
-    def restore(cls, manifest: dict[str, Any], folder: Path, trust: components.Trust) -> Self:
-        detector = super().restore(manifest, folder, trust)
-        decoder = ChangeOdds if isinstance(detector.head, ScoresChanges) else ChangePoint
-        detector._decoder = decoder(manifest["prior"])
-        return detector
 
     def _ends(self, text: str, ends: list[int]) -> list[int]:
         return normalised_positions(text, ends) if self.normalise else ends

@@ -3,12 +3,12 @@
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypedDict
 
 import numpy as np
-from msgspec.structs import replace
+from msgspec import structs
 from scipy.optimize import brentq
 from scipy.special import expit, softmax
 
@@ -16,13 +16,13 @@ from tasklab.context import Context, current, using
 from tasklab.data.rows import Dataset, column, numbers, take
 from tasklab.data.splitting import partition
 from tasklab.data.task import HUMAN, Task
-from tasklab.detectors.base import Detector, Spans, Wrapper
+from tasklab.detectors.base import Detector, Spans, Statistics
 from tasklab.detectors.description import Description
 from tasklab.errors import UserError, require
 from tasklab.evaluation.folds import Fold, HeldOut, Scheme, Stratified, cross_predict
 from tasklab.evaluation.human_scale import HumanScale
 from tasklab.evaluation.temperature import fit_sharpness
-from tasklab.heads.percentile import TARGET_FPR, FlagsByPercentile
+from tasklab.heads.percentile import TARGET_FPR, flagging_top, note_too_few, percentiles_of
 from tasklab.text.segments import count_words
 from tasklab.util.seeds import seed_libraries
 from tasklab.util.settings import choice, setting, whole
@@ -72,7 +72,7 @@ class InnerFolds:
             ) from error
 
 
-def _fitted_on(template: Detector, rows: Dataset, task: Task, name: str) -> Detector:
+def fitted_copy(template: Detector, rows: Dataset, task: Task, name: str) -> Detector:
     detector = template.clone()
     with inner_fit(name, log=Context.log):
         detector.fit(rows, task)
@@ -83,14 +83,13 @@ def out_of_fold(template: Detector, rows: Dataset, task: Task, folds: list[Fold]
     """Each row's probabilities, from a copy of `template` that never saw it."""
 
     def predict(number: int, fold: Fold) -> np.ndarray:
-        detector = _fitted_on(template, take(rows, fold.train), task, f"inner{number}")
+        detector = fitted_copy(template, take(rows, fold.train), task, f"inner{number}")
         return detector.probabilities(column(take(rows, fold.scored), "text"))
 
     return cross_predict(task, folds, predict)
 
 
-@dataclass(frozen=True)
-class Combiner:
+class Combiner(TypedDict):
     """A logistic regression from detectors' probabilities to new ones."""
 
     classes: list[int]
@@ -98,11 +97,12 @@ class Combiner:
     weights: list[list[float]]
     biases: list[float]
 
-    def __call__(self, members: Sequence[np.ndarray]) -> np.ndarray:
-        logits = _log_odds(members, self.classes) @ np.array(self.weights).T + self.biases
-        probabilities = np.zeros_like(members[0])
-        probabilities[:, self.classes] = softmax(np.pad(logits, ((0, 0), (1, 0))), axis=1)
-        return probabilities
+
+def combine(combiner: Combiner, members: Sequence[np.ndarray]) -> np.ndarray:
+    classes, probabilities = combiner["classes"], np.zeros_like(members[0])
+    logits = _log_odds(members, classes) @ np.array(combiner["weights"]).T + combiner["biases"]
+    probabilities[:, classes] = softmax(np.pad(logits, ((0, 0), (1, 0))), axis=1)
+    return probabilities
 
 
 def _log_odds(members: Sequence[np.ndarray], classes: list[int]) -> np.ndarray:
@@ -120,19 +120,53 @@ def fit_logistic(members: Sequence[np.ndarray], labels: np.ndarray, c: float) ->
     weights, biases = fitted.coef_, fitted.intercept_
     if len(classes) > 2:
         weights, biases = weights[1:] - weights[0], biases[1:] - biases[0]
-    return Combiner(classes, weights.tolist(), biases.tolist())
+    return Combiner(classes=classes, weights=weights.tolist(), biases=biases.tolist())
 
 
 def fit_temperature(probabilities: np.ndarray, labels: np.ndarray) -> Combiner:
     classes, positions = np.unique(labels, return_inverse=True)
     logits = np.pad(_log_odds([probabilities], classes.tolist()), ((0, 0), (1, 0)))
     weights = fit_sharpness(logits, positions) * np.eye(len(classes) - 1)
-    return Combiner(classes.tolist(), weights.tolist(), [0.0] * len(weights))
+    return Combiner(classes=classes.tolist(), weights=weights.tolist(), biases=[0.0] * len(weights))
 
 
 def _machine_log_odds(probabilities: np.ndarray) -> np.ndarray:
     machine, human = probabilities[:, HUMAN + 1 :].sum(axis=1), probabilities[:, HUMAN]
     return np.asarray(np.log(machine.clip(min=_FLOOR) / human.clip(min=_FLOOR)))
+
+
+@dataclass
+class Wrapper(Detector):
+    """A detector that changes how another is fitted, or corrects its probabilities."""
+
+    detector: Detector
+
+    kind = "calibrated"
+
+    def inner(self) -> list[Detector]:
+        return [self.detector]
+
+    def title(self) -> str:
+        return self.detector.title()
+
+    def describe(self) -> Description:
+        return self.detector.describe()
+
+    def clone(self) -> Self:
+        return replace(self, detector=self.detector.clone())
+
+    def probabilities(self, texts: list[str], spans: Spans | None = None) -> np.ndarray:
+        plain = self.detector.probabilities(texts, spans)
+        return combine(self.learnt["combiner"], [plain]) if "combiner" in self.learnt else plain
+
+    def last_statistics(self) -> Statistics | None:
+        return self.detector.last_statistics()
+
+    def save(self, folder: Path) -> None:
+        """A wrapper that has learnt no correction leaves no trace."""
+        self.detector.save(folder / "members" / "0" if self.learnt else folder)
+        if self.learnt:
+            self.write_manifest(folder, members=["uncalibrated"])
 
 
 @dataclass
@@ -145,19 +179,17 @@ class Calibrated(Wrapper, InnerFolds):
     )
     target_fpr: float = TARGET_FPR("For `percentile`: the share of human texts to flag.")
 
-    def chosen(self) -> Detector:
-        """The detector that `method` asks for."""
-        if self.method == "percentile":
-            return LengthScaled(self.detector, self.target_fpr, cv=self.cv, folds=self.folds)
-        return self.detector if self.method == "none" else self
-
     def describe(self) -> Description:
-        calibration = {"method": self.method, **self.fold_settings()}
-        return replace(self.detector.describe(), calibration=calibration)
+        settings = {"method": self.method, **self.fold_settings()}
+        if self.method == "percentile":
+            settings["target_fpr"] = self.target_fpr
+        return structs.replace(self.detector.describe(), calibration=settings)
 
     def check(self, task: Task) -> None:
         task.require_classes("calibration.method applies to classes, not to boundaries.")
-        self.detector.check(task)
+        if self.method == "percentile":
+            require(task.is_binary, "calibration.method=percentile tells only human from machine.")
+        super().check(task)
 
     def follows_class_shares(self) -> bool:
         return self.method == "sigmoid"
@@ -167,26 +199,52 @@ class Calibrated(Wrapper, InnerFolds):
         folds, labels = self.split(rows, task, "calibration"), numbers(rows, "label")
         # First, so that it is the very detector that a run without calibration fits.
         self.detector.fit(rows, task)
+        self.learnt = {"method": self.method}
+        if self.method == "percentile":
+            scale = self._human_scale(rows, folds, labels == HUMAN)
+            self.learnt |= {"target_fpr": self.target_fpr, "scale": asdict(scale)}
+            return
         unseen = out_of_fold(self.detector, rows, task, folds)
         if self.method == "temperature":
-            self._combiner = fit_temperature(unseen, labels)
+            self.learnt["combiner"] = fit_temperature(unseen, labels)
         else:
-            self._combiner = fit_logistic([unseen], labels, c=1.0)
+            self.learnt["combiner"] = fit_logistic([unseen], labels, c=1.0)
+
+    def _human_scale(self, rows: Dataset, folds: list[Fold], is_human: np.ndarray) -> HumanScale:
+        note_too_few(is_human.sum(), self.target_fpr, "calibration.method=percentile")
+        texts, log_odds = [], []
+        for number, fold in enumerate(folds, 1):
+            if humans := column(take(rows, fold.scored[is_human[fold.scored]]), "text"):
+                if is_human.sum() >= _FEWEST_FOR_PREFIXES:
+                    humans += [prefix for text in humans for prefix in _prefixes(text)]
+                training = take(rows, fold.train)
+                trial = fitted_copy(self.detector, training, self.task, f"inner{number}")
+                log_odds.append(_machine_log_odds(trial.probabilities(humans)))
+                texts += humans
+        return HumanScale.of(np.concatenate(log_odds), _log_lengths(texts))
 
     def probabilities(self, texts: list[str], spans: Spans | None = None) -> np.ndarray:
-        return self._combiner([self.detector.probabilities(texts, spans)])
+        probabilities = super().probabilities(texts, spans)
+        if self.method != "percentile":
+            return probabilities
+        if spans is not None:
+            texts = [text[a:b] for text, own in zip(texts, spans, strict=True) for a, b in own]
+        scale = HumanScale(**self.learnt["scale"])
+        deviations = scale.deviations(_machine_log_odds(probabilities), _log_lengths(texts))
+        return flagging_top(deviations, self.target_fpr)
+
+    def percentiles(self, probabilities: np.ndarray) -> np.ndarray | None:
+        if self.method != "percentile":
+            return None
+        return percentiles_of(self.task.machine_scores(probabilities), self.target_fpr)
+
+    def last_statistics(self) -> Statistics | None:
+        # A scale by length changes the order of the texts.
+        return None if self.method == "percentile" else super().last_statistics()
 
     def report(self) -> dict[str, Any]:
-        return {"calibration": asdict(self._combiner), "uncalibrated": self.detector.report()}
-
-    def save(self, folder: Path) -> None:
-        self._save_around(folder, "calibrated", method=self.method, combiner=asdict(self._combiner))
-
-    @classmethod
-    def restore(cls, manifest: dict[str, Any], members: list[Detector]) -> Self:
-        detector = cls(members[0], manifest["method"])
-        detector._combiner = Combiner(**manifest["combiner"])
-        return detector
+        own = {"calibration": self.learnt["combiner"]} if "combiner" in self.learnt else {}
+        return own | {"uncalibrated": self.detector.report()}
 
 
 @dataclass
@@ -201,7 +259,6 @@ class Balanced(Wrapper):
     def fit(self, rows: Dataset, task: Task) -> None:
         self.task = task
         self.detector.fit(rows, task)
-        self._combiner: Combiner | None = None
         classes, counts = np.unique(numbers(rows, "label"), return_counts=True)
         if classes[0] != HUMAN or len(classes) < 2:
             return
@@ -210,7 +267,9 @@ class Balanced(Wrapper):
         if max(ratio := even / humans, 1 / ratio) > _EVEN_RATIO:
             shift = self._measured_shift(rows, even / machines)
             biases = [-float(np.log(ratio)) if shift is None else shift] * (len(classes) - 1)
-            self._combiner = Combiner(classes.tolist(), np.eye(len(biases)).tolist(), biases)
+            weights = np.eye(len(biases)).tolist()
+            combiner = Combiner(classes=classes.tolist(), weights=weights, biases=biases)
+            self.learnt = {"method": "balance", "combiner": combiner}
 
     def _measured_shift(self, rows: Dataset, human_weight: float) -> float | None:
         """The log-odds to add, under which both sides' expected errors weigh the same."""
@@ -222,7 +281,7 @@ class Balanced(Wrapper):
         log_odds = np.full(len(rows), np.nan)
         for part in np.unique(parts):
             train, scored = np.flatnonzero(parts != part), np.flatnonzero(parts == part)
-            trial = _fitted_on(self.detector, take(rows, train), self.task, f"balance{part + 1}")
+            trial = fitted_copy(self.detector, take(rows, train), self.task, f"balance{part + 1}")
             texts = column(take(rows, scored), "text")
             log_odds[scored] = _machine_log_odds(trial.probabilities(texts))
             human, machine = (log_odds[side & (parts <= part)] for side in (is_human, ~is_human))
@@ -235,81 +294,15 @@ class Balanced(Wrapper):
 
         return float(brentq(excess, 2 * np.log(_FLOOR), -2 * np.log(_FLOOR)))
 
-    def probabilities(self, texts: list[str], spans: Spans | None = None) -> np.ndarray:
-        plain = self.detector.probabilities(texts, spans)
-        return self._combiner([plain]) if self._combiner else plain
-
     def report(self) -> dict[str, Any]:
-        if not self._combiner:
+        if not self.learnt:
             return self.detector.report()
-        shift = self._combiner.biases[0]
+        shift = self.learnt["combiner"]["biases"][0]
         remark = (
             "The training classes differ in size. So that this does not set the threshold, "
             f"{shift:+.2f} is added to every text's log-odds of machine."
         )
         return self.detector.report() | {"balance": {"shift": shift, "remark": remark}}
-
-    def save(self, folder: Path) -> None:
-        if self._combiner:
-            self._save_around(
-                folder, "calibrated", method="balance", combiner=asdict(self._combiner)
-            )
-        else:
-            self.detector.save(folder)
-
-
-@dataclass
-class LengthScaled(Wrapper, InnerFolds, FlagsByPercentile):
-    """Ranks any detector's score among those of unseen human texts of the same length."""
-
-    target_fpr: float
-
-    def describe(self) -> Description:
-        settings = {"method": "percentile", "target_fpr": self.target_fpr, **self.fold_settings()}
-        return replace(self.detector.describe(), calibration=settings)
-
-    def check(self, task: Task) -> None:
-        task.require_classes("calibration.method applies to classes, not to boundaries.")
-        require(task.is_binary, "calibration.method=percentile tells only human from machine.")
-        self.detector.check(task)
-
-    def fit(self, rows: Dataset, task: Task) -> None:
-        self.task = task
-        folds, is_human = self.split(rows, task, "calibration"), numbers(rows, "label") == HUMAN
-        self._note_too_few(int(is_human.sum()), "calibration.method=percentile")
-        self.detector.fit(rows, task)
-        texts, log_odds = [], []
-        for number, fold in enumerate(folds, 1):
-            if humans := column(take(rows, fold.scored[is_human[fold.scored]]), "text"):
-                if is_human.sum() >= _FEWEST_FOR_PREFIXES:
-                    humans += [prefix for text in humans for prefix in _prefixes(text)]
-                trial = _fitted_on(self.detector, take(rows, fold.train), task, f"inner{number}")
-                log_odds.append(_machine_log_odds(trial.probabilities(humans)))
-                texts += humans
-        self._scale = HumanScale.of(np.concatenate(log_odds), _log_lengths(texts))
-
-    def probabilities(self, texts: list[str], spans: Spans | None = None) -> np.ndarray:
-        log_odds = _machine_log_odds(self.detector.probabilities(texts, spans))
-        if spans is not None:
-            texts = [text[a:b] for text, own in zip(texts, spans, strict=True) for a, b in own]
-        return self._probabilities_at(self._scale.deviations(log_odds, _log_lengths(texts)))
-
-    def percentiles(self, probabilities: np.ndarray) -> np.ndarray:
-        return self._percentiles_of(self.task.machine_scores(probabilities))
-
-    def report(self) -> dict[str, Any]:
-        return {"uncalibrated": self.detector.report()}
-
-    def save(self, folder: Path) -> None:
-        self._save_around(
-            folder, "percentile", target_fpr=self.target_fpr, scale=asdict(self._scale)
-        )
-
-    @classmethod
-    def restore(cls, manifest: dict[str, Any], members: list[Detector]) -> Self:
-        detector = cls(members[0], manifest["target_fpr"])
-        detector._scale = HumanScale(**manifest["scale"])
-        return detector
 
 
 def _prefixes(text: str) -> list[str]:

@@ -10,10 +10,10 @@ from collections.abc import Collection, Iterable
 from functools import reduce
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from tasklab.context import current
-from tasklab.contracts import Component, Prepared, Tags
+from tasklab.contracts import Component, Tags
 from tasklab.detectors.description import Part
 from tasklab.detectors.user_code import class_digest, is_installed
 from tasklab.errors import UserError, first_line, require
@@ -21,7 +21,6 @@ from tasklab.util.files import file_digest, read_json, write_json
 from tasklab.util.hashing import digest
 from tasklab.util.settings import from_tagged, import_object, shown_settings, tagged, whole_numbers
 
-AnyComponent = TypeVar("AnyComponent", bound=Component)
 Trust = Collection[str | type]
 """The modules, by name, and the classes that a saved detector may use beyond our own."""
 
@@ -103,14 +102,14 @@ def allow_imports_from_here() -> None:
         sys.path.append(os.getcwd())
 
 
-def clone(component: AnyComponent) -> AnyComponent:
+def clone(component: Any) -> Any:
     """An unfitted copy."""
     return type(component)(**copy.deepcopy(settings_of(component)))
 
 
 def describe(component: Component) -> Part:
     """Prepare a component, and say what it really is: its settings, resources and code."""
-    resolved = component.prepare() if isinstance(component, Prepared) else {}
+    resolved = prepare() if (prepare := tag(component, "prepare")) else {}
     settings = settings_json(component)
     exact = tagged(settings_of(component))
     if is_built_in(component):
@@ -133,6 +132,11 @@ def describe(component: Component) -> Part:
 def named_code(component: object) -> list[str]:
     """The import paths, outside tasklab and scikit-learn, in a component's settings."""
     return [path for path in tag(component, "imported_code") if not path.startswith("sklearn.")]
+
+
+def needed_trust(component: object) -> list[str | type]:
+    """What a saved copy of it must be trusted with."""
+    return [type(component), *(path.rpartition(".")[0] for path in named_code(component))]
 
 
 def _named_digest(path: str) -> str:

@@ -1,6 +1,6 @@
 """Several extractors side by side, each checked on its own, and the cache of their features."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
@@ -13,7 +13,7 @@ from scipy import sparse
 
 from tasklab.cache import load_folder, store_folder
 from tasklab.context import current, using
-from tasklab.contracts import Extractor, Features, Form, NamesFeatures, ReadsSpans
+from tasklab.contracts import Extractor, Features, Form
 from tasklab.data.rows import Dataset, column, digest_of_texts
 from tasklab.detectors import components
 from tasklab.errors import require
@@ -35,29 +35,23 @@ class CachedFeatures:
         described = to_builtins(components.describe(part))
         self._identity = [described, digest_of_texts(rows), current().seed]
 
-    @staticmethod
-    def suits(part: Extractor, rows: Dataset) -> bool:
-        # A user's subclass inherits the tag, and may learn from the labels too.
-        is_ours = components.is_built_in(part)
-        return (
-            is_ours
-            and components.tag(part, "learns_from_texts_alone")
-            and len(rows) >= FEWEST_TEXTS
-        )
-
-    def of_training_rows(self) -> Features:
-        return self._features(None, lambda: column(self._rows, "text"))
-
-    def of(self, texts: Sequence[str]) -> Features:
-        return self._features(texts_digest(texts), lambda: texts)
+    def of(self, texts: Sequence[str] | None = None) -> Features:
+        """Without `texts`, those of the training rows."""
+        identity = [self._identity, texts and texts_digest(texts)]
+        if (cached := load_folder("features", identity, _read)) is None:
+            texts = column(self._rows, "text") if texts is None else texts
+            cached = self.fitted().transform(texts), self._notes
+            store_folder("features", identity, lambda folder: _write(folder, *cached))
+        features, notes = cached
+        for note in notes:
+            current().note(note)
+        return features
 
     def fitted(self) -> Extractor:
-        if not self._is_fitted:
-            self._is_fitted = bool(load_folder("extractor", self._identity, self._load))
-        if not self._is_fitted:
+        if not (self._is_fitted or load_folder("extractor", self._identity, self._load)):
             with using(note=self._notes.append):
                 self._part.fit(self._rows)
-            self._is_fitted = True
+        self._is_fitted = True
         return self._part
 
     def store_fitted(self) -> None:
@@ -68,16 +62,6 @@ class CachedFeatures:
     def _load(self, folder: Path) -> bool:
         self._part.load(folder)
         return True
-
-    def _features(self, key: str | None, texts: Callable[[], Sequence[str]]) -> Features:
-        identity = [self._identity, key]
-        if (cached := load_folder("features", identity, _read)) is None:
-            cached = self.fitted().transform(texts()), self._notes
-            store_folder("features", identity, lambda folder: _write(folder, *cached))
-        features, notes = cached
-        for note in notes:
-            current().note(note)
-        return features
 
 
 def _write(folder: Path, features: Features, notes: list[str]) -> None:
@@ -119,9 +103,11 @@ class Concat:
     def fit_transform(self, rows: Dataset) -> Features:
         blocks = []
         for position, part in enumerate(self.parts):
-            if CachedFeatures.suits(part, rows):
+            # A user's subclass inherits the tag, and may learn from the labels too.
+            is_shared = components.is_built_in(part) and len(rows) >= FEWEST_TEXTS
+            if is_shared and components.tag(part, "learns_from_texts_alone"):
                 self._cached[position] = CachedFeatures(part, rows)
-                blocks.append(self._cached[position].of_training_rows())
+                blocks.append(self._cached[position].of())
             else:
                 part.fit(rows)
                 blocks.append(part.transform(column(rows, "text")))
@@ -136,25 +122,26 @@ class Concat:
 
     def transform_spans(self, texts: Sequence[str], spans: Sequence[Sequence[Span]]) -> Features:
         pieces = [text[a:b] for text, wanted in zip(texts, spans, strict=True) for a, b in wanted]
-        for cached in self._cached.values():
-            cached.fitted()
-        blocks = [
-            p.transform_spans(texts, spans) if isinstance(p, ReadsSpans) else p.transform(pieces)
-            for p in self.parts
-        ]
+        blocks = []
+        for part in self._fitted_parts():
+            of_spans = components.tag(part, "transform_spans")
+            blocks.append(of_spans(texts, spans) if of_spans else part.transform(pieces))
         return self._joined(blocks, len(pieces))
 
     def feature_names(self) -> list[str] | None:
         """None unless every part names its own. Of several parts, each name says whose it is."""
-        for cached in self._cached.values():
-            cached.fitted()
         names = []
-        for part in self.parts:
-            if not isinstance(part, NamesFeatures):
+        for part in self._fitted_parts():
+            if not (own_names := components.tag(part, "feature_names")):
                 return None
             prefix = f"{components.name_of(part)}." if len(self.parts) > 1 else ""
-            names += [prefix + name for name in part.feature_names()]
+            names += [prefix + name for name in own_names()]
         return names
+
+    def _fitted_parts(self) -> list[Extractor]:
+        for cached in self._cached.values():
+            cached.fitted()
+        return self.parts
 
     def _joined(self, blocks: list[Features], count: int) -> Features:
         blocks = [_checked(*pair, count) for pair in zip(self.parts, blocks, strict=True)]
@@ -169,9 +156,8 @@ class Concat:
 
     def save(self, folder: Path) -> None:
         for cached in self._cached.values():
-            cached.fitted()
             cached.store_fitted()
-        for position, part in enumerate(self.parts):
+        for position, part in enumerate(self._fitted_parts()):
             components.save(part, folder / str(position))
 
 
@@ -180,11 +166,11 @@ def _checked(part: Extractor, block: Features, count: int) -> Features:
     if part.yields in ("text", "tokens"):
         require(len(block) == count, f"{name} returned {len(block)} texts for {count}.")
         return block
+    is_sparse = part.yields == "sparse"
     require(
-        sparse.issparse(block) == (part.yields == "sparse"),
+        sparse.issparse(block) == is_sparse,
         f"{name} declares yields={part.yields!r}, but returned a {type(block).__name__}.",
     )
-    is_sparse = part.yields == "sparse"
     block = sparse.csr_array(block) if is_sparse else np.asarray(block, dtype=np.float32)
     require(
         block.ndim == 2 and block.shape[0] == count,

@@ -1,13 +1,12 @@
 """Detectors made of detectors: a mixture (a vote or a fallback), a stack, and a gate."""
 
-import shutil
 from abc import abstractmethod
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass, field, fields, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -16,7 +15,7 @@ from tasklab.data.rows import Dataset, column, numbers, take, with_column
 from tasklab.data.task import BINARY, HUMAN, Task
 from tasklab.detectors import components
 from tasklab.detectors.base import Detector, Spans
-from tasklab.detectors.calibrated import Combiner, InnerFolds, fit_logistic, inner_fit, out_of_fold
+from tasklab.detectors.calibrated import InnerFolds, combine, fit_logistic, inner_fit, out_of_fold
 from tasklab.detectors.description import Description, Part
 from tasklab.errors import require
 from tasklab.features.style import words_of
@@ -48,16 +47,11 @@ class Member:
 class Ensemble(Detector):
     members: list[Member]
 
-    kind: ClassVar[str]
-    """Its `ensemble.method`. Saved detectors hold this name, so never change one."""
-    learns: ClassVar[tuple[str, ...]] = ()
-    """The keys of what `fit` learns beside the members, which is saved as JSON."""
+    def inner(self) -> list[Detector]:
+        return [member.detector for member in self.members]
 
-    def __post_init__(self) -> None:
-        self._learnt: dict[str, Any] = {}
-
-    def _settings(self) -> dict[str, Any]:
-        return {}
+    def settings(self) -> dict[str, Any]:
+        return {"members": [member.name for member in self.members]}
 
     def describe(self) -> Description:
         members = []
@@ -65,22 +59,11 @@ class Ensemble(Detector):
             with using(**member.context()):
                 members.append(member.detector.describe())
                 members[-1].trainer = components.deciding_trainer_keys(member.detector.parts())
-        settings = {"members": [member.name for member in self.members], **self._settings()}
-        method = Part(self.kind, whole_numbers(settings), {}, "")
+        method = Part(self.kind, whole_numbers(self.settings()), {}, "")
         return Description(all(m.normalise for m in members), ensemble=method, members=members)
 
     def title(self) -> str:
-        return f"{self.kind}({','.join(member.detector.title() for member in self.members)})"
-
-    def parts(self) -> list[object]:
-        return [part for member in self.members for part in member.detector.parts()]
-
-    def uses_gpu(self) -> bool:
-        return any(member.detector.uses_gpu() for member in self.members)
-
-    def check(self, task: Task) -> None:
-        for member in self.members:
-            member.detector.check(task)
+        return f"{self.kind}({','.join(member.title() for member in self.inner())})"
 
     def clone(self) -> Self:
         return replace(
@@ -93,31 +76,14 @@ class Ensemble(Detector):
 
     def _fit_members(self, training_sets: Sequence[tuple[Dataset, Task]]) -> None:
         """Each member on its own rows and task."""
-        for number, (member, training_set) in enumerate(
-            zip(self.members, training_sets, strict=True), 1
-        ):
+        for number, member in enumerate(self.members, 1):
             with inner_fit(f"member{number}", log=Context.log, **member.context()):
-                member.detector.fit(*training_set)
-
-    def _of_members(self, texts: list[str], spans: Spans | None) -> list[np.ndarray]:
-        return [member.detector.probabilities(texts, spans) for member in self.members]
+                member.detector.fit(*training_sets[number - 1])
 
     def save(self, folder: Path) -> None:
-        for number, member in enumerate(self.members):
-            member.detector.save(folder / "members" / str(number))
-        self._save_own(folder)
-
-    def _save_own(self, folder: Path) -> None:
-        names = [member.name for member in self.members]
-        self._write_manifest(folder, self.kind, members=names, **self._settings(), **self._learnt)
-
-    @classmethod
-    def restore(cls, manifest: dict[str, Any], members: list[Detector]) -> Self:
-        named = [Member(*pair) for pair in zip(manifest["members"], members, strict=True)]
-        settings = {f.name: manifest[f.name] for f in fields(cls) if f.name in manifest}
-        ensemble = cls(**settings | {"members": named})
-        ensemble._learnt = {key: manifest[key] for key in cls.learns}
-        return ensemble
+        for number, member in enumerate(self.inner()):
+            member.save(folder / "members" / str(number))
+        self.write_manifest(folder, **self.settings())
 
 
 class Mixture(Ensemble):
@@ -146,14 +112,14 @@ class Mixture(Ensemble):
 class Vote(Mixture):
     weights: list[float] | None = setting(None, "One for each member.", list_of(POSITIVE))
 
-    kind: ClassVar[str] = "vote"
+    kind = "vote"
 
-    def _settings(self) -> dict[str, Any]:
+    def settings(self) -> dict[str, Any]:
         require(
             len(self.weights or self.members) == len(self.members),
             f"ensemble.weights must be a list of {len(self.members)} numbers, one a member.",
         )
-        return {"weights": self.weights}
+        return super().settings() | {"weights": self.weights}
 
     def _weights(self, texts: list[str]) -> np.ndarray:
         return np.outer(self.weights or np.ones(len(self.members)), np.ones(len(texts)))
@@ -163,12 +129,6 @@ class Vote(Mixture):
         weights = self.weights or [1.0] * len(members)
         total = sum(weight * vote for weight, vote in zip(weights, members, strict=True))
         return np.asarray(total / sum(weights))
-
-    def save_from(self, saved_members: Sequence[Path], folder: Path) -> None:
-        """Save a vote of members that were fitted, and saved, in runs of their own."""
-        for number, saved in enumerate(saved_members):
-            shutil.copytree(saved, folder / "members" / str(number))
-        self._save_own(folder)
 
 
 @dataclass
@@ -182,11 +142,10 @@ class Fallback(Mixture):
         None, "Or the first member learns and answers just these, such as `[en]`.", list_of(TEXT)
     )
 
-    kind: ClassVar[str] = "fallback"
-    learns: ClassVar[tuple[str, ...]] = ("topic", "bounds")
+    kind = "fallback"
 
-    def _settings(self) -> dict[str, Any]:
-        return {"languages": self.languages}
+    def settings(self) -> dict[str, Any]:
+        return super().settings() | {"languages": self.languages}
 
     def check(self, task: Task) -> None:
         require(
@@ -198,7 +157,7 @@ class Fallback(Mixture):
     def fit(self, rows: Dataset, task: Task) -> None:
         self.task, familiar = task, rows
         if self.languages:
-            self._learnt = {"topic": [], "bounds": []}
+            self.learnt = {"topic": [], "bounds": []}
             familiar = take(rows, np.flatnonzero(self._weights(column(rows, "text"))[0]))
             if len(set(numbers(familiar, "label"))) < 2:
                 self.members = self.members[1:]
@@ -209,7 +168,7 @@ class Fallback(Mixture):
             counts = Counter(word for text in words for word in set(text))
             topic = sorted(counts, key=lambda word: (-counts[word], word))[:_TOPIC_WORDS]
             bounds = np.percentile(_shares_in(set(topic), words), _FAMILIAR).tolist()
-            self._learnt = {"topic": sorted(topic), "bounds": bounds}
+            self.learnt = {"topic": sorted(topic), "bounds": bounds}
         self._fit_members([(familiar, task), (rows, task)][-len(self.members) :])
 
     def _weights(self, texts: list[str]) -> np.ndarray:
@@ -219,8 +178,8 @@ class Fallback(Mixture):
             written_in = per_text("languages", texts, partial(map, languages_in))
             first = np.array([bool(own) and own <= {*self.languages} for own in written_in], float)
         else:
-            shares = _shares_in(set(self._learnt["topic"]), map(_content_words, texts))
-            first = np.interp(shares, self._learnt["bounds"], [0, 1])
+            shares = _shares_in(set(self.learnt["topic"]), map(_content_words, texts))
+            first = np.interp(shares, self.learnt["bounds"], [0, 1])
         return np.stack([first, 1 - first])
 
 
@@ -240,11 +199,10 @@ class Stack(Ensemble, InnerFolds):
 
     c: float = setting(1.0, "The inverse of the regularisation's strength.", POSITIVE)
 
-    kind: ClassVar[str] = "stack"
-    learns: ClassVar[tuple[str, ...]] = ("combiner",)
+    kind = "stack"
 
-    def _settings(self) -> dict[str, Any]:
-        return {**self.fold_settings(), "c": self.c}
+    def settings(self) -> dict[str, Any]:
+        return super().settings() | self.fold_settings() | {"c": self.c}
 
     def check(self, task: Task) -> None:
         task.require_classes("A stack combines classes. For boundaries, use a vote.")
@@ -255,17 +213,18 @@ class Stack(Ensemble, InnerFolds):
         for number, member in enumerate(self.members, 1):
             with inner_fit(f"unseen{number}", **member.context()):
                 unseen.append(out_of_fold(member.detector, rows, task, folds))
-        self._learnt = {"combiner": asdict(fit_logistic(unseen, numbers(rows, "label"), self.c))}
+        self.learnt = {"combiner": fit_logistic(unseen, numbers(rows, "label"), self.c)}
         super().fit(rows, task)
 
     def follows_class_shares(self) -> bool:
         return True
 
     def probabilities(self, texts: list[str], spans: Spans | None = None) -> np.ndarray:
-        return Combiner(**self._learnt["combiner"])(self._of_members(texts, spans))
+        members = [member.probabilities(texts, spans) for member in self.inner()]
+        return combine(self.learnt["combiner"], members)
 
     def report(self) -> dict[str, Any]:
-        return {"stack": self._learnt["combiner"]}
+        return {"stack": self.learnt["combiner"]}
 
 
 @dataclass
@@ -276,7 +235,7 @@ class Gate(Ensemble):
     text is labelled human if its machine probability is split so that no generator beats human.
     """
 
-    kind: ClassVar[str] = "gate"
+    kind = "gate"
 
     def check(self, task: Task) -> None:
         task.require_classes("A gate labels whole texts. Use +experiment=boundary.")
@@ -296,7 +255,7 @@ class Gate(Ensemble):
         self._fit_members(training_sets)
 
     def probabilities(self, texts: list[str], spans: Spans | None = None) -> np.ndarray:
-        members = self._of_members(texts, spans)
+        members = [member.probabilities(texts, spans) for member in self.inner()]
         if len(members) == 1:
             return members[0]
         sides, generators = members[0], members[1][:, HUMAN + 1 :].clip(min=_LEAST_SHARE)

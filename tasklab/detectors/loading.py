@@ -1,38 +1,41 @@
 """Saving a detector with the checks that guard it, and opening one of any kind."""
 
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, fields
 from pathlib import Path
 from typing import Any, cast
 
 from tasklab.context import current
+from tasklab.detectors import components
 from tasklab.detectors.base import FORMAT, Detector
 from tasklab.detectors.boundary import BoundaryPipeline
-from tasklab.detectors.calibrated import Calibrated, LengthScaled
+from tasklab.detectors.calibrated import Calibrated
 from tasklab.detectors.checks import CHECKS, MANIFEST, PROBES, check_files
 from tasklab.detectors.components import Trust
-from tasklab.detectors.ensemble import ENSEMBLES
-from tasklab.detectors.pipeline import Pipeline
+from tasklab.detectors.concat import Concat
+from tasklab.detectors.ensemble import ENSEMBLES, Member
+from tasklab.detectors.pipeline import BasePipeline, Pipeline
 from tasklab.detectors.probes import Probes
 from tasklab.errors import UserError, first_line, require
 from tasklab.evaluation.tasks import stored_task
 from tasklab.text.normalise import VERSION
 from tasklab.util.files import checksums, read_json, write_json
 
-# Saved detectors hold these names. Never rename one.
-_PIPELINES: dict[str, Any] = {"pipeline": Pipeline, "boundary": BoundaryPipeline}
-_MADE_OF_MEMBERS: dict[str, Any] = {
-    **ENSEMBLES,
-    "calibrated": Calibrated,
-    "percentile": LengthScaled,
-}
+_KINDS: dict[str, Any] = {c.kind: c for c in (Pipeline, BoundaryPipeline, Calibrated)} | ENSEMBLES
 
 
 def write_checks(folder: Path, detector: Detector, trained_on: Sequence[str]) -> Detector:
     """Add the checks to a detector that was just saved. Returns it as reopened."""
-    probes = _probes_of(detector, trained_on)
-    if probes:
+    try:
+        probes = Probes.of(detector, trained_on)
         write_json(folder / PROBES, asdict(probes))
+    except (LookupError, UserError) as error:
+        # Such as an extractor that looks up features which were computed for one dataset.
+        probes = None
+        current().note(
+            f"The detector cannot score other texts than the dataset's ({first_line(error)}), so "
+            "a later change in its behaviour will not be noticed."
+        )
     write_json(folder / CHECKS, {"files": checksums(folder), "probes": None})
     reopened = _restore(folder, detector.trust())
     require(
@@ -60,31 +63,26 @@ def load_detector(folder: Path, trust: Trust = ()) -> Detector:
     return detector
 
 
-def _probes_of(detector: Detector, trained_on: Sequence[str]) -> Probes | None:
-    try:
-        return Probes.of(detector, trained_on)
-    except (LookupError, UserError) as error:
-        # Such as an extractor that looks up features which were computed for one dataset.
-        current().note(
-            f"The detector cannot score other texts than the dataset's ({first_line(error)}), so "
-            "a later change in its behaviour will not be noticed."
-        )
-        return None
-
-
 def _restore(folder: Path, trust: Trust) -> Detector:
     manifest = read_json(folder / MANIFEST)
     require(
         manifest["format"] <= FORMAT
-        and manifest["kind"] in (*_PIPELINES, *_MADE_OF_MEMBERS)
+        and manifest["kind"] in _KINDS
         and (manifest.get("normalise") or 0) <= VERSION,
         f"{folder} was written by a newer tasklab. Upgrade to open it.",
     )
-    if manifest["kind"] in _PIPELINES:
-        detector = _PIPELINES[manifest["kind"]].restore(manifest, folder, trust)
+    cls = _KINDS[manifest["kind"]]
+    if issubclass(cls, BasePipeline):
+        places = [f"features/{number}" for number in range(manifest["extractors"])]
+        *extractors, head = (components.load(folder / place, trust) for place in [*places, "head"])
+        detector = cls(Concat(extractors), head, manifest["normalise"] is not None)
     else:
-        count = len(manifest["members"])
-        members = [_restore(folder / "members" / str(n), trust) for n in range(count)]
-        detector = _MADE_OF_MEMBERS[manifest["kind"]].restore(manifest, members)
-    detector.task = stored_task(manifest["task"], manifest["classes"])
+        settings = {f.name: manifest[f.name] for f in fields(cls) if f.name in manifest}
+        members = [
+            Member(name, _restore(folder / "members" / str(number), trust))
+            for number, name in enumerate(manifest["members"])
+        ]
+        inner = {"detector": members[0].detector} if cls is Calibrated else {"members": members}
+        detector = cls(**settings | inner)
+    detector.task, detector.learnt = stored_task(manifest["task"], manifest["classes"]), manifest
     return cast(Detector, detector)

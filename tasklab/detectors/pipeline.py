@@ -1,7 +1,5 @@
 """Normalisation, features and a head: putting them together, saving them and opening them."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,25 +7,16 @@ from typing import Any, ClassVar, Generic, Self, TypeVar, get_args
 
 import numpy as np
 
-from tasklab.contracts import (
-    Extractor,
-    Form,
-    Head,
-    Oriented,
-    RanksAmongHumans,
-    ReadsNames,
-    Reporting,
-    Tagger,
-    Titled,
-)
+from tasklab.contracts import Extractor, Form, Head, Tagger
 from tasklab.data.rows import Dataset, column, numbers, with_column
 from tasklab.data.task import Task
 from tasklab.detectors import components
-from tasklab.detectors.base import Detector, Spans
+from tasklab.detectors.base import Detector, Spans, Statistics
 from tasklab.detectors.components import tag
 from tasklab.detectors.concat import Concat
 from tasklab.detectors.description import Description
 from tasklab.errors import require
+from tasklab.heads.threshold import Threshold
 from tasklab.text.normalise import VERSION, normalise, normalised_positions
 from tasklab.text.segments import Span
 
@@ -48,7 +37,6 @@ class BasePipeline(Detector, Generic[AnyHead]):
     head: AnyHead
     normalise: bool = True
 
-    kind: ClassVar[str]
     head_methods: ClassVar[tuple[str, ...]]
     task_kind: ClassVar[str]
     other_task_advice: ClassVar[str]
@@ -80,11 +68,9 @@ class BasePipeline(Detector, Generic[AnyHead]):
         return Description(self.normalise, features, components.describe(self.head))
 
     def title(self) -> str:
-        names = (
-            tag(part, "short_name") or components.name_of(part) for part in self.features.parts
-        )
-        features = "_".join(names)
-        title = self.head.method_title(features) if isinstance(self.head, Titled) else None
+        parts = self.features.parts
+        features = "_".join(tag(part, "short_name") or components.name_of(part) for part in parts)
+        title = (method_title := tag(self.head, "method_title")) and method_title(features)
         return title or f"{features}-{components.name_of(self.head)}"
 
     def check(self, task: Task) -> None:
@@ -96,35 +82,24 @@ class BasePipeline(Detector, Generic[AnyHead]):
             "classes. Add head=linear.",
         )
 
-    def parts(self) -> list[object]:
+    def parts(self) -> list[Any]:
         return [*self.features.parts, self.head]
 
+    def uses_gpu(self) -> bool:
+        return any(tag(part, "uses_gpu") for part in self.parts())
+
     def report(self) -> dict[str, Any]:
-        return {components.name_of(p): p.report() for p in self.parts() if isinstance(p, Reporting)}
+        return {components.name_of(p): p.report() for p in self.parts() if tag(p, "report")}
 
     def clone(self) -> Self:
         features = Concat([components.clone(part) for part in self.features.parts])
         return type(self)(features, components.clone(self.head), self.normalise)
 
-    def save(self, folder: Path, **details: Any) -> None:
+    def save(self, folder: Path) -> None:
         self.features.save(folder / "features")
         components.save(self.head, folder / "head")
-        self._write_manifest(
-            folder,
-            self.kind,
-            normalise=VERSION if self.normalise else None,
-            extractors=len(self.features.parts),
-            **details,
-        )
-
-    @classmethod
-    def restore(cls, manifest: dict[str, Any], folder: Path, trust: components.Trust) -> Self:
-        parts = [
-            components.load(folder / "features" / str(position), trust)
-            for position in range(manifest["extractors"])
-        ]
-        head = components.load(folder / "head", trust)
-        return cls(Concat(parts), head, manifest["normalise"] is not None)
+        version = VERSION if self.normalise else None
+        self.write_manifest(folder, normalise=version, extractors=len(self.features.parts))
 
     def _prepared(self, texts: list[str]) -> list[str]:
         return [normalise(text) for text in texts] if self.normalise else texts
@@ -148,12 +123,12 @@ class Pipeline(BasePipeline[Head]):
         features = self.features.fit_transform(rows)
         # A head sees only the classes that it can learn. The others get probability 0.
         seen, labels = np.unique(numbers(rows, "label"), return_inverse=True)
-        self._seen: list[int] = seen.tolist()
+        self.learnt = {"classes_seen": seen.tolist()}
         first = self.features.parts[0]
-        if isinstance(self.head, Oriented):
-            self.head.orient(tag(first, "machine_is"))
-        if isinstance(self.head, ReadsNames):
-            self.head.name_columns(self.features.feature_names())
+        if orient := tag(self.head, "orient"):
+            orient(tag(first, "machine_is"))
+        if name_columns := tag(self.head, "name_columns"):
+            name_columns(self.features.feature_names())
         if tag(self.head, "takes_log_odds") and not tag(first, "gives_log_odds"):
             require(
                 features.min() < 0 < features.max(),
@@ -171,34 +146,28 @@ class Pipeline(BasePipeline[Head]):
             moved = [self._moved(text, wanted) for text, wanted in zip(texts, spans, strict=True)]
             features = self.features.transform_spans(self._prepared(texts), moved)
             count = sum(map(len, spans))
+        seen = self.learnt["classes_seen"]
         of_seen = np.asarray(self.head.predict_proba(features))
         require(
-            of_seen.shape == (count, len(self._seen))
+            of_seen.shape == (count, len(seen))
             and (of_seen >= 0).all()
             and np.allclose(of_seen.sum(axis=1), 1, atol=1e-3),
             f"The head {components.name_of(self.head)} must return, for each text, "
-            f"{len(self._seen)} probabilities that sum to 1, with no NaN.",
+            f"{len(seen)} probabilities that sum to 1, with no NaN.",
         )
         probabilities = self.task.blank(count)
-        probabilities[:, self._seen] = of_seen
+        probabilities[:, seen] = of_seen
         return probabilities
 
     def percentiles(self, probabilities: np.ndarray) -> np.ndarray | None:
-        if isinstance(self.head, RanksAmongHumans):
-            return self.head.percentiles(self.task.machine_scores(probabilities))
-        return None
+        of_scores = tag(self.head, "percentiles")
+        return of_scores(self.task.machine_scores(probabilities)) if of_scores else None
+
+    def last_statistics(self) -> Statistics | None:
+        return self.head.last_statistics() if isinstance(self.head, Threshold) else None
 
     def follows_class_shares(self) -> bool:
-        return not (isinstance(self.head, Oriented) or tag(self.head, "sets_threshold"))
-
-    def save(self, folder: Path, **details: Any) -> None:
-        super().save(folder, classes_seen=self._seen)
-
-    @classmethod
-    def restore(cls, manifest: dict[str, Any], folder: Path, trust: components.Trust) -> Self:
-        detector = super().restore(manifest, folder, trust)
-        detector._seen = manifest["classes_seen"]
-        return detector
+        return not (tag(self.head, "orient") or tag(self.head, "sets_threshold"))
 
     def _moved(self, text: str, spans: Sequence[Span]) -> Sequence[Span]:
         """Spans of a text, as spans of the prepared text."""

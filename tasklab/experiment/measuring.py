@@ -19,20 +19,16 @@ from tasklab.evaluation.gold import GoldRows, Predictions
 from tasklab.evaluation.metrics import per_class
 from tasklab.evaluation.overlap import data_notes, overlap
 from tasklab.evaluation.tasks import evaluation_of
-from tasklab.experiment.fitting import Journal, assess_fold
+from tasklab.experiment.fitting import Fitter
 from tasklab.record.schema import FoldDetails, Record, Setup
 
 
 def measure(
-    setup: Setup,
-    corpus: Corpus,
-    folds: Sequence[Fold],
-    predicted: Mapping[str, Predictions],
-    detector: Detector,
-    journal: Journal,
+    setup: Setup, fitter: Fitter, predicted: Mapping[str, Predictions], detector: Detector
 ) -> Record:
+    corpus, folds, log = fitter.corpus, fitter.folds, fitter.log
     task, evaluation = corpus.task, evaluation_of(corpus.task)
-    with journal.timing("evaluate"):
+    with log.timing("evaluate"):
         results = {
             split: assess_on(corpus.benchmark, task, GoldRows.of(rows), predictions)
             for split, predictions in predicted.items()
@@ -41,7 +37,7 @@ def measure(
         for split, rows in corpus.scored_splits().items():
             texts, truth = column(rows, "text"), numbers(rows, "label")
             results[split].metrics |= evaluation.stress_scores(texts, truth, detector.predict_proba)
-        by_fold = [assess_fold(corpus, fold, predicted["cv"][fold.scored]) for fold in folds]
+        by_fold = [fitter.assess_fold(fold, predicted["cv"][fold.scored]) for fold in folds]
         identity = [to_builtins(setup.dataset), [fold.digest() for fold in folds]]
         of_data = cached_json("baselines", identity, lambda: _of_data_alone(corpus, folds))
     baselines, shared, scope, outside = of_data
@@ -64,11 +60,11 @@ def measure(
             for fold, result in zip(folds, by_fold, strict=True)
         ],
         scope=Scope(**scope),
-        notes=list(dict.fromkeys([*data_notes(corpus, shared), *journal.notes])),
-        counts=journal.counts(),
-        fitted=journal.fitted,
-        curves=journal.curves,
-        seconds=journal.seconds | {"total": sum(journal.seconds.values())},
+        notes=list(dict.fromkeys([*data_notes(corpus, shared), *log.notes])),
+        counts=log.earlier_counts | log.tallies.counts(),
+        fitted=log.fitted,
+        curves=log.curves,
+        seconds=log.seconds | {"total": sum(log.seconds.values())},
         finished=datetime.now(UTC).isoformat(timespec="seconds"),
         checksums={},
     )

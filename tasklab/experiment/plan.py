@@ -138,10 +138,7 @@ def make_plan(
             detector = augmented
     calibration = _build("calibration", config["calibration"], detector=detector)
     # A benchmark's runs keep its makers' rules, under which the published scores were got.
-    if isinstance(source, Files) or not _is_ours(source):
-        detector = _balanced(calibration)
-    else:
-        detector = calibration.chosen()
+    detector = _corrected(calibration, balances=isinstance(source, Files) or not _is_ours(source))
     given: dict[str, object] = {components.name_of(part): part for part in extractors}
     given |= {} if head is None else {"head": head}
     for key, part in given.items():
@@ -168,12 +165,15 @@ def _is_ours(component: object) -> bool:
     return type(component).__module__.startswith("tasklab.")
 
 
-def _balanced(calibration: Calibrated) -> Detector:
-    """With `Balanced` around the last stage that learns a threshold from the classes' shares."""
-    if calibration.method == "temperature" and calibration.detector.follows_class_shares():
-        return replace(calibration, detector=Balanced(calibration.detector))
-    detector = calibration.chosen()
-    return Balanced(detector) if detector.follows_class_shares() else detector
+def _corrected(calibration: Calibrated, *, balances: bool) -> Detector:
+    """`Balanced` goes around the last stage that learns a threshold from the classes' shares."""
+
+    def balanced(detector: Detector) -> Detector:
+        return Balanced(detector) if balances and detector.follows_class_shares() else detector
+
+    if calibration.method == "temperature":
+        return replace(calibration, detector=balanced(calibration.detector))
+    return balanced(calibration.detector if calibration.method == "none" else calibration)
 
 
 def _ensemble(config: Mapping[str, Any], plans: Sequence[Plan]) -> Ensemble:

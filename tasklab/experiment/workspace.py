@@ -30,7 +30,7 @@ class Workspace:
         self._lock = FileLock(results_dir / ".locks" / name)
 
     @contextmanager
-    def claimed(self, *, afresh: bool) -> Iterator[str | None]:
+    def claimed(self, afresh: bool) -> Iterator[str | None]:
         """Keep out other jobs with this run to do. Gives an attempt's id, or None if it is done."""
         # Before the lock, which read-only results do not allow, and again after waiting for it.
         if (self.record / RESULT).exists() and not afresh:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import ClassVar
+from typing import ClassVar, cast
 
 import numpy as np
 from safetensors.numpy import load_file, save_file
@@ -40,29 +40,24 @@ _NAMES = Rule(
 )
 
 
-class FlagsByPercentile:
-    """Flags the top `target_fpr` of human texts. `calibration.method=percentile` shares it."""
+def note_too_few(humans: int, target_fpr: float, key: str) -> None:
+    if humans < 1 / target_fpr:
+        current().note(f"{key}: too few human rows to set a threshold for {target_fpr:.1%}.")
 
-    target_fpr: float
 
-    def _note_too_few(self, humans: int, key: str) -> None:
-        if humans < 1 / self.target_fpr:
-            current().note(
-                f"{key}: too few human rows to set a threshold for {self.target_fpr:.1%}."
-            )
+def flagging_top(deviations: np.ndarray, target_fpr: float) -> np.ndarray:
+    """Probabilities that flag that share of human texts, whose deviations are standard normal."""
+    return probabilities_of(_SLOPE * (deviations + ndtri(target_fpr)))
 
-    def _probabilities_at(self, deviations: np.ndarray) -> np.ndarray:
-        """Of scores on a scale where those of human texts are standard normal."""
-        return probabilities_of(_SLOPE * (deviations + ndtri(self.target_fpr)))
 
-    def _percentiles_of(self, scores: np.ndarray) -> np.ndarray:
-        shares = ndtr(logit(scores) / _SLOPE - ndtri(self.target_fpr))
-        # Rounded down, so that no text reads as over the threshold unless it is flagged.
-        return np.asarray(np.minimum(np.floor(1000 * shares) / 10, _HIGHEST_PERCENTILE))
+def percentiles_of(scores: np.ndarray, target_fpr: float) -> np.ndarray:
+    shares = ndtr(logit(scores) / _SLOPE - ndtri(target_fpr))
+    # Rounded down, so that no text reads as over the threshold unless it is flagged.
+    return np.asarray(np.minimum(np.floor(1000 * shares) / 10, _HIGHEST_PERCENTILE))
 
 
 @dataclass
-class Percentile(FlagsByPercentile):
+class Percentile:
     """It takes a row for a text and then one for each prefix, with the log length in column 0."""
 
     target_fpr: float = TARGET_FPR("The share of human texts to flag.")
@@ -79,9 +74,7 @@ class Percentile(FlagsByPercentile):
     is_binary: ClassVar[bool] = True
     sets_threshold: ClassVar[bool] = True
     version: ClassVar[int] = 1
-
-    def __post_init__(self) -> None:
-        self._names: list[str] = []
+    _names = cast(Sequence[str], ())
 
     def name_columns(self, names: list[str] | None) -> None:
         self._names = names or []
@@ -91,7 +84,7 @@ class Percentile(FlagsByPercentile):
             all(len(text.offsets) and not text.offsets[:, 0].any() for text in features),
             "head=percentile needs features=profile with profile.openings=true.",
         )
-        self._note_too_few(int((numbers(rows, "label") == HUMAN).sum()), "head=percentile")
+        note_too_few((numbers(rows, "label") == HUMAN).sum(), self.target_fpr, "head=percentile")
         sizes = [len(text.values) for text in features]
         values = np.concatenate([text.values for text in features])
         columns = (self._column_of(name, values.shape[1]) for name in self.signal)
@@ -116,10 +109,10 @@ class Percentile(FlagsByPercentile):
         learnt = np.mean([_log_odds(self._inputs(values), *network) for network in networks], 0)
         # A text of one token or none is evidence of nothing.
         deviations = np.where(values[:, 0] == 0, 0, self._deviations(values, learnt))
-        return self._probabilities_at(deviations)
+        return flagging_top(deviations, self.target_fpr)
 
     def percentiles(self, scores: np.ndarray) -> np.ndarray:
-        return self._percentiles_of(scores)
+        return percentiles_of(scores, self.target_fpr)
 
     def save(self, folder: Path) -> None:
         save_file(self._arrays, folder / "networks.safetensors")

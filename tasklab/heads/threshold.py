@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, ClassVar, TypedDict
+from typing import Any, ClassVar
 
 import numpy as np
 from scipy.special import expit
@@ -39,21 +39,13 @@ def only_column(features: np.ndarray, head: str) -> np.ndarray:
     return features[:, 0].astype(np.float64)
 
 
-class Statistics(TypedDict):
-    """The scores to which one fold's threshold was applied."""
-
-    scores: list[float]
-    direction: int
-    """1 if machines score higher, and -1 if lower."""
-
-
-def pooled(folds: Sequence[Statistics]) -> np.ndarray:
-    """Scores that rank the rows of all folds together, with machines higher.
+def pooled(folds: Sequence[tuple[list[float], int]]) -> np.ndarray:
+    """From each fold's `last_statistics`, scores that rank all rows together, machines higher.
 
     Probabilities cannot, because each fold measures from a threshold of its own.
     """
-    scores = np.concatenate([fold["scores"] for fold in folds])
-    directions = np.concatenate([[fold["direction"]] * len(fold["scores"]) for fold in folds])
+    scores = np.concatenate([own for own, _ in folds])
+    directions = np.concatenate([[direction] * len(own) for own, direction in folds])
     # Folds that learnt opposite directions must be mirrored about the middle, or they cannot mix.
     middle = np.median(scores) if np.ptp(directions) else 0
     return np.asarray(directions * (scores - middle))
@@ -78,7 +70,6 @@ class Threshold:
     _published = None
 
     def orient(self, machine_is: Direction | None) -> None:
-        """Told before `fit` which way the features' score is known to point."""
         self._published = machine_is
 
     def fit(self, features: np.ndarray, rows: Dataset) -> None:
@@ -109,19 +100,12 @@ class Threshold:
         }
 
     def predict_proba(self, features: np.ndarray) -> np.ndarray:
-        distances = only_column(features, "threshold") - self._fitted["threshold"]
-        return probabilities_of(self._fitted["slope"] * distances)
+        self._scores = only_column(features, "threshold")
+        return probabilities_of(self._fitted["slope"] * (self._scores - self._fitted["threshold"]))
 
-    def statistics(self, probabilities: np.ndarray) -> Statistics:
-        """The scores that `predict_proba` was given."""
-        bounded, slope = np.log(probabilities[:, 1] / probabilities[:, 0]), self._fitted["slope"]
-        excess = np.maximum(np.abs(bounded) - _LINEAR_RANGE, 0)
-        log_odds = bounded + np.sign(bounded) * (np.expm1(excess) - excess)
-        scores = (threshold := self._fitted["threshold"]) + log_odds / slope
-        # Features are float32. Rounding errors would break the ties between folds, also at 0.
-        scores[np.abs(scores) < 1e-14 * (abs(threshold) + 1 / abs(slope))] = 0
-        scores = scores.astype(np.float32)
-        return Statistics(scores=scores.tolist(), direction=int(np.sign(slope)))
+    def last_statistics(self) -> tuple[list[float], int]:
+        """The scores that `predict_proba` was last given, and the sign of a machine's."""
+        return self._scores.tolist(), int(np.sign(self._fitted["slope"]))
 
     def report(self) -> dict[str, Any]:
         rule = self._fitted

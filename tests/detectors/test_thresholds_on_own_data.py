@@ -9,7 +9,7 @@ from scipy.special import expit, logit
 import tasklab
 from tasklab.benchmarks.semeval.tracks import TRACKS
 from tasklab.data.task import BINARY
-from tasklab.detectors.calibrated import Balanced, LengthScaled
+from tasklab.detectors.calibrated import Balanced, Calibrated
 from tasklab.detectors.loading import load_detector, write_checks
 from tasklab.detectors.pipeline import Pipeline
 from tasklab.heads.linear import Linear
@@ -112,7 +112,7 @@ def test_any_detector_can_flag_the_same_share_of_humans_at_every_length(tmp_path
     rows = [{"text": text, "label": 0} for text in texts(500, 256)]
     rows += [{"text": text, "label": 1} for text in texts(9, 256, WORDS[1::2])]
     plain = Pipeline.of([OddLogOdds()], Untrained(), normalise=False)
-    detector = LengthScaled(plain, target_fpr=0.1)
+    detector = Calibrated(plain, "percentile", target_fpr=0.1)
     detector.fit(as_dataset([row | {"id": n} for n, row in enumerate(rows)]), BINARY)
     detector.save(tmp_path / "saved")
     write_checks(tmp_path / "saved", detector, [])

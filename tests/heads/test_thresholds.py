@@ -42,13 +42,13 @@ def test_a_target_fpr_is_kept_as_closely_as_ties_allow(human, machine, target):
 
 
 @given(SCORES, SCORES)
-def test_the_scores_are_recovered_from_the_probabilities_with_their_ties(human, machine):
-    head, scores, _, probabilities = fitted(human, machine)
-    assert head.statistics(probabilities)["scores"] == scores.tolist()
+def test_the_statistics_are_the_scores_with_their_ties(human, machine):
+    head, scores, _, _ = fitted(human, machine)
+    assert head.last_statistics()[0] == scores.tolist()
 
 
 def test_folds_of_opposite_directions_are_pooled_about_the_middle():
-    folds = [{"scores": [10, 12], "direction": 1}, {"scores": [10, 12], "direction": -1}]
+    folds = [([10, 12], 1), ([10, 12], -1)]
     assert pooled(folds).tolist() == [-1, 1, 1, -1]
 
 
