@@ -162,7 +162,7 @@ class Fitter:
         for point in outcome["curve"]:
             self._add_point(stage, point)
         self.log.notes += outcome["notes"]
-        self.log.seconds |= outcome["seconds"] | self.log.seconds
+        self.log.seconds = outcome["seconds"] | self.log.seconds
         stored = outcome["predicted"].items()
         return {split: self.corpus.task.probabilities_in(rows) for split, rows in stored}
 

@@ -13,20 +13,12 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from tasklab.context import current
-from tasklab.contracts import Form, Tokens
+from tasklab.contracts import Tokens
 from tasklab.data.rows import Dataset
-from tasklab.models.devices import device, send
+from tasklab.models.devices import send
 from tasklab.training.finetuning import padded
-from tasklab.training.heads import (
-    BATCH_SIZE,
-    LEARNING_RATE,
-    PATIENCE,
-    VALIDATION_SHARE,
-    WEIGHT_DECAY,
-    Standardising,
-    TorchHead,
-)
-from tasklab.training.tagging import split_tagged
+from tasklab.training.heads import LEARNING_RATE, PATIENCE, Standardising, TorchHead
+from tasklab.training.tagging import Tagged, scored, split_tagged
 from tasklab.util.settings import setting, whole
 
 # Generators depart from people in several ways, and each has a score of its own.
@@ -82,15 +74,8 @@ class Network(Standardising):
         return changes, alone, real
 
 
-@dataclass(frozen=True)
-class _Crops:
+class _Crops(Tagged):
     """Each text is cut anew on both sides, so that a boundary's place teaches nothing."""
-
-    inputs: list[np.ndarray]
-    human_tokens: list[int]
-
-    def __len__(self) -> int:
-        return len(self.inputs)
 
     def totals(self, model: Network, rows: np.ndarray) -> tuple[Tensor, Tensor]:
         seed = int(torch.randint(2**31, ())) if model.training else 0
@@ -121,17 +106,13 @@ def _crop(total: int, boundary: int, random: np.random.Generator) -> range:
     return range(start, min(total, boundary + size))
 
 
-@dataclass
+@dataclass(kw_only=True)
 class ChangePointHead(TorchHead):
     width: int = setting(24, "Channels of each hidden layer.", whole())
     core: int = setting(6, "A second test reads only this many first columns.", whole())
     learning_rate: float = LEARNING_RATE(0.01)
-    weight_decay: float = WEIGHT_DECAY()
-    batch_size: int = BATCH_SIZE(16)
-    validation_share: float = VALIDATION_SHARE(0.1)
     patience: int = PATIENCE(10)
 
-    accepts: ClassVar[tuple[Form, ...]] = ("tokens",)
     trainer_defaults: ClassVar[Mapping[str, Any]] = {"max_epochs": 20}
     version: ClassVar[int] = 1
 
@@ -145,19 +126,10 @@ class ChangePointHead(TorchHead):
         self._fit_examples(train, validation)
 
     def score_changes(self, features: Sequence[Tokens]) -> list[Tokens]:
-        return self._scored(features, 0)
+        return scored(self._network, features, lambda outputs: outputs[0].mean(dim=0)[0])
 
     def score_tokens(self, features: Sequence[Tokens]) -> list[Tokens]:
-        return self._scored(features, 1)
-
-    @torch.no_grad()
-    def _scored(self, features: Sequence[Tokens], output: int) -> list[Tokens]:
-        network = self._network.to(device(), torch.float32).eval()
-
-        def mean_of_tests(values: Any) -> Any:
-            return network([values])[output].mean(dim=0)[0].cpu().numpy()
-
-        return [Tokens(at, mean_of_tests(v) if len(v) else np.empty(0)) for at, v in features]
+        return scored(self._network, features, lambda outputs: outputs[1].mean(dim=0)[0])
 
     def _network_for(self, weights: dict[str, Tensor]) -> Network:
         return Network(len(weights["mean"]), self)

@@ -8,26 +8,15 @@ from typing import Any, ClassVar
 
 import numpy as np
 import torch
-from sklearn.preprocessing import StandardScaler
 from torch import Tensor, nn
 from torch.nn import functional
 
 from tasklab.context import current
-from tasklab.contracts import Form, Tokens
+from tasklab.contracts import Tokens
 from tasklab.data.rows import Dataset
-from tasklab.models.devices import device
 from tasklab.training.finetuning import padded
-from tasklab.training.heads import (
-    BATCH_SIZE,
-    DROPOUT,
-    LEARNING_RATE,
-    PATIENCE,
-    VALIDATION_SHARE,
-    WEIGHT_DECAY,
-    Standardising,
-    TorchHead,
-)
-from tasklab.training.tagging import split_tagged
+from tasklab.training.heads import DROPOUT, LEARNING_RATE, PATIENCE, Standardising, TorchHead
+from tasklab.training.tagging import scored, split_tagged
 from tasklab.util.settings import setting, whole
 
 # Steadies a mean over few tokens.
@@ -68,37 +57,26 @@ class Network(Standardising):
         return logits
 
 
-@dataclass
+@dataclass(kw_only=True)
 class LightTagger(TorchHead):
     width: int = setting(32, "Channels of each convolution.", whole())
     layers: int = setting(6, "Convolutions, each reaching twice as far as the last.", whole(1, 10))
     dropout: float = DROPOUT(0.1)
     learning_rate: float = LEARNING_RATE(3e-3)
-    weight_decay: float = WEIGHT_DECAY()
-    batch_size: int = BATCH_SIZE(16)
-    validation_share: float = VALIDATION_SHARE(0.1)
     patience: int = PATIENCE(10)
 
-    accepts: ClassVar[tuple[Form, ...]] = ("tokens",)
     trainer_defaults: ClassVar[Mapping[str, Any]] = {"max_epochs": 30, "gradient_clip_val": 1.0}
     version: ClassVar[int] = 1
 
     def fit(self, features: Sequence[Tokens], rows: Dataset) -> None:
         train, validation = split_tagged(features, rows, self.validation_share)
-        scaler = StandardScaler().fit(np.concatenate(train.inputs))
         torch.manual_seed(current().seed)
-        self._network = Network(scaler.n_features_in_, self)
-        self._network.mean = torch.tensor(scaler.mean_).float()
-        self._network.scale = torch.tensor(scaler.scale_).float()
+        self._network = Network(train.inputs[0].shape[1], self)
+        self._network.fit_scale(np.concatenate(train.inputs))
         self._fit_examples(train, validation)
 
-    @torch.no_grad()
     def score_tokens(self, features: Sequence[Tokens]) -> list[Tokens]:
-        network = self._network.to(device(), torch.float32).eval()
-        return [
-            Tokens(offsets, network([values])[0].cpu().numpy() if len(values) else np.empty(0))
-            for offsets, values in features
-        ]
+        return scored(self._network, features, lambda logits: logits[0])
 
     def _network_for(self, weights: dict[str, Tensor]) -> Network:
         return Network(len(weights["mean"]), self)

@@ -16,7 +16,7 @@ from sklearn.preprocessing import StandardScaler
 from tasklab.context import current
 from tasklab.contracts import Features, Form
 from tasklab.data.rows import Dataset, numbers
-from tasklab.training.weights import CLASS_WEIGHTS, GROUP_WEIGHTS, row_weights
+from tasklab.training.weights import Weighted
 from tasklab.util.settings import POSITIVE, setting
 
 MAX_ITERATIONS = 2000
@@ -63,20 +63,11 @@ def fit_layer(estimator: Any, features: Features, labels: np.ndarray, shares: np
 
 
 @dataclass
-class Linear(SoftmaxLayer):
-    """Logistic regression."""
-
+class Linear(SoftmaxLayer, Weighted):
     c: float = setting(1.0, "The inverse of the regularisation's strength.", POSITIVE)
-    class_weights: str | list[float] | None = CLASS_WEIGHTS()
-    group_weights: str | None = GROUP_WEIGHTS()
 
     version: ClassVar[int] = 1
 
-    @property
-    def sets_threshold(self) -> bool:
-        return isinstance(self.class_weights, list)
-
     def fit(self, features: Features, rows: Dataset) -> None:
-        shares = row_weights(rows, self.class_weights, self.group_weights)
         estimator = LogisticRegression(C=self.c, max_iter=MAX_ITERATIONS)
-        self._layer = fit_layer(estimator, features, numbers(rows, "label"), shares)
+        self._layer = fit_layer(estimator, features, numbers(rows, "label"), self.row_weights(rows))

@@ -13,15 +13,7 @@ from torch import Tensor, nn
 from tasklab.errors import require
 from tasklab.models.devices import send
 from tasklab.training.finetuning import padded, passes_over
-from tasklab.training.heads import (
-    BATCH_SIZE,
-    DROPOUT,
-    LEARNING_RATE,
-    PATIENCE,
-    VALIDATION_SHARE,
-    WEIGHT_DECAY,
-    TokenClassifier,
-)
+from tasklab.training.heads import DROPOUT, TokenClassifier
 from tasklab.util.settings import setting, whole
 
 
@@ -59,11 +51,6 @@ class Llmixtic(TokenClassifier):
     heads: int = setting(4, "Attention heads. They must divide `width`.", whole())
     feed_forward: int = setting(64, "The width of the feed-forward part.", whole())
     dropout: float = DROPOUT(0.1)
-    learning_rate: float = LEARNING_RATE(1e-3)
-    weight_decay: float = WEIGHT_DECAY()
-    batch_size: int = BATCH_SIZE(32)
-    validation_share: float = VALIDATION_SHARE(0.1)
-    patience: int = PATIENCE(3)
 
     version: ClassVar[int] = 1
 

@@ -15,26 +15,13 @@ from torch.nn import functional
 from tasklab.context import current
 from tasklab.contracts import Form
 from tasklab.data.rows import Dataset, numbers
-from tasklab.errors import require
 from tasklab.models.onednn import linear
-from tasklab.training.heads import (
-    DROPOUT,
-    LEARNING_RATE,
-    PATIENCE,
-    VALIDATION_SHARE,
-    WEIGHT_DECAY,
-    Standardising,
-    TorchHead,
-)
+from tasklab.training.heads import DROPOUT, PATIENCE, Standardising, TorchHead
 from tasklab.util.settings import setting, whole
 
 # Lightning's bookkeeping for a step costs more than a small network's update, so a step makes many.
 _BATCHES_A_STEP = 256
 _PREDICTION_ROWS = 8192
-_UNSUPPORTED = (
-    *("accumulate_grad_batches", "gradient_clip_val", "gradient_clip_algorithm"),
-    *("limit_train_batches", "limit_val_batches", "val_check_interval", "overfit_batches"),
-)
 
 
 def default_batch_size(rows: int) -> int:
@@ -77,29 +64,18 @@ class MlpModule(pl.LightningModule):
     inputs: Tensor
     labels: Tensor
 
-    def __init__(
-        self,
-        network: Network,
-        features: Tensor,
-        labels: Tensor,
-        split: tuple[Tensor, Tensor],
-        settings: Mlp,
-    ) -> None:
+    def __init__(self, head: Mlp, network: Network, inputs: Tensor, rows: Dataset) -> None:
         super().__init__()
         self.automatic_optimization = False
-        self.network, self.settings = network, settings
-        self.training_rows, self.validation_rows = split
-        self.batch_size = settings.batch_size or default_batch_size(len(labels))
-        self.register_buffer("inputs", network.standardise(features), persistent=False)
-        self.register_buffer("labels", labels, persistent=False)
+        self.head, self.network = head, network
+        self.training_rows, self.validation_rows = map(torch.from_numpy, head.hold_out(rows))
+        self.batch_size = head.batch_size or default_batch_size(len(rows))
+        self.register_buffer("inputs", network.standardise(inputs), persistent=False)
+        self.register_buffer("labels", torch.from_numpy(numbers(rows, "label")), persistent=False)
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
-        return torch.optim.AdamW(
-            self.parameters(),
-            lr=self.settings.learning_rate,
-            weight_decay=self.settings.weight_decay,
-            fused=True,
-        )
+        rate, decay = self.head.learning_rate, self.head.weight_decay
+        return torch.optim.AdamW(self.parameters(), rate, weight_decay=decay, fused=True)
 
     def train_dataloader(self) -> Any:
         return _Shuffled(self.training_rows, self.batch_size * _BATCHES_A_STEP)
@@ -131,10 +107,8 @@ class MlpModule(pl.LightningModule):
         self.log("train_loss", torch.stack(self._losses).mean())
 
     def validation_step(self, positions: Tensor, _: int) -> None:
-        logits, labels = (
-            self.network(self.inputs.index_select(0, positions)),
-            self.labels[positions],
-        )
+        labels = self.labels[positions]
+        logits = self.network(self.inputs.index_select(0, positions))
         scores = {
             "val_loss": functional.cross_entropy(logits, labels),
             "val_accuracy": (logits.argmax(dim=1) == labels).float().mean(),
@@ -154,41 +128,34 @@ class _Shuffled:
         return iter(self.positions[torch.randperm(len(self.positions))].split(self.size))
 
 
-@dataclass
+@dataclass(kw_only=True)
 class Mlp(TorchHead):
     hidden_layers: int = setting(1, "ReLU layers.", whole(1, 4), shown=True)
     hidden_size: int = setting(256, "The width of each.", whole())
     dropout: float = DROPOUT(0.2)
-    batch_size: int | None = setting(
+    batch_size: int | None = setting(  # type: ignore[assignment]
         None, "Unset, 64, doubling up to 512 while an epoch keeps 128 batches.", whole()
     )
-    learning_rate: float = LEARNING_RATE(1e-3)
-    weight_decay: float = WEIGHT_DECAY()
-    validation_share: float = VALIDATION_SHARE(0.1)
     patience: int = PATIENCE(5)
 
     accepts: ClassVar[tuple[Form, ...]] = ("dense",)
     trainer_defaults: ClassVar[Mapping[str, Any]] = {"max_epochs": 100}
+    unusable_trainer_keys: ClassVar[tuple[str, ...]] = (
+        *("accumulate_grad_batches", "gradient_clip_val", "gradient_clip_algorithm"),
+        *("limit_train_batches", "limit_val_batches", "val_check_interval", "overfit_batches"),
+    )
     version: ClassVar[int] = 1
 
-    def prepare(self) -> dict[str, Any]:
-        for key in _UNSUPPORTED:
-            require(key not in current().trainer, f"trainer.{key} does not apply to head=mlp.")
-        return super().prepare()
-
     def fit(self, features: np.ndarray, rows: Dataset) -> None:
-        labels, (train, held) = numbers(rows, "label"), self._hold_out(rows)
         torch.manual_seed(current().seed)
         inputs = torch.as_tensor(features, dtype=torch.float32)
-        self._network = Network(inputs.shape[1], labels.max() + 1, self)
+        self._network = Network(inputs.shape[1], numbers(rows, "label").max() + 1, self)
         self._network.mean = inputs.mean(dim=0)
         spread = (inputs - self._network.mean).square_().mean(dim=0).sqrt()
         # Dividing a constant column by its rounding error would blow up any other value later.
         is_constant = spread <= 1e-5 * self._network.mean.abs()
         self._network.scale = torch.where(is_constant, 1, spread)
-        split = torch.from_numpy(train), torch.from_numpy(held)
-        module = MlpModule(self._network, inputs, torch.from_numpy(labels), split, self)
-        self._fit_module(module)
+        self._fit_module(MlpModule(self, self._network, inputs, rows))
         self._network.cpu().float()
 
     @torch.no_grad()

@@ -13,15 +13,7 @@ from torch.nn import functional
 
 from tasklab.errors import require
 from tasklab.training.finetuning import padded
-from tasklab.training.heads import (
-    BATCH_SIZE,
-    DROPOUT,
-    LEARNING_RATE,
-    PATIENCE,
-    VALIDATION_SHARE,
-    WEIGHT_DECAY,
-    TokenClassifier,
-)
+from tasklab.training.heads import DROPOUT, TokenClassifier
 from tasklab.util.settings import setting, whole
 
 _STATISTICS = 5
@@ -57,11 +49,6 @@ class Network(nn.Module):
 class Pawn(TokenClassifier):
     width: int = setting(256, "The number of features, and of their gates.", whole())
     dropout: float = DROPOUT(0.1)
-    learning_rate: float = LEARNING_RATE(1e-3)
-    weight_decay: float = WEIGHT_DECAY()
-    batch_size: int = BATCH_SIZE(32)
-    validation_share: float = VALIDATION_SHARE(0.1)
-    patience: int = PATIENCE(3)
 
     version: ClassVar[int] = 1
 

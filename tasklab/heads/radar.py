@@ -1,6 +1,6 @@
 """RADAR (Hu et al., 2023): a detector and a paraphraser that is rewarded for evading it."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
@@ -9,7 +9,6 @@ import torch
 from torch import Tensor, nn
 from torch.nn.utils import clip_grad_norm_
 
-from tasklab.context import current
 from tasklab.contracts import Features, Form
 from tasklab.data.task import HUMAN
 from tasklab.errors import require
@@ -20,7 +19,7 @@ from tasklab.models.onednn import use_fast_linear
 from tasklab.models.pretrained import MAX_LENGTH, config_of, open_pretrained, tokenizer_of
 from tasklab.text.segments import sentence_spans
 from tasklab.training.finetuning import FineTuning, passes_over
-from tasklab.training.text_network import Pieces, TextExamples, TextNetwork
+from tasklab.training.text_network import Pieces, TextExamples
 from tasklab.training.trainer import process_count
 from tasklab.util.settings import number, setting, whole
 
@@ -31,8 +30,6 @@ _KEY = "head.paraphraser"
 # A machine text counts half as written and half as paraphrased, so the classes keep their weight.
 _HALF = 0.5
 _CHARACTERS_A_TOKEN = 5
-# Trainer arguments that Lightning applies only where it steps one optimiser itself.
-_UNUSABLE = ("accumulate_grad_batches", "gradient_clip_val")
 
 
 @dataclass(frozen=True)
@@ -136,6 +133,8 @@ class Radar(Transformer):
     accepts: ClassVar[tuple[Form, ...]] = ("text",)
     is_binary: ClassVar[bool] = True
     trainer_defaults: ClassVar[Mapping[str, Any]] = {"max_epochs": 3}
+    # Lightning applies these only where it steps one optimiser itself.
+    unusable_trainer_keys = ("accumulate_grad_batches", "gradient_clip_val")
     version: ClassVar[int] = 1
 
     def method_title(self, features: str) -> str:
@@ -145,8 +144,6 @@ class Radar(Transformer):
         require("{text}" in self.prompt, "head.prompt must hold {text}.")
         require(self.reading == "head", "head=radar paraphrases a text's start: head.reading=head.")
         require(process_count() == 1, "head=radar trains on one device: trainer.devices=1.")
-        for key in _UNUSABLE:
-            require(key not in current().trainer, f"head=radar cannot use trainer.{key}.")
         snapshot = fetch_model(self.paraphraser, self.paraphraser_revision, _KEY)
         require(
             config_of(snapshot, _KEY).is_encoder_decoder,
@@ -162,28 +159,22 @@ class Radar(Transformer):
         network = open_pretrained(AutoModelForSeq2SeqLM, snapshot.folder, _KEY, dtype=torch.float32)
         use_fast_linear(network)
         paraphraser = Paraphraser(network, tokenizer_of(snapshot, _KEY), self.prompt)
-        module = AdversarialTraining(self, self._network, train, validation)
-        module.add_opponent(paraphraser, features, lambda texts: self._inputs(texts)[0])
-        self._fit_module(module)
+        self._fit_module(AdversarialTraining(self, paraphraser, features, train, validation))
 
 
 class AdversarialTraining(FineTuning):
     """In each step the paraphraser moves first. The best epoch is chosen on clean rows."""
 
+    head: Radar
     recent_evasion: Tensor
 
     def __init__(
-        self, head: Radar, detector: TextNetwork, train: TextExamples, validation: TextExamples
+        self, head: Radar, paraphraser: Paraphraser, texts: list[str], *examples: TextExamples
     ) -> None:
-        super().__init__(head, detector, train, validation)
+        super().__init__(head, head._network, *examples)
         self.automatic_optimization = False
-        self.head, self.examples = head, train
+        self.paraphraser, self.texts, self.examples = paraphraser, texts, examples[0]
         self.register_buffer("recent_evasion", torch.zeros(()))
-
-    def add_opponent(
-        self, paraphraser: Paraphraser, texts: list[str], read: Callable[[list[str]], list[Pieces]]
-    ) -> None:
-        self.paraphraser, self.texts, self.read = paraphraser, texts, read
 
     def configure_optimizers(self) -> Any:
         rate = self.head.paraphraser_learning_rate
@@ -215,7 +206,7 @@ class AdversarialTraining(FineTuning):
         owners = np.repeat(np.arange(len(rows)), [len(text) for text in sentences])
         rollout = self.paraphraser.sample([sentence for text in sentences for sentence in text])
         written = np.array(rollout.texts, dtype=object)
-        pieces = self.read([" ".join(written[owners == n]) for n in range(len(rows))])
+        pieces, _ = self.head._inputs([" ".join(written[owners == n]) for n in range(len(rows))])
         with torch.no_grad():
             rewards = self.model.eval()(pieces, None)[0].softmax(dim=1)[:, HUMAN]
         self.model.train()

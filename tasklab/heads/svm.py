@@ -11,7 +11,6 @@ from tasklab.data.rows import Dataset, numbers
 from tasklab.data.splitting import hold_out
 from tasklab.evaluation.temperature import fit_sharpness
 from tasklab.heads.linear import MAX_ITERATIONS, Linear, fit_layer, logits_of
-from tasklab.training.weights import row_weights
 
 _HELD_OUT_SHARE = 0.2
 
@@ -25,7 +24,7 @@ class Svm(Linear):
     def fit(self, features: Features, rows: Dataset) -> None:
         labels, units, seed = numbers(rows, "label"), numbers(rows, "unit"), current().seed
         estimator = LinearSVC(C=self.c, max_iter=MAX_ITERATIONS, random_state=seed)
-        shares = row_weights(rows, self.class_weights, self.group_weights)
+        shares = self.row_weights(rows)
         train, held = hold_out(labels, units, _HELD_OUT_SHARE, seed, "head=svm's held-out share")
         trial = fit_layer(estimator, features[train], labels[train], shares[train])
         sharpness = fit_sharpness(logits_of(trial, features[held]), labels[held])

@@ -1,7 +1,7 @@
 """A fine-tuned token classifier, which slides over texts longer than its context."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -10,30 +10,14 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from tasklab.context import current
-from tasklab.contracts import Form, Tokens
+from tasklab.contracts import Tokens
 from tasklab.data.rows import Dataset
 from tasklab.errors import require
 from tasklab.models.devices import send
-from tasklab.models.hub import MODEL, REVISION, fetch_model
-from tasklab.models.onednn import use_fast_linear
-from tasklab.models.pretrained import (
-    MAX_LENGTH,
-    check_length,
-    config_of,
-    open_pretrained,
-    special_tokens,
-    tokenizer_of,
-)
+from tasklab.models.hub import MODEL, REVISION, Snapshot, fetch_model
+from tasklab.models.pretrained import MAX_LENGTH, config_of, special_tokens, tokenizer_of
 from tasklab.training.finetuning import attention_mask, padded, passes_over
-from tasklab.training.heads import (
-    BATCH_SIZE,
-    LEARNING_RATE,
-    PATIENCE,
-    VALIDATION_SHARE,
-    WEIGHT_DECAY,
-    FineTuned,
-)
+from tasklab.training.heads import BATCH_SIZE, LEARNING_RATE, FineTuned
 from tasklab.training.tagging import split_tagged
 
 _KEY = "head.model"
@@ -64,33 +48,25 @@ class TokenTagger(FineTuned):
     model: str = MODEL("distilbert/distilroberta-base")
     revision: str | None = REVISION()
     max_length: int = MAX_LENGTH(256)
+    _: KW_ONLY
     learning_rate: float = LEARNING_RATE(6e-5)
-    weight_decay: float = WEIGHT_DECAY()
     batch_size: int = BATCH_SIZE(8)
-    validation_share: float = VALIDATION_SHARE(0.1)
-    patience: int = PATIENCE(3)
 
-    accepts: ClassVar[tuple[Form, ...]] = ("text",)
     trainer_defaults: ClassVar[Mapping[str, Any]] = {"max_epochs": 5, "gradient_clip_val": 1.0}
     version: ClassVar[int] = 1
 
-    def prepare(self) -> dict[str, Any]:
+    def _check_model(self, snapshot: Snapshot) -> None:
         from transformers import MODEL_FOR_TOKEN_CLASSIFICATION_MAPPING
 
-        super().prepare()
-        snapshot = fetch_model(self.model, self.revision, _KEY)
         require(
             type(config_of(snapshot, _KEY)) in MODEL_FOR_TOKEN_CLASSIFICATION_MAPPING
             and tokenizer_of(snapshot, _KEY).is_fast,
             f"head.model: {self.model} cannot tag tokens, or gives no character offsets. Name an "
             "encoder, such as FacebookAI/roberta-base.",
         )
-        check_length(snapshot, self.max_length, "head")
-        return snapshot.identity()
 
     def fit(self, features: Sequence[str], rows: Dataset) -> None:
-        folder = fetch_model(self.model, self.revision, _KEY).folder
-        self._open(folder, num_labels=2, ignore_mismatched_sizes=True)
+        self._open(fetch_model(self.model, self.revision, _KEY).folder, num_labels=2)
         # A few thousand texts say little about most tokens, and this table is half the model.
         self._network.classifier.get_input_embeddings().requires_grad_(False)
         tokens = self._tokenise(features)
@@ -127,14 +103,9 @@ class TokenTagger(FineTuned):
         self._open(folder, use_safetensors=True)
 
     def _open(self, folder: Path, **options: Any) -> None:
-        from transformers import AutoModelForTokenClassification, AutoTokenizer
+        from transformers import AutoModelForTokenClassification as Tagging
 
-        self._tokenizer = open_pretrained(AutoTokenizer, folder, _KEY, split_special_tokens=True)
-        torch.manual_seed(current().seed)
-        classifier = open_pretrained(
-            AutoModelForTokenClassification, folder, _KEY, dtype=torch.float32, **options
-        )
-        use_fast_linear(classifier)
+        classifier, _ = self._load_model(Tagging, folder, dtype=torch.float32, **options)
         self._network = Network(classifier, self._tokenizer)
 
     def _room(self) -> int:

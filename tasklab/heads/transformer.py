@@ -1,40 +1,28 @@
 """A fine-tuned Hugging Face model. The defaults are the organisers' baseline."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from pathlib import Path
 from typing import Any, ClassVar
 
 import numpy as np
 import torch
 from safetensors.torch import load_file, save_file
-from sklearn.preprocessing import StandardScaler
 
-from tasklab.context import current
 from tasklab.contracts import Features, Form
 from tasklab.data.rows import Dataset, numbers
 from tasklab.data.task import HUMAN
 from tasklab.errors import require
-from tasklab.models.hub import MODEL, REVISION, fetch_model
-from tasklab.models.onednn import use_fast_linear
+from tasklab.models.hub import MODEL, REVISION, Snapshot, fetch_model
 from tasklab.models.pretrained import (
     MAX_LENGTH,
     PRECISIONS,
-    check_length,
     class_layer,
     config_of,
     load_snapshot,
-    open_pretrained,
     save_snapshot,
 )
-from tasklab.training.heads import (
-    BATCH_SIZE,
-    LEARNING_RATE,
-    PATIENCE,
-    VALIDATION_SHARE,
-    WEIGHT_DECAY,
-    FineTuned,
-)
+from tasklab.training.heads import LEARNING_RATE, PATIENCE, VALIDATION_SHARE, FineTuned
 from tasklab.training.text_network import (
     NO_DOMAIN,
     WAYS,
@@ -44,20 +32,14 @@ from tasklab.training.text_network import (
     Truncation,
     add_lora,
 )
-from tasklab.training.weights import (
-    CLASS_WEIGHTS,
-    GROUP_COLUMNS,
-    GROUP_WEIGHTS,
-    groups_of,
-    row_weights,
-)
+from tasklab.training.weights import GROUP_COLUMNS, Weighted, groups_of
 from tasklab.util.settings import choice, number, setting, whole
 
 _KEY = "head.model"
 
 
 @dataclass
-class Transformer(FineTuned):
+class Transformer(Weighted, FineTuned):
     model: str = MODEL("FacebookAI/roberta-base")
     revision: str | None = REVISION()
     max_length: int = MAX_LENGTH(512)
@@ -65,13 +47,10 @@ class Transformer(FineTuned):
         "head", "Of a long text: its start, its start and end, or several chunks.", choice(*WAYS)
     )
     max_chunks: int = setting(4, "For `reading=chunks`. Their logits are averaged.", whole())
+    _: KW_ONLY
     learning_rate: float = LEARNING_RATE(2e-5)
-    weight_decay: float = WEIGHT_DECAY()
-    batch_size: int = BATCH_SIZE(16)
     validation_share: float = VALIDATION_SHARE(0.2)
     patience: int = PATIENCE(2)
-    class_weights: str | list[float] | None = CLASS_WEIGHTS()
-    group_weights: str | None = GROUP_WEIGHTS()
     adversary: str | None = setting(
         None, "Train the pooled vector to hide this column.", choice(*GROUP_COLUMNS)
     )
@@ -85,28 +64,20 @@ class Transformer(FineTuned):
     trainer_defaults: ClassVar[Mapping[str, Any]] = {"max_epochs": 3, "gradient_clip_val": 1.0}
     version: ClassVar[int] = 1
 
-    @property
-    def sets_threshold(self) -> bool:
-        return isinstance(self.class_weights, list)
-
-    def prepare(self) -> dict[str, Any]:
+    def _check_model(self, snapshot: Snapshot) -> None:
         from transformers import MODEL_FOR_SEQUENCE_CLASSIFICATION_MAPPING
 
-        super().prepare()
         is_plain = self.lora_base_precision == "float32"
         require(self.lora_rank or is_plain, "head.lora_base_precision needs a head.lora_rank.")
-        snapshot = fetch_model(self.model, self.revision, _KEY)
         config = config_of(snapshot, _KEY)
         require(
             type(config) in MODEL_FOR_SEQUENCE_CLASSIFICATION_MAPPING,
             f"head.model: {self.model} is a {config.model_type} model, which cannot classify text.",
         )
-        check_length(snapshot, self.max_length, "head")
-        return snapshot.identity()
 
     def fit(self, features: Features, rows: Dataset) -> None:
-        labels, (train, held) = numbers(rows, "label"), self._hold_out(rows)
-        weights = row_weights(rows, self.class_weights, self.group_weights)
+        labels, (train, held) = numbers(rows, "label"), self.hold_out(rows)
+        weights = self.row_weights(rows)
         domains = groups_of(rows, self.adversary, "head.adversary") if self.adversary else None
         if domains is not None and self.adversary == "model":
             # Were "human" one of the generators to hide, the label would be hidden with it.
@@ -120,10 +91,7 @@ class Transformer(FineTuned):
             domains=0 if domains is None else int(domains.max()) + 1,
         )
         if extras is not None:
-            scaler, beside = StandardScaler().fit(extras), self._network.added["beside"]
-            beside.mean, beside.scale = (
-                torch.tensor(v).float() for v in (scaler.mean_, scaler.scale_)
-            )
+            self._network.added["beside"].fit_scale(extras)
 
         def examples(part: np.ndarray, opposed: np.ndarray | None) -> TextExamples:
             return TextExamples(
@@ -187,25 +155,14 @@ class Transformer(FineTuned):
         self._fit_examples(train, validation)
 
     def _open(self, folder: Path, classes: int, **options: Any) -> Any:
-        from transformers import AutoModelForSequenceClassification, AutoTokenizer
+        from transformers import AutoModelForSequenceClassification as Classifying
 
-        self._tokenizer = open_pretrained(AutoTokenizer, folder, _KEY, split_special_tokens=True)
-        torch.manual_seed(current().seed)
-        classifier, loading = open_pretrained(
-            AutoModelForSequenceClassification,
-            folder,
-            _KEY,
-            dtype=PRECISIONS[self.lora_base_precision],
-            num_labels=classes,
-            ignore_mismatched_sizes=True,
-            output_loading_info=True,
-            **options,
-        )
+        options |= {"dtype": PRECISIONS[self.lora_base_precision], "num_labels": classes}
+        classifier, missing = self._load_model(Classifying, folder, **options)
         if classifier.config.pad_token_id is None:
             classifier.config.pad_token_id = self._tokenizer.eos_token_id
-        use_fast_linear(classifier)
         if self.lora_rank:
-            add_lora(classifier, self.lora_rank, loading["missing_keys"])
+            add_lora(classifier, self.lora_rank, missing)
         return classifier
 
     def _inputs(self, features: Features) -> tuple[list[Pieces], np.ndarray | None]:

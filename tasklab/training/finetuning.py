@@ -1,6 +1,7 @@
 """The LightningModule that trains any network over sequences."""
 
 from collections.abc import Iterable, Sequence, Sized
+from functools import lru_cache
 from typing import Any, Protocol
 
 import numpy as np
@@ -25,14 +26,6 @@ class Examples(Protocol):
 
     def totals(self, model: Any, rows: np.ndarray) -> tuple[Tensor, Tensor]:
         """The loss summed over `rows`, and how many of them are right."""
-
-
-class Settings(Protocol):
-    """The keys of every head that trains this way."""
-
-    learning_rate: float
-    weight_decay: float
-    batch_size: int
 
 
 def passes_over(tokens: Sequence[Sized], device: torch.device) -> list[list[int]]:
@@ -66,15 +59,12 @@ class FineTuning(pl.LightningModule):
 
     recent_loss: Tensor
 
-    def __init__(self, head: Settings, model: Any, train: Examples, validation: Examples) -> None:
+    def __init__(self, head: Any, model: Any, train: Examples, validation: Examples) -> None:
         super().__init__()
         self.model = model.train()
         self.train_examples, self.validation_examples = train, validation
-        self.batch_size = head.batch_size
-        self.learning_rate, self.weight_decay = head.learning_rate, head.weight_decay
-        self.seed = current().seed
+        self.head, self.seed = head, current().seed
         self.register_buffer("recent_loss", torch.zeros(()))
-        self._order: tuple[int, np.ndarray] | None = None
         self.strict_loading = False
 
     def state_dict(self, *arguments: Any, **options: Any) -> Any:
@@ -85,11 +75,12 @@ class FineTuning(pl.LightningModule):
 
     def configure_optimizers(self) -> Any:
         groups: dict[tuple[bool, bool], Any] = {}
+        decay = self.head.weight_decay
         for name, weights in self.model.named_parameters():
             if weights.requires_grad:
                 is_matrix, is_added = weights.ndim > 1, name.startswith("added.")
-                rate = self.learning_rate * (_ADDED_SPEED if is_added else 1)
-                group = {"params": [], "lr": rate, "weight_decay": self.weight_decay * is_matrix}
+                rate = self.head.learning_rate * (_ADDED_SPEED if is_added else 1)
+                group = {"params": [], "lr": rate, "weight_decay": decay * is_matrix}
                 groups.setdefault((is_matrix, is_added), group)["params"].append(weights)
         optimiser = torch.optim.AdamW(
             list(groups.values()),
@@ -98,8 +89,8 @@ class FineTuning(pl.LightningModule):
             fused=None if self.trainer.precision == "16-mixed" else True,
         )
         steps = int(self.trainer.estimated_stepping_batches)
-        decay = torch.optim.lr_scheduler.LinearLR(optimiser, 1.0, 0.0, steps)
-        return {"optimizer": optimiser, "lr_scheduler": {"scheduler": decay, "interval": "step"}}
+        falling = torch.optim.lr_scheduler.LinearLR(optimiser, 1.0, 0.0, steps)
+        return {"optimizer": optimiser, "lr_scheduler": {"scheduler": falling, "interval": "step"}}
 
     def configure_gradient_clipping(
         self,
@@ -114,7 +105,7 @@ class FineTuning(pl.LightningModule):
             clip(self.parameters(), gradient_clip_val)
 
     def train_dataloader(self) -> Any:
-        return _steps(-(-len(self.train_examples) // self.batch_size))
+        return _steps(-(-len(self.train_examples) // self.head.batch_size))
 
     def val_dataloader(self) -> Any:
         return _steps(1)
@@ -137,7 +128,8 @@ class FineTuning(pl.LightningModule):
         """Seed the step, and return its rows."""
         step_seed = np.random.SeedSequence([self.seed, self.current_epoch, index, self.global_rank])
         torch.manual_seed(int(step_seed.generate_state(1)[0]))
-        return self._shuffled()[index * self.batch_size :][: self.batch_size]
+        order = _shuffled(len(self.train_examples), self.seed, self.current_epoch)
+        return order[index * self.head.batch_size :][: self.head.batch_size]
 
     def log_recent(self, name: str, recent: Tensor, value: Tensor, index: int) -> None:
         """Lightning's own epoch mean is ready only after validation, when the curves are read."""
@@ -151,11 +143,10 @@ class FineTuning(pl.LightningModule):
         loss, correct = self.trainer.strategy.reduce(totals, reduce_op="sum") / count
         self.log_dict({"val_loss": loss, "val_accuracy": correct}, batch_size=count)
 
-    def _shuffled(self) -> np.ndarray:
-        if self._order is None or self._order[0] != self.current_epoch:
-            generator = np.random.default_rng([self.seed, self.current_epoch])
-            self._order = self.current_epoch, generator.permutation(len(self.train_examples))
-        return self._order[1]
+
+@lru_cache(maxsize=1)
+def _shuffled(count: int, seed: int, epoch: int) -> np.ndarray:
+    return np.random.default_rng([seed, epoch]).permutation(count)
 
 
 def _steps(count: int) -> DataLoader[int]:

@@ -1,16 +1,15 @@
 """What the heads that Lightning trains share."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, cast
 
 import numpy as np
 import torch
 from safetensors.torch import load_file, save_file
+from sklearn.preprocessing import StandardScaler
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -18,8 +17,11 @@ from tasklab.context import current
 from tasklab.contracts import Form, Tokens
 from tasklab.data.rows import Dataset, numbers
 from tasklab.data.splitting import hold_out
+from tasklab.errors import require
 from tasklab.models.devices import device, in_batches, predicting, send, token_budget
-from tasklab.models.pretrained import class_layer, placed
+from tasklab.models.hub import Snapshot, fetch_model
+from tasklab.models.onednn import use_fast_linear
+from tasklab.models.pretrained import check_length, class_layer, open_pretrained, placed
 from tasklab.training.finetuning import Examples, FineTuning
 from tasklab.training.trainer import check_trainer, fit_module
 from tasklab.util.console import progress
@@ -28,14 +30,13 @@ from tasklab.util.settings import POSITIVE, number, setting, whole
 
 # The keys that these heads share, each waiting for a head's default.
 LEARNING_RATE = partial(setting, meaning="AdamW's step size.", rule=POSITIVE)
-WEIGHT_DECAY = partial(setting, 0.01, "AdamW's weight decay.", number(0))
 BATCH_SIZE = partial(setting, meaning="Texts in a step.", rule=whole())
 DROPOUT = partial(setting, meaning="The share of values dropped in training.", rule=number(0, 1))
 VALIDATION_SHARE = partial(
     setting, meaning="Of the training rows, to choose the best epoch on.", rule=number(0.001, 1)
 )
 PATIENCE = partial(setting, meaning="Stop after this many epochs without gain.", rule=whole())
-_FILE = "trained_with.json"
+_KEY, _FILE = "head.model", "trained_with.json"
 
 
 class Standardising(nn.Module):
@@ -49,27 +50,37 @@ class Standardising(nn.Module):
         self.register_buffer("mean", torch.zeros(inputs))
         self.register_buffer("scale", torch.ones(inputs))
 
+    def fit_scale(self, values: np.ndarray) -> None:
+        scaler = StandardScaler().fit(values)
+        self.mean, self.scale = (torch.tensor(v).float() for v in (scaler.mean_, scaler.scale_))
 
+
+@dataclass(kw_only=True)
 class TorchHead:
     """A head with one network, which Lightning trains until the validation loss stops falling."""
 
-    learning_rate: float
-    weight_decay: float
-    batch_size: Any
-    validation_share: float
-    patience: int
-    _network: Any
+    learning_rate: float = LEARNING_RATE(1e-3)
+    weight_decay: float = setting(0.01, "AdamW's weight decay.", number(0))
+    batch_size: int = BATCH_SIZE(16)
+    validation_share: float = VALIDATION_SHARE(0.1)
+    patience: int = PATIENCE(3)
 
+    accepts: ClassVar[tuple[Form, ...]] = ("tokens",)
     uses_trainer: ClassVar[bool] = True
     uses_gpu: ClassVar[bool] = True
     runs_pretrained: ClassVar[bool] = False
-    trainer_defaults: ClassVar[Mapping[str, Any]]
+    trainer_defaults: ClassVar[Mapping[str, Any]] = {"max_epochs": 10, "gradient_clip_val": 1.0}
+    unusable_trainer_keys: ClassVar[tuple[str, ...]] = ()
+    _network = cast(Any, None)
 
     def prepare(self) -> dict[str, Any]:
+        name = type(self).__name__.lower()
+        for key in self.unusable_trainer_keys:
+            require(key not in current().trainer, f"trainer.{key} does not apply to head={name}.")
         check_trainer()
         return {}
 
-    def _hold_out(self, rows: Dataset) -> tuple[np.ndarray, np.ndarray]:
+    def hold_out(self, rows: Dataset) -> tuple[np.ndarray, np.ndarray]:
         """The positions to train on, and those to validate on."""
         labels, units, seed = numbers(rows, "label"), numbers(rows, "unit"), current().seed
         return hold_out(labels, units, self.validation_share, seed, "head.validation_share")
@@ -109,11 +120,11 @@ class _Examples:
         return loss, (logits.argmax(dim=1) == labels).sum().float()
 
 
+@dataclass(kw_only=True)
 class TokenClassifier(TorchHead):
     """Labels a text from its tokens' values."""
 
-    accepts: ClassVar[tuple[Form, ...]] = ("tokens",)
-    trainer_defaults: ClassVar[Mapping[str, Any]] = {"max_epochs": 10, "gradient_clip_val": 1.0}
+    batch_size: int = BATCH_SIZE(32)
 
     def _untrained(self, inputs: int, classes: int) -> nn.Module:
         """It turns a list of texts, each a row of values for each token, into logits."""
@@ -123,7 +134,7 @@ class TokenClassifier(TorchHead):
         labels, texts = numbers(rows, "label"), list(map(_values, features))
         torch.manual_seed(current().seed)
         self._network = self._untrained(texts[0].shape[1], int(labels.max()) + 1)
-        parts = self._hold_out(rows)
+        parts = self.hold_out(rows)
         self._fit_examples(*(_Examples([texts[n] for n in part], labels[part]) for part in parts))
 
     @torch.no_grad()
@@ -150,13 +161,36 @@ class FineTuned(TorchHead):
     """Its network holds a Hugging Face model, as `classifier`."""
 
     model: str
+    revision: str | None
+    max_length: int
 
+    accepts: ClassVar[tuple[Form, ...]] = ("text",)
     runs_pretrained: ClassVar[bool] = True
     # Format 1 always predicted in float32.
     _trained_with = "32-true"
 
     def method_title(self, features: str) -> str | None:
         return Path(self.model).name if features == "text" else None
+
+    def prepare(self) -> dict[str, Any]:
+        super().prepare()
+        self._check_model(snapshot := fetch_model(self.model, self.revision, _KEY))
+        check_length(snapshot, self.max_length, "head")
+        return snapshot.identity()
+
+    def _check_model(self, snapshot: Snapshot) -> None:
+        raise NotImplementedError
+
+    def _load_model(self, auto_class: Any, folder: Path, **options: Any) -> tuple[Any, list[str]]:
+        """The model, and the weights that its files lack. It sets the tokenizer too."""
+        from transformers import AutoTokenizer
+
+        self._tokenizer = open_pretrained(AutoTokenizer, folder, _KEY, split_special_tokens=True)
+        torch.manual_seed(current().seed)
+        options |= {"ignore_mismatched_sizes": True, "output_loading_info": True}
+        classifier, loading = open_pretrained(auto_class, folder, _KEY, **options)
+        use_fast_linear(classifier)
+        return classifier, loading["missing_keys"]
 
     def save(self, folder: Path) -> None:
         write_json(folder / _FILE, {"precision": self._trained_with})
@@ -174,15 +208,13 @@ class FineTuned(TorchHead):
         self, lengths: Sequence[int], predict: Callable[[list[int]], Iterable[Any]]
     ) -> list[Any]:
         """What `predict` gives for each position."""
-        placed(self._network, "head.model").eval()
-        with (
-            predicting(self._trained_with, class_layer(self._network.classifier)),
-            progress(total=len(lengths), desc="Predicting") as bar,
-        ):
+        placed(self._network, _KEY).eval()
+        bar = progress(total=len(lengths), desc="Predicting")
 
-            def counted(batch: list[int]) -> Iterable[Any]:
-                outputs = predict(batch)
-                bar.update(len(batch))
-                return outputs
+        def counted(batch: list[int]) -> Iterable[Any]:
+            outputs = predict(batch)
+            bar.update(len(batch))
+            return outputs
 
+        with bar, predicting(self._trained_with, class_layer(self._network.classifier)):
             return in_batches(lengths, token_budget(), counted)

@@ -1,6 +1,6 @@
 """What the heads that tag tokens share: targets, and a loss in which each text counts alike."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,6 +14,7 @@ from tasklab.contracts import Tokens
 from tasklab.data.rows import numbers
 from tasklab.data.splitting import hold_out
 from tasklab.errors import require
+from tasklab.models.devices import device
 from tasklab.training.finetuning import padded
 
 # The share of random crops that are made to hold the boundary. The rest teach that a window may
@@ -35,13 +36,13 @@ class Tagged:
         return len(self.inputs)
 
     def totals(self, model: Any, rows: np.ndarray) -> tuple[Tensor, Tensor]:
-        device = next(model.parameters()).device
+        on = next(model.parameters()).device
         if not len(rows):
-            return torch.zeros((), device=device), torch.zeros((), device=device)
+            return torch.zeros((), device=on), torch.zeros((), device=on)
         crops = [(row, self._crop(row, model.training)) for row in rows]
         logits = model([self.inputs[row][crop.start : crop.stop] for row, crop in crops])
         is_machine = [np.array(crop) >= self.human_tokens[row] for row, crop in crops]
-        targets, mask = padded(is_machine, device)
+        targets, mask = padded(is_machine, on)
         shares = mask / mask.sum(dim=1, keepdim=True)
         losses = functional.binary_cross_entropy_with_logits(
             logits, targets.float(), reduction="none"
@@ -64,6 +65,16 @@ class Tagged:
 
 def _draw(low: int, high: int) -> int:
     return int(torch.randint(low, high + 1, ()))
+
+
+@torch.no_grad()
+def scored(network: Any, texts: Sequence[Tokens], pick: Callable[[Any], Tensor]) -> list[Tokens]:
+    """`pick` takes a text's log-odds from what a small network gives for that text alone."""
+    network.to(device(), torch.float32).eval()
+    return [
+        Tokens(offsets, pick(network([values])).cpu().numpy() if len(values) else np.empty(0))
+        for offsets, values in texts
+    ]
 
 
 def split_tagged(

@@ -8,8 +8,7 @@ import signal
 import tempfile
 import time
 import zipfile
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -38,64 +37,41 @@ _OURS_TO_SET = {
 
 
 class KeepBest(pl.Callback):
-    """Stops after `patience` checks without a lower `val_loss`, and restores the best weights.
+    """Logs each validation, and stops after `patience` of them without a lower `val_loss`.
 
-    They are kept in memory: ModelCheckpoint would write a file for each epoch of each small fit.
+    It restores the best weights from memory: ModelCheckpoint would write a file for each epoch of
+    each small fit. Processes that cannot `log` leave their points in `file`.
     """
 
-    def __init__(self, patience: int) -> None:
-        self.patience = patience
-        self.loss = math.inf
-        self.waited = 0
+    def __init__(self, patience: int, file: Path, log: Callable[[Any], None] | None) -> None:
+        self.patience, self.file, self.log_point = patience, file, log
+        self.points: list[dict[str, float]] = []
         self.weights: dict[str, Tensor] = {}
 
     def on_validation_end(self, trainer: pl.Trainer, module: pl.LightningModule) -> None:
         if trainer.sanity_checking:
             return
-        loss = float(trainer.callback_metrics["val_loss"])
-        self.waited += 1
-        if loss < self.loss:
-            self.loss, self.waited = loss, 0
+        values = {name: float(value) for name, value in trainer.callback_metrics.items()}
+        finite = {name: value for name, value in values.items() if math.isfinite(value)}
+        self._add({"epoch": trainer.current_epoch + 1, **finite})
+        losses = [math.inf, *(point.get("val_loss", math.inf) for point in self.points)]
+        waited = len(self.points) - losses.index(min(losses))
+        if not waited:
             self.weights = {k: v.to("cpu", copy=True) for k, v in module.state_dict().items()}
-        if self.waited >= self.patience:
+        if waited >= self.patience:
             trainer.should_stop = True
 
     def on_train_end(self, trainer: pl.Trainer, module: pl.LightningModule) -> None:
         if self.weights:
             module.load_state_dict(self.weights, strict=module.strict_loading)
-
-    def state_dict(self) -> dict[str, Any]:
-        return {"loss": self.loss, "waited": self.waited, "weights": self.weights}
-
-    def load_state_dict(self, state: dict[str, Any]) -> None:
-        self.loss, self.waited, self.weights = state["loss"], state["waited"], state["weights"]
-
-
-class Curves(pl.Callback):
-    """Collects what the module logs at each validation. Other processes report through `file`."""
-
-    def __init__(self, file: Path, log: Callable[[Mapping[str, float]], None] | None) -> None:
-        self.file = file
-        self.log_point = log
-        self.points: list[dict[str, float]] = []
-
-    def on_validation_end(self, trainer: pl.Trainer, module: pl.LightningModule) -> None:
-        if not trainer.sanity_checking:
-            values = {name: float(value) for name, value in trainer.callback_metrics.items()}
-            finite = {name: value for name, value in values.items() if math.isfinite(value)}
-            self._add({"epoch": trainer.current_epoch + 1, **finite})
-
-    def on_train_end(self, trainer: pl.Trainer, module: pl.LightningModule) -> None:
         if self.log_point is None and trainer.is_global_zero:
             write_json(self.file, self.points)
 
-    def read(self) -> None:
-        self.points = read_json(self.file)
-
     def state_dict(self) -> dict[str, Any]:
-        return {"points": self.points}
+        return {"points": self.points, "weights": self.weights}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
+        self.weights = state["weights"]
         for point in state["points"]:
             self._add(point)
 
@@ -190,11 +166,7 @@ def process_count() -> int:
 
 
 def fit_module(
-    module: pl.LightningModule,
-    defaults: Mapping[str, Any],
-    *,
-    patience: int,
-    is_long: bool = False,
+    module: pl.LightningModule, defaults: Mapping[str, Any], *, patience: int, is_long: bool = False
 ) -> None:
     """Train until `val_loss` stops falling, and leave `module` with its best weights.
 
@@ -205,12 +177,14 @@ def fit_module(
     if is_long:
         # A trainer and its module refer to each other, and keep earlier folds' weights.
         gc.collect()
-    with _work_folder(is_long) as folder:
-        processes = process_count() if is_long else 1
-        curves = Curves(folder / "curves.json", context.log if processes == 1 else None)
-        callbacks: list[pl.Callback] = [KeepBest(patience), curves, ProgressBar(context.stage)]
+    processes, lasting = (process_count(), context.checkpoint_dir) if is_long else (1, None)
+    with tempfile.TemporaryDirectory(prefix="tasklab-") as scratch:
+        folder = lasting or Path(scratch)
+        folder.mkdir(parents=True, exist_ok=True)
+        best = KeepBest(patience, folder / "curves.json", context.log if processes == 1 else None)
+        callbacks: list[pl.Callback] = [best, ProgressBar(context.stage)]
         checkpoint = folder / "last.ckpt"
-        if is_long and context.checkpoint_dir:
+        if lasting:
             minutes = context.trainer.get("checkpoint_minutes", 10)
             callbacks.append(Checkpoints(checkpoint, 60 * minutes))
         resumes = _is_whole(checkpoint)
@@ -237,11 +211,11 @@ def fit_module(
                 raise KeyboardInterrupt from None
             raise
         if processes > 1:
-            curves.read()
-            for point in curves.points:
+            best.points = read_json(best.file)
+            for point in best.points:
                 context.log(point)
     require(
-        not curves.points or any("val_loss" in point for point in curves.points),
+        not best.points or any("val_loss" in point for point in best.points),
         "Training diverged: the validation loss was never a number. Lower head.learning_rate.",
     )
     module.eval()
@@ -254,17 +228,6 @@ def _is_whole(checkpoint: Path) -> bool:
             return archive.testzip() is None
     except (FileNotFoundError, zipfile.BadZipFile):
         return False
-
-
-@contextmanager
-def _work_folder(is_long: bool) -> Iterator[Path]:
-    lasting = current().checkpoint_dir
-    if is_long and lasting:
-        lasting.mkdir(parents=True, exist_ok=True)
-        yield lasting
-    else:
-        with tempfile.TemporaryDirectory(prefix="tasklab-") as folder:
-            yield Path(folder)
 
 
 def _trainer(

@@ -1,6 +1,6 @@
 """How much each training row counts."""
 
-from functools import partial
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -13,10 +13,40 @@ _WEIGHTS = Rule(
     "balanced, or a list of numbers above 0",
     lambda v: v == "balanced" or list_of(POSITIVE).allows(v),
 )
-CLASS_WEIGHTS = partial(setting, None, "How much each class counts.", _WEIGHTS)
-GROUP_WEIGHTS = partial(
-    setting, None, "Within a class, each value of this column counts alike.", choice(*GROUP_COLUMNS)
-)
+
+
+@dataclass(kw_only=True)
+class Weighted:
+    """The keys of a head that can weigh its rows."""
+
+    class_weights: str | list[float] | None = setting(None, "How much each class counts.", _WEIGHTS)
+    group_weights: str | None = setting(
+        None, "Within a class, each value of this column counts alike.", choice(*GROUP_COLUMNS)
+    )
+
+    @property
+    def sets_threshold(self) -> bool:
+        return isinstance(self.class_weights, list)
+
+    def row_weights(self, rows: Dataset) -> np.ndarray:
+        """With a mean of 1."""
+        labels, weights = numbers(rows, "label"), np.ones(len(rows))
+        totals = np.bincount(labels).astype(np.float64)
+        if self.group_weights:
+            cells = labels * len(rows) + groups_of(rows, self.group_weights, "head.group_weights")
+            _, cell_of, sizes = np.unique(cells, return_inverse=True, return_counts=True)
+            weights /= sizes[cell_of]
+        if isinstance(self.class_weights, list):
+            require(
+                len(self.class_weights) == len(totals),
+                f"head.class_weights has {len(self.class_weights)} numbers, and the training rows "
+                f"have {len(totals)} classes.",
+            )
+            totals *= self.class_weights
+        elif self.class_weights:
+            totals[:] = 1
+        weights *= (totals / np.bincount(labels, weights))[labels]
+        return np.asarray(weights / weights.mean())
 
 
 def groups_of(rows: Dataset, name: str, key: str) -> np.ndarray:
@@ -28,26 +58,3 @@ def groups_of(rows: Dataset, name: str, key: str) -> np.ndarray:
         f"cv=by_{name}, that takes three in all.",
     )
     return groups
-
-
-def row_weights(
-    rows: Dataset, class_weights: str | list[float] | None, group_weights: str | None
-) -> np.ndarray:
-    """With a mean of 1. Within each class, every group of `group_weights` counts alike."""
-    labels, weights = numbers(rows, "label"), np.ones(len(rows))
-    totals = np.bincount(labels).astype(np.float64)
-    if group_weights:
-        cells = labels * len(rows) + groups_of(rows, group_weights, "head.group_weights")
-        _, cell_of, sizes = np.unique(cells, return_inverse=True, return_counts=True)
-        weights /= sizes[cell_of]
-    if isinstance(class_weights, list):
-        require(
-            len(class_weights) == len(totals),
-            f"head.class_weights has {len(class_weights)} numbers, and the training rows have "
-            f"{len(totals)} classes.",
-        )
-        totals *= class_weights
-    elif class_weights:
-        totals[:] = 1
-    weights *= (totals / np.bincount(labels, weights))[labels]
-    return np.asarray(weights / weights.mean())

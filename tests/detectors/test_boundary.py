@@ -231,6 +231,6 @@ def test_the_change_point_head_finds_a_step_whatever_the_level_and_place():
     rows = Dataset.from_dict({"label": labels, "unit": range(100)})
     with using(trainer={"max_epochs": 8}):
         head.fit([text(label, random.normal()) for label in labels], rows)
-    found = head.score_changes([text(90, level) for level in (-1, 0, 1)] + [text(120, 0)])
-    assert [odds.values.argmax() for odds in found[:3]] == pytest.approx([90] * 3, abs=3)
-    assert found[3].values.max() < min(odds.values.max() for odds in found[:3]) / 2
+    changes = head.score_changes([text(90, level) for level in (-1, 0, 1)] + [text(120, 0)])
+    assert [odds.values.argmax() for odds in changes[:3]] == pytest.approx([90] * 3, abs=3)
+    assert changes[3].values.max() < min(odds.values.max() for odds in changes[:3]) / 2

@@ -137,8 +137,8 @@ class LengthAndShares(Stateless):
 
 class SharesAsStatistics(OneHotWords):
     def transform(self, texts):
-        found = super().transform(texts)
-        return [Tokens(at, np.c_[np.tile(v[:, 1::2].sum(1), (5, 1)).T, v]) for at, v in found]
+        words = super().transform(texts)
+        return [Tokens(at, np.c_[np.tile(v[:, 1::2].sum(1), (5, 1)).T, v]) for at, v in words]
 
 
 SUITED = {"percentile": LengthAndShares(), "pawn": SharesAsStatistics()}
@@ -213,21 +213,21 @@ def test_head(name, classes, tiny, tmp_path):
     extractor = {"text": Text(), "tokens": OneHotWords()}.get(head.accepts[0], WordShares())
     extractor = SUITED.get(name, extractor)
     train, test = (make_rows(count, seed, classes, tilt=8) for seed, count in ((0, 150), (1, 30)))
-    rows, texts = as_dataset(train), [row["text"] for row in test]
+    few, texts = train[:48], [row["text"] for row in test]
     with using(trainer={"max_epochs": 1}):
-        brief = check_head(components.clone(head), extractor, rows, texts)
+        brief = check_head(components.clone(head), extractor, as_dataset(few), texts)
 
-    def fitted(seed, epochs):
+    def fitted(rows, seed, epochs):
         twin = components.clone(head)
         with using(seed=seed, trainer={"max_epochs": epochs}):
-            twin.fit(extractor.transform([row["text"] for row in train]), rows)
+            twin.fit(extractor.transform([row["text"] for row in rows]), as_dataset(rows))
         return twin
 
     unseen = extractor.transform([*texts, *AWKWARD])
-    probabilities = reloaded(fitted(0, 6), tmp_path).predict_proba(unseen)
+    probabilities = reloaded(fitted(train, 0, 6), tmp_path).predict_proba(unseen)
     assert (probabilities.argmax(axis=1)[:30] == [row["label"] for row in test]).mean() > 0.8
     if name.startswith(SEEDED_HEADS):
-        assert not np.array_equal(fitted(1, 1).predict_proba(unseen), brief)
+        assert not np.array_equal(fitted(few, 1, 1).predict_proba(unseen), brief)
 
 
 @pytest.mark.parametrize("name", TAGGERS)
@@ -240,15 +240,17 @@ def test_tagger(name, tiny, tmp_path):
         components.describe(head)
         head.fit(extractor.transform([row["text"] for row in train]), as_dataset(in_characters))
     unseen = extractor.transform([row["text"] for row in test] + list(AWKWARD[:-1]))
-    found = head.score_tokens(unseen)
-    assert all(own.values.shape == (len(own.offsets),) for own in found)
+    scored = head.score_tokens(unseen)
+    assert all(own.values.shape == (len(own.offsets),) for own in scored)
     right = [
         (own.values > 0) == (own.offsets[:, 0] >= 4 * row["label"])
-        for own, row in zip(found, test, strict=False)
+        for own, row in zip(scored, test, strict=False)
     ]
     assert np.concatenate(right).mean() > 0.85
-    np.testing.assert_allclose(head.score_tokens(unseen[3:4])[0].values, found[3].values, atol=1e-4)
-    for again, own in zip(reloaded(head, tmp_path).score_tokens(unseen), found, strict=True):
+    np.testing.assert_allclose(
+        head.score_tokens(unseen[3:4])[0].values, scored[3].values, atol=1e-4
+    )
+    for again, own in zip(reloaded(head, tmp_path).score_tokens(unseen), scored, strict=True):
         np.testing.assert_array_equal(again.values, own.values)
 
 

@@ -140,9 +140,9 @@ def test_calibration_mends_an_overconfident_head(method, classes, quick_run):
 
 def test_calibration_error_worked_by_hand():
     probabilities = np.array([[0.95, 0.05], [0.05, 0.95], [0.35, 0.65], [0.35, 0.65]])
-    found = calibration_scores(np.array([0, 0, 1, 1]), probabilities)
-    assert found["ece"] == pytest.approx((0.45 + 0.35) / 2)
-    assert found["brier"] == pytest.approx((0.05**2 + 0.95**2 + 2 * 0.35**2) / 4)
+    metrics = calibration_scores(np.array([0, 0, 1, 1]), probabilities)
+    assert metrics["ece"] == pytest.approx((0.45 + 0.35) / 2)
+    assert metrics["brier"] == pytest.approx((0.05**2 + 0.95**2 + 2 * 0.35**2) / 4)
 
 
 def test_a_fallback_asks_its_first_member_only_about_familiar_text(files):
@@ -163,10 +163,10 @@ def test_a_fallback_by_language_keeps_its_first_member_to_that_language(trained_
     overrides = ["+experiment=best_multi", "ensemble.members=[tfidf_nb,stylometry]", "cv=none"]
     detector = tasklab.load_run(tasklab.run(overrides, train=rows).path).detector
     texts = [prose(99, "en"), prose(99, "de")]
-    found = [member.detector.predict_proba(texts) for member in detector.members]
-    assert len(found) == len(trained_on)
-    np.testing.assert_allclose(detector.predict_proba(texts), [found[0][0], found[-1][1]])
-    if len(found) == 2:
+    own = [member.detector.predict_proba(texts) for member in detector.members]
+    assert len(own) == len(trained_on)
+    np.testing.assert_allclose(detector.predict_proba(texts), [own[0][0], own[-1][1]])
+    if len(own) == 2:
         (terms,) = (part.terms for part in detector.members[0].detector.features.parts)
         assert "the" in terms
         assert "der" not in terms

@@ -60,8 +60,8 @@ def test_the_scope_follows_the_human_training_texts():
     posts = prose_rows(40, sentences=1) + prose_rows(40, 40, sentences=1, language="de")
     posts += [row | {"label": 1} for row in prose_rows(40, 80, language="ru")]
     texts = [prose(900, language, sentences=1) for language in ("en", "de", "ru")]
-    found = train(posts).detector.predict([*texts, "ok"])
-    assert [row.get("abstained") for row in found] == [None, None, "language", "too_short"]
+    rows = train(posts).detector.predict([*texts, "ok"])
+    assert [row.get("abstained") for row in rows] == [None, None, "language", "too_short"]
 
 
 @pytest.mark.parametrize("attack", EDITS)
@@ -80,11 +80,11 @@ def test_a_frame_or_a_series_gives_a_row_for_each_of_its_own_under_its_index(eng
     frame = pd.DataFrame({"Text": texts, "class": "x"}, index=["c", "a", "b"])
     expected = english.detector.predict(texts)
     for given in (frame, frame["Text"]):
-        found = english.detector.predict(given)
-        assert list(found.index) == ["c", "a", "b"]
-        assert list(found["label"]) == [0, 0, 1]
-        assert found.loc["b", "score"] == expected[2]["score"]
-        assert found.loc["a", "abstained"] == "too_short"
+        rows = english.detector.predict(given)
+        assert list(rows.index) == ["c", "a", "b"]
+        assert list(rows["label"]) == [0, 0, 1]
+        assert rows.loc["b", "score"] == expected[2]["score"]
+        assert rows.loc["a", "abstained"] == "too_short"
     assert english.detector.predict_proba(frame).shape == (3, 2)
     for wrong in (frame[["class"]], {"text": texts}):
         with pytest.raises(tasklab.UserError):
@@ -116,8 +116,8 @@ def test_scan_judges_only_the_languages_of_both_the_detector_and_the_calibration
 def test_learners_english_is_judged_and_other_languages_are_spared(real_data):
     def foreign_share(name, keep):
         rows = read_jsonl(real_data / f"wide/tests/{name}.jsonl.gz")
-        found = [Scope(1, ["en"]).is_foreign(row["text"]) for row in rows if keep(row)]
-        return sum(found) / len(found)
+        foreign = [Scope(1, ["en"]).is_foreign(row["text"]) for row in rows if keep(row)]
+        return sum(foreign) / len(foreign)
 
     assert foreign_share("learners", lambda _: True) <= 0.01
     assert foreign_share("other_languages", lambda row: row["source"] != "code") >= 0.98

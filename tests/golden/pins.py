@@ -47,23 +47,23 @@ def measure(recipe, folder):
     scores = [row["score"] for row in run.predictions("test") + run.predictions("cv")[:12]]
     scores += [result["baselines"]["cv"]["formatting"], result["scope"]["min_words"]]
     pinned = {"versions": versions, "values": np.round(scores, 5).tolist()}
-    found = {recipe: pinned | ({} if recipe == "own_class" else {"hash": result["hash"]})}
+    measured = {recipe: pinned | ({} if recipe == "own_class" else {"hash": result["hash"]})}
     for kind in sorted({*folder.glob("cache/*")} - {folder / "cache" / "recent"}):
         stored = [load_file(file) for file in kind.rglob("*.safetensors")]
         total = sum(np.abs(s.get("values", s.get("table")), dtype=float).sum() for s in stored)
-        found[f"{recipe}: cache {kind.name}"] = {
+        measured[f"{recipe}: cache {kind.name}"] = {
             "versions": {f"cache.KINDS[{kind.name!r}]": cache.KINDS[kind.name].version},
             "values": [round(float(np.log(total)), 5)],
         }
-    return found
+    return measured
 
 
-def unannounced_changes(found, pins):
+def unannounced_changes(measured, pins):
     """A message for each entry that behaves otherwise than pinned under the same versions."""
     return [
         f"{name} gives other values under the same versions ({entry['versions']}): raise the "
         "version, or restore the behaviour."
-        for name, entry in found.items()
+        for name, entry in measured.items()
         if name in pins
         and entry["versions"] == pins[name]["versions"]
         and not np.allclose(entry["values"], pins[name]["values"], rtol=0, atol=_TOLERANCE)
@@ -71,15 +71,15 @@ def unannounced_changes(found, pins):
 
 
 def main():
-    found = {}
+    measured = {}
     with tempfile.TemporaryDirectory() as scratch:
         unpack(scratch)
         os.chdir(scratch)
         for recipe in RECIPES:
-            found |= measure(recipe, Path(scratch, "new", recipe))
-    if changes := unannounced_changes(found, json.loads(PINS.read_text())):
+            measured |= measure(recipe, Path(scratch, "new", recipe))
+    if changes := unannounced_changes(measured, json.loads(PINS.read_text())):
         sys.exit("\n".join(changes))
-    lines = (f"{json.dumps(name)}: {json.dumps(entry)}" for name, entry in found.items())
+    lines = (f"{json.dumps(name)}: {json.dumps(entry)}" for name, entry in measured.items())
     PINS.write_text("{\n" + ",\n".join(lines) + "\n}\n")
 
 

@@ -80,10 +80,10 @@ def test_a_stored_detector_gives_its_stored_predictions(recipe, stored):
     run = tasklab.load_run(stored[recipe], trust="golden_vowels")
     is_boundary = run.result["dataset"]["task"] == "boundary"
     rows = read_jsonl("data/gold/subtaskC.jsonl" if is_boundary else "data/test.jsonl")
-    found = run.detector.predict([row["text"] for row in rows], [row["id"] for row in rows])
+    again = run.detector.predict([row["text"] for row in rows], [row["id"] for row in rows])
     expected = run.predictions("test")
-    assert [(r["id"], r["label"]) for r in found] == [(r["id"], r["label"]) for r in expected]
-    np.testing.assert_allclose(scores_in(found), scores_in(expected), atol=1e-4)
+    assert [(r["id"], r["label"]) for r in again] == [(r["id"], r["label"]) for r in expected]
+    np.testing.assert_allclose(scores_in(again), scores_in(expected), atol=1e-4)
 
 
 @both_formats
@@ -104,10 +104,10 @@ def test_the_stored_runs_are_tabled_and_exported(stored, cli, tmp_path):
 def test_a_stored_calibration_flags_the_same_documents(stored, cli, tmp_path):
     options = ["--calibration", "calibration.json", "-o", tmp_path / "scan.jsonl"]
     cli("scan", stored["tfidf_svm"], "data/test.jsonl", *options)
-    found, expected = read_jsonl(tmp_path / "scan.jsonl"), read_jsonl("scan.jsonl")
-    flagged = [[row["verdict"] == "machine" for row in rows] for rows in (found, expected)]
+    scanned, expected = read_jsonl(tmp_path / "scan.jsonl"), read_jsonl("scan.jsonl")
+    flagged = [[row["verdict"] == "machine" for row in rows] for rows in (scanned, expected)]
     assert flagged[0] == flagged[1]
-    assert [row["score"] for row in found] == pytest.approx([row["score"] for row in expected])
+    assert [row["score"] for row in scanned] == pytest.approx([row["score"] for row in expected])
 
 
 @pytest.mark.parametrize("format", [2])
@@ -146,17 +146,17 @@ def test_stored_replies_are_not_asked_for_again(stored, cli):
 
 @pytest.mark.parametrize("recipe", RECIPES)
 def test_behaviour_changes_only_with_a_version(recipe, stored, tmp_path):
-    found, pinned = pins.measure(recipe, tmp_path), json.loads(pins.PINS.read_text())
-    assert not pins.unannounced_changes(found, pinned)
-    for name, entry in found.items():
+    measured, pinned = pins.measure(recipe, tmp_path), json.loads(pins.PINS.read_text())
+    assert not pins.unannounced_changes(measured, pinned)
+    for name, entry in measured.items():
         assert entry["versions"] == pinned[name]["versions"], "Run golden/pins.py."
         assert entry.get("hash") == pinned[name].get("hash"), "Every finished run would be redone."
 
 
 def test_a_forgotten_version_is_noticed(stored, tmp_path, monkeypatch):
     monkeypatch.setattr(style, "_MATTR_WINDOW", 25)
-    found = pins.measure("stylometry_linear", tmp_path)
-    (message,) = pins.unannounced_changes(found, json.loads(pins.PINS.read_text()))
+    measured = pins.measure("stylometry_linear", tmp_path)
+    (message,) = pins.unannounced_changes(measured, json.loads(pins.PINS.read_text()))
     assert "raise the version, or restore the behaviour" in message
 
 

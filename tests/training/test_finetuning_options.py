@@ -7,7 +7,7 @@ from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
 import tasklab
 from tasklab.training.text_network import TextExamples, TextNetwork, Truncation
-from tasklab.training.weights import row_weights
+from tasklab.training.weights import Weighted
 
 
 @pytest.fixture
@@ -58,8 +58,9 @@ def test_classes_and_groups_count_as_asked():
         [{"id": n, "text": str(n), "label": c, "source": s} for n, (c, s) in enumerate(cells)]
     )
 
-    def totals(*settings):
-        return np.add.reduceat(row_weights(rows, *settings), [0, 6, 8])
+    def totals(of_classes, of_groups):
+        head = Weighted(class_weights=of_classes, group_weights=of_groups)
+        return np.add.reduceat(head.row_weights(rows), [0, 6, 8])
 
     np.testing.assert_allclose(totals(None, None), [6, 2, 2])
     np.testing.assert_allclose(totals("balanced", None), [3.75, 1.25, 5])
