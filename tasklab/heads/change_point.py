@@ -17,8 +17,15 @@ from tasklab.contracts import Tokens
 from tasklab.data.rows import Dataset
 from tasklab.models.devices import send
 from tasklab.training.finetuning import padded
-from tasklab.training.heads import LEARNING_RATE, PATIENCE, Standardising, TorchHead
-from tasklab.training.tagging import Tagged, scored, split_tagged
+from tasklab.training.heads import (
+    LEARNING_RATE,
+    PATIENCE,
+    Standardising,
+    Tagged,
+    TorchHead,
+    scored,
+    split_tagged,
+)
 from tasklab.util.settings import setting, whole
 
 # Generators depart from people in several ways, and each has a score of its own.

@@ -15,8 +15,15 @@ from tasklab.context import current
 from tasklab.contracts import Tokens
 from tasklab.data.rows import Dataset
 from tasklab.training.finetuning import padded
-from tasklab.training.heads import DROPOUT, LEARNING_RATE, PATIENCE, Standardising, TorchHead
-from tasklab.training.tagging import scored, split_tagged
+from tasklab.training.heads import (
+    DROPOUT,
+    LEARNING_RATE,
+    PATIENCE,
+    Standardising,
+    TorchHead,
+    scored,
+    split_tagged,
+)
 from tasklab.util.settings import setting, whole
 
 # Steadies a mean over few tokens.

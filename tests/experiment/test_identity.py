@@ -18,7 +18,7 @@ from parts import Logistic, Stateless, WordShares
 
 import tasklab
 from tasklab import UserError
-from tasklab.detectors.user_code import class_digest
+from tasklab.detectors.components import class_digest
 from tasklab.evaluation.folds import Fold
 from tasklab.features import style
 from tasklab.heads.mlp import Mlp
