@@ -19,7 +19,7 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 import tasklab
 from tasklab.models.hub import fetch_model
 from tasklab.models.lm.writer import Decoding, Writer
-from tasklab.tools.generate import endpoint
+from tasklab.tools.generate import generators
 
 KEY = "sk-not-a-real-key"
 TEMPLATE = "{% for m in messages %}<s>{{ m.role }} {{ m.content }}</s>{% endfor %}<s>assistant"
@@ -263,8 +263,8 @@ def test_a_local_model_that_is_cut_while_it_reasons_writes_nothing(generate, rem
 
 
 def test_a_servers_failures_are_dropped_retried_or_counted(generate, remarks, monkeypatch):
-    monkeypatch.setattr(endpoint, "_FIRST_WAIT_SECONDS", 0)
-    monkeypatch.setattr(endpoint, "say", remarks.append)
+    monkeypatch.setattr(generators, "_FIRST_WAIT_SECONDS", 0)
+    monkeypatch.setattr(generators, "say", remarks.append)
     too_long = {"message": "This model's maximum context length is 9 tokens.", "code": 400}
     replies = {
         "question 0": [{"content": "half a", "ending": "error"}, {"content": "whole"}],

@@ -60,7 +60,7 @@ def test_recordings_are_the_human_side(hub_model, tiny, cli, monkeypatch):
     command = ["generate", "talks", "--model", tiny.talker, "--max-tokens", 4, "--min-tokens", 4]
     command += ["--transcriber", hub_model("openai/whisper-tiny")]
     said = []
-    monkeypatch.setattr("tasklab.tools.generate.recordings.say", said.append)
+    monkeypatch.setattr("tasklab.tools.generate.generate.say", said.append)
 
     cli(*command, "-o", "corpus.jsonl")
     rows = read_jsonl("corpus.jsonl")
