@@ -16,8 +16,8 @@ from scipy.stats import chi2_contingency
 from tasklab.benchmarks import read_rows
 from tasklab.benchmarks.demo_articles import read_articles
 from tasklab.data.rows import Row
-from tasklab.tools.compare import bleu, thesaurus
-from tasklab.tools.compare.frequencies import compare_rates, significant
+from tasklab.tools.compare.compare import bleu_scores
+from tasklab.tools.compare.frequencies import Head, Thesaurus, compare_rates, significant
 from tasklab.tools.compare.sides import Sides
 
 MARKUP = "</script><script>document.title='x'</script>"
@@ -58,32 +58,32 @@ def halves(texts):
     return [{"text": text, "model": "ab"[n % 2]} for text, n in zip(texts, order, strict=True)]
 
 
-def corrected_findings(found):
-    sections = found["sections"]
+def corrected_findings(report):
+    sections = report["sections"]
     tests = [*sections["grammar"].values(), sections["roget"]["heads"]]
     return sum(len(significant(own)) for own in tests)
 
 
 def test_two_random_halves_of_the_human_side_give_next_to_no_findings(compare):
     texts = [" ".join(article.split()[:120]) for article in read_articles()]
-    found = compare(halves(texts), "--sides", "a", "b", "--sections", "grammar,roget")
-    assert corrected_findings(found) <= 1 < found["sections"]["roget"]["significant"]["p"]
+    report = compare(halves(texts), "--sides", "a", "b", "--sections", "grammar,roget")
+    assert corrected_findings(report) <= 1 < report["sections"]["roget"]["significant"]["p"]
 
 
 def test_nor_do_halves_of_long_essays_which_repeat_their_words(compare, real_data):
     rows = read_rows(real_data / "corpora/outfox_parallel.jsonl.gz")
     texts = [row.text for row in rows if row.label == 0]
-    found = compare(halves(texts), "--sides", "a", "b", "--sections", "grammar,roget")
-    assert corrected_findings(found) <= 1 < found["sections"]["roget"]["significant"]["p_holm"]
+    report = compare(halves(texts), "--sides", "a", "b", "--sections", "grammar,roget")
+    assert corrected_findings(report) <= 1 < report["sections"]["roget"]["significant"]["p_holm"]
 
 
 @pytest.mark.slow
 def test_the_demo_has_every_section_and_its_page_works_in_a_browser(compare, browser):
-    found = compare("demo_b", "--sides", "human", "smollm2")
-    assert list(found["absent"]) == ["quality"]
-    assert found["pairs"] == 300
-    sections = found["sections"]
-    assert corrected_findings(found) > 10
+    report = compare("demo_b", "--sides", "human", "smollm2")
+    assert list(report["absent"]) == ["quality"]
+    assert report["pairs"] == 300
+    sections = report["sections"]
+    assert corrected_findings(report) > 10
     assert sections["classifiers"]["accuracy"]["SVM"]["interval"][0] > 0.5
     assert sections["bleu"]["paired"][3] > sections["bleu"]["at_random"][3]
 
@@ -97,8 +97,8 @@ def test_the_demo_has_every_section_and_its_page_works_in_a_browser(compare, bro
     assert browser.get_log("browser") == []
 
     rows = [row | {"model": MARKUP if row["label"] else "human"} for row in make_rows(60)]
-    found = compare(rows, "--sides", "human", MARKUP, "--sections", "bleu,meaning,classifiers")
-    assert set(found["absent"]) == {"bleu", "meaning"}
+    report = compare(rows, "--sides", "human", MARKUP, "--sections", "bleu,meaning,classifiers")
+    assert set(report["absent"]) == {"bleu", "meaning"}
     browser.get(Path("out/compare.html").absolute().as_uri())
     page = browser.find_element("tag name", "body").text
     assert MARKUP in page
@@ -123,7 +123,7 @@ def test_bleu_equals_sacrebleus_at_each_order():
     expected = [
         BLEU(max_ngram_order=n).corpus_score(answers, [references]).score for n in range(1, 5)
     ]
-    assert bleu.scores(references, answers) == pytest.approx(expected)
+    assert bleu_scores(references, answers) == pytest.approx(expected)
 
 
 def check_thesaurus(roget):
@@ -131,20 +131,20 @@ def check_thesaurus(roget):
     numbers = {head.name.split()[0] for head in heads}
     assert numbers > set(map(str, range(1, 1001)))
     assert 1030 < len(numbers) == len(heads) < 1050
-    assert (len({h.section for h in heads}), len({h.theme for h in heads})) == (39, 6)
+    assert (len({h.section for h in heads}), len({h.roget_class for h in heads})) == (39, 6)
     assert {"100 Plurality", "288 Attraction", "829 Pleasurableness"} < set(roget.heads)
     assert roget.heads["928 Respect"].section == "Moral affections"
-    existence = thesaurus.Head("1 Existence", "Existence", "Abstract relations")
+    existence = Head("Abstract relations", "Existence", "1 Existence")
     for word in ("ontology", "entities", "vegetated"):
         assert existence in roget.heads_of(word)
 
 
 def test_the_packaged_thesaurus_is_whole():
-    check_thesaurus(thesaurus.from_file(thesaurus.packaged()))
+    check_thesaurus(Thesaurus())
 
 
 def test_the_thesaurus_in_a_file_is_whole(real_data):
-    check_thesaurus(thesaurus.from_file(real_data / "lexicons/roget-10681-body.txt"))
+    check_thesaurus(Thesaurus(real_data / "lexicons/roget-10681-body.txt"))
 
 
 def test_without_its_extra_compare_gives_the_install_line(cli, monkeypatch):

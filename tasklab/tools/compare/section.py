@@ -7,25 +7,27 @@ from pathlib import Path
 from typing import Any
 
 from tasklab.data.reader import Columns
-from tasklab.data.rows import Row
 from tasklab.reports.table import Table
-from tasklab.tools.compare.sides import Sides
 from tasklab.util.settings import Rule, choice, list_of, setting, whole
 
-_SECTIONS = ["grammar", "bleu", "roget", "neighbours", "meaning", "classifiers", "quality"]
+SECTIONS = {
+    "grammar": "Parts of speech and stop words",
+    "bleu": "Shared wording (BLEU)",
+    "roget": "Ideas (Roget's Thesaurus)",
+    "neighbours": "Word neighbourhoods",
+    "meaning": "Meaning (SBERT and BERT)",
+    "classifiers": "Telling the sides apart",
+    "quality": "Rated quality",
+}
 _WEIGHTS = Rule(
     "3 numbers that add up to 1, such as 0.5,0.25,0.25",
     lambda weights: len(weights) == 3 and min(weights) >= 0 and math.isclose(sum(weights), 1),
 )
 
 
-class Absent(Exception):
-    """This corpus cannot give a section. The message says why, and the others go on."""
-
-
 @dataclass(frozen=True)
 class Options:
-    sections: list[str] = setting(_SECTIONS, "What to measure.", list_of(choice(*_SECTIONS)))
+    sections: list[str] = setting([*SECTIONS], "What to measure.", list_of(choice(*SECTIONS)))
     roget: Path | None = setting(None, "Another copy of Project Gutenberg's e-book 10681.")
     glove: str | None = setting(None, "A file of pretrained vectors to show too; or stanford.")
     sbert: str = setting("sentence-transformers/all-MiniLM-L6-v2", "For whole answers.")
@@ -37,17 +39,6 @@ class Options:
     sides: tuple[str, str] = ("human", "machine")
     human: str | None = None
     column: Columns = ()
-
-
-@dataclass(frozen=True)
-class Study:
-    corpus: list[Row]
-    sides: Sides
-    options: Options
-
-    def require_pairs(self) -> None:
-        if len(self.sides.pairs) < 2:
-            raise Absent("It needs pairs: rows of both sides that have the same `group`.")
 
 
 @dataclass(frozen=True)

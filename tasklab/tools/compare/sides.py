@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -19,6 +20,10 @@ from tasklab.errors import require
 from tasklab.text.normalise import normalise
 
 DEMOS = ("demo_a", "demo_b")
+
+
+class Absent(Exception):
+    """This corpus cannot give a section. The message says why, and the others go on."""
 
 
 def read_corpus(file: str, columns: Columns, extras: Sequence[str], human: str | None) -> list[Row]:
@@ -85,23 +90,24 @@ class Sides:
     @cached_property
     def pairs(self) -> list[tuple[str, str]]:
         """Each writer's text in a group, with that of each writer on the other side."""
-        groups: dict[str, list[dict[str | None, list[Row]]]] = {}
+        # By group, then side, then writer.
+        groups: dict[str, Any] = defaultdict(lambda: (defaultdict(list), defaultdict(list)))
         for number, side in enumerate(self.rows):
             for row in side:
                 if row.group and row.text:
-                    by_writer = groups.setdefault(row.group, [defaultdict(list), defaultdict(list)])
-                    by_writer[number][row.model].append(row)
+                    groups[row.group][number][row.model].append(row)
         return [
             (row.text, partner.text)
             for first, second in groups.values()
-            for side in first.values()
-            for other in second.values()
-            for row, partner in _matched(side, other)
+            for by_one, by_other in product(first.values(), second.values())
+            for row, partner in _matched(by_one, by_other)
         ]
 
-    def some_pairs(self, limit: int, seed: int) -> list[tuple[str, str]]:
+    def shuffled_pairs(self, seed: int) -> list[tuple[str, str]]:
+        if len(self.pairs) < 2:
+            raise Absent("It needs pairs: rows of both sides that have the same `group`.")
         order = np.random.default_rng(seed).permutation(len(self.pairs))
-        return [self.pairs[position] for position in order[:limit]]
+        return [self.pairs[position] for position in order]
 
 
 def _matched(first: list[Row], second: list[Row]) -> list[tuple[Row, Row]]:
