@@ -13,7 +13,7 @@ class GridSweeper(BasicSweeper):
     def split_arguments(  # type: ignore[override]
         self, overrides: list[Override], max_batch_size: int | None
     ) -> list[list[list[str]]]:
-        from tasklab.experiment.sweeps.preview import Preview
+        from tasklab.experiment.sweeps.job import Preview
 
         (jobs,) = super().split_arguments(overrides, None)
         distinct = dict.fromkeys(map(tuple, Preview(self).with_own_keys(jobs)))

@@ -4,14 +4,13 @@ import math
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
 from typing import Any, cast
 
 from hydra.core.config_store import ConfigStore
 from hydra.core.global_hydra import GlobalHydra
 from hydra.core.hydra_config import HydraConfig
 from hydra.core.override_parser.overrides_parser import OverridesParser
-from hydra.core.override_parser.types import IntervalSweep, Quote, QuotedString, RangeSweep
+from hydra.core.override_parser.types import Quote, QuotedString
 from hydra.core.plugins import Plugins
 from hydra.core.singleton import Singleton
 from hydra.core.utils import JobReturn, JobStatus
@@ -65,29 +64,24 @@ def is_node_key(override: str) -> bool:
     return bool(re.match(r"(?!hydra\.)\w+\.[\w.]+=", override))
 
 
-@dataclass(frozen=True)
-class Range:
-    low: float
-    high: float
-    step: float | None = None
-    log: bool = False
+def distribution_of(override: str) -> Any:
+    """Optuna's. A single value is a choice of one, and choices are as they were typed."""
+    from optuna.distributions import CategoricalDistribution, FloatDistribution, IntDistribution
 
-
-def values_of(overrides: Sequence[str]) -> dict[str, Range | list[str]]:
-    """For each key, a range, or its values as they are typed. The last mention wins."""
-    values: dict[str, Range | list[str]] = {}
-    for one in OverridesParser.create().parse_overrides(list(overrides)):
-        key, value = one.get_key_element(), one.value()
-        if isinstance(value, IntervalSweep):
-            values[key] = Range(value.start or 0, value.end or 0, log="log" in value.tags)
-        elif isinstance(value, RangeSweep) and not value.shuffle:
-            # With its end, as Hydra's own Optuna sweeper reads it.
-            values[key] = Range(value.start or 0, value.stop or 0, value.step)
-        elif one.is_sweep_override():
-            values[key] = list(one.sweep_string_iterator())
-        else:
-            values[key] = [one.get_value_element_as_str()]
-    return values
+    parsed = OverridesParser.create().parse_override(override)
+    sweep: Any = parsed.value()
+    if parsed.is_interval_sweep():
+        low, high, step, log = sweep.start, sweep.end, None, "log" in sweep.tags
+    elif parsed.is_range_sweep() and not sweep.shuffle:
+        # With its end, as Hydra's own Optuna sweeper reads it.
+        low, high, step, log = sweep.start, sweep.stop, sweep.step, False
+    elif parsed.is_sweep_override():
+        return CategoricalDistribution(list(parsed.sweep_string_iterator()))
+    else:
+        return CategoricalDistribution([parsed.get_value_element_as_str()])
+    if all(type(bound) is int for bound in (low, high, step or 1)):
+        return IntDistribution(low, high, log, step or 1)
+    return FloatDistribution(low, high, log, step)
 
 
 @contextmanager

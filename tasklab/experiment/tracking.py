@@ -5,10 +5,13 @@ import os
 import shlex
 import uuid
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, redirect_stderr
-from dataclasses import dataclass, replace
+from contextlib import AbstractContextManager, contextmanager, redirect_stderr
+from dataclasses import asdict, dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from tasklab.errors import first_line
 from tasklab.experiment.configs import is_agents_run
@@ -46,10 +49,13 @@ class Tracker:
         self._stages: set[str] = set()
         self._has_failed = False
 
+    def started(self, setup: Setup, run_id: str) -> AbstractContextManager[None]:
+        return self._open(setup.name, run_id, setup.settings() | {"dataset": setup.dataset.name})
+
     @contextmanager
-    def started(self, setup: Setup, run_id: str) -> Iterator[None]:
+    def _open(self, name: str, run_id: str, config: dict[str, Any]) -> Iterator[None]:
         with self._guarded():
-            self._start(setup.name, run_id, setup.settings() | {"dataset": setup.dataset.name})
+            self._start(name, run_id, config)
         exit_code = 1
         try:
             yield
@@ -63,28 +69,20 @@ class Tracker:
 
     def log_evaluations(self, evaluations: Sequence[tuple[Record, Cell]]) -> None:
         """One W&B run for all, with a table of them."""
-        with self._guarded():
-            config = {"runs": sorted({cell.run for _, cell in evaluations})}
-            self._start("evaluate", uuid.uuid4().hex[:12], config)
-            if self._run is not None:
-                import wandb
+        config = {"runs": sorted({cell.run for _, cell in evaluations})}
+        with self._open("evaluate", uuid.uuid4().hex[:12], config), self._guarded():
+            if self._run is None:
+                return
+            import wandb
 
-                names = sorted({name for _, cell in evaluations for name in cell.metrics})
-                rows = [
-                    [record.title, record.dataset.title, cell.data, *map(cell.metrics.get, names)]
-                    for record, cell in evaluations
-                ]
-                self._run.summary.update(
-                    {
-                        f"{c.run}/{c.data}/{k}": v
-                        for _, c in evaluations
-                        for k, v in c.metrics.items()
-                    }
-                )
-                columns: list[Any] = ["name", "trained on", "data", *names]
-                self._run.log({"evaluations": wandb.Table(columns=columns, data=rows)})
-        with self._guarded():
-            self._finish(0)
+            names = sorted({name for _, cell in evaluations for name in cell.metrics})
+            table = wandb.Table(columns=["name", "trained on", "data", *names])
+            for record, cell in evaluations:
+                scores = map(cell.metrics.get, names)
+                table.add_data(record.title, record.dataset.title, cell.data, *scores)
+                prefix = f"{cell.run}/{cell.data}"
+                self._run.summary.update({f"{prefix}/{k}": v for k, v in cell.metrics.items()})
+            self._run.log({"evaluations": table})
 
     def report_to_agent(self, done: Record) -> None:
         """`wandb agent` waits for a metric even from a run that was done before."""
@@ -112,14 +110,9 @@ class Tracker:
             # In the history too, where W&B's Hyperband and Bayesian sweeps look.
             self._run.log(summary)
             self._run.summary.update(summary)
-            self._run.log(
-                {
-                    f"{split}/confusion_matrix": _confusion_plot(
-                        split, record.dataset.classes, matrix
-                    )
-                    for split, matrix in record.confusion.items()
-                }
-            )
+            for split, matrix in record.confusion.items():
+                plot = _confusion_plot(split, record.dataset.classes, matrix)
+                self._run.log({f"{split}/confusion_matrix": plot})
 
     @contextmanager
     def _guarded(self) -> Iterator[None]:
@@ -130,7 +123,7 @@ class Tracker:
                 say(f"W&B failed ({first_line(error)}). The run's own record is not affected.")
             self._has_failed = True
 
-    def _start(self, name: str, run_id: str, config: Mapping[str, Any]) -> None:
+    def _start(self, name: str, run_id: str, config: dict[str, Any]) -> None:
         options = self._options
         mode = os.environ.get("WANDB_MODE", "auto") if options.mode == "auto" else options.mode
         if mode == "disabled":
@@ -139,48 +132,33 @@ class Tracker:
         os.environ.setdefault("WANDB_ERROR_REPORTING", "false")
         import wandb
 
+        keys: dict[str, Any] = asdict(options) | {"name": options.name or name}
+        del keys["mode"], keys["timeout"]
         if is_agents_run():
-            run_id, project = os.environ["WANDB_RUN_ID"], os.environ.get("WANDB_PROJECT")
-            options = replace(options, project=project or options.project, entity=None)
-
-        def start(mode: Any, run_id: str) -> Any:
-            settings = wandb.Settings(
-                silent=True,
-                # Terminal output and uncommitted changes may both hold users' texts.
-                console="off",
-                save_code=False,
-                disable_git=True,
-                init_timeout=options.timeout,
-                finish_timeout=4 * options.timeout,
-            )
-            return wandb.init(
-                mode=mode,
-                id=run_id,
-                resume="allow" if mode == "online" else None,
-                reinit="create_new",
-                dir=self._folder,
-                project=options.project,
-                entity=options.entity,
-                group=options.group,
-                name=options.name or name,
-                notes=options.notes,
-                tags=options.tags,
-                config=dict(config),
-                settings=settings,
-            )
-
+            run_id = os.environ["WANDB_RUN_ID"]
+            keys |= {"project": os.environ.get("WANDB_PROJECT") or options.project, "entity": None}
+        keys["settings"] = {
+            "silent": True,
+            # Terminal output and uncommitted changes may both hold users' texts.
+            "console": "off",
+            "save_code": False,
+            "disable_git": True,
+            "init_timeout": options.timeout,
+            "finish_timeout": 4 * options.timeout,
+        }
+        start = partial(wandb.init, reinit="create_new", dir=self._folder, config=config, **keys)
         if mode in ("auto", "online") and _is_logged_in():
             try:
                 # W&B announces the login on standard error before it reads `silent`.
                 with redirect_stderr(io.StringIO()):
-                    self._run = start("online", run_id)
+                    self._run = start(mode="online", id=run_id, resume="allow")
                 return
             except wandb.Error as error:
                 say(f"W&B cannot be reached ({first_line(error)}): logging offline.")
                 run_id += "-offline"  # W&B holds on to the id of the failed start.
         elif mode == "online":
             say("wandb.mode is online, but you have not run `wandb login`: logging offline.")
-        self._run = start("offline", run_id)
+        self._run = start(mode="offline", id=run_id)
 
     def _finish(self, exit_code: int) -> None:
         run, self._run = self._run, None
@@ -207,15 +185,7 @@ def _is_logged_in() -> bool:
 def _confusion_plot(split: str, classes: list[str], matrix: list[list[int]]) -> Any:
     import wandb
 
-    cells = [
-        [true, predicted, count]
-        for true, counts in zip(classes, matrix, strict=True)
-        for predicted, count in zip(classes, counts, strict=True)
-    ]
-    columns = ["Actual", "Predicted", "nPredictions"]
-    return wandb.plot_table(
-        "wandb/confusion_matrix/v1",
-        wandb.Table(columns=list(columns), data=cells),
-        fields={name: name for name in columns},
-        string_fields={"title": f"Confusion matrix, {split}"},
-    )
+    # W&B wants a true and a predicted class for each row.
+    true, predicted = np.divmod(np.arange(np.size(matrix)).repeat(np.ravel(matrix)), len(classes))
+    title = f"Confusion matrix, {split}"
+    return wandb.plot.confusion_matrix(None, true.tolist(), predicted.tolist(), classes, title)

@@ -1,5 +1,6 @@
 import shlex
 import shutil
+import sys
 from pathlib import Path
 
 import optuna
@@ -103,6 +104,16 @@ def test_a_study_can_live_in_a_database(sampler, search):
     search(*keys, "hydra.sweeper.n_trials=1", "hydra.sweeper.direction=maximize")
     assert search(*keys, "hydra.sweeper.n_trials=2").count("Run: ") == 2
     assert "other data, settings" in search(*keys, "seed=1", fails=True)
+
+
+def test_cmaes_without_its_extra_gives_the_install_line(search, monkeypatch):
+    monkeypatch.setitem(sys.modules, "cmaes", None)
+    keys = ["head.strength=interval(1,9)", "hydra/sweeper/sampler=cmaes"]
+    assert "pip install '.[cmaes]'" in search(*keys, fails=True)
+
+
+def test_a_range_that_cannot_be_searched_is_named(search):
+    assert "head.strength cannot" in search("head.strength=tag(log,interval(0,9))", fails=True)
 
 
 def test_nsgaii_breeds_within_the_trials_of_the_smallest_search():

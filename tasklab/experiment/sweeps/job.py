@@ -1,17 +1,24 @@
-"""What Hydra calls for each configuration, here or on another node."""
+"""One job of a sweep: what Hydra calls for it, here or on another node, and its preview."""
 
 import math
 import traceback
+from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from hydra.types import RunMode
-from omegaconf import DictConfig
+from omegaconf import DictConfig, OmegaConf, open_dict
 
+from tasklab.context import using
 from tasklab.errors import UserError, first_line, require
-from tasklab.experiment.configs import command_line, config_dir_of
-from tasklab.experiment.hydra_internals import current_job, job_overrides
+from tasklab.experiment.configs import GROUPS, command_line, config_dir_of, member_has
+from tasklab.experiment.hydra_internals import current_job, is_node_key, job_overrides
 from tasklab.experiment.sweeps.outcomes import Outcome, Pruned, PruningThresholds
 from tasklab.util.console import error_message, say
+
+if TYPE_CHECKING:
+    from tasklab.data.corpus import Corpus
+    from tasklab.experiment.plan import Plan
 
 
 def run_job(config: DictConfig) -> float:
@@ -73,3 +80,64 @@ def _origin() -> tuple[Path | None, str]:
     """The user's folder of configs, and the command line of this job alone."""
     folder = config_dir_of(current_job())
     return folder, command_line(job_overrides(), folder)
+
+
+class Preview:
+    """What a sweeper or a launcher, once Hydra has set it up, can know of a job beforehand."""
+
+    def __init__(self, plugin: Any) -> None:
+        self._loader, self._master = plugin.hydra_context.config_loader, plugin.config
+        self._config_dir = config_dir_of(plugin.config.hydra)
+        self._configs: dict[tuple[str, ...], DictConfig] = {}
+        self._corpus: tuple[str, Corpus] | None = None
+
+    def with_own_keys(self, jobs: Sequence[Sequence[str]]) -> list[list[str]]:
+        """Each job without the keys that only other jobs have. A key that none has is refused."""
+        own = list(map(self.own_keys, jobs))
+        taken = [{_key(word) for word in job} for job in own]
+        for key in dict.fromkeys(_key(word) for job in jobs for word in job):
+            takers = sum(key in keys for keys in taken)
+            require(takers, f"There is no key {key!r} in any job of this sweep.")
+            if takers < len(jobs):
+                say(f"{key} applies only to the jobs that have that key.")
+        return own
+
+    def own_keys(self, job: Sequence[str]) -> list[str]:
+        shape = [w for w in job if w[0] in "+~" or _key(w) in GROUPS or "/" in _key(w)]
+        config, own = self._composed(shape), []
+        for word in job:
+            if not is_node_key(word) or _has(config, _key(word)):
+                own.append(word)
+            elif "ensemble" in config and member_has(config, _key(word), self._config_dir):
+                own.append(f"+{word}")
+        return own
+
+    def plan(self, job: Sequence[str]) -> "Plan":
+        from tasklab.experiment.plan import make_plan
+
+        return make_plan(self._composed(job), config_dir=self._config_dir)
+
+    def corpus(self, plan: "Plan") -> "Corpus":
+        identity = repr([plan.config["dataset"], plan.split_seed])
+        if self._corpus is None or self._corpus[0] != identity:
+            with using(**plan.context()):
+                self._corpus = identity, plan.load_corpus()
+        return self._corpus[1]
+
+    def _composed(self, job: Sequence[str]) -> DictConfig:
+        if (words := tuple(job)) not in self._configs:
+            config = self._loader.load_sweep_config(self._master, list(job))
+            with open_dict(config):
+                del config["hydra"]
+            self._configs[words] = config
+        return self._configs[words]
+
+
+def _key(override: str) -> str:
+    return override.lstrip("+~").partition("=")[0]
+
+
+def _has(config: DictConfig, key: str) -> bool:
+    node, _, name = key.rpartition(".")
+    keys = OmegaConf.select(config, node)
+    return name in keys.keys() if isinstance(keys, DictConfig) else OmegaConf.is_list(keys)  # noqa: SIM118

@@ -3,88 +3,35 @@
 import math
 import os
 import shlex
+import threading
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import asdict, dataclass
-from itertools import groupby
+from importlib.util import find_spec
+from itertools import groupby, starmap
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 import optuna
 from filelock import FileLock, Timeout
 from hydra.utils import get_object, instantiate
-from optuna import Trial
+from optuna.distributions import CategoricalDistribution
 from optuna.storages import JournalStorage
 from optuna.storages.journal import JournalFileBackend
 from optuna.trial import FrozenTrial, TrialState
 
+from tasklab.context import using
 from tasklab.errors import UserError, first_line, require
 from tasklab.evaluation.folds import NoFolds
 from tasklab.experiment.configs import command_line, config_dir_of
-from tasklab.experiment.hydra_internals import Range, values_of
+from tasklab.experiment.hydra_internals import distribution_of
+from tasklab.experiment.identity import describe_run
+from tasklab.experiment.sweeps.job import Preview
 from tasklab.experiment.sweeps.outcomes import Outcome, PruningThresholds, failures, read_outcomes
-from tasklab.experiment.sweeps.preview import Preview
 from tasklab.util.console import printable, say
 from tasklab.util.hashing import digest
 from tasklab.util.settings import FLAG, SHARE, check_settings, choice, setting, whole
-
-
-@dataclass(frozen=True)
-class Space:
-    """The keys that a search varies, and those that it fixes."""
-
-    keys: Mapping[str, Range | list[str]]
-
-    @classmethod
-    def of(cls, params: Mapping[str, Any] | None, arguments: Sequence[str]) -> "Space":
-        """The command line wins over the search's own ranges."""
-        return cls(values_of([*(f"{k}={v}" for k, v in (params or {}).items()), *arguments]))
-
-    @property
-    def searched(self) -> dict[str, Range | list[str]]:
-        return {k: v for k, v in self.keys.items() if isinstance(v, Range) or len(v) > 1}
-
-    def size(self) -> int:
-        """How many combinations a grid has."""
-        sizes = []
-        for key, values in self.searched.items():
-            if isinstance(values, list):
-                sizes.append(len(values))
-                continue
-            require(values.step, f"The grid sampler needs {key} as a range or choices.")
-            sizes.append(int(round((values.high - values.low) / (values.step or 1), 9)) + 1)
-        return math.prod(sizes)
-
-    def suggest(self, trial: Trial) -> None:
-        for key, values in self.searched.items():
-            try:
-                _suggest(trial, key, values)
-            except ValueError as error:
-                raise UserError(f"{key} cannot be searched so ({first_line(error)}).") from error
-
-    def overrides(self, chosen: Mapping[str, Any]) -> list[str]:
-        fixed = {k: v[0] for k, v in self.keys.items() if isinstance(v, list) and len(v) == 1}
-        return [f"{key}={value}" for key, value in (fixed | dict(chosen)).items()]
-
-    def variants(self, *, with_ranges: bool) -> list[list[str]]:
-        """Jobs that between them name every choice, such as each group, model or file."""
-        listed = {k: v for k, v in self.searched.items() if isinstance(v, list)}
-        first: dict[str, Any] = {key: values[0] for key, values in listed.items()}
-        if with_ranges:
-            first |= {k: v.low for k, v in self.searched.items() if isinstance(v, Range)}
-        others = [{key: value} for key, values in listed.items() for value in values[1:]]
-        return [self.overrides(first | other) for other in [{}, *others]]
-
-
-def _suggest(trial: Trial, key: str, values: Range | list[str]) -> None:
-    if isinstance(values, list):
-        trial.suggest_categorical(key, values)
-    elif all(type(bound) is int for bound in (values.low, values.high, values.step or 1)):
-        step = int(values.step or 1)
-        trial.suggest_int(key, int(values.low), int(values.high), step=step, log=values.log)
-    else:
-        trial.suggest_float(key, values.low, values.high, step=values.step, log=values.log)
 
 
 @dataclass
@@ -106,13 +53,13 @@ class Search:
 
     def run(self, arguments: list[str]) -> None:
         check_settings(self, "hydra.sweeper.")
+        require(
+            "CmaEs" not in self.sampler["_target_"] or find_spec("cmaes"),
+            "sampler=cmaes needs an extra. In tasklab's clone, run: pip install '.[cmaes]'",
+        )
         optuna.logging.set_verbosity(optuna.logging.ERROR)
         self._config, self._preview = self.sweeper.config, Preview(self.sweeper)
-        self._space = Space.of(self.params, arguments)
-        require(
-            self._space.searched or self.custom_search_space,
-            "There is nothing to search. Give a key a range, as in 'head.c=interval(0.1,10)'.",
-        )
+        self._read_space(arguments)
         identity = self._identify()
         name = self.study_name or identity
         folder = Path(str(self._config.results_dir)).expanduser() / "searches"
@@ -129,16 +76,47 @@ class Search:
             raise UserError("Another process is running this same search. Wait for it.") from error
         self._report()
 
+    def _read_space(self, arguments: list[str]) -> None:
+        """The command line wins over the search's own ranges."""
+        self._fixed: dict[str, str] = {}
+        self._searched: dict[str, Any] = {}
+        words = [*(f"{key}={value}" for key, value in (self.params or {}).items()), *arguments]
+        for key, word in {word.partition("=")[0]: word for word in words}.items():
+            try:
+                with warnings.catch_warnings(action="ignore"):  # Of an end between two steps.
+                    values = distribution_of(word)
+            except ValueError as error:
+                raise UserError(f"{key} cannot be searched so ({first_line(error)}).") from error
+            if len(getattr(values, "choices", ())) == 1:
+                self._fixed[key] = values.choices[0]
+            else:
+                self._searched[key] = values
+        require(
+            self._searched or self.custom_search_space,
+            "There is nothing to search. Give a key a range, as in 'head.c=interval(0.1,10)'.",
+        )
+
+    def _overrides(self, chosen: Mapping[str, Any]) -> list[str]:
+        return [f"{key}={value}" for key, value in (self._fixed | dict(chosen)).items()]
+
     def _identify(self) -> str:
         """A study is resumed only on the same data, models, code and settings."""
-        self._preview.with_own_keys(self._space.variants(with_ranges=True))
+        # Jobs that between them name every choice, such as each group, model or file.
+        choices = {k: v.choices for k, v in self._searched.items() if hasattr(v, "choices")}
+        first = {key: values[0] for key, values in choices.items()}
+        variants = [first, *(first | {k: v} for k, values in choices.items() for v in values[1:])]
+        lows = {key: values.low for key, values in self._searched.items() if key not in choices}
+        self._preview.with_own_keys([self._overrides(variant | lows) for variant in variants])
         setups, problems = [], []
-        for job in self._space.variants(with_ranges=False):
+        for variant in variants:
             try:
-                own = self._preview.own_keys(job)
-                has_folds = not isinstance(self._preview.plan(own).cv, NoFolds)
+                plan = self._preview.plan(self._preview.own_keys(self._overrides(variant)))
+                has_folds = not isinstance(plan.cv, NoFolds)
                 require(has_folds, "A search needs scores, so it cannot use cv=none.")
-                setups.append(self._preview.setup(own))
+                # A login node has no GPU to check the trainer's keys against.
+                trainer = plan.trainer | {"accelerator": "cpu", "devices": 1, "precision": "auto"}
+                with using(**plan.context() | {"trainer": trainer}):
+                    setups.append(describe_run(plan, self._preview.corpus(plan)))
             except UserError as problem:  # One wrong choice fails only the trials that make it.
                 problems.append(problem)
         if not setups:
@@ -151,20 +129,16 @@ class Search:
         self._pruning = PruningThresholds(
             name, sign if sign and self.metric else (sign or 1) * self._metric.sign
         )
-        how = [
-            self._space.searched,
-            self._space.keys.get("trainer.precision"),
-            dict(self.sampler),
-            self.prune,
-            self.custom_search_space,
-        ]
-        return digest([hashes, repr(how), asdict(self._pruning)])
+        how = [self._searched, dict(self.sampler), self.prune, self.custom_search_space]
+        precision = self._fixed.get("trainer.precision")
+        return digest([hashes, repr(how), precision, asdict(self._pruning)])
 
     def _open(self, name: str, identity: str, file: Path) -> None:
-        _drop_torn_line(file)
-        storage: Any = self.storage or JournalStorage(
-            JournalFileBackend(str(file), cast(Any, _NoLock()))
-        )
+        if file.exists():  # A kill can cut the last line, and the next would be appended to it.
+            os.truncate(file, file.read_bytes().rfind(b"\n") + 1)
+        # The journal's own lock would outlive a kill. One process writes a study, under ours.
+        lock: Any = threading.Lock()
+        storage = self.storage or JournalStorage(JournalFileBackend(str(file), lock))
         try:
             if self._config.force:
                 with suppress(KeyError):
@@ -203,7 +177,7 @@ class Search:
         """None once a finite space is exhausted."""
         earlier = self._trials()
         is_grid = "BruteForce" in self.sampler["_target_"]
-        if is_grid and number >= self._space.size():
+        if is_grid and number >= math.prod(starmap(_grid_size, self._searched.items())):
             return None
         if number in earlier:
             self._study.enqueue_trial(earlier[number].params)
@@ -212,8 +186,7 @@ class Search:
             # A trial's draws then do not depend on how many this process has proposed before.
             keys["seed"] = int(digest([keys["seed"], number])[:7], 16)
         self._study.sampler = instantiate(keys)
-        trial = self._study.ask()
-        self._space.suggest(trial)
+        trial = self._study.ask(self._searched)
         if self.custom_search_space:
             get_object(self.custom_search_space)(self._config, trial)
         trial.set_user_attr("job", number)
@@ -225,7 +198,7 @@ class Search:
         earlier = [outcome.folds for number, outcome in self._outcomes().items() if number < start]
         for position in range(first, first + len(batch)):
             self._pruning.from_trials(earlier if self.prune else []).write(folder / str(position))
-        jobs = [self._preview.own_keys(self._space.overrides(trial.params)) for trial in batch]
+        jobs = [self._preview.own_keys(self._overrides(trial.params)) for trial in batch]
         self.sweeper.launcher.launch(jobs, initial_job_idx=first)
         ended = read_outcomes(folder)
         outcomes = [ended[position] for position in range(first, first + len(batch))]
@@ -255,10 +228,8 @@ class Search:
         return {trial.user_attrs["job"]: trial for trial in trials if "job" in trial.user_attrs}
 
     def _outcomes(self) -> dict[int, Outcome]:
-        outcomes = {
-            n: trial.user_attrs.get("outcome") for n, trial in sorted(self._trials().items())
-        }
-        return {number: Outcome(**stored) for number, stored in outcomes.items() if stored}
+        stored = [(n, trial.user_attrs.get("outcome")) for n, trial in self._trials().items()]
+        return {number: Outcome(**outcome) for number, outcome in sorted(stored) if outcome}
 
     def _report(self) -> None:
         outcomes = self._outcomes()
@@ -287,17 +258,9 @@ def _is_done(outcome: Outcome) -> bool:
     return not outcome.error and (outcome.run is None or Path(outcome.run).exists())
 
 
-class _NoLock:
-    """The journal's own lock would outlive a kill. One process writes a study, under ours."""
-
-    def acquire(self) -> bool:
-        return True
-
-    def release(self) -> None:
-        pass
-
-
-def _drop_torn_line(journal: Path) -> None:
-    """A kill can cut the last line, and the next would be appended to it."""
-    if journal.exists():
-        os.truncate(journal, journal.read_bytes().rfind(b"\n") + 1)
+def _grid_size(key: str, values: Any) -> int:
+    if isinstance(values, CategoricalDistribution):
+        return len(values.choices)
+    require(values.step, f"The grid sampler needs {key} as a range or choices.")
+    steps: float = (values.high - values.low) / values.step
+    return round(steps) + 1

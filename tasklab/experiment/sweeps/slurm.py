@@ -5,9 +5,11 @@ import getpass
 import shutil
 import subprocess
 import time
+from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import fields
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -15,11 +17,12 @@ import submitit
 from hydra_plugins.hydra_submitit_launcher.config import BaseQueueConf
 from submitit.core.utils import FailedJobError, UncompletedJobError
 
+from tasklab.context import using
 from tasklab.errors import UserError, first_line, require
+from tasklab.evaluation.folds import NoFolds, Stratified
 from tasklab.experiment.hydra_internals import state_for_job, unscored_job
-from tasklab.experiment.sweeps.job import run_stage_job
+from tasklab.experiment.sweeps.job import Preview, run_stage_job
 from tasklab.experiment.sweeps.outcomes import Outcome
-from tasklab.experiment.sweeps.preview import Preview
 from tasklab.util.console import say
 
 _GPU_KEYS = ("gpus_per_node", "gpus_per_task", "cpus_per_gpu", "mem_per_gpu")
@@ -69,31 +72,11 @@ def _collect(job: Any, overrides: list[str], job_folder: Path) -> Any:
     reason = "it was cancelled, killed or out of memory"
     if job.paths.result_pickle.exists():
         try:
-            returned = job.results()[0]
+            return job.results()[0]
         except UncompletedJobError:
             reason = "it crashed, or used up its requeues"
-        else:
-            return returned
     Outcome(overrides, error=f"{reason}; see {job.paths.stdout}").write(job_folder)
     return unscored_job(overrides)
-
-
-@dataclass(frozen=True)
-class _Job:
-    number: int
-    overrides: list[str]
-    uses_gpu: bool = True
-    stages: tuple[str, ...] = ()
-    """Those that get a Slurm job of their own."""
-
-    def submit(self, executor: Any, launcher: Any, stage: str | None = None) -> Any:
-        if stage:
-            launcher = copy.copy(launcher)
-            launcher.task_function = partial(run_stage_job, stage)
-        name = f"job_id_for_{self.number}"
-        return executor.submit(
-            launcher, self.overrides, "hydra.sweep.dir", self.number, name, state_for_job()
-        )
 
 
 def _submit(launcher: Any, numbered: dict[int, list[str]]) -> dict[int, Any]:
@@ -103,12 +86,37 @@ def _submit(launcher: Any, numbered: dict[int, list[str]]) -> dict[int, Any]:
         "hydra/launcher=slurm needs Slurm's `sbatch`, which is not on PATH. Submit from a login "
         "node, or use hydra/launcher=joblib on one machine.",
     )
-    preview, last, queued = Preview(launcher), dict[int, Any](), list[Any]()
-    jobs = [_job(launcher, preview, *pair) for pair in numbered.items()]
+
+    def submit(executor: Any, number: int, stage: str = "") -> Any:
+        task, name = copy.copy(launcher), f"job_id_for_{number}"
+        if stage:
+            task.task_function = partial(run_stage_job, stage)
+        overrides = numbered[number]
+        return executor.submit(task, overrides, "hydra.sweep.dir", number, name, state_for_job())
+
+    # An array's tasks all get the same resources, so those that use a GPU have their own.
+    arrays: dict[bool, dict[int, list[str]]] = defaultdict(dict)
+    preview = Preview(launcher)
+    for number, overrides in numbered.items():
+        uses_gpu, stages = _needs(preview, overrides, launcher.params["split_folds"])
+        arrays[uses_gpu][number] = stages
+    last: dict[int, Any] = {}
+    queued: list[Any] = []
     try:
-        # An array's tasks all get the same resources.
-        for uses_gpu in (True, False):
-            last |= _submit_array(launcher, [j for j in jobs if j.uses_gpu == uses_gpu], queued)
+        for uses_gpu, array in sorted(arrays.items(), reverse=True):
+            executor = _executor(launcher, uses_gpu)
+            with executor.batch():
+                tasks = {n: [submit(executor, n, s) for s in array[n] or [""]] for n in array}
+            queued += chain(*tasks.values())
+            for number, own in tasks.items():
+                last[number] = own[0]
+                if array[number]:
+                    ids = [task.job_id for task in own]
+                    span = f"{ids[0]} to {ids[-1]}"
+                    say(f"The folds and the refit of job {number} are Slurm jobs {span}.")
+                    executor.update_parameters(slurm_dependency=f"afterany:{':'.join(ids)}")
+                    last[number] = submit(executor, number)
+                    queued.append(last[number])
     except FailedJobError as error:
         if queued:
             subprocess.run(["scancel", *(job.job_id for job in queued)], check=False)
@@ -121,39 +129,22 @@ def _submit(launcher: Any, numbered: dict[int, list[str]]) -> dict[int, Any]:
     return dict(sorted(last.items()))
 
 
-def _job(launcher: Any, preview: Preview, number: int, overrides: list[str]) -> _Job:
+def _needs(preview: Preview, overrides: list[str], split_folds: bool) -> tuple[bool, list[str]]:
+    """Whether a job uses a GPU, and the stages that get a Slurm job of their own."""
     try:
         plan = preview.plan(overrides)
-        stages = []
-        if launcher.params["split_folds"] and (count := preview.fold_count(plan)):
-            stages = [*(f"fold{fold}" for fold in range(1, count + 1)), "refit"]
-        return _Job(number, overrides, plan.uses_gpu(), tuple(stages))
+        count = getattr(plan.cv, "folds", 0) if split_folds else 0
+        # Only folds that follow from the data need it to be read.
+        if split_folds and type(plan.cv) not in (Stratified, NoFolds):
+            corpus = preview.corpus(plan)
+            with using(**plan.context()):
+                count = len(plan.cv.split(corpus.train, corpus.task))
+        stages = [*(f"fold{fold}" for fold in range(1, count + 1)), "refit"] if count else []
+        return plan.uses_gpu(), stages
     except Exception as error:
         # A wrong value fails on the node too, which reports it. A missing module may be there.
         is_wrong = isinstance(error, UserError) and error.__cause__ is None
-        return _Job(number, overrides, uses_gpu=not is_wrong)
-
-
-def _submit_array(launcher: Any, jobs: list[_Job], queued: list[Any]) -> dict[int, Any]:
-    """Each job's last Slurm job. All that Slurm accepts are added to `queued`."""
-    if not jobs:
-        return {}
-    executor = _executor(launcher, jobs[0].uses_gpu)
-    with executor.batch():
-        tasks = [[job.submit(executor, launcher, s) for s in job.stages or [None]] for job in jobs]
-    queued += [task for own_tasks in tasks for task in own_tasks]
-    last = {}
-    for job, own_tasks in zip(jobs, tasks, strict=True):
-        last[job.number] = own_tasks[0]
-        if job.stages:
-            ids = [task.job_id for task in own_tasks]
-            say(
-                f"The folds and the refit of job {job.number} are Slurm jobs {ids[0]} to {ids[-1]}."
-            )
-            executor.update_parameters(slurm_dependency=f"afterany:{':'.join(ids)}")
-            last[job.number] = job.submit(executor, launcher)
-            queued.append(last[job.number])
-    return last
+        return not is_wrong, []
 
 
 def _executor(launcher: Any, uses_gpu: bool) -> Any:
