@@ -116,7 +116,7 @@ def main() -> None:
     runs = run_sweeps(experiments, arguments.glove, arguments.results_dir, overrides)
 
     by_track = {t: [run for run in runs if run.record.dataset.track == t] for t in TRACKS}
-    sheets = [sheet(track, found, arguments.glove) for track, found in by_track.items() if found]
+    sheets = [sheet(track, own, arguments.glove) for track, own in by_track.items() if own]
     if not all(run.record.dataset.official for run in runs):
         sheets.append(published_sheet())
     print(as_terminal(sheets))

@@ -25,7 +25,7 @@ class Inputs:
 
     @cached_property
     def corpus(self) -> Corpus:
-        return SemEval("subtask_a", self.folder).load()
+        return SemEval("subtask_a", str(self.folder)).load()
 
 
 @dataclass(frozen=True)

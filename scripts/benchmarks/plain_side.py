@@ -61,13 +61,13 @@ class Mlp(pl.LightningModule):
 
 def accuracy(features: torch.Tensor, train: np.ndarray, scored: np.ndarray, layers: int) -> float:
     parts = train_test_split(train, test_size=0.1, random_state=0)
-    kept, held = (TensorDataset(features[part], torch.tensor(labels[part])) for part in parts)
+    fitted, held = (TensorDataset(features[part], torch.tensor(labels[part])) for part in parts)
     model, stop = Mlp(features.shape[1], layers), pl.callbacks.EarlyStopping("loss", patience=5)
     quiet: dict[str, Any] = dict.fromkeys(
         ("logger", "enable_checkpointing", "enable_progress_bar"), False
     )
     trainer = pl.Trainer(max_epochs=100, callbacks=[stop], **quiet)
-    trainer.fit(model, DataLoader(kept, 64, shuffle=True), DataLoader(held, 64))
+    trainer.fit(model, DataLoader(fitted, 64, shuffle=True), DataLoader(held, 64))
     return float(
         (model.eval().network(features[scored]).argmax(1).numpy() == labels[scored]).mean()
     )

@@ -50,12 +50,12 @@ def test_a_sweep_is_one_group_whose_offline_runs_hold_the_metrics(files, cli, ca
     wandb.teardown()
     groups = []
     for file in Path("results/wandb").glob("offline-run-*/*.wandb"):
-        found = list(read_offline_run(file))
-        (run,) = [record.run for record in found if record.HasField("run")]
+        logged = list(read_offline_run(file))
+        (run,) = [record.run for record in logged if record.HasField("run")]
         groups.append(run.run_group)
         result = json.loads(Path("results/runs", run.display_name, "result.json").read_text())
-        summary = {k: v for record in found for k, v in values(record.summary.update).items()}
-        history = [values(record.history.item) for record in found if record.HasField("history")]
+        summary = {k: v for record in logged for k, v in values(record.summary.update).items()}
+        history = [values(record.history.item) for record in logged if record.HasField("history")]
 
         assert values(run.config.update)["seed"] == result["protocol"]["seed"]
         for split in ("cv", "dev", "test"):
