@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-import inspect
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from tasklab.context import using
 from tasklab.errors import disk_errors, require, suggestion
+from tasklab.tools import build, fields_of
 from tasklab.util.console import say
 
 if TYPE_CHECKING:
@@ -17,14 +17,13 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
     from tasklab.contracts import Extractor
-    from tasklab.data.labels import Human
-    from tasklab.data.reader import Columns
-    from tasklab.record.evaluation import Evaluated
     from tasklab.record.run import Run
+    from tasklab.tools.detector import Trust
+    from tasklab.tools.evaluate import Evaluate
 
 Data = Any
 """A path, a list of `Path`s, of texts or of rows, a Series or a DataFrame."""
-Trust = Collection[str | type] | str
+Command = TypeVar("Command")
 
 
 def run(
@@ -81,23 +80,13 @@ def load_run(path: str | Path, *, trust: Trust = ()) -> Run:
     return Run(path, trust)
 
 
-def predict(
-    run: Run | str | Path,
-    data: Data,
-    *,
-    trust: Trust = (),
-    **options: Any,
-) -> pd.DataFrame:
-    """A row for each text. `options` are those of the verb: `judge_all` and `column`."""
-    from tasklab.tools.predict import Prediction
+def predict(run: Run | str | Path, data: Data, **options: Any) -> pd.DataFrame:
+    """A row for each text. `options` are those of the verb: `judge_all`, `column` and `trust`."""
+    from tasklab.tools.predict import Predict
 
-    opened, locations = _opened(run, trust), _locations(data)
-    prediction = Prediction(opened, locations, **_checked(options, Prediction))
-    task = opened.record.dataset.evaluation().task
-    with _verb():
-        rows = [task.flat_row(row) for piece in prediction.pieces() for row in piece]
-    say("\n".join(prediction.summary))
-    return _frame(rows, locations, prediction.positions).astype({"score": float})
+    with _command(Predict, options, run=run, files=_locations(data), output=None) as command:
+        rows = [command.detector.task.flat_row(row) for piece in command.pieces() for row in piece]
+    return _frame(rows, command.files, command.positions).astype({"score": float})
 
 
 def evaluate(
@@ -109,118 +98,62 @@ def evaluate(
 
     `options` are those of the verb: `binary`, `human`, `by`, `column`, `force`, `trust` and so on.
     """
-    import pandas as pd
+    from tasklab.tools.evaluate import Evaluate
 
-    from tasklab.tools.evaluate.corpora import named
-
-    given: list[tuple[str | None, str]]
     if isinstance(on, Mapping):
-        given = [(str(name), _location(data, str(name))) for name, data in on.items()]
-    elif isinstance(on, str | Path) or (
-        isinstance(on, list | tuple) and all(isinstance(d, str | Path) for d in on)
-    ):
-        given = [named(_location(path)) for path in (on if isinstance(on, list | tuple) else [on])]
+        on = {str(name): _location(data, str(name)) for name, data in on.items()}
     else:
-        given = [(None, _location(on))]
-    listed = runs if isinstance(runs, list | tuple) else [runs]
-    evaluated = evaluations(listed, given, **_checked(options, evaluations))
-    return pd.DataFrame(
-        {"name": run.record.title, "trained_on": run.record.dataset.title, "data": e.cell.data}
-        | {"rows": e.cell.rows, "left_out": e.cell.left_out, **e.cell.metrics}
-        | {"run": str(run.path), "path": str(e.path)}
-        for run, e in evaluated
+        are_paths = isinstance(on, list | tuple) and all(isinstance(d, str | Path) for d in on)
+        on = list(map(_location, on if are_paths else [on]))
+    with _command(Evaluate, options, runs=runs, on=on, json=False) as command:
+        pairs = command()
+    log_evaluations(command)
+    return _frame(
+        [
+            {"name": run.record.title, "trained_on": run.record.dataset.title, "data": e.cell.data}
+            | {"rows": e.cell.rows, "left_out": e.cell.left_out, **e.cell.metrics}
+            | {"run": str(run.path), "path": str(e.path)}
+            for run, e in pairs
+        ]
     )
 
 
-def evaluations(
-    runs: Sequence[Any],
-    on: Sequence[tuple[str | None, str]],
-    *,
-    binary: bool = False,
-    human: Human = None,
-    by: Sequence[str] = (),
-    column: Columns = (),
-    force: bool = False,
-    trust: Trust = (),
-    results_dir: str | Path | None = None,
-    project: str = "tasklab",
-) -> list[tuple[Run, Evaluated]]:
-    """The work of `evaluate`, for the function and the verb."""
-    from tasklab.data.formats.records import column_name
+def log_evaluations(command: Evaluate) -> None:
     from tasklab.experiment.tracking import Tracker, Tracking
-    from tasklab.reports.systems import find_runs
-    from tasklab.tools.evaluate.corpora import find_corpora
-    from tasklab.tools.evaluate.evaluate import Evaluate
 
-    listed = []
-    for one in runs:
-        holds_runs = (
-            isinstance(one, str | Path)
-            and Path(one).is_dir()
-            and not Path(one, "result.json").exists()
-            and one != "general"
-        )
-        listed += [found.path for found in find_runs(Path(one))] if holds_runs else [one]
-    opened = {run.record.hash: run for run in (_opened(one, trust) for one in listed)}
-    require(opened and on, "Name at least one run and one corpus.")
-    with _verb():
-        corpora = find_corpora(on, column, list(map(column_name, by)), human)
-        folder = None if results_dir is None else Path(results_dir)
-        work = Evaluate(list(opened.values()), corpora, binary, force, folder)
-        found = work()
-    if new := [(run.record, one.cell) for run, one in found if one in work.new]:
-        Tracker(Tracking(project=project), work.folder_of(found[0][0])).log_evaluations(new)
-    return found
+    if command.new:
+        tracker = Tracker(Tracking(project=command.project), command.new[0][1].path.parents[1])
+        tracker.log_evaluations([(run.record, evaluated.cell) for run, evaluated in command.new])
 
 
 def scan(
-    run: Run | str | Path,
-    documents: Data,
-    *,
-    calibrate: Data | None = None,
-    trust: Trust = (),
-    **options: Any,
+    run: Run | str | Path, documents: Data, *, calibrate: Data | None = None, **options: Any
 ) -> pd.DataFrame:
     """A row for each document, with its `sentences`. `options` are those of the verb."""
-    from dataclasses import fields
+    from tasklab.tools.scan import Scan
 
-    from tasklab.tools.scan.scan import Scan
-    from tasklab.tools.scan.windows import Rules
-
-    options = _checked(options, Scan, Rules)
-    rules = {f.name: options.pop(f.name) for f in fields(Rules) if f.name in options}
-    for key in options.keys() & {"html", "output", "calibration", "save_calibration"}:
-        options[key] = Path(options[key])
-    known = None if calibrate is None else _location(calibrate, "calibrate")
-    locations = _locations(documents)
-    with _verb():
-        findings = Scan(calibrate=known, rules=rules, **options)(_opened(run, trust), locations)
-    require(not findings.problems, "\n".join(findings.problems))
-    say("\n".join(findings.notes))
-    return _frame(findings.rows, locations, [one.document.position for one in findings.scanned])
+    options["calibrate"] = None if calibrate is None else _location(calibrate, "calibrate")
+    with _command(Scan, options, run=run, documents=_locations(documents)) as command:
+        command.scan()
+    require(not command.problems, "\n".join(command.problems))
+    say("\n".join(command.notes))
+    positions = [one.document.position for one in command.scanned]
+    return _frame(command.rows, command.documents, positions)
 
 
 def audit(
-    run: Run | str | Path,
-    data: Data,
-    output: str | Path | None = None,
-    *,
-    trust: Trust = (),
-    **options: Any,
+    run: Run | str | Path, data: Data, output: str | Path | None = None, **options: Any
 ) -> pd.DataFrame:
     """A row for each attack and strength. All of audit.json is in the frame's `attrs`."""
-    from tempfile import TemporaryDirectory
-
     import pandas as pd
 
-    from tasklab.tools.audit.audit import Audit
+    from tasklab.tools.audit import Audit
 
-    with _verb(), TemporaryDirectory() as scratch:
-        work = Audit(**_checked(options, Audit))
-        found = work(_opened(run, trust), _location(data), Path(output or scratch))
-    humans = found["false_accusations"]
-    frame = pd.json_normalize(found["attacks"] or [{"attack": "none", "false_accusations": humans}])
-    frame.attrs = found
+    with _command(Audit, options, run=run, file=_location(data), output=output) as command:
+        report = command()
+    unattacked = {"attack": "none", "false_accusations": report["false_accusations"]}
+    frame = pd.json_normalize(report["attacks"] or [unattacked])
+    frame.attrs = report
     return frame
 
 
@@ -231,61 +164,40 @@ def check(data: Data, **options: Any) -> pd.DataFrame:
     """
     from tasklab.tools.check import Check
 
-    locations = _locations(data)
-    with _verb():
-        checked = Check(locations, **_checked(options, Check))
-        print("\n".join(checked.lines()))
-        return _frame(checked.rows(), locations, checked.positions)
+    with _command(Check, options, files=_locations(data)) as command:
+        command.main()
+        return _frame(command.rows(), command.files, command.positions)
 
 
-def table(
-    folder: str | Path = "results", *, metric: str | Sequence[str] = (), **options: Any
-) -> pd.DataFrame:
+def table(folder: str | Path = "results", **options: Any) -> pd.DataFrame:
     """The runs under `folder`, a row for each configuration, with scores as fractions.
 
-    `options` are those of the verb: `against`, `transfer`, `side_by_side` and `split`.
+    `options` are those of the verb: `metric`, `against`, `transfer`, `side_by_side` and `split`.
     """
-    import pandas as pd
-
     from tasklab.tools.table import Tables
 
-    metrics = [metric] if isinstance(metric, str) else list(metric)
-    return pd.DataFrame(
-        Tables(folder=Path(folder), metric=metrics, **_checked(options, Tables)).records()
-    )
+    with _command(Tables, options, folder=folder, format=None, output=None) as command:
+        return _frame(command.records())
 
 
 def plot(kind: str, folder: str | Path = "results", **options: Any) -> Figure:
     """A matplotlib figure. `options` are those of the verb."""
-    from tasklab.tools.plot import Plot
+    from tasklab.tools.table import Plot
 
-    return Plot(kind=kind, folder=Path(folder), **_checked(options, Plot)).figure()
+    with _command(Plot, options, kind=kind, folder=folder, output=None) as command:
+        return command.figure()
 
 
 @contextmanager
-def _verb() -> Iterator[None]:
+def _command(kind: type[Command], options: Mapping[str, Any], /, **own: Any) -> Iterator[Command]:
+    """`own` are the fields that the function sets itself, and that no keyword may name."""
     from tasklab.util.seeds import generators_restored
 
+    known = [declared.name for declared in fields_of(kind) if declared.name not in own]
+    for name in options:
+        require(name in known, f"There is no option {name!r}.{suggestion(name, known)}")
     with disk_errors(), generators_restored(), using():
-        yield
-
-
-def _opened(run: Any, trust: Trust) -> Run:
-    return load_run(run, trust=trust) if isinstance(run, str | Path) else run
-
-
-def _checked(options: Mapping[str, Any], *takers: Callable[..., Any]) -> dict[str, Any]:
-    """Refuse an unknown keyword, and let one value stand for a list of one."""
-    known = {n: p for one in takers for n, p in inspect.signature(one).parameters.items()}
-    checked = {}
-    for name, value in options.items():
-        require(name in known, f"There is no option {name!r}.{suggestion(name, list(known))}")
-        annotation = str(known[name].annotation).removeprefix("collections.abc.")
-        is_single = isinstance(value, str) or not isinstance(value, Iterable)
-        takes_list = annotation.startswith(("list[", "Sequence["))
-        if value is not None:
-            checked[name] = [value] if takes_list and is_single else value
-    return checked
+        yield build(kind, {**options, **own})
 
 
 def _locations(data: Data, name: str = "data") -> list[str]:
@@ -303,10 +215,10 @@ def _location(data: Data, name: str = "data") -> str:
 
 
 def _frame(
-    rows: Sequence[Mapping[str, Any]], locations: Sequence[str], positions: Sequence[int | None]
+    rows: Sequence[Any], locations: Sequence[str] = (), positions: Sequence[int | None] = ()
 ) -> pd.DataFrame:
     """Under the index of the frame that the rows came from, by their `positions` in it."""
     import pandas as pd
 
-    given = getattr(locations[0], "frame", None)
+    given = getattr(locations[0], "frame", None) if locations else None
     return pd.DataFrame(rows, index=None if given is None else given.index[list(positions)])

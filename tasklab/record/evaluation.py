@@ -20,12 +20,16 @@ FORMAT = 1
 FOLDER, RESULT, ROWS = "evaluations", "evaluation.json", "predictions.jsonl"
 
 
-class Cell(Struct):
+def now() -> str:
+    return datetime.now(UTC).isoformat(timespec="microseconds")
+
+
+class Cell(Struct, kw_only=True):
     format: int
     run: str
     """The name of its folder."""
-    run_path: str
-    run_hash: str
+    run_path: str = ""
+    run_hash: str = ""
     data: str
     origin: str
     data_hash: str
@@ -80,7 +84,7 @@ class Evaluated:
 
     def renewed(self) -> "Evaluated":
         """Tables show the newest evaluation of a corpus, which must be the one last asked for."""
-        self.cell.finished = datetime.now(UTC).isoformat(timespec="microseconds")
+        self.cell.finished = now()
         with suppress(OSError):  # A read-only folder can still be read.
             write_json(self.path / RESULT, to_builtins(self.cell))
         return self

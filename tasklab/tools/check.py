@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass
 from itertools import combinations
 from typing import Any
 
@@ -18,6 +19,7 @@ from tasklab.evaluation import shortcuts
 from tasklab.evaluation.folds import Fold, HeldOut, Stratified
 from tasklab.evaluation.metrics import Ranking
 from tasklab.reports.table import Table, percent
+from tasklab.tools import argument
 from tasklab.util.console import printable
 
 _LISTED = 12
@@ -25,29 +27,30 @@ _EXAMPLES = 3
 _TELLING_AUROC = 0.6
 
 
+@dataclass
 class Check:
-    def __init__(
-        self,
-        locations: Sequence[str],
-        column: Columns = (),
-        human: Human = None,
-        binary: bool = False,
-    ) -> None:
-        files = Reader(LAYOUTS, column).read(*dict.fromkeys(locations))
+    files: list[str] = argument("FILE", "such as train, dev and test", nargs="+")
+    column: Columns = ()
+    human: Human = None
+    binary: bool = False
+
+    def __post_init__(self) -> None:
+        files = Reader(LAYOUTS, self.column).read(*dict.fromkeys(self.files))
         keys = {key for file in files for key in file.keys}
-        task = BOUNDARY if human is None and not binary and are_word_positions(keys) else None
+        are_positions = self.human is None and not self.binary and are_word_positions(keys)
+        task = BOUNDARY if are_positions else None
         # The file with the most classes names them.
         ordered = sorted(files, key=lambda file: -len(file.keys))
-        labelled = read_labels(ordered, task, human, binary=binary)
+        labelled = read_labels(ordered, task, self.human, binary=self.binary)
         labelled.sort(key=lambda one: files.index(one.file))
         self._datasets = [(one, to_dataset(one.rows)) for one in labelled]
         self.positions = [row.position for one in labelled for row in one.rows]
 
-    def lines(self) -> Iterator[str]:
+    def main(self) -> None:
         for one, dataset in self._datasets:
-            yield from [*_describe_file(one, dataset), ""]
+            print(*_describe_file(one, dataset), "", sep="\n")
         for pair in combinations(self._datasets, 2):
-            yield _describe_overlap(*pair)
+            print(_describe_overlap(*pair))
 
     def rows(self) -> list[dict[str, Any]]:
         """`copy_of` is the id of the file's first text that a row repeats, or nearly repeats."""

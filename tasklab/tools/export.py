@@ -2,6 +2,7 @@
 
 import zipfile
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -11,12 +12,33 @@ from tasklab.errors import UserError, require
 from tasklab.record.data import source_of
 from tasklab.record.run import Run
 from tasklab.reports.summary import scope_remarks
+from tasklab.tools import argument, key_and_value, option
 from tasklab.tools.outputs import SUBMISSION, Kind, check_output
 from tasklab.util.files import atomic, write_text
 from tasklab.util.hashing import digest
 
 
-def export(runs: Sequence[Run], output: Path, about: Mapping[str, str]) -> list[str]:
+@dataclass
+class Export:
+    runs: list[str] = argument("RUN", "a run's folder, one for each track", nargs="+")
+    output: Path = option(
+        "a .zip, or for other benchmarks than Task 8 a file or a folder; default: submission.zip",
+        Path("submission.zip"),
+    )
+    about: Sequence[tuple[str, str]] = option(
+        "for RAID's metadata.json, such as contact_info=ADDRESS; may be repeated",
+        default=(),
+        action="append",
+        type=key_and_value,
+        metavar="KEY=VALUE",
+    )
+
+    def main(self) -> None:
+        lines = _export(list(map(Run, self.runs)), self.output, dict(self.about))
+        print(*lines, f"Wrote {self.output}", sep="\n")
+
+
+def _export(runs: Sequence[Run], output: Path, about: Mapping[str, str]) -> list[str]:
     """Write each run's files, and say what they hold. Only Task 8 takes several runs at once."""
     is_task_8 = not any(run.record.dataset.benchmark for run in runs)
     require(is_task_8 or len(runs) == 1, "That leaderboard takes one run at a time.")

@@ -1,5 +1,6 @@
 """Scoring a file of predictions. Unlike Task 8's scorer, it refuses one that misses gold rows."""
 
+import json
 import zipfile
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -33,9 +34,9 @@ from tasklab.evaluation.tasks import evaluation_of
 from tasklab.record.run import RESULT, Run
 from tasklab.reports.table import Table
 from tasklab.text.duplicates import Sketches
+from tasklab.tools import argument, option
 from tasklab.util.console import printable, say
 
-SUBTASKS = ("a", "b", "c", "classes", "raid", "pan")
 _TASKS = {track.subtask.lower(): track.task for track in TRACKS.values()}
 _TRACK_OF_SUBMISSION = {track.submission_file: track for track in TRACKS.values()}
 _TRACK_OF_GOLD = {Path(t.path(s)).name: t for t in TRACKS.values() for s in ("dev", "gold")}
@@ -45,12 +46,26 @@ _READER = Reader((), extras=["score", "ranking_score", "label_name", "abstained"
 
 @dataclass
 class Score:
-    predictions: Path
-    gold: Path
-    subtask: str | None = None
+    predictions: Path = argument("PREDICTIONS", "rows of id and label or score, or a zip")
+    gold: Path = option("a file, or the gold folder", required=True)
+    subtask: str | None = option(
+        "default: from the file names, or else from the gold labels",
+        default=None,
+        choices=("a", "b", "c", "classes", "raid", "pan"),
+        type=str.lower,
+    )
     column: Columns = ()
     human: Human = None
     binary: bool = False
+    json: bool = option("print the scores as JSON", False)
+
+    def main(self) -> None:
+        results = self()
+        if self.json:
+            scores = {name: result.metrics for name, result in results.items()}
+            print(json.dumps(scores if len(scores) > 1 else next(iter(scores.values()))))
+        else:
+            print("\n\n".join(_as_text(name, result) for name, result in results.items()))
 
     def __call__(self) -> dict[str, Result]:
         """By the name of each file of predictions: a submission may hold several."""
@@ -173,7 +188,7 @@ class Score:
         return read_labels([gold], _numbered_task(gold, predicted, are_classes=bool(subtask)))[0]
 
 
-def as_text(name: str, result: Result) -> str:
+def _as_text(name: str, result: Result) -> str:
     """First the line that Task 8's scorer prints, and then every metric with its interval."""
     metrics = {**evaluation_of(BINARY).metrics, **evaluation_of(BOUNDARY).metrics}
     values = result.metrics

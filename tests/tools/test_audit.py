@@ -13,7 +13,7 @@ from sklearn.metrics import roc_auc_score
 import tasklab
 from tasklab.evaluation.metrics import Ranking
 from tasklab.record.evaluation import Evaluated
-from tasklab.tools.audit.accusations import auroc_bound, variation
+from tasklab.tools.audit.evasion import auroc_bound, variation
 
 MARKUP = "<script>alert(1)</script>"
 

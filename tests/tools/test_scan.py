@@ -18,9 +18,15 @@ import tasklab
 from tasklab.data.formats import documents as formats
 from tasklab.models.lm import engine
 from tasklab.text.segments import sentence_spans
-from tasklab.tools.scan.collection import Document
-from tasklab.tools.scan.conformal import conformal_threshold, documents_needed
-from tasklab.tools.scan.windows import Rules, Scanned, count_words, sentence_scores
+from tasklab.tools.scan.windows import (
+    Document,
+    Rules,
+    Scanned,
+    conformal_threshold,
+    count_words,
+    documents_needed,
+    sentence_scores,
+)
 
 
 def sentences(label, seed, count=14):
