@@ -322,7 +322,8 @@ class _Outline:
 
     def _class(self, cls: type) -> Any:
         if not self._is_users(cls.__module__):
-            return [cls.__qualname__, vars(cls).get("version") if _is_ours(cls) else None]
+            is_ours = cls.__module__.startswith("tasklab.")
+            return [cls.__qualname__, vars(cls).get("version") if is_ours else None]
         return [self.of(cls.__bases__), self._namespace(vars(cls))]
 
     def _namespace(self, names: Mapping[str, Any]) -> Any:
@@ -376,10 +377,6 @@ class _Outline:
             spec = find_spec(package)
             places = (spec.submodule_search_locations or [spec.origin]) if spec else ()
         return any(not is_installed(place) for place in places)
-
-
-def _is_ours(cls: type) -> bool:
-    return cls.__module__.startswith("tasklab.")
 
 
 def _instructions(code: CodeType) -> Iterator[dis.Instruction]:

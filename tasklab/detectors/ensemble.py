@@ -1,6 +1,5 @@
-"""Detectors made of detectors: a mixture (a vote or a fallback), a stack, and a gate."""
+"""Detectors made of detectors: a vote, a fallback, a stack and a gate."""
 
-from abc import abstractmethod
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -80,36 +79,23 @@ class Ensemble(Detector):
             with inner_fit(f"member{number}", log=Context.log, **member.context()):
                 member.detector.fit(*training_sets[number - 1])
 
+    def probabilities(self, texts: list[str], spans: Spans | None = None) -> np.ndarray:
+        return self.combine([member.probabilities(texts, spans) for member in self.inner()])
+
+    def combine(self, members: Sequence[np.ndarray]) -> np.ndarray:
+        """Its own probabilities, from each member's."""
+        raise NotImplementedError
+
     def save(self, folder: Path) -> None:
         for number, member in enumerate(self.inner()):
             member.save(folder / "members" / str(number))
         self.write_manifest(folder, **self.settings())
 
 
-class Mixture(Ensemble):
+@dataclass
+class Vote(Ensemble):
     """The weighted mean of the members' probabilities."""
 
-    @abstractmethod
-    def _weights(self, texts: list[str]) -> np.ndarray:
-        """A row for each member, and a column for each text."""
-
-    def probabilities(self, texts: list[str], spans: Spans | None = None) -> np.ndarray:
-        weights = self._weights(texts)
-        of_rows = np.repeat(weights, 1 if spans is None else list(map(len, spans)), axis=1)
-        total = self.task.blank(of_rows.shape[1])
-        total[:] = 0
-        for member, of_texts, weight in zip(self.members, weights, of_rows, strict=True):
-            # A member is asked only about the texts for which it counts.
-            if asked := np.flatnonzero(of_texts).tolist():
-                own = member.detector.probabilities(
-                    [texts[n] for n in asked], spans and [spans[n] for n in asked]
-                )
-                total[weight > 0] += (own.T * weight[weight > 0]).T
-        return np.asarray((total.T / of_rows.sum(axis=0)).T)
-
-
-@dataclass
-class Vote(Mixture):
     weights: list[float] | None = setting(None, "One for each member.", list_of(POSITIVE))
 
     kind = "vote"
@@ -121,18 +107,14 @@ class Vote(Mixture):
         )
         return super().settings() | {"weights": self.weights}
 
-    def _weights(self, texts: list[str]) -> np.ndarray:
-        return np.outer(self.weights or np.ones(len(self.members)), np.ones(len(texts)))
-
     def combine(self, members: Sequence[np.ndarray]) -> np.ndarray:
-        """Of the stored probabilities of members that were runs of their own."""
         weights = self.weights or [1.0] * len(members)
         total = sum(weight * vote for weight, vote in zip(weights, members, strict=True))
         return np.asarray(total / sum(weights))
 
 
 @dataclass
-class Fallback(Mixture):
+class Fallback(Ensemble):
     """Trusts its first member only on text like the training texts.
 
     A text is familiar by how many of its content words are common in those, or by its language.
@@ -158,7 +140,7 @@ class Fallback(Mixture):
         self.task, familiar = task, rows
         if self.languages:
             self.learnt = {"topic": [], "bounds": []}
-            familiar = take(rows, np.flatnonzero(self._weights(column(rows, "text"))[0]))
+            familiar = take(rows, np.flatnonzero(self._familiarity(column(rows, "text"))))
             if len(set(numbers(familiar, "label"))) < 2:
                 self.members = self.members[1:]
         else:
@@ -171,16 +153,27 @@ class Fallback(Mixture):
             self.learnt = {"topic": sorted(topic), "bounds": bounds}
         self._fit_members([(familiar, task), (rows, task)][-len(self.members) :])
 
-    def _weights(self, texts: list[str]) -> np.ndarray:
+    def probabilities(self, texts: list[str], spans: Spans | None = None) -> np.ndarray:
         if len(self.members) == 1:
-            return np.ones((1, len(texts)))
+            return self.members[0].detector.probabilities(texts, spans)
+        first, rows_each = self._familiarity(texts), 1 if spans is None else list(map(len, spans))
+        total = self.task.blank(len(np.repeat(first, rows_each)))
+        total[:] = 0
+        for member, of_texts in zip(self.inner(), (first, 1 - first), strict=True):
+            # A member is asked only about the texts for which it counts.
+            if asked := np.flatnonzero(of_texts).tolist():
+                own_spans, weights = spans and [spans[n] for n in asked], of_texts.repeat(rows_each)
+                own = member.probabilities([texts[n] for n in asked], own_spans)
+                total[weights > 0] += (own.T * weights[weights > 0]).T
+        return total
+
+    def _familiarity(self, texts: list[str]) -> np.ndarray:
+        """The first member's weight for each text."""
         if self.languages:
             written_in = per_text("languages", texts, partial(map, languages_in))
-            first = np.array([bool(own) and own <= {*self.languages} for own in written_in], float)
-        else:
-            shares = _shares_in(set(self.learnt["topic"]), map(_content_words, texts))
-            first = np.interp(shares, self.learnt["bounds"], [0, 1])
-        return np.stack([first, 1 - first])
+            return np.array([bool(own) and own <= {*self.languages} for own in written_in], float)
+        shares = _shares_in(set(self.learnt["topic"]), map(_content_words, texts))
+        return np.asarray(np.interp(shares, self.learnt["bounds"], [0, 1]))
 
 
 def _content_words(text: str) -> list[str]:
@@ -219,8 +212,7 @@ class Stack(Ensemble, InnerFolds):
     def follows_class_shares(self) -> bool:
         return True
 
-    def probabilities(self, texts: list[str], spans: Spans | None = None) -> np.ndarray:
-        members = [member.probabilities(texts, spans) for member in self.inner()]
+    def combine(self, members: Sequence[np.ndarray]) -> np.ndarray:
         return combine(self.learnt["combiner"], members)
 
     def report(self) -> dict[str, Any]:
@@ -254,8 +246,7 @@ class Gate(Ensemble):
         self.members = self.members[: len(training_sets)]
         self._fit_members(training_sets)
 
-    def probabilities(self, texts: list[str], spans: Spans | None = None) -> np.ndarray:
-        members = [member.probabilities(texts, spans) for member in self.inner()]
+    def combine(self, members: Sequence[np.ndarray]) -> np.ndarray:
         if len(members) == 1:
             return members[0]
         sides, generators = members[0], members[1][:, HUMAN + 1 :].clip(min=_LEAST_SHARE)
