@@ -8,19 +8,19 @@ job dies, so a killed job blocks no one.
 """
 
 import hashlib
+import json
 import os
 import shutil
 import tempfile
 import uuid
 import zlib
 from collections import deque
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, NamedTuple, TypeVar, cast
 
 import numpy as np
 from filelock import FileLock, Timeout
@@ -30,7 +30,7 @@ from safetensors.numpy import save_file
 from tasklab.context import current
 from tasklab.util.console import printable, progress, say
 from tasklab.util.edits import edits_digest, installation_digest
-from tasklab.util.files import atomic, read_json, write_json
+from tasklab.util.files import atomic, checksums, read_json, write_json
 from tasklab.util.hashing import digest, keys_digest, split_keys, text_key
 
 Value = TypeVar("Value")
@@ -46,41 +46,33 @@ _CLAIMS, _CHECKSUMS, _JSON = "claims", ".checksums.json", "value.json"
 _NONCE_BYTES = 16
 
 
-@dataclass(frozen=True)
-class CacheKind:
+class CacheKind(NamedTuple):
     version: int
     """Raise it whenever the same input would give other values."""
-    sources: tuple[str, ...]
-    """The files whose uncommitted edits may change those values."""
-    libraries: tuple[str, ...] = ("transformers",)
-    is_text: bool = False
-    """Whether a value is the bytes of a text, such as a paraphrase. It is then encrypted."""
+    package: str
+    """Its uncommitted edits give new keys, as do those in `models` and `text`."""
 
 
-_MODEL = ("models/pretrained.py", "models/onednn.py")
-_FROZEN_PASS, _LM_PASS = ("features/frozen_pass.py", *_MODEL), ("models/lm/engine.py", *_MODEL)
-_WRITING = ("models/lm/writer.py", "text/segments.py")
-_WORDS = ("features/word_*.py", "features/tokenising.py", "features/*_training.py")
 KINDS = {
-    "attacks": CacheKind(2, ("attacks/*.py", *_WRITING), is_text=True),
-    "classifier": CacheKind(1, _FROZEN_PASS),
-    "duplicates": CacheKind(1, ("text/duplicates.py", "text/normalise.py"), ()),
-    "encoder": CacheKind(1, _FROZEN_PASS),
-    "lm": CacheKind(2, _LM_PASS),
-    "refills": CacheKind(2, ("models/lm/refills.py",), is_text=True),
-    "sbert": CacheKind(1, ("features/sbert.py",), ("sentence-transformers", "transformers")),
-    "states": CacheKind(1, _LM_PASS),
-    "transcripts": CacheKind(2, ("models/speech.py",), ("transformers", "av"), is_text=True),
-    "vectors": CacheKind(1, ("features/vectors.py", *_WORDS), ()),
+    "attacks": CacheKind(2, "attacks"),
+    "classifier": CacheKind(1, "features"),
+    "duplicates": CacheKind(1, "text"),
+    "encoder": CacheKind(1, "features"),
+    "lm": CacheKind(2, "models"),
+    "refills": CacheKind(2, "features"),
+    "sbert": CacheKind(1, "features"),
+    "states": CacheKind(1, "models"),
+    "transcripts": CacheKind(2, "models"),
+    "vectors": CacheKind(1, "features"),
 }
-_library_version = cache(version)
+library_version = cache(version)
 
 
 def _key(kind: str, identity: Any) -> Path:
     """An entry's place inside the cache. A user's own kind has only its `identity`."""
     if known := KINDS.get(kind):
-        libraries = [_library_version(name) for name in known.libraries]
-        identity = [identity, known.version, edits_digest(*known.sources), libraries]
+        edits = edits_digest(f"{known.package}/*.py", "models/**/*.py", "text/*.py")
+        identity = [identity, known.version, edits, library_version("transformers")]
     return Path(kind, digest(identity))
 
 
@@ -137,7 +129,7 @@ def load_folder(kind: str, identity: Any, read: Callable[[Path], Value]) -> Valu
     """What `read` makes of a stored folder. None if that is absent or damaged."""
     folder = _folder(kind, identity)
     with suppress(OSError, ValueError):
-        if read_json(folder / _CHECKSUMS) == _checksums_in(folder):
+        if read_json(folder / _CHECKSUMS) == checksums(folder):
             with suppress(OSError):
                 os.utime(folder)
             return read(folder)
@@ -151,7 +143,7 @@ def store_folder(kind: str, identity: Any, write: Callable[[Path], object]) -> N
         with atomic(folder) as draft:
             draft.mkdir()
             write(draft)
-            write_json(draft / _CHECKSUMS, _checksums_in(draft))
+            write_json(draft / _CHECKSUMS, checksums(draft))
         # Small folders add up too, so one in 256 of them also pays for the look.
         if _size(folder) >= _WORTH_A_TRIM or folder.name.endswith("00"):
             _trim(folder.parent)
@@ -180,11 +172,6 @@ def _folder(kind: str, identity: Any) -> Path:
     return current().cache_dir / "recent" / f"{kind}-{digest([identity, installation_digest()])}"
 
 
-def _checksums_in(folder: Path) -> dict[str, str]:
-    files = (file for file in folder.rglob("*") if file.is_file() and file.name != _CHECKSUMS)
-    return {f.relative_to(folder).as_posix(): _checksum(np.fromfile(f, np.uint8)) for f in files}
-
-
 def _size(folder: Path) -> int:
     return sum(file.stat().st_size for file in folder.rglob("*"))
 
@@ -197,15 +184,15 @@ def _trim(parent: Path) -> None:
             shutil.rmtree(folder, ignore_errors=True)
 
 
-def _encrypted(text: str, value: np.ndarray) -> np.ndarray:
-    """The key is the text that `value` was made from, so only those who have that can read it."""
-    nonce = _key_stream(text, value, _NONCE_BYTES)
-    return np.concatenate([nonce, value ^ _key_stream(text, nonce, len(value))])
+def _encrypted(text: str, value: Any) -> np.ndarray:
+    plain = np.frombuffer(json.dumps(value).encode(), np.uint8)
+    nonce = _key_stream(text, plain, _NONCE_BYTES)
+    return np.concatenate([nonce, plain ^ _key_stream(text, nonce, len(plain))])
 
 
-def _decrypted(text: str, stored: np.ndarray) -> np.ndarray:
+def _decrypted(text: str, stored: np.ndarray) -> Any:
     nonce, value = np.split(stored, [_NONCE_BYTES])
-    return np.asarray(value ^ _key_stream(text, nonce, len(value)))
+    return json.loads((value ^ _key_stream(text, nonce, len(value))).tobytes())
 
 
 def _key_stream(text: str, salt: np.ndarray, length: int) -> np.ndarray:
@@ -228,28 +215,29 @@ class TextCache:
 
     def get(self, texts: Sequence[str], encode: Encoder) -> list[np.ndarray]:
         """The arrays of `texts`, as stored. `encode` gets only texts that no job has encoded."""
-        if not (self.kind in KINDS and KINDS[self.kind].is_text):
-            return self._get(texts, encode)
-        stored = self._get(texts, lambda new: list(map(_encrypted, new, encode(new))))
-        return list(map(_decrypted, texts, stored))
-
-    def _get(self, texts: Sequence[str], encode: Encoder) -> list[np.ndarray]:
         keys = [text_key(text) for text in texts]
         while True:
             self._find_new_shards()
-            if missing := self._absent(dict(zip(keys, texts, strict=True))):
+            missing = [
+                pair for pair in zip(keys, texts, strict=True) if pair[0] not in self._places
+            ]
+            if missing:
                 # Texts of like length share a shard, so that batches need little padding.
-                self._fill(dict(sorted(missing.items(), key=lambda item: -len(item[1]))), encode)
+                self._fill(dict(sorted(missing, key=lambda pair: -len(pair[1]))), encode)
             if (arrays := self._read(keys)) is not None:
                 return arrays
+
+    def get_encrypted(
+        self, texts: Sequence[str], make: Callable[[list[str]], Iterable[Value]]
+    ) -> list[Value]:
+        """`get` for JSON values that quote their text. Only those who have it can read them."""
+        stored = self.get(texts, lambda new: list(map(_encrypted, new, make(new))))
+        return list(map(_decrypted, texts, stored))
 
     def put(self, texts: Sequence[str], arrays: Sequence[np.ndarray]) -> None:
         """Store arrays that came as a by-product. What is stored already stays as it is."""
         known = dict(zip(texts, arrays, strict=True))
         self.get(texts, lambda new: [known[text] for text in new])
-
-    def _absent(self, texts: Mapping[bytes, str]) -> dict[bytes, str]:
-        return {key: text for key, text in texts.items() if key not in self._places}
 
     def _fill(self, missing: dict[bytes, str], encode: Encoder) -> None:
         self.folder = _writable(self._key)

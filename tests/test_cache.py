@@ -8,6 +8,8 @@ from helpers import wait_until
 
 from tasklab import cache
 from tasklab.cache import TextCache, cached_arrays
+from tasklab.models.hub import fetch_model
+from tasklab.models.pretrained import FrozenModel
 
 JOB = """
 import sys, time
@@ -132,21 +134,16 @@ def test_damaged_entries_are_made_again(damage):
     assert TextCache("t", 1).get(["a" * 99], None)[0].all()
 
 
-@pytest.mark.parametrize("kind", ["attacks", "refills", "transcripts"])
-def test_a_cached_text_can_be_read_only_with_the_text_that_it_was_made_from(kind):
+def test_a_cached_text_can_be_read_only_with_the_text_that_it_was_made_from(tiny):
     texts = ["a private essay about my family", ""]
-
-    def reword(new):
-        return [np.frombuffer(text.upper().encode(), np.uint8) for text in new]
-
-    for encode in (reword, None):
-        arrays = TextCache(kind, 1).get(texts, encode)
-        assert [array.tobytes().decode() for array in arrays] == [text.upper() for text in texts]
+    model = FrozenModel(fetch_model(tiny.lm, None, "model"), "model")
+    for write in (lambda new: map(str.upper, new), None):
+        assert model.cached("attacks", 1, texts, write) == [text.upper() for text in texts]
     (shard,) = Path("cache").rglob("*.safetensors")
     assert b"PRIVATE" not in shard.read_bytes()
 
 
-def test_the_sources_of_every_kind_exist():
-    package = Path(cache.__file__).parent
-    patterns = {pattern for kind in cache.KINDS.values() for pattern in kind.sources}
-    assert [pattern for pattern in patterns if not any(package.glob(pattern))] == []
+def test_the_package_of_every_kind_exists():
+    assert all(
+        Path(cache.__file__).with_name(kind.package).is_dir() for kind in cache.KINDS.values()
+    )

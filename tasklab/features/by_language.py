@@ -4,7 +4,6 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, ClassVar
 
 import numpy as np
@@ -16,12 +15,10 @@ from tasklab.data.task import HUMAN
 from tasklab.evaluation.thresholds import threshold_at_fpr
 from tasklab.features.language_models import LanguageModels, mean_and_spread, standardised
 from tasklab.models.hub import MODEL, REVISION
-from tasklab.models.lm.statistics import ScoredTokens, summarise
+from tasklab.models.lm.statistics import summarise
 from tasklab.text.language import languages_in
 from tasklab.text.segments import count_words, sentence_spans
-from tasklab.util.files import read_json, write_json
 from tasklab.util.settings import choice, list_of, number, setting, whole
-from tasklab.util.texts import per_text
 
 MEASURES = ("rhythm", "sentences", "marks", "rare_marks", "digits", "curvature", "log_rank")
 # In English, digits and rare marks flagged the writers of stories and forum posts.
@@ -53,6 +50,7 @@ class ByLanguage(LanguageModels):
 
     machine_is: ClassVar[Direction] = "higher"
     gives_log_odds: ClassVar[bool] = True
+    state_file: ClassVar[str] = "rules.json"
     node: ClassVar[str] = "by_language"
     version: ClassVar[int] = 1
 
@@ -61,65 +59,50 @@ class ByLanguage(LanguageModels):
         is_human = numbers(rows, "label") == HUMAN
         counts = Counter(languages[is_human])
         known = sorted(name for name in counts if name and counts[name] >= _FEWEST_HUMANS)
-        self._norms = {
-            name: mean_and_spread(values[is_human & (languages == name)]) for name in known
-        }
-        self._norms[""] = mean_and_spread(values[is_human])
+        norms = {name: mean_and_spread(values[is_human & (languages == name)]) for name in known}
+        norms[""] = mean_and_spread(values[is_human])
         # The common rule's threshold comes from languages that it was fitted without.
-        common = self._deviations(values, np.full(len(values), ""), self.unknown)
+        common = _deviations(values, [norms[""]], self.unknown)
         rule = _fitted(common, is_human)
         unseen = _scores(rule, common)
         for name in known:
             if len(set(is_human[others := languages != name])) == 2:
-                unseen[~others] = _scores(
-                    _fitted(common[others], is_human[others]), common[~others]
-                )
-        self._rules = {"unknown": self._shifted(rule, unseen[is_human])}
+                without = _fitted(common[others], is_human[others])
+                unseen[~others] = _scores(without, common[~others])
+        rules = {"unknown": self._shifted(rule, unseen[is_human])}
         if not is_human[own := np.isin(languages, known)].all():
-            deviations = self._deviations(values[own], languages[own], self.known)
+            deviations = _deviations(values[own], [norms[n] for n in languages[own]], self.known)
             rule = _fitted(deviations, is_human[own])
-            self._rules["known"] = self._shifted(rule, _scores(rule, deviations[is_human[own]]))
+            rules["known"] = self._shifted(rule, _scores(rule, deviations[is_human[own]]))
+        self._state = norms, rules
 
     def transform(self, texts: Sequence[str]) -> np.ndarray:
+        norms, rules = self._state
         languages, values = self._measured(texts)
-        common = self._deviations(values, np.full(len(values), ""), self.unknown)
-        scores = _scores(self._rules["unknown"], common)
-        own = np.isin(languages, [name for name in self._norms if name])
-        if "known" in self._rules and own.any():
-            deviations = self._deviations(values[own], languages[own], self.known)
-            scores[own] = _scores(self._rules["known"], deviations)
+        scores = _scores(rules["unknown"], _deviations(values, [norms[""]], self.unknown))
+        own = np.isin(languages, [name for name in norms if name])
+        if "known" in rules and own.any():
+            deviations = _deviations(values[own], [norms[n] for n in languages[own]], self.known)
+            scores[own] = _scores(rules["known"], deviations)
         return scores[:, None]
 
     def feature_names(self) -> list[str]:
         return ["log_odds"]
 
-    def save(self, folder: Path) -> None:
-        super().save(folder)
-        write_json(folder / "rules.json", [self._norms, self._rules])
-
-    def load(self, folder: Path) -> None:
-        super().load(folder)
-        self._norms, self._rules = read_json(folder / "rules.json")
-
     def _shifted(self, rule: LinearRule, human_scores: np.ndarray) -> LinearRule:
         return rule | {"bias": rule["bias"] - threshold_at_fpr(human_scores, self.target_fpr)}
 
-    def _deviations(
-        self, values: np.ndarray, languages: np.ndarray, names: list[str]
-    ) -> np.ndarray:
-        """In human standard deviations."""
-        means, spreads = np.array([self._norms[name] for name in languages]).transpose(1, 0, 2)
-        chosen = standardised(values, means, spreads)[:, list(map(MEASURES.index, names))]
-        return np.asarray(chosen.clip(-_LARGEST_DEVIATION, _LARGEST_DEVIATION))
-
     def _measured(self, texts: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
-        def measure(new: list[str]) -> Iterator[tuple[str, list[float]]]:
-            for tokens in self._scorer().read(new):
-                language = "+".join(sorted(languages_in(tokens.text)))
-                yield language, [*_style(tokens.text[:_CHARACTERS_READ]), *_likelihood(tokens)]
-
-        languages, values = zip(*per_text(self._memo_name(), texts, measure), strict=True)
+        languages, values = zip(*self._once(self._measure, texts), strict=True)
         return np.array(languages), np.array(values)
+
+    def _measure(self, texts: list[str]) -> Iterator[tuple[str, list[float]]]:
+        for tokens in self._scorer().read(texts):
+            # Fast-DetectGPT's curvature means the same in every language. A rank does not.
+            curvature, log_rank = summarise(tokens, ["fast_detectgpt", "log_rank"])
+            likelihood = curvature / np.sqrt(max(1, len(tokens))), np.log(log_rank + 0.05)
+            language = "+".join(sorted(languages_in(tokens.text)))
+            yield language, [*_style(tokens.text[:_CHARACTERS_READ]), *likelihood]
 
 
 def _style(text: str) -> list[float]:
@@ -136,10 +119,11 @@ def _style(text: str) -> list[float]:
     ]
 
 
-def _likelihood(tokens: ScoredTokens) -> list[float]:
-    """Fast-DetectGPT's curvature means the same in every language. A rank does not."""
-    curvature, log_rank = summarise(tokens, ["fast_detectgpt", "log_rank"])
-    return [curvature / np.sqrt(max(1, len(tokens))), np.log(log_rank + 0.05)]
+def _deviations(values: np.ndarray, norms: list[Any], names: list[str]) -> np.ndarray:
+    """In human standard deviations, by one norm for each row or one for all."""
+    means, spreads = np.transpose(norms, (1, 0, 2))
+    chosen = standardised(values, means, spreads)[:, list(map(MEASURES.index, names))]
+    return np.asarray(chosen.clip(-_LARGEST_DEVIATION, _LARGEST_DEVIATION))
 
 
 def _fitted(deviations: np.ndarray, is_human: np.ndarray) -> LinearRule:

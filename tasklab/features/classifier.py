@@ -47,7 +47,7 @@ class Classifier(Pretrained):
         )
         self._machine_output()
         check_length(self._snapshot, self.max_length, "classifier")
-        return self._identity()
+        return super().prepare()
 
     def transform(self, texts: Sequence[str]) -> np.ndarray:
         logits = encode(

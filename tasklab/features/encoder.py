@@ -42,7 +42,7 @@ class Encoder(Pretrained):
             f"encoder.model: {self.model} has a decoder too. Name an encoder, such as BERT.",
         )
         check_length(self._snapshot, self.max_length, "encoder")
-        return self._identity()
+        return super().prepare()
 
     def transform(self, texts: Sequence[str]) -> np.ndarray:
         texts = [f"{self.prefix}{text}" for text in texts]

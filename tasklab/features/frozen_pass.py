@@ -1,7 +1,8 @@
 """Running a frozen encoder or classifier over texts, once for each text."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any, Literal
+from functools import partial
+from typing import Literal
 
 import numpy as np
 import torch
@@ -9,16 +10,10 @@ from torch.nn.utils.rnn import pad_sequence
 
 from tasklab.cache import TextCache
 from tasklab.context import current
-from tasklab.models.devices import (
-    arithmetic_of,
-    device,
-    in_batches,
-    matrix_products,
-    send,
-    token_budget,
-)
+from tasklab.models import devices
+from tasklab.models.devices import in_batches, send, token_budget
 from tasklab.models.hub import Snapshot
-from tasklab.models.pretrained import frozen_model, tokenizer_of
+from tasklab.models.pretrained import FrozenModel
 
 Output = Literal["logits", "first", "mean", "layers"]
 
@@ -30,18 +25,9 @@ def encode(
 
     `layers` is that mean for the embeddings and for each layer, side by side.
     """
-    arithmetic = arithmetic_of(precision)
     kind = "classifier" if output == "logits" else "encoder"
-    cache = TextCache(kind, [model.revision, output, max_length, arithmetic])
-
-    def run(new: list[str]) -> list[np.ndarray]:
-        from transformers import AutoModel, AutoModelForSequenceClassification
-
-        auto_class = AutoModelForSequenceClassification if output == "logits" else AutoModel
-        network = frozen_model(auto_class, model, key, precision)
-        with matrix_products(precision):
-            return _run(network, tokenizer_of(model, key), new, output, max_length)
-
+    cache = TextCache(kind, [model.revision, output, max_length, devices.arithmetic_of(precision)])
+    run = partial(_run, FrozenModel(model, key), output, max_length, precision)
     stored = np.stack(cache.get(texts, run))
     current().tally(
         f"{key}: texts longer than {max_length} tokens, and so cut",
@@ -52,14 +38,16 @@ def encode(
 
 @torch.inference_mode()
 def _run(
-    network: Any, tokenizer: Any, texts: list[str], output: Output, max_length: int
+    model: FrozenModel, output: Output, max_length: int, precision: str, texts: list[str]
 ) -> list[np.ndarray]:
     """The last value of each row says whether its text was cut."""
+    auto_class = "AutoModelForSequenceClassification" if output == "logits" else "AutoModel"
+    network, tokenizer = model.network(auto_class, precision), model.tokenizer
     encoded = tokenizer(texts, truncation=True, max_length=max_length)["input_ids"]
     longer = tokenizer(texts, truncation=True, max_length=max_length + 1)["input_ids"]
     # A decoder's tokenizer adds no special tokens, so an empty text would have none.
     tokens = [torch.tensor(ids or [tokenizer.eos_token_id]) for ids in encoded]
-    padding, on = getattr(network.config, "pad_token_id", None), device()
+    padding, on = getattr(network.config, "pad_token_id", None), devices.device()
 
     def run(batch: list[int]) -> Iterator[np.ndarray]:
         padded = send(pad_sequence([tokens[p] for p in batch], True, padding or 0), on)
@@ -74,4 +62,5 @@ def _run(
         for position, row in zip(batch, values.cpu().numpy(), strict=True):
             yield np.append(row, np.float32(len(longer[position]) > max_length))
 
-    return in_batches([len(ids) for ids in tokens], 0 if padding is None else token_budget(), run)
+    with devices.matrix_products(precision):
+        return in_batches(list(map(len, tokens)), 0 if padding is None else token_budget(), run)

@@ -1,18 +1,29 @@
 """GloVe vectors (Pennington et al., 2014), pooled over a text."""
 
+import gzip
+import io
+import re
+import zipfile
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, ClassVar
 
-from tasklab.errors import require
+import numpy as np
+
+from tasklab.context import memoised
+from tasklab.errors import UserError, first_line, require
 from tasklab.features.glove_training import train_glove
 from tasklab.features.tokenising import Tokenised
-from tasklab.features.vectors import STANFORD_DIM, WordVectors, read_vectors
-from tasklab.features.word_extractor import WordExtractor
+from tasklab.features.word_vectors import WordExtractor, WordVectors, cached_vectors
 from tasklab.models.hub import fetch_file
+from tasklab.util.console import say
+from tasklab.util.files import file_digest
 from tasklab.util.settings import POSITIVE, choice, setting, whole
 
-TRAINED_DIM = 100
+STANFORD_DIM, TRAINED_DIM = 300, 100
 
 
 @dataclass(kw_only=True)
@@ -34,21 +45,19 @@ class Glove(WordExtractor):
         vectors, content = self.pretrained()
         return {"source": f"sha256:{content}", "dim": vectors.table.shape[1]}
 
-    def word_vectors(self, texts: list[str], words: Tokenised) -> WordVectors:
-        if self.source != "trained":
-            return self.pretrained()[0]
-        return self._trained(
-            texts,
-            words,
-            train_glove,
-            dim=self.dim or TRAINED_DIM,
-            window=self.window,
-            x_max=self.x_max,
-            steps=self.steps,
-            learning_rate=self.learning_rate,
-        )
-
     def pretrained(self) -> tuple[WordVectors, str]:
+        """The vectors of a .txt, .gz or .zip file and its digest. The text is parsed only once."""
+        return memoised(("vectors", str(self.source), self.dim), self._read)
+
+    def _vectors_for(self, texts: list[str], words: Tokenised) -> WordVectors:
+        is_trained = self.source == "trained"
+        return super()._vectors_for(texts, words) if is_trained else self.pretrained()[0]
+
+    def _train(self, sequences: list[np.ndarray], size: int, seed: int) -> np.ndarray:
+        settings = self.dim or TRAINED_DIM, self.window, self.x_max, self.steps, self.learning_rate
+        return train_glove(sequences, size, seed, *settings)
+
+    def _read(self) -> tuple[WordVectors, str]:
         if self.source == "stanford":
             choice(50, 100, 200, 300).check("glove.dim", self.dim or STANFORD_DIM)
             path = fetch_file(
@@ -65,4 +74,70 @@ class Glove(WordExtractor):
                 f"glove.source: {self.source} is not a file. Use stanford, trained, or the path "
                 "of a .txt, .gz or .zip file.",
             )
-        return read_vectors(path, self.dim)
+        content = file_digest(path)
+        member = _choose_member(path, self.dim) if path.suffix.casefold() == ".zip" else None
+        vectors = cached_vectors([content, member], lambda: _parse(path, member))
+        require(
+            self.dim in (None, width := vectors.table.shape[1]),
+            f"glove.dim is {self.dim}, but {path} holds vectors of {width} dimensions. Leave "
+            "glove.dim out, or choose another file.",
+        )
+        return vectors, content
+
+
+def _choose_member(path: Path, dim: int | None) -> str:
+    require(zipfile.is_zipfile(path), f"glove.source: {path} is not a whole zip file.")
+    with zipfile.ZipFile(path) as archive:
+        names = [n for n in archive.namelist() if n.endswith(".txt") and "__MACOSX" not in n]
+    wanted = dim or STANFORD_DIM
+    matching = names if len(names) == 1 else [n for n in names if re.search(rf"\b{wanted}d\b", n)]
+    require(
+        len(matching) == 1,
+        f"{path} does not hold one file of {wanted} dimensions: it has "
+        f"{', '.join(names) or 'no .txt file'}. Set glove.dim to match one.",
+    )
+    return matching[0]
+
+
+def _whole_lines(lines: Iterator[str]) -> Iterator[str]:
+    """Without tokens that are blank or hold a space, as a few of Stanford's do. No word is one."""
+    first = next(lines, "")
+    if re.fullmatch(r"\d+ \d+", first.strip()):
+        promised, dim = map(int, first.split())
+    else:
+        promised, dim, lines = 1, first.rstrip().count(" "), chain([first], lines)
+    for line in filter(str.strip, lines):
+        promised -= 1
+        token, *numbers = line.rstrip().rsplit(" ", dim)
+        # gensim would repeat a lone number across the whole vector.
+        if len(numbers) < dim or re.fullmatch(r"\S+( -?\d+(\.\d+)?(e-?\d+)?)+", token):
+            raise ValueError(f"the line of {line.split()[0][:20]!r} does not have {dim} numbers")
+        if token.split() == [token]:
+            yield line
+    if promised > 0:
+        raise EOFError("it ends too early")
+
+
+def _parse(path: Path, member: str | None) -> tuple[list[str], np.ndarray]:
+    from gensim.models import KeyedVectors
+
+    say(f"Reading {member or path.name} into the cache")
+    problem = f"glove.source: {path} is not a file of word vectors"
+    opener: Any = gzip.open if path.suffix.casefold() == ".gz" else open
+    try:
+        with (
+            zipfile.Path(path, member).open("rb") if member else opener(path, "rb") as file,
+            TemporaryDirectory() as scratch,
+        ):
+            # gensim opens neither a zip nor a file with a byte-order mark or blank lines.
+            with (plain := Path(scratch, "vectors.txt")).open("w", encoding="utf-8") as target:
+                target.writelines(_whole_lines(io.TextIOWrapper(file, "utf-8-sig", "replace")))
+            loaded = KeyedVectors.load_word2vec_format(plain, no_header=True)
+    except (ValueError, OSError, EOFError, TypeError, zipfile.BadZipFile) as error:
+        raise UserError(
+            f"{problem} ({first_line(error)}). Each line is a word and its numbers."
+        ) from error
+    # A repeated word leaves an empty row at the end.
+    words = [word for word in loaded.index_to_key if word is not None]
+    require(loaded.vector_size and np.isfinite(loaded.vectors).all(), f"{problem}.")
+    return words, loaded.vectors[: len(words)]

@@ -79,7 +79,6 @@ def train_glove(
     sequences: Sequence[np.ndarray],
     size: int,
     seed: int,
-    *,
     dim: int,
     window: int,
     x_max: float,

@@ -1,9 +1,8 @@
 """What the extractors on causal language models share."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 
@@ -11,15 +10,16 @@ from tasklab.context import current
 from tasklab.data.rows import Dataset, column, numbers
 from tasklab.data.task import HUMAN
 from tasklab.features.pretrained import Pretrained, Wanted
-from tasklab.models.hub import MODEL, REVISION, Snapshot
-from tasklab.models.lm.scorer import Scorer
+from tasklab.models.hub import MODEL, REVISION
+from tasklab.models.lm.engine import Scorer
 from tasklab.models.lm.statistics import statistic
 from tasklab.models.pretrained import PRECISION
-from tasklab.util.files import read_json, write_json
 from tasklab.util.settings import setting, whole
 from tasklab.util.texts import per_text
 
 BASE, INSTRUCT = "HuggingFaceTB/SmolLM2-135M", "HuggingFaceTB/SmolLM2-135M-Instruct"
+
+Value = TypeVar("Value")
 
 
 @dataclass(kw_only=True)
@@ -35,12 +35,19 @@ class LanguageModels(Pretrained):
 
     def prepare(self) -> dict[str, Any]:
         self._scorer().check()
-        return self._identity()
+        return super().prepare()
 
-    def _scorer(self, *models: Snapshot) -> Scorer:
-        """Of the given models, or of all."""
-        models = models or tuple(self._snapshots().values())
-        return Scorer(models, self.node, self._precision, self.max_tokens, self.stride)
+    def _scorer(self) -> Scorer:
+        partner = self._snapshots().get(f"{self.node}.partner")
+        reading = self._precision, self.max_tokens, self.stride
+        return Scorer(self._snapshot, self.node, partner, *reading)
+
+    def _once(
+        self, measure: Callable[[list[str]], Iterable[Value]], texts: Sequence[str]
+    ) -> list[Value]:
+        """The folds share what a method measures under the same settings and models."""
+        name = repr([self, self._snapshots(), self._precision]), measure.__name__
+        return per_text(name, texts, measure)
 
 
 @dataclass(kw_only=True)
@@ -54,14 +61,12 @@ class ModelPair(OneModel):
     partner: str = setting(INSTRUCT, "A second model, fetched only for the statistics of a pair.")
     partner_revision: str | None = REVISION()
 
-    def _statistics(self) -> Iterable[str]:
-        raise NotImplementedError
+    def _needs_partner(self) -> bool:
+        return True
 
     def _wanted(self) -> Wanted:
-        wanted = super()._wanted()
-        if any(statistic(name).needs_partner for name in self._statistics()):
-            wanted[f"{self.node}.partner"] = (self.partner, self.partner_revision)
-        return wanted
+        partner = {f"{self.node}.partner": (self.partner, self.partner_revision)}
+        return super()._wanted() | (partner if self._needs_partner() else {})
 
 
 def statistic_names(statistics: Iterable[str]) -> list[str]:
@@ -72,45 +77,37 @@ def statistic_names(statistics: Iterable[str]) -> list[str]:
     ]
 
 
-class Measured(Pretrained):
+class Measured(OneModel):
     """Values that are measured once for each text, and may be undefined for some.
 
     An undefined value becomes the median human's, so that a lack of evidence flags no one.
     """
 
-    def _measure(self, texts: list[str]) -> Sequence[np.ndarray]:
+    state_file: ClassVar[str] = "typical.json"
+
+    def fit(self, rows: Dataset) -> None:
+        values = np.stack(self._once(self._tallied, column(rows, "text")))
+        humans = np.ma.masked_invalid(values[numbers(rows, "label") == HUMAN])
+        self._state = np.ma.median(humans, axis=0).filled(0).tolist()
+
+    def transform(self, texts: Sequence[str]) -> np.ndarray:
+        return self._filled(self._once(self._tallied, texts))
+
+    def _measure(self, texts: list[str]) -> list[np.ndarray]:
         """A row for each text, with NaN where a value is undefined."""
         raise NotImplementedError
 
-    def fit(self, rows: Dataset) -> None:
-        values = self._measured(column(rows, "text"))[numbers(rows, "label") == HUMAN]
-        self._typical = np.ma.median(np.ma.masked_invalid(values), axis=0).filled(0)
+    def _tallied(self, texts: list[str]) -> list[np.ndarray]:
+        rows = self._measure(texts)
+        current().tally(
+            f"{self.node}: texts too short for a statistic, which is undefined and taken to be "
+            "the median human's",
+            [text for text, row in zip(texts, rows, strict=True) if np.isnan(row).any()],
+        )
+        return rows
 
-    def transform(self, texts: Sequence[str]) -> np.ndarray:
-        return self._filled(self._measured(texts))
-
-    def save(self, folder: Path) -> None:
-        super().save(folder)
-        write_json(folder / "typical.json", self._typical.tolist())
-
-    def load(self, folder: Path) -> None:
-        super().load(folder)
-        self._typical = np.array(read_json(folder / "typical.json"))
-
-    def _filled(self, values: np.ndarray) -> np.ndarray:
-        return np.where(np.isnan(values), self._typical, values)
-
-    def _measured(self, texts: Sequence[str]) -> np.ndarray:
-        def measure(new: list[str]) -> Sequence[np.ndarray]:
-            rows = self._measure(new)
-            current().tally(
-                f"{self.node}: texts too short for a statistic, which is undefined and taken to be "
-                "the median human's",
-                [text for text, row in zip(new, rows, strict=True) if np.isnan(row).any()],
-            )
-            return rows
-
-        return np.stack(per_text(self._memo_name(), texts, measure))
+    def _filled(self, rows: list[np.ndarray]) -> np.ndarray:
+        return np.where(np.isnan(rows), self._state, rows)
 
 
 def mean_and_spread(values: np.ndarray) -> list[list[float]]:

@@ -35,11 +35,8 @@ class Lm(ModelPair, Measured):
         return self.statistics[0] if len(self.statistics) == 1 else "lm"
 
     def transform_spans(self, texts: Sequence[str], spans: Sequence[Sequence[Span]]) -> np.ndarray:
-        read = zip(self._scorer().whole().read(texts), spans, strict=True)
-        rows = [
-            summarise(t.within(*span), self.statistics) for t, wanted in read for span in wanted
-        ]
-        return self._filled(np.stack(rows))
+        read = self._scorer().read_spans(texts, spans)
+        return self._filled([summarise(tokens, self.statistics) for tokens in read])
 
     @property
     def imported_code(self) -> list[str]:
@@ -48,8 +45,8 @@ class Lm(ModelPair, Measured):
     def feature_names(self) -> list[str]:
         return statistic_names(self.statistics)
 
-    def _statistics(self) -> list[str]:
-        return self.statistics
+    def _needs_partner(self) -> bool:
+        return any(statistic(name).needs_partner for name in self.statistics)
 
     def _measure(self, texts: list[str]) -> list[np.ndarray]:
         return [summarise(tokens, self.statistics) for tokens in self._scorer().read(texts)]

@@ -4,7 +4,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar
 
-from tasklab.contracts import Form
+from tasklab.features import BaseExtractor
 from tasklab.models.devices import resolved
 from tasklab.models.hub import Snapshot, fetch_model
 from tasklab.models.pretrained import load_snapshot, save_snapshot
@@ -16,10 +16,9 @@ Wanted = dict[str, tuple[str, str | None]]
 PREFIX = partial(setting, "", 'Put before every text, as e5 wants: `"query: "`.', shown=True)
 
 
-class Pretrained:
+class Pretrained(BaseExtractor):
     node: ClassVar[str]
     """What stands before its keys: `lm` in `lm.model`."""
-    yields: ClassVar[Form] = "dense"
     uses_gpu: ClassVar[bool] = True
     runs_pretrained: ClassVar[bool] = True
     on_tensor_cores: ClassVar[str] = "bfloat16"
@@ -27,18 +26,22 @@ class Pretrained:
     _saved_snapshots: dict[str, Snapshot] | None = None
 
     def prepare(self) -> dict[str, Any]:
-        return self._identity()
-
-    def fit(self, rows: Any) -> None:
-        """The models stay as they are."""
+        """What stands in a run's hash for each name and its revision."""
+        identity = {"precision": self._precision}
+        for key, snapshot in self._snapshots().items():
+            setting = key.partition(".")[2]
+            revision = "revision" if setting == "model" else f"{setting}_revision"
+            identity[revision] = snapshot.revision
+            if snapshot.is_local:
+                identity[setting] = "local folder"
+        return identity
 
     def _wanted(self) -> Wanted:
         return {f"{self.node}.model": (vars(self)["model"], vars(self)["revision"])}
 
     def _snapshots(self) -> dict[str, Snapshot]:
-        if self._saved_snapshots is not None:
-            return self._saved_snapshots
-        return {key: fetch_model(*named, key) for key, named in self._wanted().items()}
+        wanted = self._wanted().items()
+        return self._saved_snapshots or {key: fetch_model(*named, key) for key, named in wanted}
 
     @property
     def _snapshot(self) -> Snapshot:
@@ -49,27 +52,13 @@ class Pretrained:
     def _precision(self) -> str:
         return resolved(vars(self)["precision"], self.on_tensor_cores)
 
-    def _identity(self) -> dict[str, Any]:
-        """For `prepare`: what stands in a run's hash for each name and its revision."""
-        identity = {"precision": self._precision}
-        for key, snapshot in self._snapshots().items():
-            setting = key.partition(".")[2]
-            revision = "revision" if setting == "model" else f"{setting}_revision"
-            identity[revision] = snapshot.revision
-            if snapshot.is_local:
-                identity[setting] = "local folder"
-        return identity
-
-    def _memo_name(self) -> str:
-        """Its settings, and the models that they stand for."""
-        return repr([self, self._identity()])
-
     def save(self, folder: Path) -> None:
+        super().save(folder)
         for key, snapshot in self._snapshots().items():
             save_snapshot(snapshot, folder / key)
 
     def load(self, folder: Path) -> None:
-        wanted = self._wanted().items()
+        super().load(folder)
         self._saved_snapshots = {
-            key: load_snapshot(name, folder / key, key) for key, (name, _) in wanted
+            key: load_snapshot(name, folder / key, key) for key, (name, _) in self._wanted().items()
         }

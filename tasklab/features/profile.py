@@ -17,13 +17,14 @@ from tasklab.features.language_models import ModelPair, statistic_names
 from tasklab.models.lm.statistics import TERMS, ScoredTokens, summarise, token_kinds, token_terms
 from tasklab.text.segments import Span
 from tasklab.util.settings import FLAG, setting, whole
-from tasklab.util.texts import per_text
 
 _STATISTICS = (
     *("lrr", "gltr_bins", "burstiness", "fast_detectgpt", "fast_detectgpt_pair", "binoculars"),
     *("irm", "dna_detectllm", "lapd", "temptest", "diveye"),
 )
-_SKEWED = [TERMS.index(t) for t in ("log_probability", "excess", "gain", "twin_excess", "leaning")]
+_SKEWED = [
+    TERMS.index(t) for t in ("log_probability", "curvature", "irm", "pair_curvature", "lapd")
+]
 _BY_KIND = [*_SKEWED, TERMS.index("entropy"), TERMS.index("entropy_shift")]
 _QUANTILE = TERMS.index("quantile")
 _QUANTILE_BOUNDS = (0.2, 0.4, 0.6, 0.8, 0.9, 0.97, 0.995)
@@ -58,11 +59,10 @@ class Profile(ModelPair):
         return "tokens" if self.openings else "dense"
 
     def transform(self, texts: Sequence[str]) -> Any:
-        return self._in_form(per_text(self._memo_name(), texts, self._measure))
+        return self._in_form(self._once(self._measure, texts))
 
     def transform_spans(self, texts: Sequence[str], spans: Sequence[Sequence[Span]]) -> Any:
-        read = zip(self._scorer().whole().read(texts), spans, strict=True)
-        parts = (tokens.within(*span) for tokens, wanted in read for span in wanted)
+        parts = self._scorer().read_spans(texts, spans)
         return self._in_form([_rows(part, part.passage(), ()) for part in parts])
 
     def feature_names(self) -> list[str]:
@@ -81,9 +81,6 @@ class Profile(ModelPair):
         for text, *parts in zip(texts, first, later, strict=True):
             prefixes = _PREFIX_TOKENS if self.openings else ()
             yield _rows(_joined(*parts), text[:_STYLE_CHARACTERS], prefixes)
-
-    def _statistics(self) -> Sequence[str]:
-        return _STATISTICS
 
 
 def _later_passage(read: ScoredTokens, tokens: int) -> str:

@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from tasklab.cache import TextCache
+from tasklab.cache import TextCache, library_version
 from tasklab.errors import UserError, first_line
 from tasklab.features.pretrained import PREFIX, Pretrained
 from tasklab.models.devices import arithmetic_of, in_batches, matrix_products, token_budget
@@ -33,6 +33,7 @@ class Sbert(Pretrained):
 
     def transform(self, texts: Sequence[str]) -> np.ndarray:
         identity = [self._snapshot.revision, str(self.prefix), arithmetic_of(self._precision)]
+        identity.append(library_version("sentence-transformers"))
         return np.stack(TextCache("sbert", identity).get(texts, self._encode))
 
     def _encode(self, texts: list[str]) -> list[np.ndarray]:

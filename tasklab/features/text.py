@@ -2,23 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Any, ClassVar
+from typing import ClassVar
 
 from tasklab.contracts import Form
+from tasklab.features import BaseExtractor
 
 
 @dataclass
-class Text:
+class Text(BaseExtractor):
     yields: ClassVar[Form] = "text"
     version: ClassVar[int] = 1
 
-    def fit(self, rows: Any) -> None:
-        """There is nothing to learn, and so nothing to save or load."""
-
     def transform(self, texts: Sequence[str]) -> list[str]:
         return list(texts)
-
-    def save(self, folder: Path) -> None: ...
-
-    def load(self, folder: Path) -> None: ...

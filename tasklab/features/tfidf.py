@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
+from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
@@ -15,8 +15,8 @@ from tasklab.context import memoised
 from tasklab.contracts import Form
 from tasklab.data.rows import Dataset, column
 from tasklab.errors import require
+from tasklab.features import BaseExtractor
 from tasklab.features.tokenising import TermCounter, split_words
-from tasklab.util.files import read_json, write_json
 from tasklab.util.settings import FLAG, choice, setting, whole
 
 _DEFAULT_SIZES = {"word": (1, 2), "char": (2, 4)}
@@ -25,7 +25,7 @@ _URL = re.compile(r"(?:https?://|www\.)\S+")
 
 
 @dataclass
-class Tfidf:
+class Tfidf(BaseExtractor):
     analyzer: str = setting(
         "word", "What the terms are made of.", choice("word", "char"), shown=True
     )
@@ -42,6 +42,7 @@ class Tfidf:
 
     yields: ClassVar[Form] = "sparse"
     learns_from_texts_alone: ClassVar[bool] = True
+    state_file: ClassVar[str] = "idf.json"
     version: ClassVar[int] = 1
 
     def prepare(self) -> dict[str, Any]:
@@ -64,54 +65,36 @@ class Tfidf:
             texts_with,
             f"tfidf: no term occurs in {self.min_texts} training texts. Lower tfidf.min_texts.",
         )
-        self.terms = list(texts_with)
-        self._idf = np.log((1 + len(texts)) / (1 + np.array(list(texts_with.values())))) + 1
+        idf = np.log((1 + len(texts)) / (1 + np.array(list(texts_with.values())))) + 1
+        self._state = dict(zip(texts_with, idf.tolist(), strict=True))
 
     def transform(self, texts: Sequence[str]) -> sparse.csr_array:
         weights = self._counter().counts(texts, self.terms).astype(np.float32)
-        weights.data = (1 + np.log(weights.data)) * self._idf[weights.indices].astype(np.float32)
+        idf = np.fromiter(self._state.values(), np.float32)
+        weights.data = (1 + np.log(weights.data)) * idf[weights.indices]
         return normalize(weights, copy=False)
+
+    @property
+    def terms(self) -> list[str]:
+        return list(self._state)
 
     def feature_names(self) -> list[str]:
         return self.terms
-
-    def save(self, folder: Path) -> None:
-        write_json(folder / "idf.json", dict(zip(self.terms, self._idf.tolist(), strict=True)))
-
-    def load(self, folder: Path) -> None:
-        idf = read_json(folder / "idf.json")
-        self.terms, self._idf = list(idf), np.array(list(idf.values()))
 
     def _sizes(self) -> tuple[int, int]:
         low, high = _DEFAULT_SIZES[self.analyzer]
         return self.min_n or min(low, self.max_n or low), self.max_n or max(high, self.min_n or 0)
 
     def _counter(self) -> TermCounter:
-        key = (
-            "tfidf",
-            self.analyzer,
-            self._sizes(),
-            self.content_words_only,
-            self.mask_content_words,
-        )
-        return memoised(key, lambda: TermCounter(self._vectoriser().build_analyzer()))
+        key = self.analyzer, self._sizes(), self.content_words_only, self.mask_content_words
+        return memoised(("tfidf", key), lambda: TermCounter(self._vectoriser().build_analyzer()))
 
     def _vectoriser(self) -> CountVectorizer:
-        masking = _masked if self.mask_content_words else None
-        if self.analyzer == "char":
-            return CountVectorizer(analyzer="char", preprocessor=masking, ngram_range=self._sizes())
+        vectoriser = partial(CountVectorizer, analyzer=self.analyzer, ngram_range=self._sizes())
         if self.content_words_only:
-            return CountVectorizer(
-                preprocessor=lambda text: _URL.sub(" ", text.lower()),
-                stop_words="english",
-                ngram_range=self._sizes(),
-            )
-        return CountVectorizer(
-            preprocessor=masking,
-            tokenizer=split_words,
-            token_pattern=None,
-            ngram_range=self._sizes(),
-        )
+            return vectoriser(preprocessor=lambda t: _URL.sub(" ", t.lower()), stop_words="english")
+        masking = _masked if self.mask_content_words else None
+        return vectoriser(preprocessor=masking, tokenizer=split_words)
 
 
 def _masked(text: str) -> str:

@@ -8,7 +8,6 @@ import numpy as np
 
 from tasklab.contracts import Form, Tokens
 from tasklab.features.language_models import OneModel
-from tasklab.models.pretrained import config_of
 
 
 @dataclass
@@ -19,12 +18,11 @@ class TokenStates(OneModel):
 
     def transform(self, texts: Sequence[str]) -> list[Tokens]:
         scorer, of_texts = self._scorer(), []
-        vocabulary = config_of(self._snapshot, self.node).get_text_config().vocab_size
+        vocabulary = scorer.config.get_text_config().vocab_size
         # The states come first, since their pass also serves `read`.
         for states, tokens in zip(scorer.states(texts), scorer.read(texts), strict=True):
             columns = [tokens[name] for name in ("log_probability", "entropy", "top", "mass")]
             statistics = np.column_stack([*columns, tokens["rank"] / vocabulary])
-            of_texts.append(
-                Tokens(tokens.offsets, np.hstack([statistics, states], dtype=np.float16))
-            )
+            values = np.hstack([statistics, states], dtype=np.float16)
+            of_texts.append(Tokens(tokens.offsets, values))
         return of_texts

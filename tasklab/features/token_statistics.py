@@ -1,7 +1,7 @@
 """For each token, what one or more language models made of it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -9,7 +9,7 @@ import numpy as np
 from tasklab.contracts import Form, Tokens
 from tasklab.features.language_models import BASE, INSTRUCT, LanguageModels
 from tasklab.features.pretrained import Wanted
-from tasklab.models.lm.scorer import Scorer
+from tasklab.models.lm.engine import Scorer
 from tasklab.models.lm.statistics import ScoredTokens
 from tasklab.text.segments import Span
 from tasklab.util.settings import TEXT, list_of, setting
@@ -40,19 +40,14 @@ class TokenStatistics(LanguageModels):
     def transform_spans(
         self, texts: Sequence[str], spans: Sequence[Sequence[Span]]
     ) -> list[Tokens]:
-        read = zip(*(scorer.whole().read(texts) for scorer in self._scorers()), strict=True)
-        of_spans = []
-        for whole, wanted in zip(read, spans, strict=True):
-            for start, end in wanted:
-                offsets, values = _aligned([tokens.within(start, end) for tokens in whole])
-                of_spans.append(Tokens((offsets - start).clip(min=0), values))
-        return of_spans
+        read = [scorer.read_spans(texts, spans) for scorer in self._scorers()]
+        return [_aligned(span) for span in zip(*read, strict=True)]
 
     def _wanted(self) -> Wanted:
         return {f"token_statistics.models.{n}": (name, None) for n, name in enumerate(self.models)}
 
     def _scorers(self) -> list[Scorer]:
-        return [self._scorer(model) for model in self._snapshots().values()]
+        return [replace(self._scorer(), model=model) for model in self._snapshots().values()]
 
 
 def _aligned(models: Sequence[ScoredTokens]) -> Tokens:
@@ -65,4 +60,4 @@ def _aligned(models: Sequence[ScoredTokens]) -> Tokens:
             holders = np.searchsorted(tokens.offsets[:, 1], offsets[:, 1])
             values = np.pad(values, ((0, 1), (0, 0)))[holders]
         blocks.append(values)
-    return Tokens(offsets, np.hstack(blocks, dtype=np.float32))
+    return Tokens((offsets - models[0].start).clip(min=0), np.hstack(blocks, dtype=np.float32))

@@ -10,9 +10,8 @@ from tasklab.contracts import Form, Tokens
 from tasklab.features.language_models import ModelPair
 from tasklab.models.lm.statistics import TERMS, ScoredTokens, token_kinds, token_terms
 from tasklab.util.settings import setting
-from tasklab.util.texts import per_text
 
-_TOPIC_FREE = ("excess", "quantile", "gain", "twin_excess", "leaning")
+_TOPIC_FREE = ("curvature", "quantile", "irm", "pair_curvature", "lapd")
 _ORDER = sorted(range(len(TERMS)), key=lambda column: TERMS[column] not in _TOPIC_FREE)
 _KINDS = 6
 
@@ -28,10 +27,10 @@ class TokenTerms(ModelPair):
     version: ClassVar[int] = 1
 
     def transform(self, texts: Sequence[str]) -> list[Tokens]:
-        return per_text(self._memo_name(), texts, lambda new: map(_of, self._scorer().read(new)))
+        return self._once(self._measure, texts)
 
-    def _statistics(self) -> list[str]:
-        return ["irm", "lapd"]
+    def _measure(self, texts: list[str]) -> list[Tokens]:
+        return list(map(_of, self._scorer().read(texts)))
 
 
 def _of(tokens: ScoredTokens) -> Tokens:

@@ -2,10 +2,10 @@
 
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
 
 from tasklab.context import memoised
 from tasklab.errors import UserError, first_line, require
@@ -42,9 +42,7 @@ class Snapshot:
         return {"revision": self.revision} | ({"model": "local folder"} if self.is_local else {})
 
     def weight_bytes(self) -> int:
-        return sum(
-            file.stat().st_size for file in self.folder.iterdir() if _has_weights([file.name])
-        )
+        return sum(file.stat().st_size for file in self.folder.iterdir() if _is_weights(file))
 
 
 def fetch_model(name: str, revision: str | None, key: str) -> Snapshot:
@@ -58,50 +56,42 @@ def _fetch_model(name: str, revision: str | None, key: str) -> Snapshot:
     folder = Path(name).expanduser()
     # A revision is the hub's, whatever folder of that name happens to be here.
     if folder.is_dir() and revision is None:
-        present = [p.relative_to(folder).as_posix() for p in folder.rglob("*") if p.is_file()]
-        files = model_files(present)
-        require(_has_weights(files), f"{key}: the folder {name} holds no model weights.")
+        files = local_files(folder)
+        require(any(map(_is_weights, files)), f"{key}: the folder {name} holds no model weights.")
         return Snapshot(folder, digest({f: file_digest(folder / f) for f in files}), is_local=True)
     advice = (
         f"Check the name, set {key} to a local folder, or run `tasklab download` on a machine "
         "with internet that shares TASKLAB_DATA and HF_HOME with this one."
     )
     snapshot = _fetch(name, revision, model_files, f"{key}: cannot get the model {name}", advice)
-    weights = _has_weights([path.name for path in snapshot.folder.rglob("*")])
+    weights = any(map(_is_weights, snapshot.folder.rglob("*")))
     require(weights, f"{key}: {name} has no PyTorch weights. {advice}")
     return snapshot
 
 
 def fetch_file(repository: str, file: str, problem: str, advice: str) -> Path:
-    snapshot = memoised(
-        ("file", repository, file),
-        lambda: _fetch(repository, None, lambda _: [file], problem, advice),
-    )
-    path = snapshot.folder / file
+    path = _fetch(repository, None, lambda _: [file], problem, advice).folder / file
     require(path.exists(), f"{problem}. {advice}")
     return path
 
 
-def _has_weights(files: list[str]) -> bool:
-    return any(file.endswith((".safetensors", ".bin")) for file in files)
+def _is_weights(file: str | Path) -> bool:
+    return str(file).endswith((".safetensors", ".bin"))
+
+
+def local_files(folder: Path) -> list[str]:
+    return model_files([p.relative_to(folder).as_posix() for p in folder.rglob("*") if p.is_file()])
 
 
 def model_files(files: list[str]) -> list[str]:
     """One copy of the weights: repositories often hold the same ones in five formats."""
     files = [file for file in files if not file.startswith((".", *_OTHER_COPIES))]
-    forms = {
-        file: form
-        for form, pattern in reversed(list(enumerate(_WEIGHTS)))
-        for file in files
-        if re.fullmatch(pattern, Path(file).name)
-    }
-
-    def is_preferred(file: str) -> bool:
-        return forms[file] == min(forms[f] for f in forms if Path(f).parent == Path(file).parent)
-
-    return [
-        file for file in files if file.endswith(_SETTINGS) or (file in forms and is_preferred(file))
-    ]
+    weights: dict[Path, list[str]] = {}
+    for pattern in _WEIGHTS:
+        matching = [Path(file) for file in files if re.fullmatch(pattern, Path(file).name)]
+        for folder in {file.parent for file in matching} - weights.keys():
+            weights[folder] = [file.as_posix() for file in matching if file.parent == folder]
+    return [f for f in files if f.endswith(_SETTINGS) or f in weights.get(Path(f).parent, ())]
 
 
 def _fetch(
@@ -113,27 +103,18 @@ def _fetch(
 ) -> Snapshot:
     from huggingface_hub import model_info, snapshot_download
 
-    pins = data_dir("hub")
-
-    # The hub's cache cannot tell a whole snapshot from an interrupted one, so a pin lists files.
-    def pin_file(of_revision: str | None) -> Path:
-        return pins / f"{digest([repository, of_revision])}.json"
-
     pinned = revision
-    if pin_file(revision).exists():
-        pin = _read_pin(pin_file(revision)) or _twin_of(pin_file(revision), repository, revision)
-        if pin and all((pin.folder / file).exists() for file in pin.files):
-            return Snapshot(pin.folder, pin.folder.name)
-        pinned = pin.folder.name if pin else revision
+    if pin := _read_pin(repository, revision):
+        folder, files = pin
+        if all((folder / file).exists() for file in files):
+            return Snapshot(folder, folder.name)
+        pinned = folder.name
+    download = partial(snapshot_download, repository)
     try:
         info = model_info(repository, revision=pinned, timeout=_TIMEOUT_SECONDS)
     except Exception as error:  # The HTTP client's errors share no base class with the hub's.
         try:
-            folder = Path(
-                snapshot_download(
-                    repository, revision=pinned, local_files_only=True, allow_patterns="*.json"
-                )
-            )
+            folder = Path(download(revision=pinned, local_files_only=True, allow_patterns="*.json"))
         except (OSError, ValueError):
             raise _refusal(error, repository, problem, advice) from error
         say(f"The hub did not answer: using the copy of {repository} in Hugging Face's cache.")
@@ -141,11 +122,11 @@ def _fetch(
     files = choose([sibling.rfilename for sibling in info.siblings or []])
     say(f"Fetching {repository}")
     try:
-        folder = Path(snapshot_download(repository, revision=info.sha, allow_patterns=files))
+        folder = Path(download(revision=info.sha, allow_patterns=files))
     except Exception as error:
         raise _refusal(error, repository, problem, advice) from error
     for alias in (revision, info.sha):
-        write_json(pin_file(alias), {"folder": str(folder), "files": files})
+        write_json(_pin_file(repository, alias), {"folder": str(folder), "files": files})
     return Snapshot(folder, folder.name)
 
 
@@ -160,24 +141,19 @@ def _refusal(error: Exception, repository: str, problem: str, advice: str) -> Us
     return UserError(f"{problem} ({first_line(error)}). {advice}")
 
 
-class _Pin(NamedTuple):
-    folder: Path
-    files: list[str]
+def _pin_file(repository: str, revision: str | None) -> Path:
+    """The hub's cache cannot tell a whole snapshot from a partial one, so a pin lists files."""
+    return data_dir("hub") / f"{digest([repository, revision])}.json"
 
 
-def _read_pin(file: Path) -> _Pin | None:
-    try:
-        stored = read_json(file)
-        return _Pin(Path(stored["folder"]), stored["files"])
-    except (ValueError, KeyError, TypeError):
-        return None
-
-
-def _twin_of(damaged: Path, repository: str, revision: str | None) -> _Pin | None:
-    """A pin is written under its name and under its commit, so each can stand in for the other."""
-    home = f"models--{repository.replace('/', '--')}"
-    for file in sorted(damaged.parent.glob("*.json"), key=lambda file: file.stat().st_mtime):
-        pin = _read_pin(file)
-        if pin and home in pin.folder.parts and revision in (None, pin.folder.name):
-            return pin
+def _read_pin(repository: str, revision: str | None) -> tuple[Path, list[str]] | None:
+    """A pin is written under its name and its commit, so if one is damaged the other stands in."""
+    own, home = _pin_file(repository, revision), f"models--{repository.replace('/', '--')}"
+    others = sorted(own.parent.glob("*.json"), key=lambda file: file.stat().st_mtime)
+    for file in [own, *others] if own.exists() else ():
+        with suppress(ValueError, KeyError, TypeError):
+            pin = read_json(file)
+            folder = Path(pin["folder"])
+            if file == own or (home in folder.parts and revision in (None, folder.name)):
+                return folder, pin["files"]
     return None

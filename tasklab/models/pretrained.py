@@ -3,8 +3,9 @@
 import gc
 import shutil
 from collections import defaultdict
-from collections.abc import Callable, Hashable
-from functools import partial
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -12,11 +13,12 @@ import numpy as np
 import torch
 from torch import nn
 
+from tasklab.cache import TextCache
 from tasklab.context import memoised
 from tasklab.errors import UserError, first_line, require
 from tasklab.models import onednn
-from tasklab.models.devices import device, is_out_of_memory, reuse_freed_memory
-from tasklab.models.hub import Snapshot, fetch_model, model_files
+from tasklab.models.devices import device, is_out_of_memory, reuse_freed_memory, shard_size
+from tasklab.models.hub import Snapshot, fetch_model, local_files
 from tasklab.util.console import quiet_transformers
 from tasklab.util.files import atomic, read_json, write_json
 from tasklab.util.settings import choice, setting, whole
@@ -37,8 +39,9 @@ PRECISION = partial(
 )
 # Of each role: a pair of language models, or an encoder and an attack's model.
 _MOST_LOADED = 2
+_CPU_SHARD = 16
 
-Model = TypeVar("Model")
+Value = TypeVar("Value")
 _loaded: dict[str, dict[Hashable, Any]] = defaultdict(dict)
 
 
@@ -101,8 +104,7 @@ def save_snapshot(snapshot: Snapshot, folder: Path) -> None:
     if not snapshot.is_local:
         write_json(folder / "hub.json", {"revision": snapshot.revision})
         return
-    present = snapshot.folder.rglob("*")
-    for file in model_files([path.relative_to(snapshot.folder).as_posix() for path in present]):
+    for file in local_files(snapshot.folder):
         (folder / "model" / file).parent.mkdir(parents=True, exist_ok=True)
         copy = _repack if file.endswith((".bin", ".bin.index.json")) else shutil.copyfile
         copy(snapshot.folder / file, folder / "model" / file)
@@ -136,7 +138,7 @@ def load_snapshot(name: str, folder: Path, key: str) -> Snapshot:
     return fetch_model(name, read_json(folder / "hub.json")["revision"], key)
 
 
-def cached_model(identity: Hashable, load: Callable[[], Model], role: str = "other") -> Model:
+def cached_model(identity: Hashable, load: Callable[[], Value], role: str = "other") -> Value:
     """What `load` returns. The two of its role that were used last stay in memory."""
     models, key = _loaded[role], (identity, device())
     if key not in models:
@@ -147,7 +149,7 @@ def cached_model(identity: Hashable, load: Callable[[], Model], role: str = "oth
         # Building a model draws random numbers, and a warm cache builds none.
         with torch.random.fork_rng(devices=[]):
             models[key] = load()
-    model: Model = models.pop(key)
+    model: Value = models.pop(key)
     models[key] = model
     return model
 
@@ -164,53 +166,76 @@ def placed(model: Any, key: str, on: torch.device | None = None) -> Any:
         ) from error
 
 
-def frozen_model(
-    auto_class: Any, model: Snapshot, key: str, precision: str | None = "float32"
-) -> Any:
-    """Without a `precision` it is a model that writes, which on a GPU keeps its own."""
-    return cached_model(
-        (auto_class, model, precision), lambda: load_model(auto_class, model, key, precision)
-    )
+@dataclass(frozen=True)
+class FrozenModel:
+    """A model that is only run. Its parts are loaded when they are first needed."""
 
+    model: Snapshot
+    key: str
+    """The setting to name in messages."""
 
-def load_model(
-    auto_class: Any,
-    snapshot: Snapshot,
-    key: str,
-    precision: str | None,
-    on: torch.device | None = None,
-) -> Any:
-    dtype = torch.bfloat16 if precision == "bfloat16" else torch.float32
-    is_cpu = device().type == "cpu"
-    # Writing multiplies a few rows at a time, for which packed weights are slower.
-    packs = precision is not None and is_cpu and onednn.is_usable(dtype)
-    as_saved = packs or not (precision or is_cpu)
-    model, loading = open_pretrained(
-        auto_class,
-        snapshot.folder,
-        key,
-        dtype="auto" if as_saved else dtype,
-        output_loading_info=True,
-    )
-    # A bare encoder's pooler is often left out of its files, and its result is not used.
-    missing = sorted(name for name in loading["missing_keys"] if not name.startswith("pooler."))
-    require(
-        not missing,
-        f"{key}: the model lacks weights ({', '.join(missing[:3])}), which would be random. Name "
-        "one that was trained for this use.",
-    )
-    model.eval().requires_grad_(False)
-    if packs:
-        onednn.pack_linear_layers(model, dtype, _output_layer(model))
-        return model.float()
-    if dtype != torch.float32 and (output := _output_layer(model)) is not None:
-        # It stays in float32: bfloat16 would tie many ranks, or many texts' scores.
-        output.weight = nn.Parameter(output.weight, requires_grad=False)  # Unties it.
-        output.float().register_forward_pre_hook(lambda _, inputs: inputs[0].float())
-    onednn.use_fast_linear(model)
-    return placed(model, key, on)
+    @cached_property
+    def config(self) -> Any:
+        return config_of(self.model, self.key)
 
+    @cached_property
+    def tokenizer(self) -> Any:
+        return tokenizer_of(self.model, self.key)
 
-def _output_layer(model: Any) -> Any:
-    is_classifier = "SequenceClassification" in type(model).__name__
-    return class_layer(model) if is_classifier else model.get_output_embeddings()
+    @property
+    def is_causal(self) -> bool:
+        """transformers can make a decoder of BERT too, but it was not trained as one."""
+        from transformers import MODEL_FOR_CAUSAL_LM_MAPPING, MODEL_FOR_MASKED_LM_MAPPING
+
+        kind, config = type(self.config), self.config
+        is_decoder = kind not in MODEL_FOR_MASKED_LM_MAPPING or getattr(config, "is_decoder", False)
+        return kind in MODEL_FOR_CAUSAL_LM_MAPPING and is_decoder and not config.is_encoder_decoder
+
+    def cached(
+        self,
+        kind: str,
+        settings: Any,
+        texts: Sequence[str],
+        write: Callable[[list[str]], Iterable[Value]],
+    ) -> list[Value]:
+        """What it writes for each text. `settings` must cover all else that decides that."""
+        cache = TextCache(
+            kind, [self.model.revision, settings, device().type], shard_size(_CPU_SHARD)
+        )
+        return cache.get_encrypted(texts, write)
+
+    def network(self, auto_class: str, precision: str | None = None) -> Any:
+        """Without a `precision` it is a model that writes, which on a GPU keeps its own."""
+        identity = auto_class, self.model, precision
+        return cached_model(identity, lambda: self.load(auto_class, precision, device()))
+
+    def load(self, auto_class: str, precision: str | None, on: torch.device) -> Any:
+        import transformers
+
+        dtype = torch.bfloat16 if precision == "bfloat16" else torch.float32
+        # Writing multiplies a few rows at a time, for which packed weights are slower.
+        packs = precision is not None and on.type == "cpu" and onednn.is_usable(dtype)
+        as_saved = packs or not (precision or on.type == "cpu")
+        options = {"dtype": "auto" if as_saved else dtype, "output_loading_info": True}
+        auto = getattr(transformers, auto_class)
+        model, loading = open_pretrained(auto, self.model.folder, self.key, **options)
+        # A bare encoder's pooler is often left out of its files, and its result is not used.
+        missing = sorted(name for name in loading["missing_keys"] if not name.startswith("pooler."))
+        require(
+            not missing,
+            f"{self.key}: the model lacks weights ({', '.join(missing[:3])}), which would be "
+            "random. Name one that was trained for this use.",
+        )
+        model.eval().requires_grad_(False)
+        output = (
+            class_layer(model) if "Classification" in auto_class else model.get_output_embeddings()
+        )
+        if packs:
+            onednn.pack_linear_layers(model, dtype, output)
+            return model.float()
+        if dtype != torch.float32 and output is not None:
+            # It stays in float32: bfloat16 would tie many ranks, or many texts' scores.
+            output.weight = nn.Parameter(output.weight, requires_grad=False)  # Unties it.
+            output.float().register_forward_pre_hook(lambda _, inputs: inputs[0].float())
+        onednn.use_fast_linear(model)
+        return placed(model, self.key, on)

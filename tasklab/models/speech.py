@@ -1,18 +1,16 @@
 """Transcribing the sound of a recording or a video with Whisper (Radford et al., 2023)."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
 
 import numpy as np
 import torch
 
-from tasklab.cache import TextCache
+from tasklab.cache import library_version
 from tasklab.errors import UserError, first_line, require
 from tasklab.models.devices import device, send
-from tasklab.models.hub import Snapshot
-from tasklab.models.pretrained import config_of, frozen_model, open_pretrained
+from tasklab.models.pretrained import FrozenModel, open_pretrained
 
 RATE = 16_000
 SUFFIXES = (
@@ -75,27 +73,21 @@ def _decoded(path: Path) -> Iterator[np.ndarray]:
         raise Unreadable(f"it cannot be read ({reason})") from error
 
 
-@dataclass(frozen=True)
-class Transcriber:
-    model: Snapshot
-    key: str
-    """The setting to name in messages."""
-
+class Transcriber(FrozenModel):
     def check(self) -> None:
-        kind = config_of(self.model, self.key).model_type
+        kind = self.config.model_type
         require(kind == "whisper", f"{self.key}: name a Whisper model, not a {kind} model.")
 
     def transcript(self, content: str, pieces: Iterable[np.ndarray]) -> str:
         """`content` is the recording's digest. `pieces` are not read if it is known."""
-        cache = TextCache("transcripts", [self.model.revision, device().type])
-        (stored,) = cache.get([content], lambda _: [self._heard(pieces)])
-        return stored.tobytes().decode()
+        decoder = library_version("av")
+        return self.cached("transcripts", decoder, [content], lambda _: [self._heard(pieces)])[0]
 
     @torch.inference_mode()
-    def _heard(self, pieces: Iterable[np.ndarray]) -> np.ndarray:
-        from transformers import AutoModelForSpeechSeq2Seq, AutoProcessor
+    def _heard(self, pieces: Iterable[np.ndarray]) -> str:
+        from transformers import AutoProcessor
 
-        network = frozen_model(AutoModelForSpeechSeq2Seq, self.model, self.key, None)
+        network = self.network("AutoModelForSpeechSeq2Seq")
         processor = open_pretrained(AutoProcessor, self.model.folder, self.key)
         # A model for many languages might otherwise translate.
         task = {"task": "transcribe"} if network.generation_config.is_multilingual else {}
@@ -104,4 +96,4 @@ class Transcriber:
             features = processor(batch, sampling_rate=RATE, return_tensors="pt").input_features
             written = network.generate(send(features, device(), network.dtype), **task)
             said += processor.batch_decode(written.cpu(), skip_special_tokens=True)
-        return np.frombuffer(" ".join(" ".join(said).split()).encode(), np.uint8)
+        return " ".join(" ".join(said).split())

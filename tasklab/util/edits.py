@@ -57,9 +57,7 @@ def git(*arguments: str) -> bytes:
 @cache
 def _committed_blobs() -> dict[str, str]:
     """Empty without git. Every file then counts as edited, which is safe."""
-    entries = (
-        line.split(maxsplit=3) for line in git("ls-tree", "-r", "HEAD").decode().splitlines()
-    )
+    entries = (line.split(None, 3) for line in git("ls-tree", "-r", "HEAD").decode().splitlines())
     return {name: blob for _, _, blob, name in entries}
 
 
@@ -72,16 +70,13 @@ def _tree_if_edited(name: str, source: bytes) -> str | None:
     return None if blob and tree == _syntax_tree(git("cat-file", "blob", blob)) else tree
 
 
+class _WithoutDocstrings(ast.NodeTransformer):
+    def visit_Expr(self, node: ast.Expr) -> ast.Expr | None:
+        return None if isinstance(node.value, ast.Constant) else node
+
+
 def _syntax_tree(source: bytes) -> str:
     try:
-        tree = ast.parse(source)
+        return ast.dump(_WithoutDocstrings().visit(ast.parse(source)))
     except SyntaxError:
         return repr(source)
-    for node in ast.walk(tree):
-        if isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef):
-            node.body = [statement for statement in node.body if not _is_docstring(statement)]
-    return ast.dump(tree)
-
-
-def _is_docstring(statement: ast.stmt) -> bool:
-    return isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Constant)

@@ -101,17 +101,12 @@ def short_name(location: str) -> str:
 def file_digest(path: Path) -> str:
     """A large file is read once in a process, until it is written to or replaced."""
     state = path.stat()
-    if state.st_size < _LARGE_BYTES:
-        return _digest(path)
-    return _large_digest(path, state.st_ino, state.st_size, state.st_mtime_ns, state.st_ctime_ns)
+    read = _digest if state.st_size >= _LARGE_BYTES else _digest.__wrapped__
+    return read(path, state.st_ino, state.st_size, state.st_mtime_ns, state.st_ctime_ns)
 
 
 @lru_cache(maxsize=64)
-def _large_digest(path: Path, *_: int) -> str:
-    return _digest(path)
-
-
-def _digest(path: Path) -> str:
+def _digest(path: Path, *_: int) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 

@@ -8,13 +8,12 @@ from accelerator import stand_in
 from helpers import make_mixed_rows, make_rows, write_jsonl
 
 import tasklab
-from tasklab.attacks.paraphrase import Paraphrase
-from tasklab.attacks.substitution import Substitution
+from tasklab.attacks.rewording import Paraphraser, Substitution
 from tasklab.context import using
 from tasklab.heads.mlp import MlpModule
 from tasklab.models import devices, pretrained
 from tasklab.models.hub import fetch_model
-from tasklab.models.lm import scorer
+from tasklab.models.lm.engine import Scorer
 from tasklab.models.lm.writer import Decoding, Writer
 from tasklab.training.finetuning import FineTuning
 
@@ -25,8 +24,7 @@ TEXTS = [row["text"] for row in make_rows(4)]
 def cards(monkeypatch):
     monkeypatch.setattr(devices, "visible_gpus", lambda: stand_in.CARDS)
     monkeypatch.setattr(torch, "Generator", stand_in.Generator)
-    for module in (devices, scorer):
-        monkeypatch.setattr(module, "memory_of", lambda _: 1 << 30)
+    monkeypatch.setattr(devices, "memory_of", lambda _: 1 << 30)
     pretrained._loaded.clear()
 
 
@@ -94,7 +92,7 @@ def test_an_experiment_predicts_on_the_card_as_on_the_cpu(recipe, tiny, waits_in
 
 
 def test_a_pair_takes_a_card_each_if_it_is_given_two_or_needs_them(tiny, monkeypatch, tmp_path):
-    pair = scorer.Scorer(tuple(fetch_model(m, None, "m") for m in (tiny.lm, tiny.partner)), "lm")
+    pair = Scorer(fetch_model(tiny.lm, None, "m"), "lm", fetch_model(tiny.partner, None, "m"))
 
     def read(name, **trainer):
         pretrained._loaded.clear()
@@ -109,7 +107,7 @@ def test_a_pair_takes_a_card_each_if_it_is_given_two_or_needs_them(tiny, monkeyp
     found, used = read("two", devices=2)
     assert used == [0, 1]
     np.testing.assert_allclose(found, expected, atol=1e-3)
-    monkeypatch.setattr(scorer, "memory_of", lambda _: 1000)
+    monkeypatch.setattr(devices, "memory_of", lambda _: 1000)
     assert read("crowded")[1] == [0, 1]
 
 
@@ -117,7 +115,7 @@ def test_writing_and_attacks_run_on_the_card(tiny, tmp_path):
     writer = Writer(fetch_model(tiny.talker, None, "m"), "m")
     prompts = [writer.encode(text, as_chat=False) for text in TEXTS]
     assert len({w.text for w in writer.write(prompts, range(4), Decoding(6, 2, top_p=0.9))}) > 1
-    assert Paraphrase(writer)(TEXTS, 1, 0) != TEXTS
+    assert Paraphraser(writer.model, "m", "Reword: {text}")(TEXTS, 1, 0) != TEXTS
     masked = Substitution(
         fetch_model(tiny_models.masked(tmp_path / "m", tiny.encoder), None, "m"), "m"
     )

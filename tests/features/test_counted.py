@@ -45,9 +45,9 @@ def test_tfidf_equals_scikit_learns_whatever_texts_came_before(ours, theirs):
         extractor._counter().counts(NEWS[::-1], [])
         extractor.fit(NEWS_ROWS)
         found = extractor.transform(NEWS[25:])
-    assert sorted(extractor.terms) == list(reference.get_feature_names_out())
+    assert sorted(extractor.feature_names()) == list(reference.get_feature_names_out())
     expected = reference.transform(NEWS[25:])[
-        :, [reference.vocabulary_[t] for t in extractor.terms]
+        :, [reference.vocabulary_[t] for t in extractor.feature_names()]
     ]
     np.testing.assert_allclose(found.toarray(), expected.toarray(), atol=1e-6)
 

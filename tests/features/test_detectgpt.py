@@ -8,16 +8,15 @@ from hypothesis import strategies as st
 
 from tasklab.benchmarks.demo_articles import read_articles
 from tasklab.context import using
-from tasklab.features.detectgpt import DetectGpt
+from tasklab.features.detectgpt import DetectGpt, Refiller, choose_masks
 from tasklab.features.lm import Lm
 from tasklab.models.hub import fetch_model
-from tasklab.models.lm.refills import Refiller, choose_masks
 
 T5 = "google-t5/t5-small"
 
 
 def refiller(folder, copies=3):
-    return Refiller(fetch_model(folder, None, "filler"), copies, 0.15)
+    return Refiller(fetch_model(folder, None, "filler"), "filler", copies, 0.15)
 
 
 @given(st.integers(3, 100), st.floats(0.01, 0.599), st.integers(0, 99))

@@ -12,10 +12,8 @@ from tasklab.context import using
 from tasklab.detectors import components
 from tasklab.features.glove import Glove
 from tasklab.features.glove_training import Objective, cooccurrences
-from tasklab.features.ngram import Ngram
-from tasklab.features.ngram_training import windows_of
+from tasklab.features.ngram import Ngram, windows_of
 from tasklab.features.tokenising import UNKNOWN, split_words, tokenise
-from tasklab.features.vectors import read_vectors
 
 VECTORS = {
     "the": [1.0, 0.0, 0.5],
@@ -158,7 +156,7 @@ def test_odd_tokens_cost_only_themselves(tmp_path):
         b"caf\xe9 1 1",
     ]
     (file := tmp_path / "odd.txt").write_bytes(b"\n".join([*lines, b"den 9 10"]))
-    vectors, _ = read_vectors(file, None)
+    vectors, _ = Glove(source=str(file)).pretrained()
     assert [vectors.table[vectors.vocabulary[w]].tolist() for w in ("ban", "den")] == [
         [1, 2],
         [9, 10],

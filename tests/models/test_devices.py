@@ -23,7 +23,7 @@ from tasklab.features.sbert import Sbert
 from tasklab.models import devices, pretrained
 from tasklab.models.devices import in_batches
 from tasklab.models.hub import fetch_model
-from tasklab.models.lm.scorer import Scorer
+from tasklab.models.lm.engine import Scorer
 from tasklab.models.pretrained import open_pretrained
 
 TEXTS = [row["text"] for row in make_rows(12)]
@@ -96,7 +96,8 @@ def test_a_detector_gives_the_same_scores_with_little_memory(experiment, files, 
 
 def test_a_second_pair_of_language_models_replaces_the_first(tiny):
     def read(*names):
-        Scorer(tuple(fetch_model(name, None, "lm") for name in names), "lm").read(TEXTS[:1])
+        first, *partner = (fetch_model(name, None, "lm") for name in names)
+        Scorer(first, "lm", *partner).read(TEXTS[:1])
         return [
             weakref.ref(model._network) for model in pretrained._loaded["language model"].values()
         ]

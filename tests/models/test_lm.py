@@ -20,7 +20,7 @@ from tasklab.features.language_models import BASE, INSTRUCT
 from tasklab.features.lm import Lm
 from tasklab.models.hub import fetch_model
 from tasklab.models.lm import engine
-from tasklab.models.lm.scorer import Scorer
+from tasklab.models.lm.engine import Scorer
 from tasklab.models.lm.statistics import STATISTICS, ScoredTokens, summarise
 from tasklab.text.segments import sentence_spans
 
@@ -28,7 +28,8 @@ TEXTS = [row["text"] for row in make_rows(12, seed=5)]
 
 
 def reader(*models, **settings):
-    made = Scorer(tuple(fetch_model(m, None, "lm.model") for m in models), "lm", **settings)
+    first, *partner = (fetch_model(model, None, "lm.model") for model in models)
+    made = Scorer(first, "lm", *partner, **settings)
     made.check()
     return made
 

@@ -1,27 +1,31 @@
-"""One forward pass over windows of tokens, reduced at once to a few numbers for each token."""
+"""From texts to scored tokens: windows, the cache, and one pass that is reduced as it goes."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import islice
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
+from tasklab.cache import Encoder, TextCache
+from tasklab.context import current
 from tasklab.errors import require
+from tasklab.models import devices
 from tasklab.models.devices import in_batches, send, token_budget
 from tasklab.models.hub import Snapshot
-from tasklab.models.pretrained import load_model, special_tokens, tokenizer_of
+from tasklab.models.lm.statistics import COLUMNS, CROSS_COLUMNS, TEMPERATURE, ScoredTokens
+from tasklab.models.pretrained import FrozenModel, cached_model, special_tokens
+from tasklab.text.segments import Span
+from tasklab.util.settings import whole
 
-COLUMNS = ("log_probability", "rank", "entropy", "top", "variance", "tempered", "mass", "backward")
-"""Of one model p, at a token x. docs/extending.md defines them."""
-
-CROSS_COLUMNS = ("mean", "variance", "alignment_mean", "alignment_variance")
-"""Of a pair p and q, for v drawn from p: the moments of ln q(v), and of LAPD's term."""
-
-TEMPERATURE = 0.7
-"""Of the column `tempered`, as TempTest was published."""
-
+_TOKENISED_AT_ONCE = 256
+_CPU_SHARD = 128
+# Beyond this share of a GPU's memory, weights leave too little room for batches.
+_CROWDED = 0.8
 # Tokens in a forward pass, logits held at once, and logits reduced at once. On a CPU the second
 # stays below the 32 MB from which malloc asks the system for new pages, and the third in cache.
 _CPU_SIZES = (512, 7_000_000, 200_000)
@@ -39,10 +43,8 @@ class _ReachedOutputLayer(Exception):
 class CausalModel:
     """Any causal model, cut in two before its output layer."""
 
-    def __init__(self, model: Snapshot, precision: str, key: str, device: torch.device) -> None:
-        from transformers import AutoModelForCausalLM
-
-        self._network = load_model(AutoModelForCausalLM, model, key, precision, device)
+    def __init__(self, model: FrozenModel, precision: str, device: torch.device) -> None:
+        self._network = model.load("AutoModelForCausalLM", precision, device)
         self.device = device
         self._output = self._network.get_output_embeddings()
         with torch.inference_mode():
@@ -52,7 +54,7 @@ class CausalModel:
             self._rescales = not torch.equal(self._finish(probe.clone()), probe)
         require(
             torch.allclose(states[0, 0], states[1, 0], rtol=1e-3, atol=1e-3),
-            f"{key}: this model sees the tokens that it should predict. Name a causal model.",
+            f"{model.key}: this model sees the tokens that it should predict. Name a causal model.",
         )
 
     def states(self, tokens: Tensor) -> Tensor:
@@ -158,41 +160,183 @@ def _moments(
     return mean, (weighted.mul_(values).sum(dim=1) / total - mean.square()).clamp_(min=0)
 
 
-def is_masked(config: Any) -> bool:
-    return any(name.endswith("ForMaskedLM") for name in config.architectures or ())
+@torch.inference_mode()
+def _score_masked(model: FrozenModel, precision: str, window: np.ndarray) -> np.ndarray:
+    """With a masked model in place of a causal one: each token is hidden once, and predicted."""
+    device = devices.device()
+    load = partial(model.load, "AutoModelForMaskedLM", precision, device)
+    network = cached_model((model.model, precision), load, "language model")
+    tokens = send([*window.tolist(), *special_tokens(model.tokenizer)[1]], device)
+    places = torch.arange(1, len(window), device=device)
+    copies = tokens.repeat(_PASSES, 1)
+    copies[places % _PASSES, places] = model.tokenizer.mask_token_id
+
+    def hidden_only(_: Any, inputs: tuple[Tensor, ...]) -> Tensor:
+        return inputs[0][places % _PASSES, places]
+
+    # The output layer costs more than the rest, so it sees only the hidden tokens.
+    with network.get_output_embeddings().register_forward_pre_hook(hidden_only, prepend=True):
+        logits = network(input_ids=copies).logits.float()
+    size = _CPU_SIZES[-1] if device.type == "cpu" else _GPU_LOGITS
+    rows, written = max(1, size // logits.shape[1]), tokens[places, None].expand(-1, 2)
+    return (
+        torch.cat(list(map(reduce_logits, written.split(rows), logits.split(rows)))).cpu().numpy()
+    )
 
 
-class MaskedModel:
-    """A masked model in place of a causal one: each token is hidden once, and predicted."""
+class _Layout(NamedTuple):
+    windows: list[str]
+    """Token numbers, spelt out. They are the cache's keys, so any two readings share windows."""
+    new_tokens: list[int]
+    """How many tokens at the end of each window no earlier window has scored."""
+    offsets: np.ndarray
+    is_long: bool
 
-    def __init__(self, model: Snapshot, precision: str, key: str, device: torch.device) -> None:
-        from transformers import AutoModelForMaskedLM
 
-        self._network = load_model(AutoModelForMaskedLM, model, key, precision, device)
-        tokenizer = tokenizer_of(model, key)
-        self._mask, self._closing = tokenizer.mask_token_id, special_tokens(tokenizer)[1]
-        self._device = device
+@dataclass(frozen=True)
+class Scorer(FrozenModel):
+    partner: Snapshot | None = None
+    """A second model with the same vocabulary."""
+    precision: str = "float32"
+    max_tokens: int = 256
+    stride: int | None = None
+    """How far each window moves on. None cuts a text after the first."""
 
-    @torch.inference_mode()
-    def score_windows(self, windows: Sequence[np.ndarray]) -> list[np.ndarray]:
-        """For each window, `COLUMNS` for every token but the start token."""
-        return [self._score(window) for window in windows]
+    def check(self) -> None:
+        if self.stride is not None:
+            # A window may need a start token, and needs a token before the first that it scores.
+            whole(1, self.max_tokens - 2).check(f"{self.key}.stride", self.stride)
+        for model in self._models():
+            self._check_model(model)
+        require(
+            self.tokenizer.get_vocab() == self._models()[-1].tokenizer.get_vocab(),
+            f"{self.key}.model and {self.key}.partner have different vocabularies, so their "
+            "predictions cannot be compared. Name two of one family, such as a model and its "
+            "instruction-tuned twin.",
+        )
 
-    def _score(self, window: np.ndarray) -> np.ndarray:
-        tokens = send([*window.tolist(), *self._closing], self._device)
-        places = torch.arange(1, len(window), device=self._device)
-        copies = tokens.repeat(_PASSES, 1)
-        copies[places % _PASSES, places] = self._mask
+    def _check_model(self, model: FrozenModel) -> None:
+        limit = getattr(model.config.get_text_config(), "max_position_embeddings", None) or np.inf
+        if not model.is_causal:
+            require(
+                any(name.endswith("ForMaskedLM") for name in model.config.architectures or ()),
+                f"{self.key}: this {model.config.model_type} model does not predict the next "
+                "token, or a masked one. Name a language model, such as openai-community/gpt2.",
+            )
+            require(
+                not self.partner,
+                f"{self.key}: a masked model cannot be one of a pair. Choose statistics of one "
+                "model.",
+            )
+            limit = min(limit, model.tokenizer.model_max_length) - 1  # For its closing token.
+        require(
+            self.max_tokens <= limit,
+            f"{self.key}.max_tokens is {self.max_tokens}, but the model reads at most {limit} "
+            f"tokens. Lower it; {self.key}.stride reads the rest of a long text.",
+        )
+        require(
+            model.tokenizer.is_fast,
+            f"{self.key}: the model's tokenizer gives no character offsets. Use one "
+            "that has a tokenizer.json.",
+        )
 
-        def hidden_only(_: Any, inputs: tuple[Tensor, ...]) -> Tensor:
-            return inputs[0][places % _PASSES, places]
+    def read(self, texts: Sequence[str]) -> list[ScoredTokens]:
+        layouts = list(self._lay_out(texts))
+        treatment = "cut" if self.stride is None else "read in overlapping windows"
+        current().tally(
+            f"{self.key}: texts longer than {self.max_tokens} tokens, and so {treatment}",
+            [text for text, layout in zip(texts, layouts, strict=True) if layout.is_long],
+        )
+        values = _per_text(layouts, self._cache("lm", *self._models()), self._score, self._width())
+        return list(map(ScoredTokens, texts, [layout.offsets for layout in layouts], values))
 
-        # The output layer costs more than the rest, so it sees only the hidden tokens.
-        with self._network.get_output_embeddings().register_forward_pre_hook(
-            hidden_only, prepend=True
-        ):
-            logits = self._network(input_ids=copies).logits.float()
-        size = _CPU_SIZES[-1] if self._device.type == "cpu" else _GPU_LOGITS
-        rows, written = max(1, size // logits.shape[1]), tokens[places, None].expand(-1, 2)
-        parts = map(reduce_logits, written.split(rows), logits.split(rows))
-        return torch.cat(list(parts)).cpu().numpy()
+    def read_spans(
+        self, texts: Sequence[str], spans: Sequence[Sequence[Span]]
+    ) -> Iterator[ScoredTokens]:
+        """Each span of each text, from one reading of the whole text."""
+        stride = self.stride or min(self.max_tokens * 3 // 4, self.max_tokens - 2)
+        read = zip(replace(self, stride=stride).read(texts), spans, strict=True)
+        return (tokens.within(*span) for tokens, wanted in read for span in wanted)
+
+    def states(self, texts: Sequence[str]) -> list[np.ndarray]:
+        """The first model's last hidden state at each token of `read`, which shares the pass."""
+
+        def compute(windows: list[str]) -> list[np.ndarray]:
+            require(self.is_causal, f"{self.key}: hidden states need a causal model.")
+            scored, width = self._score(windows, with_states=True), self._width()
+            self._cache("lm", *self._models()).put(windows, [rows[:, :width] for rows in scored])
+            return [rows[:, width:].astype(np.float16) for rows in scored]
+
+        size = self.config.get_text_config().hidden_size
+        return _per_text(list(self._lay_out(texts)), self._cache("states", self), compute, size)
+
+    def _models(self) -> list[FrozenModel]:
+        return [FrozenModel(model, self.key) for model in (self.model, self.partner) if model]
+
+    def _width(self) -> int:
+        return 2 * len(COLUMNS) + len(CROSS_COLUMNS) if self.partner else len(COLUMNS)
+
+    def _lay_out(self, texts: Sequence[str]) -> Iterator[_Layout]:
+        start_tokens, _ = special_tokens(self.tokenizer)
+        remaining = iter(texts)
+        while block := list(islice(remaining, _TOKENISED_AT_ONCE)):
+            encoded = self.tokenizer(block, add_special_tokens=False, return_offsets_mapping=True)
+            for text in zip(encoded["input_ids"], encoded["offset_mapping"], strict=True):
+                yield self._windows(start_tokens, *text)
+
+    def _windows(self, start_tokens: list[int], tokens: list[int], offsets: Any) -> _Layout:
+        room = self.max_tokens - len(start_tokens)
+        first = done = 0 if start_tokens else 1
+        windows, counts = [], []
+        for start in range(0, len(tokens), self.stride) if self.stride else [0]:
+            end = min(start + room, len(tokens))
+            if end > done:
+                windows.append(" ".join(map(str, start_tokens + tokens[start:end])))
+                counts.append(end - done)
+                done = end
+        spans = np.array(offsets[first:done], dtype=np.int32).reshape(-1, 2)
+        return _Layout(windows, counts, spans, len(tokens) > room)
+
+    def _cache(self, kind: str, *models: FrozenModel) -> TextCache:
+        identity = [[one.model.revision for one in models], devices.arithmetic_of(self.precision)]
+        return TextCache(kind, identity, devices.shard_size(_CPU_SHARD))
+
+    def _loaded(self) -> Iterator[CausalModel]:
+        """A partner takes a second card if the run has one. Outside a run, only if it must."""
+        cards = devices.devices()
+        weights = sum(one.model.weight_bytes() for one in self._models())
+        if "devices" not in current().trainer and weights < _CROWDED * devices.memory_of(cards[0]):
+            cards = cards[:1]
+        for one, card in zip(self._models(), cards * 2, strict=False):
+            load = partial(CausalModel, one, self.precision, card)
+            yield cached_model((one.model, self.precision, card), load, "language model")
+
+    def _score(self, windows: list[str], *, with_states: bool = False) -> list[np.ndarray]:
+        tokens = [np.array(window.split(), np.int64) for window in windows]
+        with devices.matrix_products(self.precision):
+            if self.is_causal:
+                scored = score_windows(list(self._loaded()), tokens, with_states=with_states)
+            else:
+                scored = [_score_masked(self, self.precision, window) for window in tokens]
+        require(
+            all(np.isfinite(values).all() for values in scored),
+            f"{self.key}: the model returned NaN or infinity. Check its weights and precision.",
+        )
+        # Either model of a pair then needs no pass of its own.
+        for number, model in enumerate(self._models() if self.partner else ()):
+            half = slice(number * len(COLUMNS), (number + 1) * len(COLUMNS))
+            self._cache("lm", model).put(windows, [values[:, half] for values in scored])
+        return scored
+
+
+def _per_text(
+    layouts: Sequence[_Layout], cache: TextCache, compute: Encoder, width: int
+) -> list[np.ndarray]:
+    """Each text's rows, from those of its windows."""
+    scored = iter(cache.get([window for layout in layouts for window in layout.windows], compute))
+    by_text = []
+    for layout in layouts:
+        parts = [next(scored)[-count:] for count in layout.new_tokens]
+        parts = parts or [np.empty((0, width), np.float32)]
+        by_text.append(parts[0] if len(parts) == 1 else np.concatenate(parts))
+    return by_text

@@ -12,9 +12,17 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from tasklab.contracts import Direction
 from tasklab.errors import UserError, require
-from tasklab.models.lm.engine import COLUMNS, CROSS_COLUMNS, TEMPERATURE
 from tasklab.text.segments import sentence_spans
 from tasklab.util.settings import import_object
+
+COLUMNS = ("log_probability", "rank", "entropy", "top", "variance", "tempered", "mass", "backward")
+"""Of one model p, at a token x. docs/extending.md defines them."""
+
+CROSS_COLUMNS = ("mean", "variance", "alignment_mean", "alignment_variance")
+"""Of a pair p and q, for v drawn from p: the moments of ln q(v), and of LAPD's term."""
+
+TEMPERATURE = 0.7
+"""Of the column `tempered`, as TempTest was published."""
 
 _GLTR_BOUNDS = (10, 100, 1000)
 _LASTDE_SCALES, _LASTDE_WINDOW = 5, 3
@@ -23,11 +31,11 @@ _LASTDE_SCALES, _LASTDE_WINDOW = 5, 3
 TERMS = (
     *("log_probability", "log_rank", "entropy", "top", "backward"),
     # How much likelier the token is than the model expects, in its standard deviations there.
-    "excess",
+    "curvature",
     # Where the token lies in the model's distribution: uniform, in text that the model sampled.
     "quantile",
     # The terms of IRM, Fast-DetectGPT under a pair, and LAPD. They cancel the topic.
-    *("gain", "twin_excess", "leaning"),
+    *("irm", "pair_curvature", "lapd"),
     *("entropy_shift", "divergence"),
 )
 # A model is often given this many tokens of a person's text to continue.

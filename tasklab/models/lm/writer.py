@@ -2,17 +2,18 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
 import torch
 from jinja2 import TemplateError
 from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence
 
 from tasklab.context import memoised
 from tasklab.errors import UserError, first_line, require
 from tasklab.models.devices import send
-from tasklab.models.hub import Snapshot
-from tasklab.models.pretrained import config_of, frozen_model, tokenizer_of
+from tasklab.models.pretrained import FrozenModel
 from tasklab.util.settings import Rule, number, setting, whole
 
 
@@ -28,50 +29,39 @@ class Decoding:
     repetition_penalty: float = setting(1.0, "1 is none.", number(0.01))
 
 
-@dataclass(frozen=True)
-class Written:
+class Written(NamedTuple):
     text: str
     is_cut: bool
     """Whether `max_tokens` ended it."""
 
 
-@dataclass(frozen=True)
-class Writer:
-    model: Snapshot
-    key: str
-    """The setting to name in messages."""
-
+class Writer(FrozenModel):
     def check(self) -> None:
-        from transformers import MODEL_FOR_CAUSAL_LM_MAPPING, MODEL_FOR_MASKED_LM_MAPPING
-
-        config = config_of(self.model, self.key)
-        is_causal = type(config) in MODEL_FOR_CAUSAL_LM_MAPPING
         require(
-            self.is_seq2seq or (is_causal and type(config) not in MODEL_FOR_MASKED_LM_MAPPING),
-            f"{self.key}: a {config.model_type} model does not write text. Name a causal or "
+            self.is_seq2seq or self.is_causal,
+            f"{self.key}: a {self.config.model_type} model does not write text. Name a causal or "
             "sequence-to-sequence model.",
         )
 
     @property
     def is_seq2seq(self) -> bool:
-        return bool(config_of(self.model, self.key).is_encoder_decoder)
+        return bool(self.config.is_encoder_decoder)
 
     @property
     def chats(self) -> bool:
-        return bool(tokenizer_of(self.model, self.key).chat_template)
+        return bool(self.tokenizer.chat_template)
 
     def room(self, decoding: Decoding) -> int:
         """The most tokens that a prompt may have."""
-        config = config_of(self.model, self.key).get_text_config()
-        limit = getattr(config, "max_position_embeddings", None)
-        limit = limit or tokenizer_of(self.model, self.key).model_max_length
+        limit = getattr(self.config.get_text_config(), "max_position_embeddings", None)
+        limit = limit or self.tokenizer.model_max_length
         if self.is_seq2seq:
             return int(limit) if decoding.max_tokens <= limit else 0
         return int(limit - decoding.max_tokens)
 
     def encode(self, prompt: str, *, as_chat: bool, system: str | None = None) -> list[int]:
         """A prompt that spells out a chat's control tokens stays text."""
-        tokenizer = tokenizer_of(self.model, self.key)
+        tokenizer = self.tokenizer
         if not (as_chat and self.chats):
             tokens = tokenizer(f"{system}\n\n{prompt}" if system else prompt)["input_ids"]
             return list(tokens) or [tokenizer.eos_token_id]
@@ -85,13 +75,8 @@ class Writer:
                 f"{self.key}: the chat template refuses these messages ({first_line(error)})."
             ) from error
         before, _, after = frame.rpartition(slot)
-        return [
-            token
-            for part, is_text in ((before, False), (prompt, True), (after, False))
-            for token in tokenizer.encode(
-                part, add_special_tokens=False, split_special_tokens=is_text
-            )
-        ]
+        encode = partial(tokenizer.encode, add_special_tokens=False, split_special_tokens=False)
+        return [*encode(before), *encode(prompt, split_special_tokens=True), *encode(after)]
 
     @torch.inference_mode()
     def write(
@@ -107,18 +92,25 @@ class Writer:
         """
         from transformers import GenerationConfig, LogitsProcessorList
 
-        tokenizer, network = tokenizer_of(self.model, self.key), self._network()
+        network = self.network(f"AutoModelFor{'Seq2SeqLM' if self.is_seq2seq else 'CausalLM'}")
         shipped = network.generation_config
-        ends = torch.tensor(shipped.eos_token_id or tokenizer.eos_token_id).reshape(-1).tolist()
+        ends = torch.tensor(shipped.eos_token_id or self.tokenizer.eos_token_id).view(-1).tolist()
+        start = shipped.decoder_start_token_id
+        if start is None:
+            start = getattr(network.config, "decoder_start_token_id", None)
         # Not the model's own settings, which would change the decoding unseen.
         network.generation_config = GenerationConfig(
-            eos_token_id=ends, pad_token_id=ends[0], decoder_start_token_id=_start_of(network)
+            eos_token_id=ends, pad_token_id=ends[0], decoder_start_token_id=start
         )
-        tokens, mask = _padded(prompts, network.device, on_left=not self.is_seq2seq)
-        rules = [_no_third_blank(self._blanks(), network.device)] if decoding.min_tokens else []
+        side = "right" if self.is_seq2seq else "left"
+        rows = list(map(torch.tensor, prompts))
+        padded = pad_sequence(rows, True, -1, side).to(network.device)
+        # Padded with each prompt's own first token, so that a repetition penalty sees nothing new.
+        tokens = padded.where(padded >= 0, send([prompt[:1] for prompt in prompts], network.device))
+        rules = [self._no_third_blank(network.device)] if decoding.min_tokens else []
         written = network.generate(
             input_ids=tokens,
-            attention_mask=mask,
+            attention_mask=(padded >= 0).long(),
             do_sample=False,
             max_new_tokens=decoding.max_tokens,
             min_new_tokens=decoding.min_tokens or None,
@@ -131,57 +123,25 @@ class Writer:
             for prompt, new in zip(prompts, written, strict=True)
         ]
 
-    def _blanks(self) -> list[int]:
-        """The tokens that are whitespace alone."""
-
-        def find() -> list[int]:
-            tokenizer = tokenizer_of(self.model, self.key)
-            pieces = tokenizer.decode([[token] for token in range(len(tokenizer))])
-            return [token for token, piece in enumerate(pieces) if piece.isspace()]
-
-        return memoised(("blanks", self.model), find)
-
-    def _network(self) -> Any:
-        from transformers import AutoModelForCausalLM, AutoModelForSeq2SeqLM
-
-        auto_class = AutoModelForSeq2SeqLM if self.is_seq2seq else AutoModelForCausalLM
-        return frozen_model(auto_class, self.model, self.key, None)
-
     def _decode(self, prompt: list[int], new: list[int]) -> str:
         """With the prompt, since many tokenizers drop the space that begins a text."""
-        tokenizer = tokenizer_of(self.model, self.key)
         before = [] if self.is_seq2seq else prompt
-        prefix, whole = tokenizer.decode([before, before + new], skip_special_tokens=True)
+        prefix, whole = self.tokenizer.decode([before, before + new], skip_special_tokens=True)
         return str(whole[len(prefix) :])
 
+    def _blanks(self) -> list[int]:
+        pieces = self.tokenizer.decode([[token] for token in range(len(self.tokenizer))])
+        return [token for token, piece in enumerate(pieces) if piece.isspace()]
 
-def _start_of(network: Any) -> int | None:
-    start = network.generation_config.decoder_start_token_id
-    return getattr(network.config, "decoder_start_token_id", None) if start is None else int(start)
+    def _no_third_blank(self, on: torch.device) -> Callable[[Tensor, Tensor], Tensor]:
+        """A small model that may not stop often writes line breaks for ever instead."""
+        blanks = send(memoised(("blanks", self.model), self._blanks), on, torch.long)
 
+        def forbid(written: Tensor, scores: Tensor) -> Tensor:
+            is_stuck = torch.isin(written[:, -2:], blanks).all(dim=1, keepdim=True)
+            return torch.where(is_stuck, scores.index_fill(1, blanks, -torch.inf), scores)
 
-def _padded(prompts: Sequence[list[int]], on: torch.device, on_left: bool) -> tuple[Tensor, Tensor]:
-    """With each prompt's own first token, so that a repetition penalty sees nothing new."""
-    longest = max(map(len, prompts))
-
-    def filled(prompt: list[int], filler: int) -> list[int]:
-        padding = [filler] * (longest - len(prompt))
-        return padding + prompt if on_left else prompt + padding
-
-    tokens = [filled(prompt, prompt[0]) for prompt in prompts]
-    mask = [filled([1] * len(prompt), 0) for prompt in prompts]
-    return torch.tensor(tokens, device=on), torch.tensor(mask, device=on)
-
-
-def _no_third_blank(tokens: list[int], on: torch.device) -> Callable[[Tensor, Tensor], Tensor]:
-    """A small model that may not stop often writes line breaks for ever instead."""
-    blanks = torch.tensor(tokens, dtype=torch.long, device=on)
-
-    def forbid(written: Tensor, scores: Tensor) -> Tensor:
-        is_stuck = torch.isin(written[:, -2:], blanks).all(dim=1, keepdim=True)
-        return torch.where(is_stuck, scores.index_fill(1, blanks, -torch.inf), scores)
-
-    return forbid
+        return forbid
 
 
 def _samplers(decoding: Decoding, seeds: Sequence[int]) -> list[Any]:
