@@ -25,7 +25,7 @@ class Inputs:
 
     @cached_property
     def corpus(self) -> Corpus:
-        return SemEval("subtask_a", str(self.folder)).load()
+        return SemEval(dir=self.folder, track="subtask_a").load()
 
 
 @dataclass(frozen=True)
