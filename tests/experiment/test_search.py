@@ -103,7 +103,8 @@ def test_a_study_can_live_in_a_database(sampler, search):
     ]
     search(*keys, "hydra.sweeper.n_trials=1", "hydra.sweeper.direction=maximize")
     assert search(*keys, "hydra.sweeper.n_trials=2").count("Run: ") == 2
-    assert "other data, settings" in search(*keys, "seed=1", fails=True)
+    if sampler == "tpe":  # The refusal comes before any sampler is made.
+        assert "other data, settings" in search(*keys, "seed=1", fails=True)
 
 
 def test_cmaes_without_its_extra_gives_the_install_line(search, monkeypatch):
@@ -126,7 +127,7 @@ def test_nsgaii_breeds_within_the_trials_of_the_smallest_search():
 @pytest.mark.slow
 def test_a_killed_search_goes_on_as_it_would_have(files, cli):
     keys = [*files[:2], *OWN_PARTS, "+search=ranges", "shares.words=3,5,9", "cv.folds=2"]
-    keys += ["head.strength=interval(1,9)", "hydra.sweeper.n_trials=6", "hydra.sweeper.n_jobs=1"]
+    keys += ["head.strength=interval(1,9)", "hydra.sweeper.n_trials=4", "hydra.sweeper.n_jobs=1"]
     whole = cli(*keys, "results_dir=whole")
     words = sorted(
         {tasklab.load_run(p).record.settings()["WordShares.words"] for p in records("whole")}

@@ -70,7 +70,8 @@ def logs():
 
 def test_a_cancelled_job_is_reported_and_then_resumed(files, cli, capsys):
     setup = "hydra.launcher.setup=['touch set-up']"
-    sweep = ["-m", *files, *OWN_PARTS, "shares.words=5,9", *LAUNCHER, setup]
+    local = ["-m", *files[:2], *OWN_PARTS, "shares.words=5,9", "cv.folds=3"]
+    sweep = [*local, *LAUNCHER, setup]
     (gate := Path("hold-fold3-5")).touch()
     with meanwhile(lambda: call("scancel", "--full", "--signal=KILL", job_held_at(gate))):
         error = cli(*sweep, fails=True)
@@ -82,7 +83,7 @@ def test_a_cancelled_job_is_reported_and_then_resumed(files, cli, capsys):
     gate.unlink()
     cli(*sweep)
     assert (logs().count("done earlier"), logs().count("Already done")) == (2, 1)
-    cli("-m", *files, *OWN_PARTS, "shares.words=5,9", "results_dir=local")
+    cli(*local, "results_dir=local")
     for here, there in zip(records("local"), records(), strict=True):
         assert here.name == there.name
         scores = [

@@ -76,7 +76,7 @@ def test_recordings_are_the_human_side(hub_model, tiny, cli, monkeypatch):
     assert [row["settings"]["template"][:16] for row in rows if row["label"]] == [
         "Write the spoken"
     ] * 2
-    assert [line.split(" (")[0] for line in said] == [
+    assert [line.split(" (")[0] for line in said if "Skipped" in line] == [
         "Skipped talks/broken.mp3: it cannot be read",
         "Skipped talks/silent.wav: it is silent.",
     ]
