@@ -22,6 +22,7 @@ def scores(run, split):
 
 
 def test_a_vote_reuses_finished_members_and_is_their_weighted_mean(files, monkeypatch):
+    files.append("cv.folds=2")
     first = tasklab.run([*files, "+experiment=tfidf_nb"])
     second = tasklab.run([*files, "+experiment=stylometry", "head.c=0.1"])
     with monkeypatch.context() as patch:
@@ -40,6 +41,7 @@ def test_a_vote_reuses_finished_members_and_is_their_weighted_mean(files, monkey
 
 
 def test_members_on_other_folds_are_not_reused(files):
+    files.append("cv.folds=2")
     tasklab.run([*files, "+experiment=tfidf_nb", "split_seed=1"])
     tasklab.run([*files, "+experiment=vote", MEMBERS])
     assert len(records()) == 4
@@ -49,7 +51,7 @@ def test_a_vote_fitted_in_place_equals_the_vote_of_finished_runs(files):
     vote = [
         *files,
         "+experiment=vote",
-        "ensemble.members=[tfidf_svm,tfidf_xgb]",
+        "ensemble.members=[tfidf_svm,'tfidf_xgb head.trees=5']",
         "seed=3",
         "cv=none",
     ]
@@ -146,7 +148,8 @@ def test_calibration_error_worked_by_hand():
 
 
 def test_a_fallback_asks_its_first_member_only_about_familiar_text(files):
-    run = tasklab.run([*files, "+experiment=boundary", "ensemble.members=[tfidf_nb,stylometry]"])
+    members = "ensemble.members=[tfidf_nb,stylometry]"
+    run = tasklab.run([*files, "+experiment=boundary", members, "cv=none"])
     texts = [make_rows(1, seed=9)[0]["text"], "Quite other words stand here, and only those."]
     first, second = (member.detector.predict_proba(texts) for member in run.detector.members)
     assert not np.allclose(first, second)

@@ -26,16 +26,24 @@ def all_predictions(run):
     return [run.predictions(split) for split in SPLITS]
 
 
+@pytest.fixture(scope="module")
+def shared_cache(tmp_path_factory):
+    """As in a sweep, the experiments then share their baselines and their models' passes."""
+    return f"cache_dir={tmp_path_factory.mktemp('cache')}"
+
+
 @pytest.mark.parametrize(
     "experiment", [e for e in options("experiment", shipped_dir()) if "boundary" not in e]
 )
 def test_every_experiment_runs_and_its_saved_detector_predicts_the_same(
-    experiment, files, tiny, monkeypatch
+    experiment, files, tiny, shared_cache, monkeypatch
 ):
-    run = tasklab.run([*files, *small(experiment, tiny)])
+    for seed, (split, count) in enumerate({"train": 40, "dev": 6, "test": 10}.items()):
+        write_jsonl(f"{split}.jsonl", make_rows(count, seed))
+    run = tasklab.run([*files, *small(experiment, tiny), shared_cache])
     assert set(run.metrics) == set(SPLITS)
     assert run.result["detector"]["normalise"] == (experiment not in PAPER + RELEASED)
-    assert [len(rows) for rows in all_predictions(run)] == [80, 20, 30]
+    assert [len(rows) for rows in all_predictions(run)] == [40, 6, 10]
     if experiment in PAPER:
         curves = run.result["curves"]
         assert set(curves) == {"fold1", "fold2", "refit"}
@@ -178,7 +186,7 @@ def test_a_class_missing_from_train_is_reported_and_never_predicted(quick_run, c
 def test_a_missing_class_in_the_middle_keeps_the_other_labels(quick_run):
     write_jsonl("train.jsonl", [row for row in make_rows(120, 0, 4, tilt=9) if row["label"] != 1])
     write_jsonl("test.jsonl", make_rows(20, 1, 4, tilt=9))
-    run = quick_run("dataset.dev=null")
+    run = quick_run("dataset.dev=null", "cv=none")
     assert np.diagonal(run.result["confusion"]["test"]).tolist() == [5, 0, 5, 5]
 
 
@@ -187,14 +195,14 @@ def test_overlap_with_train_is_recorded_and_printed(quick_run, capsys):
         row | {"id": f"c{row['id']}", "text": row["text"].upper() + "\n"} for row in make_rows(4)
     ]
     write_jsonl("test.jsonl", make_rows(6, seed=5) + copies)
-    assert quick_run().result["overlap"]["test"]["texts"] == 4
+    assert quick_run("cv=none").result["overlap"]["test"]["texts"] == 4
     assert "4 of 10 test texts are also in train" in capsys.readouterr().out
 
 
 def test_normalisation_is_saved_with_the_detector(quick_run):
     typed, plain = "b\u200ban  \uff42en\nbin", "ban ben bin"
     for normalise in (True, False):
-        detector = quick_run(f"normalise={normalise}").detector
+        detector = quick_run(f"normalise={normalise}", "cv=none").detector
         first, second = (row["score"] for row in detector.predict([typed, plain], judge_all=True))
         assert (first == second) is normalise
 

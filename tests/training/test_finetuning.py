@@ -70,26 +70,24 @@ def test_token_batches_keep_to_the_budget():
     assert token_batches([3, 50, 10, 9, 2], budget=20) == [[1], [2, 3], [0, 4]]
 
 
-@pytest.mark.parametrize("saves_before_stop", [2, 3, 7])
-def test_a_fine_tune_resumes_with_the_same_predictions(
-    saves_before_stop, finetune, monkeypatch, capsys
-):
+def test_a_fine_tune_resumes_with_the_same_predictions(finetune, monkeypatch, capsys):
     straight = tasklab.run([*finetune, "results_dir=straight"])
     finetune.append("trainer.checkpoint_minutes=0")
-    save, steps = Checkpoints.on_train_batch_end, []
+    save, steps, stops = Checkpoints.on_train_batch_end, [], (2, 3, 7)
 
     def save_then_stop(self, trainer, *rest):
         save(self, trainer, *rest)
         steps.append(trainer.global_step)
-        if len(steps) == saves_before_stop:
+        if len(steps) in stops:
             raise KeyboardInterrupt
 
     monkeypatch.setattr(Checkpoints, "on_train_batch_end", save_then_stop)
-    with pytest.raises(KeyboardInterrupt):
-        tasklab.run(finetune)
-    assert list(Path("results").rglob("*.ckpt"))
+    for _ in stops:
+        with pytest.raises(KeyboardInterrupt):
+            tasklab.run(finetune)
+        assert list(Path("results").rglob("*.ckpt"))
     resumed = tasklab.run(finetune)
-    assert "continuing from the last checkpoint" in capsys.readouterr().err
+    assert capsys.readouterr().err.count("continuing from the last checkpoint") == len(stops)
     assert steps == list(range(1, 13))
     assert scores(resumed) == scores(straight)
     assert resumed.result["curves"] == straight.result["curves"]
