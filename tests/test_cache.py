@@ -29,8 +29,8 @@ def encode(texts):
 Path(f"{name}.ready").touch()
 while not Path("go").exists():
     time.sleep(0.01)
-found = cache.TextCache("test", 1).get([str(n) for n in range(60)], encode)
-assert np.concatenate(found).tolist() == list(range(60))
+arrays = cache.TextCache("test", 1).get([str(n) for n in range(60)], encode)
+assert np.concatenate(arrays).tolist() == list(range(60))
 """
 
 
@@ -68,8 +68,8 @@ def test_a_job_alone_lists_the_shards_no_more_often_for_more_texts(monkeypatch):
 
 def test_transposed_arrays_come_back_as_they_were():
     array = np.arange(6.0).reshape(2, 3).T
-    for found in TextCache("t", 1).get(["a", "b"], lambda texts: [array] * len(texts)):
-        assert found.tolist() == array.tolist()
+    for stored in TextCache("t", 1).get(["a", "b"], lambda texts: [array] * len(texts)):
+        assert stored.tolist() == array.tolist()
 
 
 @pytest.mark.slow

@@ -92,16 +92,12 @@ class Edit:
         return [self._edited(text, strength, random_for(text, seed)) for text in texts]
 
     def _edited(self, text: str, strength: float, random: Random) -> str:
-        parts, change = self.places.split(text), self.change
-        matches = parts[1::2]
+        parts = self.places.split(text)
+        places: Sequence[int] = range(1, len(parts), 2)
         if self.applies:
-            places = [place for place, part in enumerate(matches) if self.applies(part)]
-            chosen: Sequence[int] = [places[n] for n in choose(len(places), strength, random)]
-        else:
-            chosen = choose(len(matches), strength, random)
-        for place in chosen:
-            matches[place] = change(matches[place], random)
-        parts[1::2] = matches
+            places = [place for place in places if self.applies(parts[place])]
+        for number in choose(len(places), strength, random):
+            parts[places[number]] = self.change(parts[places[number]], random)
         return "".join(parts)
 
 

@@ -3,12 +3,14 @@
 from pathlib import Path
 from typing import Any, ClassVar
 
-from tasklab.contracts import Form
+from tasklab.contracts import Direction, Form
 from tasklab.util.files import read_json, write_json
 
 
 class BaseExtractor:
+    version: ClassVar[int]
     yields: ClassVar[Form] = "dense"
+    machine_is: ClassVar[Direction | None] = None
     state_file: ClassVar[str | None] = None
     """The file that holds `_state`, if it learns one."""
     _state: Any

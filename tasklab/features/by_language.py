@@ -4,12 +4,11 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 from sklearn.linear_model import LogisticRegression
 
-from tasklab.contracts import Direction
 from tasklab.data.rows import Dataset, column, numbers
 from tasklab.data.task import HUMAN
 from tasklab.evaluation.thresholds import threshold_at_fpr
@@ -48,11 +47,11 @@ class ByLanguage(LanguageModels):
         [*MEASURES[:-1]], "Those for any other language.", list_of(choice(*MEASURES))
     )
 
-    machine_is: ClassVar[Direction] = "higher"
-    gives_log_odds: ClassVar[bool] = True
-    state_file: ClassVar[str] = "rules.json"
-    node: ClassVar[str] = "by_language"
-    version: ClassVar[int] = 1
+    machine_is = "higher"
+    gives_log_odds = True
+    state_file = "rules.json"
+    node = "by_language"
+    version = 1
 
     def fit(self, rows: Dataset) -> None:
         languages, values = self._measured(column(rows, "text"))

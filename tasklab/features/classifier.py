@@ -3,12 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 from scipy.special import logsumexp
 
-from tasklab.contracts import Direction
 from tasklab.data.names import HUMAN_NAMES, MACHINE_NAMES, label_key
 from tasklab.errors import require
 from tasklab.features.frozen_pass import encode
@@ -28,10 +27,10 @@ class Classifier(Pretrained):
     max_length: int = MAX_LENGTH(512)
     precision: str = PRECISION()
 
-    machine_is: ClassVar[Direction] = "higher"
-    gives_log_odds: ClassVar[bool] = True
-    node: ClassVar[str] = "classifier"
-    version: ClassVar[int] = 1
+    machine_is = "higher"
+    gives_log_odds = True
+    node = "classifier"
+    version = 1
 
     @property
     def short_name(self) -> str:

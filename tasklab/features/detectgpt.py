@@ -4,14 +4,13 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, pairwise, zip_longest
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from tasklab.context import Context, using
-from tasklab.contracts import Direction
 from tasklab.errors import require
 from tasklab.features.language_models import Measured
 from tasklab.features.pretrained import Wanted
@@ -40,9 +39,9 @@ class DetectGpt(Measured):
     perturbations: int = setting(10, "Reworded copies of each text.", whole(2))
     masked_share: float = setting(0.15, "Of a text's words, in each copy.", number(0.01, 0.6))
 
-    machine_is: ClassVar[Direction] = "higher"
-    node: ClassVar[str] = "detectgpt"
-    version: ClassVar[int] = 1
+    machine_is = "higher"
+    node = "detectgpt"
+    version = 1
 
     def prepare(self) -> dict[str, Any]:
         filler = self._refiller()

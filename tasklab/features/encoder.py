@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, ClassVar, Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -29,8 +29,8 @@ class Encoder(Pretrained):
     prefix: str = PREFIX()
     precision: str = PRECISION()
 
-    node: ClassVar[str] = "encoder"
-    version: ClassVar[int] = 1
+    node = "encoder"
+    version = 1
 
     @property
     def short_name(self) -> str:

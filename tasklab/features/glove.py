@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
@@ -37,7 +37,7 @@ class Glove(WordExtractor):
     steps: int = setting(50, "For `trained`: full-batch steps of Adam.", whole())
     learning_rate: float = setting(0.05, "For `trained`: Adam's step size.", POSITIVE)
 
-    version: ClassVar[int] = 1
+    version = 1
 
     def prepare(self) -> dict[str, Any]:
         if self.source == "trained":

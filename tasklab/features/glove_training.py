@@ -6,15 +6,16 @@ Python than the original's pair-by-pair updates, and it is deterministic.
 
 import warnings
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 import torch
 from scipy import sparse
 from torch import Tensor
-from torch.nn import functional
 
 from tasklab.context import current
 from tasklab.features.tokenising import UNKNOWN
+from tasklab.features.word_vectors import weighted_sums
 from tasklab.util.console import progress
 
 _WEIGHT_EXPONENT = 0.75
@@ -58,21 +59,9 @@ class Objective:
         right = torch.cat([context_terms, contexts[:, -1:]], dim=1)
         errors = torch.sparse.sampled_addmm(self._targets, left, right.T, beta=-1).values()
         weighted = self._weights * errors
-        return (
-            float(weighted @ errors),
-            self._spread(2 * weighted, context_terms),
-            self._spread(2 * weighted[self._transposed], word_terms),
-        )
-
-    def _spread(self, values: Tensor, table: Tensor) -> Tensor:
-        return functional.embedding_bag(
-            self._columns,
-            table,
-            self._starts,
-            mode="sum",
-            per_sample_weights=values,
-            include_last_offset=True,
-        )
+        spread = partial(weighted_sums, self._columns, self._starts)
+        of_contexts = spread(2 * weighted[self._transposed], word_terms)
+        return float(weighted @ errors), spread(2 * weighted, context_terms), of_contexts
 
 
 def train_glove(

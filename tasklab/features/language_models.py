@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -31,7 +31,7 @@ class LanguageModels(Pretrained):
     )
 
     # The statistics rest on ranks and small differences, which bfloat16 would blur.
-    on_tensor_cores: ClassVar[str] = "tf32"
+    on_tensor_cores = "tf32"
 
     def prepare(self) -> dict[str, Any]:
         self._scorer().check()
@@ -83,7 +83,7 @@ class Measured(OneModel):
     An undefined value becomes the median human's, so that a lack of evidence flags no one.
     """
 
-    state_file: ClassVar[str] = "typical.json"
+    state_file = "typical.json"
 
     def fit(self, rows: Dataset) -> None:
         values = np.stack(self._once(self._tallied, column(rows, "text")))

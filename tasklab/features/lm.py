@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import ClassVar
 
 import numpy as np
 
@@ -23,11 +22,11 @@ class Lm(ModelPair, Measured):
         ),
     )
 
-    node: ClassVar[str] = "lm"
-    version: ClassVar[int] = 1
+    node = "lm"
+    version = 1
 
     @property
-    def machine_is(self) -> Direction | None:
+    def machine_is(self) -> Direction | None:  # type: ignore[override]
         return statistic(self.statistics[0]).machine_is
 
     @property

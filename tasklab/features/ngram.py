@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import ClassVar
 
 import numpy as np
 import torch
@@ -30,8 +29,8 @@ class Ngram(WordExtractor):
     negatives: int = setting(256, "Words drawn for the sampled softmax.", whole())
     learning_rate: float = setting(0.01, "Adam's step size.", POSITIVE)
 
-    version: ClassVar[int] = 1
-    uses_gpu: ClassVar[bool] = True
+    version = 1
+    uses_gpu = True
 
     # What runs next must draw the same random numbers whether these vectors were cached or not.
     @torch.random.fork_rng(devices=[])

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from tasklab.features import BaseExtractor
-from tasklab.models.devices import resolved
+from tasklab.models import devices
 from tasklab.models.hub import Snapshot, fetch_model
 from tasklab.models.pretrained import load_snapshot, save_snapshot
 from tasklab.util.settings import setting
@@ -19,9 +19,9 @@ PREFIX = partial(setting, "", 'Put before every text, as e5 wants: `"query: "`.'
 class Pretrained(BaseExtractor):
     node: ClassVar[str]
     """What stands before its keys: `lm` in `lm.model`."""
-    uses_gpu: ClassVar[bool] = True
-    runs_pretrained: ClassVar[bool] = True
-    on_tensor_cores: ClassVar[str] = "bfloat16"
+    uses_gpu = True
+    runs_pretrained = True
+    on_tensor_cores = "bfloat16"
     """What `precision=auto` means there."""
     _saved_snapshots: dict[str, Snapshot] | None = None
 
@@ -50,7 +50,9 @@ class Pretrained(BaseExtractor):
 
     @property
     def _precision(self) -> str:
-        return resolved(vars(self)["precision"], self.on_tensor_cores)
+        if (asked := str(vars(self)["precision"])) != "auto":
+            return asked
+        return self.on_tensor_cores if devices.has_tensor_cores() else "float32"
 
     def save(self, folder: Path) -> None:
         super().save(folder)

@@ -6,7 +6,7 @@ No measure names a word, so none can learn a topic.
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
@@ -51,8 +51,8 @@ class Profile(ModelPair):
         False, "A row for some prefixes of a text too, as `head=percentile` needs.", FLAG
     )
 
-    node: ClassVar[str] = "profile"
-    version: ClassVar[int] = 1
+    node = "profile"
+    version = 1
 
     @property
     def yields(self) -> Form:  # type: ignore[override]

@@ -4,7 +4,7 @@ import io
 from collections.abc import Sequence
 from contextlib import redirect_stdout
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
@@ -28,8 +28,8 @@ class Sbert(Pretrained):
     prefix: str = PREFIX()
     precision: str = PRECISION()
 
-    node: ClassVar[str] = "sbert"
-    version: ClassVar[int] = 1
+    node = "sbert"
+    version = 1
 
     def transform(self, texts: Sequence[str]) -> np.ndarray:
         identity = [self._snapshot.revision, str(self.prefix), arithmetic_of(self._precision)]

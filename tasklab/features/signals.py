@@ -2,12 +2,11 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
 from tasklab.context import current
-from tasklab.contracts import Direction
 from tasklab.data.rows import Dataset, column, numbers
 from tasklab.data.task import HUMAN
 from tasklab.errors import require
@@ -51,10 +50,10 @@ class Signals(ModelPair):
     strongest_only: bool = setting(True, "False gives a column for each signal.", FLAG)
     by_length: bool = setting(True, "Compare with human texts cut to the same length.", FLAG)
 
-    machine_is: ClassVar[Direction] = "higher"
-    state_file: ClassVar[str] = "norms.json"
-    node: ClassVar[str] = "signals"
-    version: ClassVar[int] = 1
+    machine_is = "higher"
+    state_file = "norms.json"
+    node = "signals"
+    version = 1
 
     def prepare(self) -> dict[str, Any]:
         require(

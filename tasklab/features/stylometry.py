@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import ClassVar
 
 import numpy as np
 from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
@@ -31,9 +30,9 @@ class Stylometry(BaseExtractor):
 
     groups: list[str] = setting([*GROUPS], "What to measure.", list_of(choice(*GROUPS)))
 
-    state_file: ClassVar[str] = "stylometry.json"
-    learns_from_texts_alone: ClassVar[bool] = True
-    version: ClassVar[int] = 1
+    state_file = "stylometry.json"
+    learns_from_texts_alone = True
+    version = 1
 
     def fit(self, rows: Dataset) -> None:
         texts = column(rows, "text")

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -12,7 +12,6 @@ from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS, CountVectorizer
 from sklearn.preprocessing import normalize
 
 from tasklab.context import memoised
-from tasklab.contracts import Form
 from tasklab.data.rows import Dataset, column
 from tasklab.errors import require
 from tasklab.features import BaseExtractor
@@ -40,10 +39,10 @@ class Tfidf(BaseExtractor):
     min_texts: int = setting(2, "A term must occur in this many training texts.", whole())
     max_features: int = setting(200_000, "Keep this many of the commonest terms.", whole())
 
-    yields: ClassVar[Form] = "sparse"
-    learns_from_texts_alone: ClassVar[bool] = True
-    state_file: ClassVar[str] = "idf.json"
-    version: ClassVar[int] = 1
+    yields = "sparse"
+    learns_from_texts_alone = True
+    state_file = "idf.json"
+    version = 1
 
     def prepare(self) -> dict[str, Any]:
         require(

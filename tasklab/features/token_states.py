@@ -2,19 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import ClassVar
 
 import numpy as np
 
-from tasklab.contracts import Form, Tokens
+from tasklab.contracts import Tokens
 from tasklab.features.language_models import OneModel
 
 
 @dataclass
 class TokenStates(OneModel):
-    yields: ClassVar[Form] = "tokens"
-    node: ClassVar[str] = "token_states"
-    version: ClassVar[int] = 1
+    yields = "tokens"
+    node = "token_states"
+    version = 1
 
     def transform(self, texts: Sequence[str]) -> list[Tokens]:
         scorer, of_texts = self._scorer(), []

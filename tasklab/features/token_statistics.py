@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
-from tasklab.contracts import Form, Tokens
+from tasklab.contracts import Tokens
 from tasklab.features.language_models import BASE, INSTRUCT, LanguageModels
 from tasklab.features.pretrained import Wanted
 from tasklab.models.lm.engine import Scorer
@@ -23,9 +23,9 @@ class TokenStatistics(LanguageModels):
 
     models: list[str] = setting([BASE, INSTRUCT], "Causal language models.", list_of(TEXT))
 
-    yields: ClassVar[Form] = "tokens"
-    node: ClassVar[str] = "token_statistics"
-    version: ClassVar[int] = 1
+    yields = "tokens"
+    node = "token_statistics"
+    version = 1
 
     def prepare(self) -> dict[str, Any]:
         for scorer in self._scorers():

@@ -2,11 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import ClassVar
 
 import numpy as np
 
-from tasklab.contracts import Form, Tokens
+from tasklab.contracts import Tokens
 from tasklab.features.language_models import ModelPair
 from tasklab.models.lm.statistics import TERMS, ScoredTokens, token_kinds, token_terms
 from tasklab.util.settings import setting
@@ -22,9 +21,9 @@ class TokenTerms(ModelPair):
 
     stride: int | None = setting(192, "A long text is read in windows this many tokens apart.")
 
-    yields: ClassVar[Form] = "tokens"
-    node: ClassVar[str] = "token_terms"
-    version: ClassVar[int] = 1
+    yields = "tokens"
+    node = "token_terms"
+    version = 1
 
     def transform(self, texts: Sequence[str]) -> list[Tokens]:
         return self._once(self._measure, texts)

@@ -91,9 +91,7 @@ class Tokenised:
         """A vocabulary with the commonest word at row 0."""
         counts = self.counts()
         frequent = np.flatnonzero(counts >= min_count)
-        ranked = sorted(
-            zip((-counts[frequent]).tolist(), map(self.words.__getitem__, frequent), strict=True)
-        )
+        ranked = sorted((-int(counts[number]), self.words[number]) for number in frequent)
         return {word: row for row, (_, word) in enumerate(ranked[:size])}
 
     def sample(self, max_tokens: int | None, seed: int) -> "Tokenised":

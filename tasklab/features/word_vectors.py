@@ -4,11 +4,12 @@ import json
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 import torch
 from safetensors.numpy import load_file, save_file
+from torch import Tensor
 from torch.nn import functional
 
 from tasklab.cache import cached_arrays
@@ -39,6 +40,13 @@ def cached_vectors(identity: Any, make: Callable[[], tuple[list[str], np.ndarray
     return WordVectors(*cached_arrays("vectors", identity, arrays))
 
 
+def weighted_sums(rows: Tensor, bounds: Tensor, weights: Tensor, table: Tensor) -> Tensor:
+    """A sparse matrix, in the parts of CSR, times `table`."""
+    return functional.embedding_bag(
+        rows, table, bounds, mode="sum", per_sample_weights=weights, include_last_offset=True
+    )
+
+
 @dataclass(kw_only=True)
 class WordExtractor(BaseExtractor):
     """From word vectors to one for each text: SIF (Arora et al., 2017) or a plain mean."""
@@ -53,7 +61,7 @@ class WordExtractor(BaseExtractor):
         5_000_000, "Vectors are trained on random texts up to this size. `null` uses all.", whole()
     )
 
-    learns_from_texts_alone: ClassVar[bool] = True
+    learns_from_texts_alone = True
 
     def fit(self, rows: Dataset) -> None:
         texts = column(rows, "text")
@@ -116,10 +124,8 @@ class WordExtractor(BaseExtractor):
             sequences = [row_of[numbers] for numbers in sample.texts]
             return list(vocabulary), self._train(sequences, len(vocabulary), context.seed)
 
-        settings = asdict(self) | {"pooling": None, "sif_a": None}
-        return cached_vectors(
-            [type(self).__name__, settings, texts_digest(texts), context.seed], make
-        )
+        settings = [type(self).__name__, asdict(self) | {"pooling": None, "sif_a": None}]
+        return cached_vectors([settings, texts_digest(texts), context.seed], make)
 
     def _rows(self, texts: Tokenised) -> np.ndarray:
         """`texts.rows_in`, looking up only the words that the run has met since the last call."""
@@ -132,7 +138,7 @@ class WordExtractor(BaseExtractor):
     def _means(self, texts: Tokenised) -> np.ndarray:
         """The weighted mean over each text's known words, or zeros if it has none."""
         row_of = self._rows(texts)
-        table = torch.from_numpy(self._vectors.table)
+        table = self._vectors.table
         means = [np.zeros((0, table.shape[1]), np.float32)]
         for numbers, lengths in texts.blocks():
             rows = row_of.take(numbers)
@@ -141,13 +147,7 @@ class WordExtractor(BaseExtractor):
             ends -= np.searchsorted(np.flatnonzero(~is_known), ends)
             bounds = np.concatenate([[0], ends]).astype(np.int32)
             rows = rows[is_known]
-            sums = functional.embedding_bag(
-                torch.from_numpy(rows),
-                table,
-                torch.from_numpy(bounds),
-                mode="sum",
-                per_sample_weights=torch.from_numpy(self._weights.take(rows)),
-                include_last_offset=True,
-            )
+            arrays = rows, bounds, self._weights.take(rows), table
+            sums = weighted_sums(*map(torch.from_numpy, arrays))
             means.append(sums.numpy() / np.diff(bounds).clip(min=1).astype(np.float32)[:, None])
         return np.concatenate(means)

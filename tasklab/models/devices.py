@@ -94,13 +94,6 @@ def precision() -> str:
     return "16-mixed" if device().type == "cuda" else "32-true"
 
 
-def resolved(asked: str, with_tensor_cores: str) -> str:
-    """The precision of a frozen model."""
-    if asked != "auto":
-        return asked
-    return with_tensor_cores if has_tensor_cores() else "float32"
-
-
 def arithmetic_of(precision: str) -> str:
     """For a cache's key. Only in float32 do devices agree closely enough to share values."""
     return precision if precision == "float32" else precision + device().type
@@ -139,9 +132,8 @@ def predicting(trained_with: str, output: nn.Linear) -> Iterator[None]:
 def send(values: Any, to: torch.device, dtype: torch.dtype | None = None) -> Tensor:
     """Without waiting for the GPU, which a plain copy does until all its queued work is done."""
     tensor = torch.as_tensor(values, dtype=dtype)
-    return (tensor.pin_memory() if to.type == "cuda" else tensor).to(
-        to, non_blocking=to.type not in ("cpu", "mps")
-    )
+    pinned = tensor.pin_memory() if to.type == "cuda" else tensor
+    return pinned.to(to, non_blocking=to.type not in ("cpu", "mps"))
 
 
 def reuse_freed_memory() -> None:

@@ -30,18 +30,18 @@ def cards(monkeypatch):
 
 @pytest.fixture
 def waits_in_steps(monkeypatch):
-    found = []
+    waits = []
     for module in (FineTuning, MlpModule):
 
         def step(self, *arguments, real=module.training_step):
             assert self.device.type == stand_in.NAME
             stand_in.waits.clear()
             loss = real(self, *arguments)
-            found.extend(stand_in.waits)
+            waits.extend(stand_in.waits)
             return loss
 
         monkeypatch.setattr(module, "training_step", step)
-    return found
+    return waits
 
 
 def test_the_stand_in_refuses_what_a_gpu_would():
@@ -104,9 +104,9 @@ def test_a_pair_takes_a_card_each_if_it_is_given_two_or_needs_them(tiny, monkeyp
 
     expected, _ = read("cpu", accelerator="cpu")
     assert read("unset")[1] == read("one", devices=1)[1] == [0, 0]
-    found, used = read("two", devices=2)
+    values, used = read("two", devices=2)
     assert used == [0, 1]
-    np.testing.assert_allclose(found, expected, atol=1e-3)
+    np.testing.assert_allclose(values, expected, atol=1e-3)
     monkeypatch.setattr(devices, "memory_of", lambda _: 1000)
     assert read("crowded")[1] == [0, 1]
 

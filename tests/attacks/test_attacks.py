@@ -52,10 +52,10 @@ def test_an_attack_is_reproducible_idle_at_0_and_spares_humans_and_ids(name, att
     @given(st.lists(st.tuples(texts, st.booleans()), max_size=4), strengths, st.integers(0, 9))
     def check(pairs, strength, seed):
         rows = [Row(f"r{n}", text, int(label)) for n, (text, label) in enumerate(pairs)]
-        found = attacked(rows, strength, seed)
-        assert attacked(rows[::-1], strength, seed)[::-1] == found
+        changed_rows = attacked(rows, strength, seed)
+        assert attacked(rows[::-1], strength, seed)[::-1] == changed_rows
         assert attacked(rows, 0, seed) == rows
-        for before, after in zip(rows, found, strict=True):
+        for before, after in zip(rows, changed_rows, strict=True):
             assert after == (replace(before, text=after.text) if before.label else before)
 
     memo = {}
@@ -124,16 +124,16 @@ def test_a_guided_attack_keeps_its_budget_and_beats_a_blind_one(attacks):
         return count_ban(own)
 
     guided = attacks.attack("guided", lambda: (victim, "counter"))
-    found = guided(texts, 0.3, 0)
+    attacked = guided(texts, 0.3, 0)
     assert len(texts) < len(asked) <= 6 * len(texts)
     blind = attacks.attack("substitution", None)(texts, 0.3, 0)
-    assert (count_ban(found) <= count_ban(texts)).all()
-    assert count_ban(found).sum() < min(count_ban(blind).sum(), count_ban(texts).sum())
-    for text, own in zip(texts, found, strict=True):
+    assert (count_ban(attacked) <= count_ban(texts)).all()
+    assert count_ban(attacked).sum() < min(count_ban(blind).sum(), count_ban(texts).sum())
+    for text, own in zip(texts, attacked, strict=True):
         changed = sum(a != b for a, b in zip(text.split(), own.split(), strict=True))
         assert changed <= np.ceil(0.3 * len(text.split()))
     asked.clear()
-    assert guided(texts, 0.3, 0) == found
+    assert guided(texts, 0.3, 0) == attacked
     assert not asked
 
 

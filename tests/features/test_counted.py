@@ -44,33 +44,33 @@ def test_tfidf_equals_scikit_learns_whatever_texts_came_before(ours, theirs):
     with using():
         extractor._counter().counts(NEWS[::-1], [])
         extractor.fit(NEWS_ROWS)
-        found = extractor.transform(NEWS[25:])
+        weights = extractor.transform(NEWS[25:])
     assert sorted(extractor.feature_names()) == list(reference.get_feature_names_out())
     expected = reference.transform(NEWS[25:])[
         :, [reference.vocabulary_[t] for t in extractor.feature_names()]
     ]
-    np.testing.assert_allclose(found.toarray(), expected.toarray(), atol=1e-6)
+    np.testing.assert_allclose(weights.toarray(), expected.toarray(), atol=1e-6)
 
 
 @given(st.lists(st.sampled_from([str(n) for n in range(30)]), min_size=1, max_size=120))
 def test_lexical_diversity_follows_its_definitions(words):
-    found, size, draws = style.diversity(words), min(50, len(words)), min(42, len(words))
+    measures, size, draws = style.diversity(words), min(50, len(words)), min(42, len(words))
     windows = [words[start : start + size] for start in range(len(words) - size + 1)]
-    assert found["mattr"] == pytest.approx(np.mean([len(set(own)) / size for own in windows]))
+    assert measures["mattr"] == pytest.approx(np.mean([len(set(own)) / size for own in windows]))
     drawn = [hypergeom.sf(0, len(words), words.count(word), draws) for word in set(words)]
-    assert found["hdd"] == pytest.approx(sum(drawn) / draws)
+    assert measures["hdd"] == pytest.approx(sum(drawn) / draws)
 
 
 def test_style_of_a_text_worked_by_hand():
-    found = style.measure("The cat sat. The cat sat on the mat, happily!")
-    assert found["burstiness"]["sentence_length"] == 5
-    assert found["burstiness"]["sentence_length_sd"] == 2
-    assert found["diversity"]["ttr"] == 0.6
+    measures = style.measure("The cat sat. The cat sat on the mat, happily!")
+    assert measures["burstiness"]["sentence_length"] == 5
+    assert measures["burstiness"]["sentence_length_sd"] == 2
+    assert measures["diversity"]["ttr"] == 0.6
     # Forwards: a factor ends at the fifth word. Backwards: at the ninth. Neither leaves a part.
-    assert found["diversity"]["mtld"] == 10
-    assert found["repetition"]["repeated_3grams"] == 1 / 8
-    assert found["punctuation"]["mark ,"] == 0.1
-    assert found["readability"]["flesch"] == pytest.approx(206.835 - 1.015 * 5 - 84.6 * 1.2)
+    assert measures["diversity"]["mtld"] == 10
+    assert measures["repetition"]["repeated_3grams"] == 1 / 8
+    assert measures["punctuation"]["mark ,"] == 0.1
+    assert measures["readability"]["flesch"] == pytest.approx(206.835 - 1.015 * 5 - 84.6 * 1.2)
 
 
 @given(st.text(max_size=40))
@@ -95,13 +95,13 @@ def test_masked_terms_show_style_and_no_topic(analyzer):
 def test_stylometry_stands_beside_tfidf_under_naive_bayes():
     features = Concat([Tfidf(), Stylometry()])
     features.fit_transform(NEWS_ROWS)
-    found = features.transform(NEWS)
-    assert sparse.issparse(found)
-    assert found.min() >= 0
-    assert found.max() <= 1
-    NaiveBayes().fit(found[:30], NEWS_ROWS)
+    values = features.transform(NEWS)
+    assert sparse.issparse(values)
+    assert values.min() >= 0
+    assert values.max() <= 1
+    NaiveBayes().fit(values[:30], NEWS_ROWS)
     with pytest.raises(tasklab.UserError, match="never negative"):
-        NaiveBayes().fit(-found[:30], NEWS_ROWS)
+        NaiveBayes().fit(-values[:30], NEWS_ROWS)
 
 
 @pytest.mark.parametrize("classes", [2, 3])
@@ -117,7 +117,7 @@ def test_a_saved_layer_decides_as_its_estimator_does(classes):
     for head, estimator in pairs:
         head.fit(features[:90], as_dataset(rows))
         estimator.fit(features[:90], labels)
-        found = head.predict_proba(features)
-        np.testing.assert_array_equal(found.argmax(axis=1), estimator.predict(features))
+        probabilities = head.predict_proba(features)
+        np.testing.assert_array_equal(probabilities.argmax(axis=1), estimator.predict(features))
         if hasattr(estimator, "predict_proba"):
-            np.testing.assert_allclose(found, estimator.predict_proba(features), atol=1e-6)
+            np.testing.assert_allclose(probabilities, estimator.predict_proba(features), atol=1e-6)

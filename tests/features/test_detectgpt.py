@@ -39,8 +39,8 @@ def test_the_score_is_the_fall_in_likelihood_over_its_spread(hub_model, tiny, tm
     own, *fallen = np.ravel(
         Lm(statistics=["log_likelihood"], model=tiny.lm)._measure([text, *copies])
     )
-    (found,) = DetectGpt(model=tiny.lm, filler=hub_model(T5), perturbations=3)._measure([text])
-    assert found == pytest.approx((own - np.mean(fallen)) / np.std(fallen, ddof=1))
+    (score,) = DetectGpt(model=tiny.lm, filler=hub_model(T5), perturbations=3)._measure([text])
+    assert score == pytest.approx((own - np.mean(fallen)) / np.std(fallen, ddof=1))
 
 
 def test_long_texts_and_a_filler_that_fills_nothing_come_to_an_end(tiny):

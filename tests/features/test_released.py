@@ -19,8 +19,8 @@ def test_openai_detector_gives_the_published_scores(file, real_data, hub_model):
     overrides = ["dataset=files", "dataset.train=rows.jsonl", "dataset.test=rows.jsonl", "cv=none"]
     model = hub_model(Classifier.model)
     run = tasklab.run([*overrides, "+experiment=openai_detector", f"classifier.model={model}"])
-    found = [row["score"] for row in run.predictions("test")]
-    np.testing.assert_allclose(found, [row["published_score"] for row in rows], atol=0.005)
+    scores = [row["score"] for row in run.predictions("test")]
+    np.testing.assert_allclose(scores, [row["published_score"] for row in rows], atol=0.005)
 
 
 @pytest.mark.parametrize(("machine_class", "output"), [(0, 0), ("2", 2), ("bot", 1)])
@@ -29,8 +29,8 @@ def test_the_named_class_is_the_machine(machine_class, output, tiny_model, tmp_p
     inputs = AutoTokenizer.from_pretrained(folder)(TEXTS, padding=True, return_tensors="pt")
     with torch.no_grad():
         logits = AutoModelForSequenceClassification.from_pretrained(folder)(**inputs).logits
-    found = Classifier(folder, machine_class=machine_class).transform(TEXTS)
-    np.testing.assert_allclose(found[:, 0], logits.softmax(dim=1)[:, output].logit(), atol=1e-5)
+    log_odds = Classifier(folder, machine_class=machine_class).transform(TEXTS)
+    np.testing.assert_allclose(log_odds[:, 0], logits.softmax(dim=1)[:, output].logit(), atol=1e-5)
 
 
 @pytest.mark.parametrize(
@@ -47,8 +47,8 @@ def test_one_logit_is_the_log_odds_of_one_side(label, asked, sign, tiny_model, t
     folder = tiny_models.classifier(tmp_path / "model", tiny_model, (label,))
     inputs = AutoTokenizer.from_pretrained(folder)(TEXTS, padding=True, return_tensors="pt")
     logits = AutoModelForSequenceClassification.from_pretrained(folder)(**inputs).logits.detach()
-    found = Classifier(folder, machine_class=asked).transform(TEXTS)
-    np.testing.assert_allclose(found, sign * logits, atol=1e-5)
+    log_odds = Classifier(folder, machine_class=asked).transform(TEXTS)
+    np.testing.assert_allclose(log_odds, sign * logits, atol=1e-5)
     if asked:
         with pytest.raises(tasklab.UserError, match="one logit"):
             Classifier(folder).prepare()
@@ -66,5 +66,7 @@ def test_a_frozen_encoder_pools_the_models_own_states(pooling, tiny_model):
     inputs = AutoTokenizer.from_pretrained(tiny_model)(TEXTS[1], return_tensors="pt")
     with torch.no_grad():
         states = AutoModel.from_pretrained(tiny_model)(**inputs).last_hidden_state[0]
-    found = Encoder(str(tiny_model), pooling=pooling).transform(TEXTS)[1]
-    np.testing.assert_allclose(found, states.mean(0) if pooling == "mean" else states[0], atol=1e-5)
+    pooled = Encoder(str(tiny_model), pooling=pooling).transform(TEXTS)[1]
+    np.testing.assert_allclose(
+        pooled, states.mean(0) if pooling == "mean" else states[0], atol=1e-5
+    )

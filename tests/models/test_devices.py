@@ -119,9 +119,9 @@ def test_tensor_cores_are_used_by_default_as_part_of_the_identity(
     monkeypatch.setattr(devices, "has_tensor_cores", lambda: True)
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "7")  # As in a job that is given a GPU.
     assert tasklab.run(overrides).path != exact.path
-    found = exact.detector.predict_proba(TEXTS)
-    assert 0 < np.abs(found - expected).max() < 0.05
-    assert len(np.unique(found[:, 1])) == len(TEXTS)
+    rounded = exact.detector.predict_proba(TEXTS)
+    assert 0 < np.abs(rounded - expected).max() < 0.05
+    assert len(np.unique(rounded[:, 1])) == len(TEXTS)
 
 
 def test_a_model_that_was_trained_in_float32_on_purpose_predicts_in_it(files, tiny, monkeypatch):

@@ -1,6 +1,7 @@
 """The engine and its statistics, against the formulas written out in float64."""
 
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -109,8 +110,8 @@ def test_every_statistic_equals_its_formula_on_real_text_under_the_default_pair(
         expected = by_the_formulas(text, *pair)
         assert set(expected) == set(STATISTICS)
         for name, value in expected.items():
-            found = summarise(tokens, [name])
-            np.testing.assert_allclose(found, value, rtol=1e-4, atol=1e-4, err_msg=name)
+            ours = summarise(tokens, [name])
+            np.testing.assert_allclose(ours, value, rtol=1e-4, atol=1e-4, err_msg=name)
 
 
 def test_the_mass_of_likelier_tokens_and_the_hidden_states_equal_the_models_own(tiny):
@@ -135,8 +136,8 @@ def test_a_masked_model_predicts_each_token_while_it_is_hidden(tiny_model, tmp_p
         hidden = tokens.clone()
         hidden[(place - 1) % 4 + 1 : -1 : 4] = tokenizer.mask_token_id
         expected.append(model(hidden[None]).logits[0, place].log_softmax(0)[tokens[place]].item())
-    found, empty = reader(str(folder)).read([text, ""])
-    np.testing.assert_allclose(found["log_probability"], expected, atol=1e-4)
+    scored, empty = reader(str(folder)).read([text, ""])
+    np.testing.assert_allclose(scored["log_probability"], expected, atol=1e-4)
     assert not len(empty)
     with pytest.raises(UserError, match="cannot be one of a pair"):
         reader(str(folder), str(folder)).check()
@@ -164,11 +165,11 @@ def test_any_architecture_gives_its_own_log_probabilities(
     folder = tiny_models.causal(tmp_path / "model", architecture, start_token=start_token)
     tokens = AutoTokenizer.from_pretrained(folder)(TEXTS[0])["input_ids"]
     scores = log_probabilities(folder, tokens)
-    found = reader(folder).read(TEXTS)[0]
+    scored = reader(folder).read(TEXTS)[0]
     expected = scores.gather(1, torch.tensor(tokens[1:])[:, None])[:, 0]
-    np.testing.assert_allclose(found["log_probability"], expected, atol=1e-4)
-    np.testing.assert_allclose(found["top"], scores.amax(dim=1), atol=1e-4)
-    assert (found.offsets[0, 0] == 0) == start_token
+    np.testing.assert_allclose(scored["log_probability"], expected, atol=1e-4)
+    np.testing.assert_allclose(scored["top"], scores.amax(dim=1), atol=1e-4)
+    assert (scored.offsets[0, 0] == 0) == start_token
 
 
 def test_values_depend_on_neither_the_batch_nor_the_size_of_blocks(tiny, tmp_path, monkeypatch):
@@ -185,14 +186,19 @@ def test_bfloat16_is_close_to_float32_and_cached_apart(tiny):
     assert 0 < np.abs(exact["log_probability"] - rough["log_probability"]).mean() < 0.1
 
 
+@pytest.fixture(scope="module")
+def memo():
+    """Examples that share it load the tokenizer once."""
+    return {}
+
+
 @given(st.text(st.sampled_from("ban de \n\r\u00e9\u4e2d\U0001f600</s>"), max_size=60), st.data())
-def test_strided_windows_score_each_token_once_and_keep_its_offsets(tiny, text, data):
+def test_strided_windows_score_each_token_once_and_keep_its_offsets(tiny, memo, text, data):
     stride = data.draw(st.integers(1, 6))
-    encoded = AutoTokenizer.from_pretrained(tiny.lm)(
-        text, return_offsets_mapping=True, split_special_tokens=True
-    )
-    (whole,) = reader(tiny.lm, max_tokens=8, stride=stride).read([text])
-    (cut,) = reader(tiny.lm, max_tokens=8).read([text])
+    with using(memo=memo):
+        scorer = reader(tiny.lm, max_tokens=8)
+        encoded = scorer.tokenizer(text, return_offsets_mapping=True)
+        (whole,), (cut,) = replace(scorer, stride=stride).read([text]), scorer.read([text])
     assert whole.offsets.tolist() == [list(span) for span in encoded["offset_mapping"][1:]]
     assert len(whole) == len(whole.offsets)
     np.testing.assert_array_equal(cut.values, whole.values[:7])
@@ -201,12 +207,12 @@ def test_strided_windows_score_each_token_once_and_keep_its_offsets(tiny, text, 
 def test_a_later_window_is_scored_in_its_own_context(tiny):
     tokens = AutoTokenizer.from_pretrained(tiny.lm)(TEXTS[0])["input_ids"][6:16]
     expected = log_probabilities(tiny.lm, tokens).gather(1, torch.tensor(tokens[1:])[:, None])
-    (found,) = reader(tiny.lm, max_tokens=10, stride=6).read(TEXTS[:1])
-    np.testing.assert_allclose(found["log_probability"][9:15], expected[3:, 0], atol=1e-4)
+    (scored,) = reader(tiny.lm, max_tokens=10, stride=6).read(TEXTS[:1])
+    np.testing.assert_allclose(scored["log_probability"][9:15], expected[3:, 0], atol=1e-4)
 
 
 def test_a_second_detector_on_the_same_model_runs_no_forward_pass(files, tiny, monkeypatch):
-    models = [f"lm.model={tiny.lm}", f"lm.partner={tiny.partner}", "lm.max_tokens=30"]
+    models = [f"lm.model={tiny.lm}", f"lm.partner={tiny.partner}", "lm.max_tokens=30", "cv=none"]
     first = tasklab.run([*files, "+experiment=binoculars", *models])
     monkeypatch.delattr(engine, "score_windows")
     tasklab.run([*files, "+experiment=lrr", *models])
@@ -224,8 +230,8 @@ def test_a_text_with_nothing_to_predict_gets_the_median_humans_values(tiny):
     extractor.fit(as_dataset(rows))
     humans = extractor.transform([row["text"] for row in rows if row["label"] == 0])
     with using(tally=counted.__setitem__):
-        found = extractor.transform(["", "b", TEXTS[0]])
-    np.testing.assert_allclose(found[:2], [np.median(humans, axis=0)] * 2)
+        values = extractor.transform(["", "b", TEXTS[0]])
+    np.testing.assert_allclose(values[:2], [np.median(humans, axis=0)] * 2)
     assert [texts for what, texts in counted.items() if "undefined" in what] == [["", "b"]]
 
 

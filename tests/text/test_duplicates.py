@@ -84,10 +84,10 @@ def test_copies_cannot_give_away_random_labels(cli):
     write_jsonl("a.jsonl", rows)
     test = [{"text": edited(row["text"])} for row in rows[:9:3]] + [{"text": text(500)}]
     write_jsonl("b.jsonl", test)
-    found = run("dataset.test=b.jsonl")
-    assert found.metrics["cv"]["accuracy"] < 0.65
-    assert len({row["unit"] for row in found.truth("cv")}) == 100
-    assert found.result["overlap"]["test"]["texts"] == 3
+    done = run("dataset.test=b.jsonl", "cv.folds=2")
+    assert done.metrics["cv"]["accuracy"] < 0.65
+    assert len({row["unit"] for row in done.truth("cv")}) == 100
+    assert done.result["overlap"]["test"]["texts"] == 3
     printed = cli("check", "a.jsonl", "b.jsonl")
     assert "200 more nearly repeat one" in printed
     assert "share 3 texts" in printed
@@ -120,6 +120,6 @@ def test_numbered_groups_are_shared_like_any_others(first, shared):
     rows = [{"text": text(n), "label": n % 2, "group": n // 2} for n in range(60)]
     write_jsonl("a.jsonl", rows[:40])
     write_jsonl("b.jsonl", [row | {"group": row["group"] - 20 + first} for row in rows[40:]])
-    found = run("dataset.test=b.jsonl", "cv=none")
-    assert found.result["overlap"]["test"]["groups"] == shared
-    assert len(read_jsonl(found.path / "truth/test.jsonl")) == 20
+    done = run("dataset.test=b.jsonl", "cv=none")
+    assert done.result["overlap"]["test"]["groups"] == shared
+    assert len(read_jsonl(done.path / "truth/test.jsonl")) == 20

@@ -5,7 +5,7 @@ from __future__ import annotations
 from bisect import bisect_right
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -221,10 +221,9 @@ def biscope(tokens: ScoredTokens) -> np.ndarray:
     return np.ravel([[t.mean(1), t.max(1), t.min(1), t.std(1)] for t in tails])
 
 
-@dataclass(frozen=True)
-class Statistic:
+class Statistic(NamedTuple):
     compute: Callable[[ScoredTokens], float | np.ndarray]
-    machine_is: Direction | None
+    machine_is: Direction | None = None
     """As published. Entropy has been reported both ways."""
     width: int = 1
     needs_partner: bool = False
@@ -257,8 +256,8 @@ def statistic(name: str) -> Statistic:
     if name in STATISTICS:
         return STATISTICS[name]
     function = import_object(name)
-    declared: dict[str, Any] = {"machine_is": None, "width": 1, "needs_partner": False}
-    return Statistic(function, **{key: getattr(function, key, v) for key, v in declared.items()})
+    declared: Any = Statistic._field_defaults.items()
+    return Statistic(function, **{key: getattr(function, key, value) for key, value in declared})
 
 
 def summarise(tokens: ScoredTokens, names: Sequence[str]) -> np.ndarray:
