@@ -39,12 +39,12 @@ def test_every_function_keeps_the_index_of_its_frame(index):
     run = tasklab.run(
         ["cv=none"], features=WordShares(), head=Logistic(), train=make_rows(80), test=test
     )
-    found = run.frame("test")
-    assert found["text"].equals(test["text"].astype(found["text"].dtype))
-    assert found["gold"].tolist() == test["label"].tolist()
-    assert {"source", "generator", "words", "score"} < set(found)
+    framed = run.frame("test")
+    assert framed["text"].equals(test["text"].astype(framed["text"].dtype))
+    assert framed["gold"].tolist() == test["label"].tolist()
+    assert {"source", "generator", "words", "score"} < set(framed)
     predicted = tasklab.predict(run, test["text"], judge_all=True)
-    pd.testing.assert_series_equal(predicted["score"], found["score"])
+    pd.testing.assert_series_equal(predicted["score"], framed["score"])
     assert tasklab.scan(run, test, judge_all=True, min_words=5).index.equals(index)
     assert tasklab.check(test).index.equals(index)
     assert (
@@ -102,9 +102,9 @@ def test_a_frame_is_read_as_a_file_would_be(quick_run, tiny):
 
 def test_a_run_finds_its_texts_again_only_while_they_are_unchanged(quick_run):
     path = quick_run("dataset.train_limit=40").path
-    found = tasklab.load_run(path).frame("cv")
+    framed = tasklab.load_run(path).frame("cv")
     texts = {row["id"]: row["text"] for row in make_rows(80)}
-    assert found["text"].tolist() == [texts[row_id] for row_id in found["id"]]
+    assert framed["text"].tolist() == [texts[row_id] for row_id in framed["id"]]
     write_jsonl("train.jsonl", make_rows(80, seed=5))
     assert "text" not in tasklab.load_run(path).frame("cv")
 

@@ -16,8 +16,9 @@ from tasklab.evaluation.tasks import evaluation_of, stored_task
 from tasklab.evaluation.tasks.base import Evaluation
 from tasklab.util.files import atomic, file_digest, read_json, write_json
 
-FORMAT = 1
-FOLDER, RESULT, ROWS = "evaluations", "evaluation.json", "predictions.jsonl"
+EVALUATION_FORMAT = 1
+EVALUATIONS = "evaluations"
+_RECORD, _ROWS = "evaluation.json", "predictions.jsonl"
 
 
 def now() -> str:
@@ -62,11 +63,12 @@ class Evaluated:
     @classmethod
     def open(cls, path: Path) -> "Evaluated":
         try:
-            stored = read_json(path / RESULT)
-            require(stored["format"] <= FORMAT, f"{path} was written by a newer tasklab.")
+            stored = read_json(path / _RECORD)
+            is_known = stored["format"] <= EVALUATION_FORMAT
+            require(is_known, f"{path} was written by a newer tasklab.")
             evaluated = cls(path, convert(stored, Cell))
-            if file_digest(path / ROWS) != evaluated.cell.checksum:
-                raise ValueError(f"{ROWS} is not as it was written")
+            if file_digest(path / _ROWS) != evaluated.cell.checksum:
+                raise ValueError(f"{_ROWS} is not as it was written")
         except (FileNotFoundError, ValueError, KeyError, TypeError, ValidationError) as error:
             raise Damaged(path, error, "Run `tasklab evaluate` again.") from error
         return evaluated
@@ -76,20 +78,20 @@ class Evaluated:
         """It appears whole, by one rename."""
         with atomic(path) as draft:
             draft.mkdir()
-            with (draft / ROWS).open("w", encoding="utf-8", newline="") as file:
+            with (draft / _ROWS).open("w", encoding="utf-8", newline="") as file:
                 file.writelines(json.dumps(row, allow_nan=False) + "\n" for row in rows)
-            cell.checksum = file_digest(draft / ROWS)
-            write_json(draft / RESULT, to_builtins(cell))
+            cell.checksum = file_digest(draft / _ROWS)
+            write_json(draft / _RECORD, to_builtins(cell))
         return cls(path, cell)
 
     def renewed(self) -> "Evaluated":
         """Tables show the newest evaluation of a corpus, which must be the one last asked for."""
         self.cell.finished = now()
         with suppress(OSError):  # A read-only folder can still be read.
-            write_json(self.path / RESULT, to_builtins(self.cell))
+            write_json(self.path / _RECORD, to_builtins(self.cell))
         return self
 
     def rows(self) -> list[dict[str, Any]]:
         """Each prediction, with its true label as `gold`."""
-        with (self.path / ROWS).open("rb") as file:
+        with (self.path / _ROWS).open("rb") as file:
             return list(map(json.loads, file))

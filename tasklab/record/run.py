@@ -18,8 +18,7 @@ from tasklab.context import using
 from tasklab.data.rows import column
 from tasklab.detectors.checks import detector_digest, has_digest
 from tasklab.errors import Damaged, disk_errors, require
-from tasklab.record.migrations import from_format_1
-from tasklab.record.schema import FORMAT, Record
+from tasklab.record.schema import FORMAT, Record, from_format_1
 from tasklab.text.duplicates import Sketches
 from tasklab.util.files import read_json
 from tasklab.util.seeds import generators_restored
@@ -107,8 +106,8 @@ class Run:
             rows = self.corpus.rows_of(split)
             if known.empty or "words" not in known:
                 texts = column(rows, "text")
-                found = {"source": column(rows, "source"), "generator": column(rows, "model")}
-                known = known.assign(**found, words=[len(text.split()) for text in texts])
+                origins = {"source": column(rows, "source"), "generator": column(rows, "model")}
+                known = known.assign(**origins, words=[len(text.split()) for text in texts])
             known["text"] = column(rows, "text")
         frame = frame.join(
             known.drop(columns="id", errors="ignore").rename(columns={"label": "gold"})
@@ -203,8 +202,6 @@ def _locate(run: str | Path) -> Path:
         return GENERAL
     if path.exists() or not re.fullmatch(r"[0-9a-f]{6,12}", str(run)):
         return path
-    found = [
-        p for p in Path("results/runs").glob("*") if p.name.rpartition("-")[2].startswith(str(run))
-    ]
-    require(len(found) < 2, f"Several runs in results/ have a hash that starts with {run}.")
-    return found[0] if found else path
+    named = [p for p in Path("results/runs").glob("*") if re.search(rf"(^|-){run}[^-]*$", p.name)]
+    require(len(named) < 2, f"Several runs in results/ have a hash that starts with {run}.")
+    return named[0] if named else path

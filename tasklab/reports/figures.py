@@ -14,8 +14,7 @@ from tasklab.data.task import HUMAN
 from tasklab.errors import require
 from tasklab.evaluation.metrics import confusion_matrix
 from tasklab.evaluation.significance import StoredRows
-from tasklab.reports.results import Column, Results
-from tasklab.reports.systems import TRAIN_ROWS, System, short_labels
+from tasklab.reports.results import TRAIN_ROWS, Column, Results, System, short_labels
 from tasklab.reports.views import Matrix, header, matrix_texts, metrics_text
 from tasklab.util.console import printable
 

@@ -1,7 +1,7 @@
 """The one kind of table, and the one way to print a rate. Users' text stays text throughout."""
 
 import re
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from textwrap import wrap
 from typing import Any
@@ -31,6 +31,8 @@ Cells = tuple[str, Sequence[str]]
 class Best(str):
     """A cell to print in bold."""
 
+    is_best = True
+
 
 @dataclass(frozen=True)
 class Table:
@@ -40,8 +42,6 @@ class Table:
     legend: Sequence[str] = ()
     labels: int = 1
     """How many columns say what a row is."""
-    best: Collection[tuple[int, int]] = ()
-    """The row and column of each cell to print in bold."""
 
     @classmethod
     def of_columns(
@@ -50,12 +50,11 @@ class Table:
         """Past the labels, an empty column is left out."""
         shown = [pair for at, pair in enumerate(columns) if at < labels or any(pair[1])]
         rows = list(map(list, zip(*(cells for _, cells in shown), strict=True)))
-        best = {(r, c) for r, row in enumerate(rows) for c, x in enumerate(row) if type(x) is Best}
-        return cls([header for header, _ in shown], rows, title, legend, labels, best)
+        return cls([header for header, _ in shown], rows, title, legend, labels)
 
     def escaped(self, escape: Callable[[str], str] = str) -> "Table":
         def clean(texts: Sequence[Any]) -> list[str]:
-            return [escape(printable(text)) for text in texts]
+            return [(Best if type(x) is Best else str)(escape(printable(x))) for x in texts]
 
         rows = [clean(row) for row in self.rows]
         headers, (title,) = clean(self.headers), clean([self.title])
@@ -133,7 +132,7 @@ def _tabular(table: Table, places: Sequence[int]) -> str:
 
     def cell(number: int, place: int) -> str:
         text = table.rows[number][place].translate(_LATEX_ESCAPES)
-        if (number, place) in table.best:
+        if type(table.rows[number][place]) is Best:
             text = re.sub(r"\S+", r"\\textbf{\g<0>}", text, count=1)
         return text if place < table.labels else _LATEX_INTERVAL.sub(r"{\\scriptsize [\1]}", text)
 

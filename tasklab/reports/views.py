@@ -13,19 +13,23 @@ from tasklab.evaluation.significance import SIGNIFICANT, Difference
 from tasklab.record.evaluation import Cell, Evaluated
 from tasklab.record.run import Run
 from tasklab.record.schema import Data
-from tasklab.reports.results import SPLIT_TITLES, Column, Results, of_evaluations, of_runs
-from tasklab.reports.summary import abstentions
-from tasklab.reports.systems import (
+from tasklab.reports.results import (
+    SPLIT_TITLES,
     TRAIN_ROWS,
+    Column,
+    Results,
     System,
     data_hash,
     differing_settings,
     grouped,
     label_columns,
     named_systems,
+    of_evaluations,
+    of_runs,
     short_labels,
     systems_of,
 )
+from tasklab.reports.summary import abstentions
 from tasklab.reports.table import Best, Cells, Table, as_terminal, percent, with_interval
 
 _EVALUATE_METRICS = ("accuracy", "auroc", "recall", "fpr", "recall_at_1pct_fpr", "mae")
@@ -270,8 +274,8 @@ def as_text(pairs: Sequence[tuple[Run, Evaluated]]) -> str:
 
 
 def _corpus_table(pairs: Sequence[tuple[Run, Evaluated]]) -> Table:
-    cells, first = {run: evaluated.cell for run, evaluated in pairs}, pairs[0][1].cell
-    results = of_evaluations(systems := systems_of(list(cells)), [e for _, e in pairs])
+    of_run, first = {run: evaluated.cell for run, evaluated in pairs}, pairs[0][1].cell
+    results = of_evaluations(systems := systems_of(list(of_run)), [e for _, e in pairs])
     official = BENCHMARKS[first.benchmark].official if first.benchmark else ()
     known, names = results.defined_metrics(), short_labels(systems)
     shown = [known[n] for n in dict.fromkeys((*official, *_EVALUATE_METRICS)) if n in known]
@@ -282,25 +286,27 @@ def _corpus_table(pairs: Sequence[tuple[Run, Evaluated]]) -> Table:
         "name": [names[system] for system in systems],
         "trained on": [system.trained_on for system in systems],
         "seeds": [_seeds_text(system.runs) for system in systems],
-        "rows": [f"{cells[system.runs[0]].rows:,}" for system in systems],
+        "rows": [f"{of_run[system.runs[0]].rows:,}" for system in systems],
     } | {column.metric.title: score_texts(column) for column in scores}
     if len(set(columns["trained on"])) > 1:
         names = {system: f"{name} ({system.trained_on})" for system, name in names.items()}
     legend = [_scores_legend(scores)] if scores else []
-    remarks = [(line, names[s]) for s in systems for run in s.runs for line in _remarks(cells[run])]
+    remarks = [
+        (line, names[s]) for s in systems for run in s.runs for line in _remarks(of_run[run])
+    ]
     for line, group in grouped(dict.fromkeys(remarks), lambda remark: remark[0]).items():
         whose = ", ".join(name for _, name in group)
         legend.append(line if len(group) == len(systems) else f"{whose}: {line}")
     return Table.of_columns(columns.items(), first.data, legend)
 
 
-def _remarks(cell: Cell) -> Iterable[str]:
-    yield f"Labels: {cell.labels_read}."
-    if cell.left_out:
-        yield f"Left out: {cell.left_out:,} rows that were trained on, or copies."
-    if cell.outside_scope:
-        yield f"Outside the scope, and scored all the same: {abstentions(cell.outside_scope)}."
-    yield from cell.notes
+def _remarks(stored: Cell) -> Iterable[str]:
+    yield f"Labels: {stored.labels_read}."
+    if stored.left_out:
+        yield f"Left out: {stored.left_out:,} rows that were trained on, or copies."
+    if stored.outside_scope:
+        yield f"Outside the scope, and scored all the same: {abstentions(stored.outside_scope)}."
+    yield from stored.notes
 
 
 def header(column: Column, columns: Sequence[Column]) -> str:

@@ -36,9 +36,9 @@ from tasklab.errors import Damaged, require
 from tasklab.evaluation.assessment import Result
 from tasklab.evaluation.gold import GoldPieces, GoldRows, Predictions
 from tasklab.evaluation.tasks import evaluation_of
-from tasklab.record.evaluation import FOLDER, FORMAT, Cell, Evaluated, now
+from tasklab.record.evaluation import EVALUATION_FORMAT, EVALUATIONS, Cell, Evaluated, now
 from tasklab.record.run import RESULT, Run
-from tasklab.reports.systems import find_runs
+from tasklab.reports.results import find_runs
 from tasklab.reports.views import as_text
 from tasklab.tools import argument, option
 from tasklab.tools.detector import NamedDetector, Trust, open_run
@@ -93,8 +93,8 @@ class Evaluate:
 
     def main(self) -> None:
         pairs = self()
-        cells = (evaluated.cell for _, evaluated in pairs)
-        rows = [{"run": cell.run, "data": cell.data, "metrics": cell.metrics} for cell in cells]
+        records = (evaluated.cell for _, evaluated in pairs)
+        rows = [{"run": one.run, "data": one.data, "metrics": one.metrics} for one in records]
         print(json.dumps(rows, indent=1) if self.json else as_text(pairs))
 
     def __call__(self) -> list[tuple[Run, Evaluated]]:
@@ -170,14 +170,14 @@ class Evaluate:
         readable = re.sub(r"[^a-z0-9_.-]+", "_", data.name.lower())[:60]
         name = f"{run.record.name}-on-{readable}-{digest([identity, current_code()])[:12]}"
         beside = run.path.parents[1] if run.path.parent.name == "runs" else Path("results")
-        path = (self.results_dir or beside) / FOLDER / name
+        path = (self.results_dir or beside) / EVALUATIONS / name
         if path.exists() and not self.force:
             with suppress(Damaged):
                 return Evaluated.open(path).renewed()
         say(printable(f"Scoring {data.name} with {run.record.title} ({run.record.dataset.title})"))
-        cell, rows = _score(detector, data, labelled)
-        cell.run_path, cell.run_hash = str(run.path), run.record.hash
-        self.new.append((run, evaluated := Evaluated.write(path, cell, rows)))
+        stored, rows = _score(detector, data, labelled)
+        stored.run_path, stored.run_hash = str(run.path), run.record.hash
+        self.new.append((run, evaluated := Evaluated.write(path, stored, rows)))
         return evaluated
 
 
@@ -250,7 +250,7 @@ def _score(
         result.metrics |= {key: total / len(scored.ids) for key, total in stress_totals.items()}
         stored_rows = _rows(task, scored.ids, gold, predicted)
     return Cell(
-        format=FORMAT,
+        format=EVALUATION_FORMAT,
         run=detector.name,
         data=data.name,
         origin=os.path.abspath(os.path.expanduser(name)) if is_on_disk(name) else f"{name}",

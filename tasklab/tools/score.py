@@ -1,14 +1,19 @@
-"""Scoring a file of predictions. Unlike Task 8's scorer, it refuses one that misses gold rows."""
+"""Submissions: `export` writes what a leaderboard takes, and `score` scores such a file.
+
+Unlike Task 8's scorer, it refuses one that misses gold rows.
+"""
 
 import json
 import zipfile
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from tasklab.benchmarks import BENCHMARKS, LAYOUTS
+from tasklab.benchmarks.base import Benchmark
 from tasklab.benchmarks.official import assess_on
 from tasklab.benchmarks.semeval.tracks import TRACKS, Track
 from tasklab.data.boundaries import BOUNDARY
@@ -31,11 +36,131 @@ from tasklab.errors import UserError, require
 from tasklab.evaluation.assessment import Result
 from tasklab.evaluation.gold import GoldPieces, Predictions
 from tasklab.evaluation.tasks import evaluation_of
+from tasklab.record.data import source_of
 from tasklab.record.run import RESULT, Run
+from tasklab.reports.summary import scope_remarks
 from tasklab.reports.table import Table
 from tasklab.text.duplicates import Sketches
-from tasklab.tools import argument, option
+from tasklab.tools import argument, key_and_value, option
+from tasklab.tools.outputs import SUBMISSION, Kind, check_output
 from tasklab.util.console import printable, say
+from tasklab.util.files import atomic, write_text
+from tasklab.util.hashing import digest
+
+
+@dataclass
+class Export:
+    runs: list[str] = argument("RUN", "a run's folder, one for each track", nargs="+")
+    output: Path = option(
+        "a .zip, or for other benchmarks than Task 8 a file or a folder; default: submission.zip",
+        Path("submission.zip"),
+    )
+    about: Sequence[tuple[str, str]] = option(
+        "for RAID's metadata.json, such as contact_info=ADDRESS; may be repeated",
+        default=(),
+        action="append",
+        type=key_and_value,
+        metavar="KEY=VALUE",
+    )
+
+    def main(self) -> None:
+        lines = _export(list(map(Run, self.runs)), self.output, dict(self.about))
+        print(*lines, f"Wrote {self.output}", sep="\n")
+
+
+def _export(runs: Sequence[Run], output: Path, about: Mapping[str, str]) -> list[str]:
+    """Write each run's files, and say what they hold. Only Task 8 takes several runs at once."""
+    is_task_8 = not any(run.record.dataset.benchmark for run in runs)
+    require(is_task_8 or len(runs) == 1, "That leaderboard takes one run at a time.")
+    require(not about or runs[0].record.dataset.benchmark == "raid", "--about is for RAID alone.")
+    files: dict[str, str] = {}
+    lines: list[str] = []
+    exported: dict[str, Run] = {}
+    for run in runs:
+        record, data, benchmark = run.record, run.record.dataset, _benchmark_of(run)
+        other = exported.setdefault(data.name, run)
+        require(
+            other is run, f"{other.path.name} and {run.path.name} are both {data.name}. Choose one."
+        )
+        rows = _test_rows(run)
+        benchmark.check_submitted(data.splits["test"].file)
+        known = {"date_released": record.finished[:10], "detector_name": record.title}
+        files |= (own := benchmark.submission(rows, known | dict(about)))
+        expected = TRACKS[data.track].official_rows[-1] if data.track else len(rows)
+        caveat = "" if len(rows) == expected else f" (the official test set has {expected:,})"
+        lines.append(f"{' and '.join(own)}: {len(rows):,} rows from {run.path.name}{caveat}")
+        lines += scope_remarks(record, ["test"])
+    if "metadata.json" in files and "contact_info" not in about:
+        lines.append("RAID wants a contact: add --about contact_info=ADDRESS.")
+    if is_task_8 or output.suffix.casefold() == ".zip":
+        _write_zip(files, output)
+    else:
+        _write_loose(files, output)
+    return lines
+
+
+def _benchmark_of(run: Run) -> Benchmark:
+    """Only its own test file, whole, makes a submission."""
+    data, name = run.record.dataset, run.path.name
+    rerun = "Run it with dataset=subtask_a or another track, or raid, coling or pan."
+    require(not data.demo, f"{name} ran on the demo, which has no leaderboard. {rerun}")
+    benchmark = source_of(run.path) if data.track or data.benchmark else None
+    if not isinstance(benchmark, Benchmark):
+        raise UserError(f"{name} did not run on a SemEval track or another benchmark. {rerun}")
+    require(benchmark.submission([], {}), f"{data.name} has no leaderboard to export to.")
+    require(
+        data.track or data.evaluation().task.is_binary, "The leaderboard takes a binary detector."
+    )
+    require(
+        benchmark.test == "test" and not benchmark.test_share,
+        f"{name} did not predict the test file of {data.name}, so it is no submission. Run it "
+        "without dataset.test and dataset.test_share.",
+    )
+    require("test" in data.splits, f"{name} had no test split. Add its file to dataset.dir.")
+    require(
+        not data.splits["test"].limited,
+        f"{name} predicted only a sample of the test split (dataset.limit). To sample the "
+        "training rows alone, use dataset.train_limit.",
+    )
+    return benchmark
+
+
+def _test_rows(run: Run) -> list[dict[str, Any]]:
+    data, rows = run.record.dataset, run.predictions("test")
+    where = run.path / "predictions" / "test.jsonl"
+    rerun = "Run the experiment again with force=true."
+    ids = [row.get("id") for row in rows]
+    require(
+        digest(ids) == data.splits["test"].ids_hash, f"{where} does not hold the test ids. {rerun}"
+    )
+    labels = range(len(data.classes) if data.splits["train"].class_counts else 2**31)
+    require(
+        all(type(row.get("label")) is int and row["label"] in labels for row in rows),
+        f"{where} holds a label that this track does not have. {rerun}",
+    )
+    return rows
+
+
+def _write_zip(files: Mapping[str, str], output: Path) -> None:
+    check_output(output, SUBMISSION)
+    with atomic(output) as draft, zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, content in files.items():
+            archive.writestr(name, content)
+
+
+def _write_loose(files: Mapping[str, str], output: Path) -> None:
+    first, *others = files
+    main = output if output.suffix else output / first
+    require(
+        main.name == first if others else main.suffix == Path(first).suffix,
+        f"The leaderboard takes {' and '.join(files)}. Give -o that name, a folder or a .zip.",
+    )
+    places = {main: files[first]} | {main.with_name(name): files[name] for name in others}
+    for path in places:
+        check_output(path, Kind("a submission", (path.suffix,)))
+    for path, content in places.items():
+        write_text(path, content)
+
 
 _TASKS = {track.subtask.lower(): track.task for track in TRACKS.values()}
 _TRACK_OF_SUBMISSION = {track.submission_file: track for track in TRACKS.values()}

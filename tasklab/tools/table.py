@@ -10,8 +10,14 @@ from tasklab.errors import require
 from tasklab.evaluation.tasks.boundary import BoundaryEvaluation
 from tasklab.evaluation.tasks.classes import ClassEvaluation
 from tasklab.record.schema import SCORED_SPLITS
-from tasklab.reports.results import Results, evaluations_in
-from tasklab.reports.systems import find_runs, grouped, named_systems, systems_of
+from tasklab.reports.results import (
+    Results,
+    evaluations_in,
+    find_runs,
+    grouped,
+    named_systems,
+    systems_of,
+)
 from tasklab.reports.table import as_html, as_latex, as_markdown, as_terminal
 from tasklab.reports.views import Matrix, Ranked, dataset_text, is_unofficial, on_split
 from tasklab.tools import argument, option

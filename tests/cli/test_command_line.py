@@ -176,8 +176,8 @@ assert "torch" not in sys.modules
 def test_every_package_is_listed_for_the_wheel():
     listed = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]["packages"]
     markers = [*ROOT.glob("tasklab/**/__init__.py"), *ROOT.glob("hydra_plugins/*/__init__.py")]
-    found = {".".join(marker.parent.relative_to(ROOT).parts) for marker in markers}
-    assert set(listed) == found | {"tasklab.conf"}
+    present = {".".join(marker.parent.relative_to(ROOT).parts) for marker in markers}
+    assert set(listed) == present | {"tasklab.conf"}
 
 
 def test_download_fetches_a_model_only_for_an_experiment_that_is_named(cli):

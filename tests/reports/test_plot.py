@@ -14,10 +14,10 @@ from tasklab.experiment.configs import quoted
 def runs(quick_run):
     write_jsonl("test.jsonl", make_rows(200, seed=2, tilt=2))
     name = "name=" + quoted("_$\\nonsense$")
-    found = [quick_run(name, f"dataset.train_limit={size}", "cv=none") for size in (20, 80)]
-    found.append(quick_run("name=weak", "cv=none", features=WordShares(3)))
-    tasklab.evaluate(found, {"news": make_rows(40, 5), "people": make_rows(40, 6)[::2]})
-    return found
+    trained = [quick_run(name, f"dataset.train_limit={size}", "cv=none") for size in (20, 80)]
+    trained.append(quick_run("name=weak", "cv=none", features=WordShares(3)))
+    tasklab.evaluate(trained, {"news": make_rows(40, 5), "people": make_rows(40, 6)[::2]})
+    return trained
 
 
 def test_datasets_of_one_name_are_told_apart_by_their_sizes(quick_run, cli):

@@ -4,8 +4,7 @@ import pytest
 from tasklab.data.task import BINARY
 from tasklab.evaluation.significance import paired_p_value
 from tasklab.evaluation.tasks import evaluation_of
-from tasklab.reports.results import Column, Results, Score, Source, of_runs
-from tasklab.reports.systems import systems_of
+from tasklab.reports.results import Column, Results, Score, Source, of_runs, systems_of
 
 EVALUATION = evaluation_of(BINARY)
 
@@ -14,7 +13,7 @@ def cell(gold, log_odds, metric="auroc", copies=1):
     gold, scores = gold.repeat(copies), 1 / (1 + np.exp(-log_odds.repeat(copies)))
     predicted = BINARY.prediction_rows(range(len(gold)), np.c_[1 - scores, scores])
     rows = [row | {"gold": gold[n], "unit": n // copies} for n, row in enumerate(predicted)]
-    source = Source(EVALUATION, lambda: rows, {})
+    source = Source(EVALUATION, lambda: rows)
     value = source.rows().weighted(None)[metric]
     return Results([Score(None, 0, "test", source, metric, value)])
 
@@ -69,7 +68,7 @@ def test_only_the_rows_that_both_scored_are_compared():
 
 
 def seeds(metric, *scores):
-    source = Source(EVALUATION, list, {})
+    source = Source(EVALUATION, list)
     return Results(Score(None, n, "test", source, metric, *s) for n, s in enumerate(scores))
 
 
@@ -85,12 +84,9 @@ def test_an_interval_over_seeds_stays_within_its_metrics_range():
     assert seeds("mcc", *scores).interval == [-1, 1]
 
 
-def test_the_frame_holds_a_runs_recorded_scores_and_slices(quick_run):
+def test_the_frame_holds_a_runs_recorded_scores(quick_run):
     run = quick_run("cv=none", "seed=3")
     results = of_runs(systems_of([run])).where("data", "test").where("metric", "accuracy")
     (score,) = results
     assert (score.seed, score.value) == (3, run.metrics["test"]["accuracy"])
     assert [score.low, score.high] == run.record.intervals["test"]["accuracy"]
-    assert {score.slice: score.value for score in results.sliced("source")} == {
-        name: part.metrics["accuracy"] for name, part in run.record.slices["test"]["source"].items()
-    }

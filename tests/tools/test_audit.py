@@ -19,8 +19,8 @@ MARKUP = "<script>alert(1)</script>"
 
 
 @pytest.fixture
-def run(files):
-    return tasklab.run([*files, "+experiment=tfidf_nb", "cv=none"])
+def run(files, shared_run):
+    return shared_run(*files)
 
 
 @pytest.fixture
@@ -40,8 +40,8 @@ def scores_of(run, rows):
 
 def test_each_figure_follows_from_the_attacked_texts_that_are_saved(audit, run):
     rows = make_rows(80, seed=7, tilt=1.5)
-    found = audit(rows, "--attacks", "homoglyph,article", "--strength", "1", "--fpr", "0.1")
-    clean, disguised, _ = found["attacks"]
+    report = audit(rows, "--attacks", "homoglyph,article", "--strength", "1", "--fpr", "0.1")
+    clean, disguised, _ = report["attacks"]
     saved = read_jsonl("out/attacked/homoglyph-1.jsonl")
     assert sorted(row["id"] for row in saved) == list(range(80))
     for row in saved:
@@ -49,14 +49,14 @@ def test_each_figure_follows_from_the_attacked_texts_that_are_saved(audit, run):
 
     scores, labels = scores_of(run, saved), np.array([row["label"] for row in saved])
     threshold = np.sort(scores[labels == 0])[-5]
-    assert found["threshold"]["score"] == threshold
+    assert report["threshold"]["score"] == threshold
     assert 0 < disguised["recall"]["value"] == (scores[labels == 1] > threshold).mean() < 1
     assert disguised["auroc"]["value"] == pytest.approx(roc_auc_score(labels, scores))
     low, high = disguised["auroc"]["interval"]
     assert low < disguised["auroc"]["value"] < high
     assert (disguised["changed"], disguised["similarity"]) == (40, 1)
     assert disguised["recall"] == clean["recall"]
-    assert [point["words"] for point in found["length"]] == [25]
+    assert [point["words"] for point in report["length"]] == [25]
 
 
 def test_a_file_is_reported_by_its_own_attack_column(audit):
@@ -80,30 +80,32 @@ def test_a_human_only_file_shows_who_is_accused_and_whether_length_explains_it(a
     pairs = zip(machine, human, strict=True)
     long = [{"text": " ".join(a[1:16] + 3 * b), "Home Town": "long"} for a, b in pairs]
     assert "--all-human" in audit(short + long, fails=True)
-    found = audit(short + long, "--all-human", "--by", "Home Town")
-    assert found["attacks"] == found["length"] == []
-    by = found["false_accusations"]["by"]["home_town"]
+    report = audit(short + long, "--all-human", "--by", "Home Town")
+    assert report["attacks"] == report["length"] == []
+    by = report["false_accusations"]["by"]["home_town"]
     assert by["equal_words"] == 15
     rates = {k: [v["whole"], v["at_equal_length"]] for k, v in by["groups"].items()}
     assert [rate["flagged"] for rate in rates["short"] + rates["long"]] == [30, 30, 0, 30]
     assert rates["long"][0]["interval"] == pytest.approx(
         binomtest(0, 30).proportion_ci(method="wilson")
     )
-    assert found["false_accusations"]["by_length"]["0 to 24"]["of"] == 30
+    assert report["false_accusations"]["by_length"]["0 to 24"]["of"] == 30
 
 
 def test_a_machine_only_file_has_recall_and_no_threshold(audit):
-    found = audit(make_rows(20, seed=7)[1::2], "--attacks", "case")
-    assert found["threshold"] is None
-    assert [(own["auroc"], own["own_recall"]["of"]) for own in found["attacks"]] == [(None, 10)] * 3
+    report = audit(make_rows(20, seed=7)[1::2], "--attacks", "case")
+    assert report["threshold"] is None
+    assert [(own["auroc"], own["own_recall"]["of"]) for own in report["attacks"]] == [
+        (None, 10)
+    ] * 3
 
 
 def test_training_texts_are_left_out(audit):
     rows = read_jsonl("train.jsonl")
     assert "trained on every text" in audit(rows, fails=True)
-    found = audit(rows[:30] + [row | {"id": f"n{row['id']}"} for row in make_rows(10, seed=7)])
-    assert (found["humans"], found["machines"]) == (5, 5)
-    assert "30 texts that the detector was trained on" in found["notes"][0]
+    report = audit(rows[:30] + [row | {"id": f"n{row['id']}"} for row in make_rows(10, seed=7)])
+    assert (report["humans"], report["machines"]) == (5, 5)
+    assert "30 texts that the detector was trained on" in report["notes"][0]
 
 
 @pytest.mark.parametrize(
@@ -124,10 +126,10 @@ def test_a_mistake_is_named_and_writes_nothing(options, message, audit):
 def test_the_statistics_equal_the_libraries_and_respect_the_bound():
     generator = np.random.default_rng(0)
     human, machine = generator.integers(0, 9, 50), generator.integers(3, 12, 70)
-    found = Ranking(np.arange(120) >= 50, np.r_[human, machine]).auroc()
-    assert found == pytest.approx(roc_auc_score([0] * 50 + [1] * 70, [*human, *machine]))
+    auroc = Ranking(np.arange(120) >= 50, np.r_[human, machine]).auroc()
+    assert auroc == pytest.approx(roc_auc_score([0] * 50 + [1] * 70, [*human, *machine]))
     assert variation(human, machine) == pytest.approx(ks_2samp(human, machine).statistic)
-    assert found < auroc_bound(variation(human, machine)) < 1
+    assert auroc < auroc_bound(variation(human, machine)) < 1
 
 
 def test_a_label_group_or_attack_that_is_typed_another_way_is_the_same_one(audit):
@@ -144,8 +146,8 @@ def test_a_label_group_or_attack_that_is_typed_another_way_is_the_same_one(audit
 def test_an_attack_that_raises_recall_is_not_called_the_lowest(audit, cli):
     rows = make_rows(60, seed=7, tilt=1.2)
     strong = [row | {"id": 100 + row["id"], "attack": "dipper"} for row in make_rows(20, 8)[1::2]]
-    found = audit(rows + strong)
-    assert found["attacks"][1]["recall"]["value"] > found["attacks"][0]["recall"]["value"]
+    report = audit(rows + strong)
+    assert report["attacks"][1]["recall"]["value"] > report["attacks"][0]["recall"]["value"]
     page = Path("out/audit.html").read_text()
     assert "No attack lowers recall" in page
     assert "lowest" not in page.partition("<h2>")[0]

@@ -25,8 +25,8 @@ def cell_of(row):
 
 def test_a_cell_equals_the_runs_own_test_scores_and_is_not_redone(run, cli, monkeypatch):
     command = ["evaluate", run.record.hash, "--on", "mine=test.jsonl", "--trust", "parts", "--json"]
-    (found,) = json.loads(cli(*command))
-    assert found == {
+    (scored,) = json.loads(cli(*command))
+    assert scored == {
         "run": run.path.name,
         "data": "mine",
         "metrics": pytest.approx(run.metrics["test"]),
@@ -39,14 +39,14 @@ def test_a_cell_equals_the_runs_own_test_scores_and_is_not_redone(run, cli, monk
     )
     with monkeypatch.context() as patch:
         patch.delattr(Logistic, "predict_proba")
-        assert json.loads(cli(*command)) == [found]
+        assert json.loads(cli(*command)) == [scored]
     (stored.path / "predictions.jsonl").write_text("damaged")
-    assert json.loads(cli(*command)) == [found]
+    assert json.loads(cli(*command)) == [scored]
     write_jsonl(
         "test.jsonl",
         [row | {"label": 1 - row["label"], "model": None} for row in read_jsonl("test.jsonl")],
     )
-    assert json.loads(cli(*command)) != [found]
+    assert json.loads(cli(*command)) != [scored]
     assert tasklab.table(transfer=True)["mine: auroc"].item() < 0.5
 
 
@@ -75,8 +75,8 @@ def test_a_reused_evaluation_becomes_the_newest_and_a_killed_one_leaves_nothing(
 
 def test_trained_rows_and_their_near_copies_are_left_out_and_counted(run):
     seen = [row | {"id": f"s{row['id']}", "text": row["text"] + " ban"} for row in make_rows(6)]
-    found = tasklab.evaluate(run, {"some": seen + make_rows(10, 9), "all": "train.jsonl"})
-    assert found[["rows", "left_out"]].to_numpy().tolist() == [[10, 6], [0, 80]]
+    scored = tasklab.evaluate(run, {"some": seen + make_rows(10, 9), "all": "train.jsonl"})
+    assert scored[["rows", "left_out"]].to_numpy().tolist() == [[10, 6], [0, 80]]
     lone_human = make_rows(80)[::2] + make_rows(21, 9)[1::2] + make_rows(1, 8)
     (cell,) = tasklab.evaluate(run, {"x": [row | {"id": None} for row in lone_human]}).to_dict(
         "records"
@@ -100,10 +100,10 @@ def test_a_detector_that_names_generators_is_scored_as_the_labels_allow(quick_ru
     rows = [row | {"model": classes[row["label"]]} for row in make_rows(60, 9, 6)]
     renumbered = [row | {"label": -row["label"] % 6} for row in rows]
     others = [row | {"model": f"other{row['label']}" if row["label"] else "human"} for row in rows]
-    found = tasklab.evaluate(run, {"same": rows, "renumbered": renumbered, "others": others})
-    assert [len(cell_of(row).classes) for _, row in found.iterrows()] == [6, 6, 2]
-    assert found["accuracy"][0] == found["accuracy"][1] > 0.6
-    assert tasklab.evaluate(run, {"same": rows}, binary=True)["auroc"][0] == found["auroc"][2]
+    scored = tasklab.evaluate(run, {"same": rows, "renumbered": renumbered, "others": others})
+    assert [len(cell_of(row).classes) for _, row in scored.iterrows()] == [6, 6, 2]
+    assert scored["accuracy"][0] == scored["accuracy"][1] > 0.6
+    assert tasklab.evaluate(run, {"same": rows}, binary=True)["auroc"][0] == scored["auroc"][2]
 
 
 def test_boundaries_are_scored_and_never_mixed_up_with_classes(run, tiny):
@@ -116,9 +116,9 @@ def test_boundaries_are_scored_and_never_mixed_up_with_classes(run, tiny):
         "dataset.boundary=true",
     ]
     tagger = tasklab.run([*data, *small("boundary_lm", tiny)[:-1], "cv=none"])
-    found = tasklab.evaluate([tagger, run], ["more.jsonl", "test.jsonl"])
-    assert found["run"].tolist() == [str(tagger.path), str(run.path)]
-    assert cell_of(found.iloc[0]).metrics == pytest.approx(tagger.metrics["test"])
+    scored = tasklab.evaluate([tagger, run], ["more.jsonl", "test.jsonl"])
+    assert scored["run"].tolist() == [str(tagger.path), str(run.path)]
+    assert cell_of(scored.iloc[0]).metrics == pytest.approx(tagger.metrics["test"])
     for one, file in ((tagger, "test.jsonl"), (run, "more.jsonl")):
         with pytest.raises(UserError, match="whole texts"):
             tasklab.evaluate(one, file)
@@ -188,10 +188,10 @@ def test_a_large_file_gives_the_same_in_pieces_and_resumes(big, run, cli, monkey
             with pytest.raises(KeyboardInterrupt):
                 work(run, name)
             assert stored_pieces()
-            found = work(run, name)
+            scored = work(run, name)
             assert len(sizes) == 6
             if work is tasklab.evaluate:
-                pieces = cell_of(found.iloc[0])
+                pieces = cell_of(scored.iloc[0])
     assert pieces.metrics == pytest.approx(whole.metrics)
     assert pieces.intervals == {
         name: pytest.approx(bounds) for name, bounds in whole.intervals.items()

@@ -13,7 +13,6 @@ import pandas as pd
 import pytest
 from helpers import read_jsonl, write_jsonl, write_track
 
-import tasklab
 from tasklab.cli import VERBS, dispatch
 
 READ = {
@@ -29,8 +28,8 @@ READ = {
 
 
 @pytest.fixture
-def run(files):
-    return tasklab.run([*write_track("subtask_a"), "+experiment=tfidf_nb", "cv=none"])
+def run(files, shared_run):
+    return shared_run(*write_track("subtask_a"))
 
 
 def commands(run):

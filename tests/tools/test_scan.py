@@ -39,9 +39,9 @@ def essay(label, seed, count=14):
 
 
 @pytest.fixture
-def run(files):
+def run(files, shared_run):
     write_jsonl("known.jsonl", [{"text": essay(0, seed)} for seed in range(100, 119)])
-    return tasklab.run([*files, "+experiment=tfidf_nb", "cv=none"]).path
+    return shared_run(*files).path
 
 
 CALIBRATE = ["--calibrate", "known.jsonl", "--fpr", "0.05"]
@@ -57,8 +57,8 @@ def test_windows_slide_by_one_sentence_and_cover_them_all(lengths):
 
 
 def test_a_sentence_gets_the_weighted_mean_of_its_windows():
-    found = sentence_scores([range(3), range(1, 4)], np.array([0.0, 0.9]))
-    np.testing.assert_allclose(found, [0, 0.3, 0.6, 0.9])
+    actual = sentence_scores([range(3), range(1, 4)], np.array([0.0, 0.9]))
+    np.testing.assert_allclose(actual, [0, 0.3, 0.6, 0.9])
 
 
 @given(st.lists(st.integers(0, 5), min_size=1, max_size=30), st.sampled_from([0, 0.2, 0.3]))
@@ -82,15 +82,15 @@ def test_the_conformal_threshold_is_the_lowest_that_bounds_the_rate(count, fpr):
 )
 def test_sentences_hold_all_of_a_text_in_order(pieces):
     text = "".join(pieces)
-    found = [text[start:end] for start, end in sentence_spans(text)]
-    assert "".join("".join(found).split()) == "".join(text.split())
-    assert all(own == own.strip() != "" for own in found)
+    actual = [text[start:end] for start, end in sentence_spans(text)]
+    assert "".join("".join(actual).split()) == "".join(text.split())
+    assert all(own == own.strip() != "" for own in actual)
 
 
 def test_a_stray_quote_swallows_no_sentences():
     text = 'He is 6" tall. It rains. Dr. Li said "Go home." We went.'
-    found = [text[start:end] for start, end in sentence_spans(text)]
-    assert found == ['He is 6" tall.', "It rains.", 'Dr. Li said "Go home."', "We went."]
+    actual = [text[start:end] for start, end in sentence_spans(text)]
+    assert actual == ['He is 6" tall.', "It rains.", 'Dr. Li said "Go home."', "We went."]
     assert count_words("It's well-known - \u4e2d\u6587") == 4
 
 

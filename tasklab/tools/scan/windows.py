@@ -94,7 +94,7 @@ class Scanned:
 
     @property
     def score(self) -> float:
-        """The lowest threshold that leaves the document unflagged."""
+        """A percentile of its sentences' scores: the 80th, where `share` is 0.2."""
         may_pass = int(Fraction(str(self.rules.share)) * len(self.scores))
         return float(np.sort(self.scores)[::-1][may_pass])
 
