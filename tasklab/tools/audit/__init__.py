@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
+from tempfile import TemporaryFile
 from typing import Any
 
 import numpy as np
@@ -150,6 +151,8 @@ class Audit(Attacks, DetectorCommand):
         outputs.check_output(self.output / "audit.html", outputs.AUDIT_PAGE, self.file)
         for attack in product(self.attacks, self.strength):
             outputs.check_output(self._attacked_file(*attack), outputs.ATTACKED, self.file)
+        self.output.mkdir(parents=True, exist_ok=True)
+        TemporaryFile(dir=self.output).close()  # A read-only folder must not cost the work.
         rows = read_json(report)["attacks"] if report.exists() and report.stat().st_size else []
         files = (
             self._attacked_file(row["attack"], row["strength"])
