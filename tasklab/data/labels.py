@@ -14,6 +14,7 @@ from tasklab.data.names import (
     as_integer,
     in_order,
     label_key,
+    may_flag_humans,
     may_name_a_person,
     yes_means_machine,
 )
@@ -94,11 +95,13 @@ def read_labels(
     binary: bool = False,
     optional: bool = False,
     trained_as: Mapping[str, int] | None = None,
+    beside: Sequence[RowFile] = (),
 ) -> list[Labelled]:
     """Each file is read on its own terms. Without a `task`, the first one's labels make it.
 
     With `binary`, every label but the human one is a machine's. With `optional`, any row may
     lack a label; otherwise only whole files may. `trained_as` is a detector's `label_map`.
+    `beside` are the command's other files, for which `human` may be meant.
     """
     asked = _asked(human, files)
     labelled = [file for file in files if _has_labels(file, asked, optional=optional)]
@@ -109,8 +112,8 @@ def read_labels(
     for file in labelled:
         _check_classes(file, asked, binary=binary)
     humans = {file: _human_labels(file, asked, trained_as or {}) for file in labelled}
-    if asked - _NO_HUMAN or any(asked & file.keys for file in labelled):
-        _require_used(asked, humans)
+    elsewhere = _NO_HUMAN.union(*(file.keys for file in beside))
+    _require_used(asked - elsewhere.difference(*(file.keys for file in labelled)), humans)
     known: dict[Key, int] = {}
     if task is None and not binary and labelled:
         task, known = _classes_of(humans)
@@ -118,8 +121,9 @@ def read_labels(
     positions: dict[RowFile, dict[Key, int]] = {}
     for file, own in humans.items():
         # After a file that shows the human label, one other label alone is not in doubt.
-        is_shown = file.keys & own or (positions and len(file.keys) == 1)
-        if not (asked & {*own, "human"} or file.layout):
+        is_lone = len(file.keys) == 1 and (positions or (asked and beside))
+        is_shown = file.keys & own or asked & {*own, "human"} or is_lone
+        if not (asked & file.keys or file.layout):
             _require_plain(file, own, {*map(label_key, task.classes), *known}, bool(is_shown))
         positions[file] = _positions(file, task, own, known, binary=binary)
     return [Labelled(file, task, positions.get(file, {})) for file in files]
@@ -172,14 +176,14 @@ def as_human(file: RowFile) -> Labelled:
     keys = file.keys if _has_labels(file) else set()
     require(len(keys) < 2, f"--all-human, but {file.name} has several labels. Leave it out.")
     is_denied = (
-        keys & MACHINE_NAMES
-        or any(claim.is_machine for _, claim in _claims(file))
-        or (file.labels_are_models and not all(map(may_name_a_person, keys)))
+        any(isinstance(key, str) and not may_name_a_person(key) for key in keys)
+        or _claimed_by_machines(file)
+        or _names_a_generator(file)
     )
     require(
         not is_denied,
-        f"--all-human, but {file.name} says that a machine wrote some of its texts. Leave the "
-        "option out, and the file is read as it says.",
+        f"--all-human, but {file.name} may name a machine in its labels or its `model`. Leave "
+        "the option out, and the file is read as it says.",
     )
     rows = [replace(row, label="human") for row in file.rows]
     return Labelled(replace(file.holding(rows), label_column="--all-human"), BINARY, {"human": 0})
@@ -243,9 +247,10 @@ def _check_classes(file: RowFile, asked: set[Key], *, binary: bool) -> None:
 
 
 def _claims(file: RowFile) -> Iterator[tuple[Row, Claim]]:
-    """Some corpora name a generator on human rows too, so `model` alone must show both sides."""
-    models = {label_key(row.model) for row in file.examples if row.model}
-    names_writers = file.layout or models & HUMAN_NAMES
+    """Some corpora name a generator on human rows too, so `model` must set those rows apart."""
+    named = {(label_key(row.label), label_key(row.model)) for row in file.examples if row.model}
+    is_on_every_label = {label for label, _ in named} >= file.keys
+    names_writers = file.layout or not is_on_every_label or any(m in HUMAN_NAMES for _, m in named)
     for row in (row for row in file.examples if row.label is not None):
         key = label_key(row.model)
         if row.model and names_writers and (key in HUMAN_NAMES or not may_name_a_person(key)):
@@ -282,13 +287,12 @@ def _human_labels(file: RowFile, asked: set[Key], trained_as: Mapping[str, int])
     is_confirmed = file.layout or any(_claims(file))
     if are_numbers and not fits and not is_confirmed:
         learnt = [label for label, position in trained_as.items() if position == HUMAN]
-        named = {label_key(row.label) for row in file.examples if row.model}
         doubts = {
             f"the detector was trained on labels in which {', '.join(learnt)} is human": any(
                 as_integer(label) for label in learnt
             ),
-            f"the column is called {column}": may_name_a_person(label_key(column)),
-            "only the rows labelled 0 name a model": named == humans != file.keys,
+            f"the column is called {column}": may_flag_humans(column),
+            "the rows name a model": file.keys <= humans and _names_a_generator(file),
         }
         for doubt in (doubt for doubt, holds in doubts.items() if holds):
             raise UserError(f"{file.name}: 0 may not mean human, since {doubt}. {_NAME_THE_HUMAN}.")
@@ -314,10 +318,7 @@ def _classes_of(humans: Mapping[RowFile, set[Key]]) -> tuple[Task, dict[Key, int
     if not train.keys & humans[train]:
         return BINARY, {}
     if train.labels_are_models or len(machines) <= 1 or MACHINE_NAMES.issuperset(machines):
-        # In any file, the one label that stands beside the human one is a machine's.
-        sides = [file.keys - own for file, own in humans.items() if file.keys & own]
-        lone = (key for keys in sides if len(keys) == 1 for key in keys)
-        return BINARY, dict.fromkeys([*machines, *lone], 1)
+        return BINARY, dict.fromkeys(machines, 1)
     spelt: dict[Key, str] = {}
     for file, own in humans.items():
         keys = file.keys - own
@@ -354,9 +355,11 @@ def _models_by_label(file: RowFile) -> dict[Key, str]:
 
 def _claimed_by_machines(file: RowFile) -> set[Key]:
     """The labels of which the file itself says that they are a machine's."""
-    claimed = {label_key(row.label) for row, claim in _claims(file) if claim.is_machine}
-    models = file.keys if file.labels_are_models else ()
-    return claimed | {key for key in models if not may_name_a_person(key)}
+    return {label_key(row.label) for row, claim in _claims(file) if claim.is_machine}
+
+
+def _names_a_generator(file: RowFile) -> bool:
+    return any(row.model and not may_name_a_person(label_key(row.model)) for row in file.examples)
 
 
 def _require_plain(file: RowFile, humans: set[Key], classes: set[Key], is_shown: bool) -> None:
@@ -383,13 +386,18 @@ def _positions(
     positions: dict[Key, int] = {n: n for n in range(1, len(task.classes))} | by_name | dict(known)
     if task.is_binary:
         # A benchmark's numbers mean what it says, whatever the rows' models are.
-        claimed = (key for key in _claimed_by_machines(file) if known or isinstance(key, str))
+        claimed = file.keys if file.labels_are_models else _claimed_by_machines(file)
+        claimed = {key for key in claimed if known or isinstance(key, str)}
         plain = {*MACHINE_NAMES, *claimed, *((0, 1) if humans & {0, 1} else ())}
         positions |= dict.fromkeys(file.keys if binary else plain, 1)
-    elif not known:
+    else:
         # Another file may number the same generators in another way.
         models = {key: label_key(model) for key, model in _models_by_label(file).items()}
-        positions |= {key: by_name[model] for key, model in models.items() if model in by_name}
+        positions |= {
+            key: by_name[model]
+            for key, model in models.items()
+            if model in by_name and isinstance(key, int)
+        }
     for row in file.examples:
         if row.label is not None and label_key(row.label) not in positions.keys() | humans:
             raise UserError(

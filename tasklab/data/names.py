@@ -13,8 +13,8 @@ MACHINE_NAMES = frozenset(
 )
 YES: frozenset[Key] = frozenset({1, "true", "yes"})
 NO: frozenset[Key] = frozenset({0, "false", "no"})
-_HUMAN_FLAG = re.compile(r"(is )?(human|real)( written| authored)?")
-_MACHINE_FLAG = re.compile(r"(is )?(generated|(ai|machine|llm|fake)( generated| written)?)")
+_HUMAN_FLAG = re.compile(r"(is ?)?(human|real)( ?written| ?authored)?")
+_MACHINE_FLAG = re.compile(r"(is ?)?(generated|(ai|machine|llm|fake)( ?generated| ?written)?)")
 _MAYBE_A_PERSON = re.compile(
     r"(?<![a-z])(human|person|people|student|pupil|learner|teacher|author|writer|native|expert|real"
     r"|authentic|genuine|original|mixed|unknown|unsure|unclear|none|null|nan|n/?a)s?(?![a-z])"
@@ -64,14 +64,15 @@ def in_one_spelling(names: Iterable[str]) -> list[str]:
     return [first.setdefault(label_key(name), name) for name in names]
 
 
-def names_a_machine(key: Key) -> bool | None:
-    """True for `ai` and the like, False for `human`, and None for any other name."""
-    return False if key in HUMAN_NAMES else True if key in MACHINE_NAMES else None
-
-
 def may_name_a_person(key: Key) -> bool:
     """Such as `student`, `human_toefl` or `unknown`, which must not pass for a generator."""
     return bool(_MAYBE_A_PERSON.search(str(key)))
+
+
+def may_flag_humans(column: str) -> bool:
+    """Whether a 1 might mean human in a column of this name, such as `by_student` or `not_ai`."""
+    name = label_key(column)
+    return may_name_a_person(name) or bool(re.search(r"human|real|hand|^(is ?)?no[nt]", str(name)))
 
 
 def yes_means_machine(column: str) -> bool | None:

@@ -18,13 +18,14 @@ from tasklab.data.formats.documents import READERS, documents_in, read_document
 from tasklab.data.formats.in_memory import InMemory
 from tasklab.data.formats.records import BrokenCell, Record, column_name, require_path, suffix_of
 from tasklab.data.names import (
+    HUMAN_NAMES,
+    MACHINE_NAMES,
     NO,
     YES,
     Key,
     as_integer,
     as_name,
     label_key,
-    names_a_machine,
     yes_means_machine,
 )
 from tasklab.data.rows import Claim, Row
@@ -192,10 +193,10 @@ class Reader:
         require(documents, f"The folder {name} holds no {', '.join(READERS)} file.")
         places = [path.relative_to(folder).parts for path in documents]
         # In 2024/human/ and 2024/gpt4/, the second level is the one that names writers.
-        level = next((p.index(side) for p in places for side in _sides_among(p[:-1])), 0)
+        level = next((p.index(name) for p in places for name in _human_among(p[:-1])), 0)
         rows = []
         for path, parts in zip(documents, places, strict=True):
-            label = next(chain(_sides_among(parts[:-1]), parts[level:-1]), None)
+            label = next(chain(_human_among(parts[:-1]), parts[level:-1]), None)
             with self._noting_problems():
                 text = read_document(path)
                 rows.append(Row(_as_text("/".join(parts)), text, label, where=_as_text(path)))
@@ -240,13 +241,13 @@ class _Table:
             column: means
             for column in sorted(present)
             if (means := yes_means_machine(column)) is not None
-            and label_key(opening[0][1].get(column)) in YES | NO
+            and any(label_key(fields.get(column)) in YES | NO for _, fields in opening)
         }
         # A bare `human` or `ai` may be a judge's guess, so it counts only if it is named.
         self._flags = {
             column: means
             for column, means in flags.items()
-            if column.startswith("is_") or column.endswith("generated") or column == names["label"]
+            if column.startswith("is") or column.endswith("generated") or column == names["label"]
         }
         self._writers = [c for c in ("label_name", "generator") if c in present]
         self._origins = [c for c in (names["source"], "src", "author") if c in present]
@@ -319,7 +320,7 @@ class _Table:
             group = f"pair-{text_key(str(fields.get(self._pair[0]))).hex()}"
         for side, column in zip(("human", "machine"), self._pair, strict=True):
             known = fields | {names["group"]: group, "label": side}
-            known |= {names["model"]: "human"} if side == "human" else {}
+            known |= {names["model"]: "human", names["label"]: "human"} if side == "human" else {}
             if type(answers := fields.get(column)) is list:
                 for number, answer in enumerate(answers):
                     yield f"{side}-{number}", known | {names["text"]: answer}
@@ -358,10 +359,10 @@ class _Table:
             if (key := label_key(fields.get(column))) in YES or key in NO:
                 yield Claim(column, key, (key in YES) == means)
         for column in self._writers + self._origins:
-            is_machine = names_a_machine(key := label_key(fields.get(column)))
+            key = label_key(fields.get(column))
             # A source called `ai` may be a topic, and an author a person.
-            if is_machine is False or (is_machine and column in self._writers):
-                yield Claim(column, key, is_machine)
+            if key in HUMAN_NAMES or (key in MACHINE_NAMES and column in self._writers):
+                yield Claim(column, key, key in MACHINE_NAMES)
 
     def _ids(self, records: Sequence[Record], start: int) -> Sequence[int | str]:
         """Without any, the records' positions."""
@@ -415,8 +416,8 @@ def _labels_beside(
     return {}, None
 
 
-def _sides_among(folders: Iterable[str]) -> Iterator[str]:
-    return (name for name in folders if names_a_machine(label_key(name)) is not None)
+def _human_among(folders: Iterable[str]) -> Iterator[str]:
+    return (name for name in folders if label_key(name) in HUMAN_NAMES)
 
 
 def _cell(fields: Fields, name: str) -> Any:

@@ -89,7 +89,7 @@ def test_every_verb_reads_who_wrote_each_row(shape, run, cli, tiny, capsys):
     name, plain = SHAPES[shape](), write_jsonl("plain.jsonl", ROWS)
     expected = {row["text"]: row["label"] for row in ROWS}
     for train, test in ((name, plain), (plain, name), (name, mage("other.csv"))):
-        corpus = Files(train, test=test).load()
+        corpus = Files(train, test=test, binary=shape == "nested folder").load()
         assert [labels_by_text(rows) for rows in corpus.splits.values()] == [expected] * 2
 
     assert "human 20, machine 20" in cli("check", name).replace(
@@ -149,7 +149,7 @@ def test_a_label_that_the_file_contradicts_is_refused(columns, run, cli):
         assert "but the label" in cli(*command, name, fails=True)
 
 
-@pytest.mark.parametrize("name", ["is_human", "human", "Human Written", "is_real"])
+@pytest.mark.parametrize("name", ["is_human", "human", "Human Written", "is_real", "isHuman"])
 @pytest.mark.parametrize("values", [(1, 0), ("yes", "no"), (True, False)])
 def test_a_yes_in_a_column_that_is_named_for_humans_means_human(name, values):
     file = table("f.csv", **{name: values})
@@ -160,8 +160,10 @@ def test_a_yes_in_a_column_that_is_named_for_humans_means_human(name, values):
 @pytest.mark.parametrize(
     ("columns", "label", "human", "doubt"),
     [
-        ({"label": (1, 0), "model": ("", "gpt-4o")}, "label", 1, "only the rows labelled 0"),
+        ({"label": (1, 0), "model": ("", "gpt-4o")}, "label", 1, "the model is 'gpt-4o'"),
         ({"by_student": (1, 0)}, "by_student", 1, "the column is called by_student"),
+        ({"non_AI": (1, 0)}, "non_AI", 1, "the column is called non_ai"),
+        ({"model": ("wikipedia", "gpt2")}, None, "wikipedia", "do not show"),
         ({"not_human": (0, 1)}, "not_human", 0, "the column is called not_human"),
         (
             {"label": ("real", "fake"), "model": ("human", "gpt2")},
@@ -193,10 +195,52 @@ def test_a_second_name_that_may_be_a_persons_is_never_taken_for_a_machine(name, 
 
 
 def test_a_file_of_machines_alone_is_read_so_where_it_or_the_user_says_so():
-    assert {row.label for row in load(table("f.csv", model=("acme", "quill"))).rows} == {1}
+    assert {row.label for row in load(table("f.csv", label=(1, 1))).rows} == {1}
     with pytest.raises(UserError, match="If machines wrote every row"):
         load(file := table("f.csv", label=("acme", "quill")))
     assert {row.label for row in load(file, "human").rows} == {1}
+
+
+def labels_of(corpus):
+    return [column(rows, "label") for rows in corpus.splits.values()]
+
+
+def test_saying_that_no_row_is_human_settles_no_doubt_about_a_name():
+    with pytest.raises(UserError, match="does real mean a person"):
+        load(table("f.csv", label=("real", "fake")), "human")
+
+
+def test_a_model_that_is_blank_on_human_rows_shows_the_sides():
+    train, test = table("a.csv", label=(1, 0)), table("b.csv", label=(0, 1), model=("", "gpt4"))
+    assert labels_of(Files(train, test=test, human=1).load()) == [TRUTH] * 2
+    file = table("f.csv", label=(0, 0), model=("gpt4", "gpt4"))
+    with pytest.raises(UserError, match="the rows name a model"):
+        load(file)
+    for file in (file, table("g.csv", label=("gpt4", "gpt4"))):  # noqa: B020
+        with pytest.raises(UserError, match="--all-human"):
+            load(file, all_human=True)
+
+
+def test_a_misspelt_human_is_no_machine_and_a_blank_cell_hides_no_contradiction():
+    with pytest.raises(UserError, match="unknown label 'humna'"):
+        Files(table("a.csv", label=(0, 1)), test=table("b.csv", label=("human", "humna"))).load()
+    Path("f.csv").write_text("text,label,is_human\na,1,\nb,1,1\nc,0,0\n")
+    with pytest.raises(UserError, match="line 3: the is_human"):
+        load("f.csv")
+
+
+def test_a_topic_called_ai_is_no_label():
+    rows = load(folder(sides=("AI/human", "AI/gpt4"))).rows
+    assert all(row.label == ("gpt4" in row.id) for row in rows)
+
+
+def test_numbered_generators_are_joined_by_their_model():
+    def file(name, models):
+        rows = [{"text": prose(n), "label": n, "model": model} for n, model in enumerate(models)]
+        return write_jsonl(name, rows)
+
+    corpus = Files(file("a.jsonl", ["human", "x", "y"]), test=file("b.jsonl", ["human", "y", "x"]))
+    assert labels_of(corpus.load()) == [[0, 1, 2], [0, 2, 1]]
 
 
 def test_a_persons_name_is_no_label(run, cli):

@@ -35,7 +35,7 @@ def read_corpus(file: str, columns: Columns, extras: Sequence[str], human: str |
             for split in splits
             for row in split
         ]
-    labelled = load(file, human, columns, extras=["prompt", *extras], needs_text=False)
+    labelled = load(file, human or "human", columns, extras=["prompt", *extras], needs_text=False)
     return [
         replace(row, text=normalise(row.text), model=_writer(row, str(written.label).strip()))
         for row, written in zip(labelled.rows, labelled.file.rows, strict=True)
