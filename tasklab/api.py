@@ -110,8 +110,12 @@ def evaluate(
     log_evaluations(command)
     return _frame(
         [
-            {"name": run.record.title, "trained_on": run.record.dataset.title, "data": e.cell.data}
-            | {"rows": e.cell.rows, "left_out": e.cell.left_out, **e.cell.metrics}
+            {
+                "name": run.record.title,
+                "trained_on": run.record.dataset.title,
+                "data": e.record.data,
+            }
+            | {"rows": e.record.rows, "left_out": e.record.left_out, **e.record.metrics}
             | {"run": str(run.path), "path": str(e.path)}
             for run, e in pairs
         ]
@@ -123,7 +127,7 @@ def log_evaluations(command: Evaluate) -> None:
 
     if command.new:
         tracker = Tracker(Tracking(project=command.project), command.new[0][1].path.parents[1])
-        tracker.log_evaluations([(run.record, evaluated.cell) for run, evaluated in command.new])
+        tracker.log_evaluations([(run.record, evaluated.record) for run, evaluated in command.new])
 
 
 def scan(

@@ -107,8 +107,8 @@ def _tool(name: str) -> Callable[[], type]:
 VERBS: dict[str, tuple[Callable[[], type], str]] = {
     "list": (lambda: List, "Show the experiments, datasets, features and heads"),
     "table": (_tool("table:Tables"), "Compare runs"),
-    "export": (_tool("score:Export"), "Write the leaderboard submission"),
-    "score": (_tool("score:Score"), "Score predictions as the organisers do"),
+    "export": (_tool("submissions:Export"), "Write the leaderboard submission"),
+    "score": (_tool("submissions:Score"), "Score predictions as the organisers do"),
     "evaluate": (_tool("evaluate:Evaluate"), "Score saved detectors on other corpora"),
     "plot": (_tool("table:Plot"), "Draw ROC curves, learning curves and the like"),
     "download": (lambda: Download, "Fetch what an experiment needs, for nodes without internet"),

@@ -11,8 +11,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import tasklab
-from tasklab.record.evaluation import Evaluated
-from tasklab.tools.score import Score
+from tasklab.record.schema import Evaluated
+from tasklab.tools.submissions import Score
 
 ROWS = pd.DataFrame(make_rows(60, 7, tilt=1.4)).assign(group=lambda rows: rows["id"] // 2)
 WRITERS = {
@@ -82,7 +82,7 @@ def test_evaluate_audit_score_and_check_agree_with_a_run(reference, variant, suf
     assert tasklab.check(data, **options)["label"].tolist() == truth.tolist()
 
     path = tasklab.evaluate(run, data, results_dir="evaluated", **options)["path"].item()
-    cell = Evaluated.open(Path(path)).cell
+    cell = Evaluated.open(Path(path)).record
     assert_agrees(cell.metrics, cell.intervals, run)
 
     audit = tasklab.audit(run, data, attacks="none", no_lengths=True, **options).attrs

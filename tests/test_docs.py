@@ -5,14 +5,12 @@ import runpy
 import shlex
 import shutil
 import zipfile
-from argparse import ArgumentParser
-from importlib import import_module
 from pathlib import Path
 
 import pytest
 from helpers import ROOT, write_track
 
-from tasklab.cli import VERBS
+from tasklab.cli import VERBS, parser_of
 from tasklab.experiment.configs import compose_config
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -49,9 +47,7 @@ def test_commands_parse_and_links_resolve(page):
         if program != "tasklab" or "--config-dir" in words or "$" in "".join(words):
             continue
         if words[0] in VERBS:
-            parser = ArgumentParser()
-            import_module(f"tasklab.cli.{words[0]}").add_arguments(parser)
-            parser.parse_intermixed_args(words[1:])
+            parser_of(words[0]).parse_intermixed_args(words[1:])
         elif "-m" in words:
             compose_config([word.partition(",")[0] for word in words if word != "-m"])
         else:

@@ -11,7 +11,7 @@ from tasklab.detectors import components
 from tasklab.detectors.base import current_code
 from tasklab.evaluation.folds import Fold
 from tasklab.experiment.plan import Plan
-from tasklab.record.schema import FORMAT, Data, Folding, Protocol, Setup, Split, run_hash
+from tasklab.record.schema import FORMAT, DatasetRecord, Folding, Protocol, Setup, Split, run_hash
 from tasklab.util.edits import IS_CHECKOUT, git
 from tasklab.util.hashing import digest
 
@@ -52,7 +52,7 @@ def describe_run(plan: Plan, corpus: Corpus) -> Setup:
     )
 
 
-def describe_data(corpus: Corpus) -> Data:
+def describe_data(corpus: Corpus) -> DatasetRecord:
     splits = {}
     for name, rows in corpus.splits.items():
         splits[name] = Split(
@@ -64,7 +64,7 @@ def describe_data(corpus: Corpus) -> Data:
             hash=content_hash(rows),
             file=corpus.files.get(name, ""),
         )
-    return Data(
+    return DatasetRecord(
         name=corpus.name,
         origin=corpus.origin,
         track=corpus.track,

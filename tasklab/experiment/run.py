@@ -40,9 +40,8 @@ from tasklab.experiment.sweeps.outcomes import Folds, Pruned
 from tasklab.experiment.tracking import Tracker
 from tasklab.experiment.workspace import Workspace, show
 from tasklab.heads.threshold import pooled
-from tasklab.record.run import Run
+from tasklab.record.run import Run, write_record
 from tasklab.record.schema import FoldDetails, Record, Setup
-from tasklab.record.writing import write_record
 from tasklab.reports.summary import run_page, setup_text
 from tasklab.util.console import printable, say
 from tasklab.util.files import write_text

@@ -18,8 +18,7 @@ from tasklab.data.loading import content_of
 from tasklab.errors import UserError, disk_errors
 from tasklab.experiment.configs import compose_config, is_agents_run, member_configs
 from tasklab.experiment.workspace import show
-from tasklab.record.data import built_in_source
-from tasklab.record.run import RESULT, Run
+from tasklab.record.run import RESULT, Run, built_in_source
 from tasklab.reports.summary import setup_text
 from tasklab.util.console import say
 from tasklab.util.files import checksums, data_dir, file_digest

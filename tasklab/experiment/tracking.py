@@ -16,8 +16,7 @@ import numpy as np
 from tasklab.errors import first_line
 from tasklab.experiment.configs import is_agents_run
 from tasklab.experiment.sweeps.outcomes import Pruned
-from tasklab.record.evaluation import Cell
-from tasklab.record.schema import Record, Setup
+from tasklab.record.schema import EvaluationRecord, Record, Setup
 from tasklab.util.console import say
 from tasklab.util.settings import choice, number, setting
 
@@ -67,7 +66,7 @@ class Tracker:
             with self._guarded():
                 self._finish(exit_code)
 
-    def log_evaluations(self, evaluations: Sequence[tuple[Record, Cell]]) -> None:
+    def log_evaluations(self, evaluations: Sequence[tuple[Record, EvaluationRecord]]) -> None:
         """One W&B run for all, with a table of them."""
         config = {"runs": sorted({cell.run for _, cell in evaluations})}
         with self._open("evaluate", uuid.uuid4().hex[:12], config), self._guarded():

@@ -1,26 +1,36 @@
-"""A finished run's folder, which everything else only reads. docs/record.md gives the format."""
+"""A run's folder: reading it, writing it, and finding its data. docs/record.md gives the format."""
 
 from __future__ import annotations
 
 import html
 import json
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
-from msgspec import ValidationError, convert
+import yaml
+from msgspec import ValidationError, convert, to_builtins
 from safetensors import SafetensorError
-from safetensors.numpy import load
+from safetensors.numpy import load, save
 
+from tasklab.benchmarks import BENCHMARKS
+from tasklab.benchmarks.demo import Demo
+from tasklab.benchmarks.files import Files
+from tasklab.benchmarks.semeval.dataset import SemEval
 from tasklab.context import using
-from tasklab.data.rows import column
+from tasklab.data.corpus import Corpus, Source
+from tasklab.data.loading import load_corpus
+from tasklab.data.rows import Dataset, column, content_hash, ids_of, is_labelled, sketches_of
 from tasklab.detectors.checks import detector_digest, has_digest
-from tasklab.errors import Damaged, disk_errors, require
+from tasklab.errors import Damaged, UserError, disk_errors, require
+from tasklab.evaluation.folds import Fold
+from tasklab.evaluation.gold import GoldRows, Predictions
 from tasklab.record.schema import FORMAT, Record, from_format_1
 from tasklab.text.duplicates import Sketches
-from tasklab.util.files import read_json
+from tasklab.util.files import file_digest, json_lines, read_json, write_json, write_text
 from tasklab.util.seeds import generators_restored
 
 if TYPE_CHECKING:
@@ -121,8 +131,6 @@ class Run:
     @cached_property
     def corpus(self) -> Corpus | None:
         """The data, if it is still where it was, and unchanged."""
-        from tasklab.record.data import find_data
-
         return find_data(self.path, self.record)
 
     @cached_property
@@ -205,3 +213,76 @@ def _locate(run: str | Path) -> Path:
     named = [p for p in Path("results/runs").glob("*") if re.search(rf"(^|-){run}[^-]*$", p.name)]
     require(len(named) < 2, f"Several runs in results/ have a hash that starts with {run}.")
     return named[0] if named else path
+
+
+# By the class's name, which format 1 shares. A record must not choose what is imported.
+_SOURCES: dict[str, Any] = {
+    kind.__name__: kind for kind in (Demo, Files, SemEval, *BENCHMARKS.values())
+}
+
+
+def built_in_source(keys: Mapping[str, Any]) -> Source:
+    """From the keys under `dataset`. A KeyError if they name another class."""
+    kind = _SOURCES[keys["_target_"].rpartition(".")[2]]
+    return cast(
+        Source, kind(**{k: keys[k] for k in keys.keys() & kind.__dataclass_fields__.keys()})
+    )
+
+
+def source_of(folder: Path) -> Source:
+    """That of a run on a built-in dataset, with the settings that the run had."""
+    try:
+        return built_in_source(_dataset_keys(folder))
+    except (OSError, KeyError, TypeError, yaml.YAMLError) as error:
+        raise Damaged(folder / "config.yaml", error) from error
+
+
+def find_data(folder: Path, record: Record) -> Corpus | None:
+    """Nothing is downloaded."""
+    with suppress(UserError, OSError, KeyError, TypeError, yaml.YAMLError):
+        keys = _dataset_keys(folder)
+        source: Any = built_in_source(keys | {"dir": record.dataset.origin})
+        if not source.inputs():  # Standard input or the hub.
+            return None
+        corpus = load_corpus(source, keys, record.protocol.split_seed)
+        splits = record.dataset.splits.items()
+        if all(content_hash(corpus.splits[name]) == split.hash for name, split in splits):
+            return corpus
+    return None
+
+
+def _dataset_keys(folder: Path) -> Any:
+    return yaml.safe_load((folder / "config.yaml").read_bytes())["dataset"]
+
+
+def write_record(
+    folder: Path,
+    record: Record,
+    config: Mapping[str, Any],
+    corpus: Corpus,
+    folds: Sequence[Fold],
+    predicted: Mapping[str, Predictions],
+) -> None:
+    for split, predictions in predicted.items():
+        rows = corpus.rows_of(split)
+        lines = json_lines(predictions.rows(corpus.task, ids_of(rows)))
+        write_text(folder / "predictions" / f"{split}.jsonl", lines)
+        if is_labelled(rows):
+            truth = _truth(rows, folds if split == "cv" else ())
+            write_text(folder / "truth" / f"{split}.jsonl", json_lines(truth))
+    trained = sketches_of(corpus.train)
+    write_json(folder / TRAINED_ON, sorted({key.hex() for key in trained.keys}))
+    (folder / SIGNATURES).write_bytes(save({"rows": trained.signatures}))
+    for file in sorted([folder / TRAINED_ON, folder / SIGNATURES, *folder.glob("*/*.jsonl")]):
+        record.checksums[file.relative_to(folder).as_posix()] = file_digest(file)
+    write_text(folder / "config.yaml", yaml.safe_dump(config, sort_keys=False, allow_unicode=True))
+    write_json(folder / RESULT, to_builtins(record))
+
+
+def _truth(rows: Dataset, folds: Sequence[Fold]) -> list[dict[str, Any]]:
+    gold = GoldRows.of(rows)
+    truth = [{"id": row_id} | gold.row(position) for position, row_id in enumerate(ids_of(rows))]
+    for number, fold in enumerate(folds, 1):
+        for position in fold.scored:
+            truth[position]["fold"] = number
+    return truth

@@ -1,19 +1,26 @@
-"""result.json as types, and its older format. docs/record.md says what each key means."""
+"""result.json and evaluation.json as types. docs/record.md says what each key means."""
 
 import copy
+import json
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
 from typing import Any
 
 import numpy as np
-from msgspec import Struct, to_builtins
+from msgspec import Struct, ValidationError, convert, to_builtins
 
 from tasklab.benchmarks.semeval.tracks import TRACKS
 from tasklab.detectors.description import Description
 from tasklab.detectors.scope import Scope
+from tasklab.errors import Damaged, require
 from tasklab.evaluation.assessment import Slice
 from tasklab.evaluation.metrics import balanced_accuracy
 from tasklab.evaluation.tasks import evaluation_of, stored_task
 from tasklab.evaluation.tasks.base import Evaluation
-from tasklab.util.files import short_name
+from tasklab.util.files import atomic, file_digest, read_json, short_name, write_json
 from tasklab.util.hashing import digest
 
 FORMAT = 2
@@ -32,7 +39,7 @@ class Split(Struct, omit_defaults=True):
     file: str = ""
 
 
-class Data(Struct, omit_defaults=True):
+class DatasetRecord(Struct, omit_defaults=True):
     name: str
     origin: str
     track: str | None
@@ -88,7 +95,7 @@ class Setup(Struct):
     method: str
     title: str
     """What it is called in tables and plots: the `name` key."""
-    dataset: Data
+    dataset: DatasetRecord
     detector: Description
     protocol: Protocol
     versions: dict[str, str]
@@ -149,7 +156,7 @@ class Record(Setup):
         return headline.sign * metrics.get(headline.objective, metrics[headline.name])
 
 
-def run_hash(data: Data, detector: Description, protocol: Protocol) -> str:
+def run_hash(data: DatasetRecord, detector: Description, protocol: Protocol) -> str:
     """Covers what decides the result, and no path, device or worker count."""
     rows = {k: v for k, v in to_builtins(data).items() if k not in ("origin", "labels_read")}
     for split in rows["splits"].values():
@@ -182,3 +189,86 @@ def _name_ensembles(detector: dict[str, Any]) -> None:
         detector["ensemble"] = detector.pop("head")
         for member in detector["members"]:
             _name_ensembles(member)
+
+
+EVALUATION_FORMAT = 1
+EVALUATIONS = "evaluations"
+_RECORD, _ROWS = "evaluation.json", "predictions.jsonl"
+
+
+def now() -> str:
+    return datetime.now(UTC).isoformat(timespec="microseconds")
+
+
+class EvaluationRecord(Struct, kw_only=True):
+    format: int
+    run: str
+    """The name of its folder."""
+    run_path: str = ""
+    run_hash: str = ""
+    data: str
+    origin: str
+    data_hash: str
+    benchmark: str | None
+    labels_read: str
+    task: str
+    classes: list[str]
+    rows: int
+    left_out: int
+    """Rows that the detector was trained on, or copies of those."""
+    outside_scope: dict[str, int]
+    metrics: dict[str, float]
+    intervals: dict[str, list[float]]
+    undefined: dict[str, str]
+    confusion: list[list[int]] | None
+    slices: dict[str, dict[str, Slice]]
+    notes: list[str]
+    finished: str
+    checksum: str = ""
+
+    def evaluation(self) -> Evaluation:
+        return evaluation_of(stored_task(self.task, self.classes))
+
+
+@dataclass(frozen=True)
+class Evaluated:
+    path: Path
+    record: EvaluationRecord
+
+    @classmethod
+    def open(cls, path: Path) -> "Evaluated":
+        try:
+            stored = read_json(path / _RECORD)
+            is_known = stored["format"] <= EVALUATION_FORMAT
+            require(is_known, f"{path} was written by a newer tasklab.")
+            evaluated = cls(path, convert(stored, EvaluationRecord))
+            if file_digest(path / _ROWS) != evaluated.record.checksum:
+                raise ValueError(f"{_ROWS} is not as it was written")
+        except (FileNotFoundError, ValueError, KeyError, TypeError, ValidationError) as error:
+            raise Damaged(path, error, "Run `tasklab evaluate` again.") from error
+        return evaluated
+
+    @classmethod
+    def write(
+        cls, path: Path, record: EvaluationRecord, rows: Iterable[Mapping[str, Any]]
+    ) -> "Evaluated":
+        """It appears whole, by one rename."""
+        with atomic(path) as draft:
+            draft.mkdir()
+            with (draft / _ROWS).open("w", encoding="utf-8", newline="") as file:
+                file.writelines(json.dumps(row, allow_nan=False) + "\n" for row in rows)
+            record.checksum = file_digest(draft / _ROWS)
+            write_json(draft / _RECORD, to_builtins(record))
+        return cls(path, record)
+
+    def renewed(self) -> "Evaluated":
+        """Tables show the newest evaluation of a corpus, which must be the one last asked for."""
+        self.record.finished = now()
+        with suppress(OSError):  # A read-only folder can still be read.
+            write_json(self.path / _RECORD, to_builtins(self.record))
+        return self
+
+    def rows(self) -> list[dict[str, Any]]:
+        """Each prediction, with its true label as `gold`."""
+        with (self.path / _ROWS).open("rb") as file:
+            return list(map(json.loads, file))

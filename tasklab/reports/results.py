@@ -21,9 +21,15 @@ from tasklab.errors import UserError, require
 from tasklab.evaluation.metrics import Metric
 from tasklab.evaluation.significance import Difference, StoredRows, difference, holm, over_seeds
 from tasklab.evaluation.tasks.base import Evaluation
-from tasklab.record.evaluation import EVALUATIONS, Cell, Evaluated
 from tasklab.record.run import RESULT, Run
-from tasklab.record.schema import Data, Record, run_hash
+from tasklab.record.schema import (
+    EVALUATIONS,
+    DatasetRecord,
+    Evaluated,
+    EvaluationRecord,
+    Record,
+    run_hash,
+)
 from tasklab.util.console import printable, say
 from tasklab.util.files import short_name
 from tasklab.util.hashing import digest
@@ -94,14 +100,14 @@ def _hash_without_seed(run: Run) -> str:
     return run_hash(run.record.dataset, run.record.detector, replace(run.record.protocol, seed=0))
 
 
-def data_hash(data: Data) -> str:
+def data_hash(data: DatasetRecord) -> str:
     return digest({name: split.hash for name, split in data.splits.items()})
 
 
 def _by_dataset(systems: Sequence[System]) -> list[list[System]]:
     """Datasets are the same only if all their rows are, or if only a training sample differs."""
 
-    def held_out(data: Data) -> str:
+    def held_out(data: DatasetRecord) -> str:
         return digest([data.origin, {n: s.hash for n, s in data.splits.items() if n != "train"}])
 
     datasets = (system.record.dataset for system in systems)
@@ -117,7 +123,7 @@ def _by_dataset(systems: Sequence[System]) -> list[list[System]]:
     return [group for _, group in sorted(grouped(systems, identity).items())]
 
 
-def _dataset_titles(datasets: Sequence[Data]) -> list[str]:
+def _dataset_titles(datasets: Sequence[DatasetRecord]) -> list[str]:
     """Where two have one name, a test file's name may tell them apart."""
     pairs = [
         (data.title, short_name(data.splits["test"].file) if "test" in data.splits else "")
@@ -357,12 +363,12 @@ def of_runs(systems: Sequence[System]) -> Results:
 
 
 def of_evaluations(systems: Sequence[System], evaluations: Sequence[Evaluated]) -> Results:
-    by_run = grouped(evaluations, lambda evaluated: evaluated.cell.run_hash)
-    names, results = _corpus_names([evaluated.cell for evaluated in evaluations]), Results()
+    by_run = grouped(evaluations, lambda evaluated: evaluated.record.run_hash)
+    names, results = _corpus_names([evaluated.record for evaluated in evaluations]), Results()
     for system in systems:
         for run in system.runs:
             for evaluated in by_run[run.record.hash]:
-                one = evaluated.cell
+                one = evaluated.record
                 source = Source(one.evaluation(), evaluated.rows, one.left_out)
                 keys = system, run.record.protocol.seed, names[one.data, one.data_hash], source
                 results += _scores(keys, one.metrics, one.intervals)
@@ -383,11 +389,11 @@ def _rows_of_split(run: Run, split: str) -> list[dict[str, Any]]:
     return [truth | {"gold": truth["label"]} | row for truth, row in pairs]
 
 
-def _origin(stored: Cell) -> str:
+def _origin(stored: EvaluationRecord) -> str:
     return os.path.abspath(stored.origin)
 
 
-def _corpus_names(records: Sequence[Cell]) -> dict[tuple[str, str], str]:
+def _corpus_names(records: Sequence[EvaluationRecord]) -> dict[tuple[str, str], str]:
     """By stored name and content. Files of one name go by the part of their paths that differs."""
     names = {}
     for name, namesakes in grouped(records, attrgetter("data")).items():
@@ -413,11 +419,11 @@ def evaluations_in(folder: Path, names: Sequence[str] = ()) -> Results:
     )
     # A corpus is the same one if its file has changed, and also if the file has moved.
     for identity in (_origin, attrgetter("data_hash")):
-        evaluations.sort(key=lambda evaluated: evaluated.cell.finished)
-        latest = {(e.cell.run_hash, e.cell.data, identity(e.cell)): e for e in evaluations}
+        evaluations.sort(key=lambda evaluated: evaluated.record.finished)
+        latest = {(e.record.run_hash, e.record.data, identity(e.record)): e for e in evaluations}
         evaluations = list(latest.values())
     runs: dict[str, Run] = {}
-    for one in (evaluated.cell for evaluated in evaluations):
+    for one in (evaluated.record for evaluated in evaluations):
         # A run is in the same results folder, or where it was. A deleted one has no row.
         for place in (folder / "runs" / one.run, one.run_path):
             with suppress(UserError):

@@ -9,8 +9,7 @@ from tasklab.data.corpus import Corpus
 from tasklab.detectors.description import Part
 from tasklab.evaluation.gold import Predictions
 from tasklab.record.schema import Record, Setup
-from tasklab.reports.pages import render_page
-from tasklab.reports.table import Table, percent, with_interval
+from tasklab.reports.table import Table, percent, render_page, with_interval
 from tasklab.util.console import printable
 from tasklab.util.texts import tally_lines
 

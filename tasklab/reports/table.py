@@ -1,15 +1,17 @@
-"""The one kind of table, and the one way to print a rate. Users' text stays text throughout."""
+"""The one kind of table, in every format, and HTML pages. Users' text stays text throughout."""
 
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
+from pathlib import Path
 from textwrap import wrap
 from typing import Any
 
 import numpy as np
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from tabulate import tabulate
 
-from tasklab.reports.pages import render_page
 from tasklab.util.console import printable
 
 _MARKDOWN_SPECIAL = re.compile(r"[\\`*<>|&~$]|(?<![^\W_])_|_(?![^\W_])|(?<=\])[(\[]")
@@ -146,4 +148,24 @@ def _tabular(table: Table, places: Sequence[int]) -> str:
             *(r"\toprule", top, r"\midrule", *lines, r"\bottomrule"),
             r"\end{tabular}}",
         ]
+    )
+
+
+_TEMPLATES = Path(__file__).with_name("templates")
+
+
+def render_page(template: str | Path, **values: Any) -> str:
+    """`template` is a file's path, or its name in templates/."""
+    path = _TEMPLATES / template
+    return _environment(path.parent).get_template(path.name).render(values)
+
+
+@cache
+def _environment(folder: Path) -> Environment:
+    return Environment(
+        loader=FileSystemLoader([folder, _TEMPLATES]),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
     )

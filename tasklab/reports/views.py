@@ -10,9 +10,8 @@ from tasklab.benchmarks.semeval.paper import paper_method, published
 from tasklab.errors import require
 from tasklab.evaluation.metrics import Metric
 from tasklab.evaluation.significance import SIGNIFICANT, Difference
-from tasklab.record.evaluation import Cell, Evaluated
 from tasklab.record.run import Run
-from tasklab.record.schema import Data
+from tasklab.record.schema import DatasetRecord, Evaluated, EvaluationRecord
 from tasklab.reports.results import (
     SPLIT_TITLES,
     TRAIN_ROWS,
@@ -268,13 +267,13 @@ def _shown_metrics(results: Results, asked: Sequence[str]) -> list[Metric]:
 
 def as_text(pairs: Sequence[tuple[Run, Evaluated]]) -> str:
     """What `evaluate` prints: a table for each corpus."""
-    corpora = grouped(pairs, lambda pair: pair[1].cell.data).values()
+    corpora = grouped(pairs, lambda pair: pair[1].record.data).values()
     tables, folder = list(map(_corpus_table, corpora)), pairs[0][1].path.parents[1]
     return f"{as_terminal(tables)}\nThe matrix: tasklab table {folder} --transfer"
 
 
 def _corpus_table(pairs: Sequence[tuple[Run, Evaluated]]) -> Table:
-    of_run, first = {run: evaluated.cell for run, evaluated in pairs}, pairs[0][1].cell
+    of_run, first = {run: evaluated.record for run, evaluated in pairs}, pairs[0][1].record
     results = of_evaluations(systems := systems_of(list(of_run)), [e for _, e in pairs])
     official = BENCHMARKS[first.benchmark].official if first.benchmark else ()
     known, names = results.defined_metrics(), short_labels(systems)
@@ -300,7 +299,7 @@ def _corpus_table(pairs: Sequence[tuple[Run, Evaluated]]) -> Table:
     return Table.of_columns(columns.items(), first.data, legend)
 
 
-def _remarks(stored: Cell) -> Iterable[str]:
+def _remarks(stored: EvaluationRecord) -> Iterable[str]:
     yield f"Labels: {stored.labels_read}."
     if stored.left_out:
         yield f"Left out: {stored.left_out:,} rows that were trained on, or copies."
@@ -389,16 +388,16 @@ def _run_paths(system: System) -> dict[str, str | None]:
     return {"run": None} | {f"run_seed_{r.record.protocol.seed}": str(r.path) for r in system.runs}
 
 
-def _is_unbalanced(data: Data, split: str) -> bool:
+def _is_unbalanced(data: DatasetRecord, split: str) -> bool:
     return len(set((data.split_of(split).class_counts or {}).values()) - {0}) > 1
 
 
-def is_unofficial(data: Data) -> bool:
+def is_unofficial(data: DatasetRecord) -> bool:
     """Whether its scores could be mistaken for SemEval's."""
     return bool(data.demo or data.track) and not data.official
 
 
-def dataset_text(data: Data) -> str:
+def dataset_text(data: DatasetRecord) -> str:
     by_file = data.name == "files"
     sizes = ", ".join(
         f"{split.rows:,} {name}" + (f" from {split.file}" if by_file and split.file else "")

@@ -36,8 +36,8 @@ from tasklab.errors import Damaged, require
 from tasklab.evaluation.assessment import Result
 from tasklab.evaluation.gold import GoldPieces, GoldRows, Predictions
 from tasklab.evaluation.tasks import evaluation_of
-from tasklab.record.evaluation import EVALUATION_FORMAT, EVALUATIONS, Cell, Evaluated, now
 from tasklab.record.run import RESULT, Run
+from tasklab.record.schema import EVALUATION_FORMAT, EVALUATIONS, Evaluated, EvaluationRecord, now
 from tasklab.reports.results import find_runs
 from tasklab.reports.views import as_text
 from tasklab.tools import argument, option
@@ -93,7 +93,7 @@ class Evaluate:
 
     def main(self) -> None:
         pairs = self()
-        records = (evaluated.cell for _, evaluated in pairs)
+        records = (evaluated.record for _, evaluated in pairs)
         rows = [{"run": one.run, "data": one.data, "metrics": one.metrics} for one in records]
         print(json.dumps(rows, indent=1) if self.json else as_text(pairs))
 
@@ -224,7 +224,7 @@ def _tables_in(folder: Path) -> list[Path]:
 
 def _score(
     detector: NamedDetector, data: NamedCorpus, labelled: Labelled
-) -> tuple[Cell, Iterator[dict[str, Any]]]:
+) -> tuple[EvaluationRecord, Iterator[dict[str, Any]]]:
     """One detector on one corpus, a piece at a time."""
     task, data_hash, scored, probabilities = labelled.task, data.digest(labelled), GoldPieces(), []
     left_out, outside, stress_totals = Counter[int](), Counter[str](), Counter[str]()
@@ -249,7 +249,7 @@ def _score(
         result = assess_on(data.benchmark, task, gold, predicted, list(left_out.elements()))
         result.metrics |= {key: total / len(scored.ids) for key, total in stress_totals.items()}
         stored_rows = _rows(task, scored.ids, gold, predicted)
-    return Cell(
+    return EvaluationRecord(
         format=EVALUATION_FORMAT,
         run=detector.name,
         data=data.name,

@@ -19,7 +19,7 @@ from tasklab.util.hashing import digest
 
 
 @dataclass(frozen=True)
-class Kind:
+class OutputKind:
     title: str
     """It is part of the log's digests, so earlier outputs are not known under a new one."""
     suffixes: Collection[str]
@@ -27,7 +27,7 @@ class Kind:
     """Its command continues an earlier output, and checks that itself."""
 
 
-def check_output(output: Path, kind: Kind, *inputs: str | Path) -> None:
+def check_output(output: Path, kind: OutputKind, *inputs: str | Path) -> None:
     """Refuse, before any work, an output that is misnamed or would destroy something.
 
     When the file is then written, its digest is logged.
@@ -63,7 +63,7 @@ def require_folder(folder: Path) -> None:
     )
 
 
-def is_replaceable(output: Path, kind: Kind) -> bool:
+def is_replaceable(output: Path, kind: OutputKind) -> bool:
     if output.stat().st_size == 0 or kind.is_resumed:
         return True
     try:
@@ -72,7 +72,7 @@ def is_replaceable(output: Path, kind: Kind) -> bool:
         return False
 
 
-def _log(kind: Kind, name: str, file: Path) -> None:
+def _log(kind: OutputKind, name: str, file: Path) -> None:
     with suppress(OSError):  # Without its entry, an output is only not replaced.
         data_dir().mkdir(parents=True, exist_ok=True)
         with _log_file().open("ab") as log:
@@ -83,20 +83,20 @@ def _log_file() -> Path:
     return data_dir() / "outputs.log"
 
 
-def _entry(kind: Kind, name: str, file: Path) -> bytes:
+def _entry(kind: OutputKind, name: str, file: Path) -> bytes:
     """Without the folder, so that a project may be moved."""
     return f"{digest([kind.title, name, file_digest(file)])}\n".encode()
 
 
-PREDICTIONS = Kind("a file of predictions", ROW_SUFFIXES)
-VERDICTS = Kind("a scan", ROW_SUFFIXES)
-ATTACKED = Kind("a file of attacked texts", (".jsonl",))
-SCAN_PAGE = Kind("a scan's page", (".html", ".htm"))
-CALIBRATION = Kind("a calibration", (".json",))
-AUDIT = Kind("an audit", (".json",))
-AUDIT_PAGE = Kind("an audit's page", (".html",))
-COMPARISON = Kind("a comparison", (".json",))
-COMPARISON_PAGE = Kind("a comparison's page", (".html",))
-TABLE = Kind("a table of runs", (".md", ".tex", ".html", ".txt", *ROW_SUFFIXES))
-SUBMISSION = Kind("a submission", (".zip",))
-FIGURE = Kind("a figure", (".pdf", ".svg", ".png"))
+PREDICTIONS = OutputKind("a file of predictions", ROW_SUFFIXES)
+VERDICTS = OutputKind("a scan", ROW_SUFFIXES)
+ATTACKED = OutputKind("a file of attacked texts", (".jsonl",))
+SCAN_PAGE = OutputKind("a scan's page", (".html", ".htm"))
+CALIBRATION = OutputKind("a calibration", (".json",))
+AUDIT = OutputKind("an audit", (".json",))
+AUDIT_PAGE = OutputKind("an audit's page", (".html",))
+COMPARISON = OutputKind("a comparison", (".json",))
+COMPARISON_PAGE = OutputKind("a comparison's page", (".html",))
+TABLE = OutputKind("a table of runs", (".md", ".tex", ".html", ".txt", *ROW_SUFFIXES))
+SUBMISSION = OutputKind("a submission", (".zip",))
+FIGURE = OutputKind("a figure", (".pdf", ".svg", ".png"))

@@ -17,7 +17,7 @@ from tasklab.attacks.edits import EDITS
 from tasklab.context import current, using
 from tasklab.data.rows import Row
 from tasklab.text.normalise import normalise
-from tasklab.tools.audit.evasion import attack_rows
+from tasklab.tools.audit.measures import attack_rows
 
 SAMPLE = "The neighbor organized a party in 1999. It was a friendly affair! Nobody traveled far."
 PIECES = ["The", "a", "color", "Center", "1999", "ban", "den", "bin.", "believe", "!", "\n", "中文"]

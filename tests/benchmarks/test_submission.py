@@ -7,7 +7,7 @@ import pytest
 from helpers import make_rows, read_jsonl, write_jsonl, write_track
 
 from tasklab.data.formats.writing import write_rows
-from tasklab.tools.score import Score
+from tasklab.tools.submissions import Score
 from tasklab.util.files import write_json
 
 

@@ -12,8 +12,8 @@ from sklearn.metrics import roc_auc_score
 
 import tasklab
 from tasklab.evaluation.metrics import Ranking
-from tasklab.record.evaluation import Evaluated
-from tasklab.tools.audit.evasion import auroc_bound, variation
+from tasklab.record.schema import Evaluated
+from tasklab.tools.audit.measures import auroc_bound, variation
 
 MARKUP = "<script>alert(1)</script>"
 
@@ -169,7 +169,7 @@ def test_a_run_an_evaluation_and_an_audit_agree_on_grouped_and_copied_rows(audit
     write_jsonl("test.jsonl", rows[::-1])
     record = tasklab.run([*files, "+experiment=tfidf_nb", "cv=none"]).record
     report = audit(rows, "--no-lengths")
-    (clean,), cell = report["attacks"], evaluated(run).cell
+    (clean,), cell = report["attacks"], evaluated(run).record
     audited = {"fpr": report["false_accusations"]["all"], "recall": clean["own_recall"]}
     audited |= {"auroc": clean["auroc"], "recall_at_5pct_fpr": clean["recall"]}
     for name, rate in audited.items():
@@ -202,4 +202,4 @@ def test_a_detector_that_names_generators_flags_the_same_texts_everywhere(cli, t
     assert flags != [int(row["score"] > 0.5) for row in predicted]
     stored = evaluated(run, binary=True)
     assert [row["label"] for row in stored.rows()] == flags
-    assert audited["value"] == stored.cell.metrics["fpr"] == pytest.approx(np.mean(flags[::2]))
+    assert audited["value"] == stored.record.metrics["fpr"] == pytest.approx(np.mean(flags[::2]))

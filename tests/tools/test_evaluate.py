@@ -11,7 +11,7 @@ from tiny_models import small
 import tasklab
 from tasklab import UserError
 from tasklab.data import reader
-from tasklab.record.evaluation import Evaluated
+from tasklab.record.schema import Evaluated
 
 
 @pytest.fixture
@@ -20,7 +20,7 @@ def run(quick_run):
 
 
 def cell_of(row):
-    return Evaluated.open(Path(row["path"])).cell
+    return Evaluated.open(Path(row["path"])).record
 
 
 def test_a_cell_equals_the_runs_own_test_scores_and_is_not_redone(run, cli, monkeypatch):
@@ -32,8 +32,8 @@ def test_a_cell_equals_the_runs_own_test_scores_and_is_not_redone(run, cli, monk
         "metrics": pytest.approx(run.metrics["test"]),
     }
     (stored,) = map(Evaluated.open, Path("results/evaluations").iterdir())
-    assert stored.cell.intervals == run.record.intervals["test"]
-    assert stored.cell.slices["source"].keys() == run.record.slices["test"]["source"].keys()
+    assert stored.record.intervals == run.record.intervals["test"]
+    assert stored.record.slices["source"].keys() == run.record.slices["test"]["source"].keys()
     assert [row["score"] for row in stored.rows()] == pytest.approx(
         [r["score"] for r in run.predictions("test")]
     )
@@ -63,7 +63,7 @@ def test_a_reused_evaluation_becomes_the_newest_and_a_killed_one_leaves_nothing(
 
     shutil.rmtree(first["path"])
     with monkeypatch.context() as patch:
-        patch.setattr("tasklab.record.evaluation.file_digest", kill)
+        patch.setattr("tasklab.record.schema.file_digest", kill)
         with pytest.raises(KeyboardInterrupt):
             tasklab.evaluate(run, "test.jsonl")
     assert list(Path("results/evaluations").glob(".*"))

@@ -17,11 +17,10 @@ from tasklab.data.rows import Row
 from tasklab.errors import require
 from tasklab.evaluation.thresholds import humans_needed
 from tasklab.features.sbert import Sbert
-from tasklab.reports.pages import render_page
 from tasklab.reports.summary import abstentions
-from tasklab.reports.table import Table, percent, show_rate
+from tasklab.reports.table import Table, percent, render_page, show_rate
 from tasklab.tools import argument, option, outputs
-from tasklab.tools.audit.evasion import SMALLEST_GROUP, Measures, attack_rows
+from tasklab.tools.audit.measures import SMALLEST_GROUP, Measures, attack_rows
 from tasklab.tools.detector import DetectorCommand
 from tasklab.util.console import printable, say
 from tasklab.util.files import json_lines, read_json, write_json, write_text

@@ -37,8 +37,7 @@ from tasklab.heads.svm import Svm
 from tasklab.heads.xgboost import Xgboost
 from tasklab.models.hub import fetch_model
 from tasklab.models.pretrained import config_of
-from tasklab.reports.pages import render_page
-from tasklab.reports.table import Table, percent, show_rate
+from tasklab.reports.table import Table, percent, render_page, show_rate
 from tasklab.text.segments import count_words
 from tasklab.tools.compare.frequencies import grammar, roget
 from tasklab.tools.compare.section import SECTIONS, Options, Section

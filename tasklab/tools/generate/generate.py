@@ -30,7 +30,7 @@ from tasklab.tools.generate.generators import (
     Request,
     without_reasoning,
 )
-from tasklab.tools.outputs import Kind, check_output
+from tasklab.tools.outputs import OutputKind, check_output
 from tasklab.util.console import printable, progress, say
 from tasklab.util.files import file_digest, json_lines, write_text
 from tasklab.util.hashing import digest
@@ -171,7 +171,7 @@ class Generate(GeneratorOptions, Design):
 
     def _check(self, file: str, output: Path) -> None:
         # The log of replies knows whether an existing file is this command's own.
-        check_output(output, Kind("a generated corpus", (".jsonl",), is_resumed=True), file)
+        check_output(output, OutputKind("a generated corpus", (".jsonl",), is_resumed=True), file)
         require(
             not (self.machine_only and self.mode == "mixed"),
             "A mixed text begins with a person's words. Leave out --machine-only.",

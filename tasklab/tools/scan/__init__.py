@@ -20,8 +20,7 @@ from tasklab.detectors.scope import Scope
 from tasklab.errors import require
 from tasklab.evaluation.assessment import assess
 from tasklab.evaluation.gold import GoldRows, Predictions
-from tasklab.reports.pages import render_page
-from tasklab.reports.table import Table, percent, show_rate
+from tasklab.reports.table import Table, percent, render_page, show_rate
 from tasklab.text.duplicates import Sketches
 from tasklab.tools import argument, option
 from tasklab.tools.detector import DetectorCommand

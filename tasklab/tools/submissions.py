@@ -36,13 +36,12 @@ from tasklab.errors import UserError, require
 from tasklab.evaluation.assessment import Result
 from tasklab.evaluation.gold import GoldPieces, Predictions
 from tasklab.evaluation.tasks import evaluation_of
-from tasklab.record.data import source_of
-from tasklab.record.run import RESULT, Run
+from tasklab.record.run import RESULT, Run, source_of
 from tasklab.reports.summary import scope_remarks
 from tasklab.reports.table import Table
 from tasklab.text.duplicates import Sketches
 from tasklab.tools import argument, key_and_value, option
-from tasklab.tools.outputs import SUBMISSION, Kind, check_output
+from tasklab.tools.outputs import SUBMISSION, OutputKind, check_output
 from tasklab.util.console import printable, say
 from tasklab.util.files import atomic, write_text
 from tasklab.util.hashing import digest
@@ -157,7 +156,7 @@ def _write_loose(files: Mapping[str, str], output: Path) -> None:
     )
     places = {main: files[first]} | {main.with_name(name): files[name] for name in others}
     for path in places:
-        check_output(path, Kind("a submission", (path.suffix,)))
+        check_output(path, OutputKind("a submission", (path.suffix,)))
     for path, content in places.items():
         write_text(path, content)
 
