@@ -16,7 +16,7 @@ from tasklab.context import current, using
 from tasklab.contracts import Extractor, Head
 from tasklab.data.rows import Dataset, column, numbers
 from tasklab.detectors import components
-from tasklab.detectors.concat import Concat
+from tasklab.detectors.pipeline import Concat
 from tasklab.errors import UserError
 from tasklab.util.seeds import generators_restored, seed_libraries
 

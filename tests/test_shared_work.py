@@ -15,7 +15,7 @@ from tasklab import cache
 from tasklab.benchmarks.files import Files
 from tasklab.data.loading import load_corpus
 from tasklab.data.rows import column
-from tasklab.detectors import concat
+from tasklab.detectors import pipeline
 from tasklab.evaluation import shortcuts
 from tasklab.features.glove import Glove
 from tasklab.features.tfidf import Tfidf
@@ -25,7 +25,7 @@ from tasklab.util import texts as parallel
 
 @pytest.fixture(autouse=True)
 def features_of_any_size(monkeypatch):
-    monkeypatch.setattr(concat, "FEWEST_TEXTS", 0)
+    monkeypatch.setattr(pipeline, "FEWEST_TEXTS", 0)
 
 
 def write_vectors(seed):

@@ -10,13 +10,11 @@ from transformers import AutoModelForSequenceClassification, AutoTokenizer, get_
 from benchmarks.common import Inputs, Timing, timed
 from tasklab.context import using
 from tasklab.data.rows import column, numbers
-from tasklab.heads.transformer import Transformer
+from tasklab.heads.transformer import TextExamples, TextNetwork, Transformer
 from tasklab.models.devices import device
 from tasklab.models.hub import fetch_model
 from tasklab.models.onednn import use_fast_linear
-from tasklab.training.finetuning import FineTuning
-from tasklab.training.text_network import TextExamples, TextNetwork
-from tasklab.training.trainer import fit_module
+from tasklab.training.trainer import FineTuning, fit_module
 from tasklab.util.console import quiet_transformers
 
 MODEL = "distilbert/distilroberta-base"

@@ -15,9 +15,7 @@ from tasklab.data.formats.records import column_name
 from tasklab.data.rows import Dataset
 from tasklab.data.task import Task
 from tasklab.detectors import components
-from tasklab.detectors.checks import MANIFEST
-from tasklab.detectors.description import Description
-from tasklab.detectors.scope import Scope
+from tasklab.detectors.description import MANIFEST, Description, Scope
 from tasklab.errors import require
 from tasklab.text import normalise
 from tasklab.text.segments import Span

@@ -1,8 +1,12 @@
-"""From a composed config to the objects of one experiment. Mistakes in it are refused here."""
+"""From a composed config to the objects of one experiment, and to its hash and name."""
 
 import inspect
+import json
+import platform
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from importlib.metadata import distribution, version
 from pathlib import Path
 from typing import Any, cast
 
@@ -16,16 +20,20 @@ from tasklab.context import default_cache_dir
 from tasklab.contracts import Extractor, Head, Tagger
 from tasklab.data.corpus import Corpus, Source
 from tasklab.data.loading import load_corpus
+from tasklab.data.rows import content_hash, ids_of
 from tasklab.detectors import components
-from tasklab.detectors.base import Detector
+from tasklab.detectors.base import Detector, current_code
 from tasklab.detectors.boundary import BoundaryPipeline
 from tasklab.detectors.calibrated import Balanced, Calibrated
 from tasklab.detectors.ensemble import ENSEMBLES, Ensemble, Member, Stack
 from tasklab.detectors.pipeline import Pipeline
 from tasklab.errors import UserError, first_line, require, suggestion
-from tasklab.evaluation.folds import Scheme
+from tasklab.evaluation.folds import Fold, Scheme
 from tasklab.experiment.configs import experiment_in, literal, member_configs, model_pairs
 from tasklab.experiment.tracking import Tracking
+from tasklab.record.schema import FORMAT, DatasetRecord, Folding, Protocol, Setup, Split, run_hash
+from tasklab.util.edits import IS_CHECKOUT, git
+from tasklab.util.hashing import digest
 from tasklab.util.settings import FLAG, check_settings, choice, whole
 
 # Every other top-level key is an extractor, which is what makes `glove.dim=100` work.
@@ -238,3 +246,76 @@ def _folder(key: str, value: object) -> Path:
     except OSError as error:
         raise UserError(f"{key}: cannot use {folder} as a folder ({error.strerror}).") from error
     return folder
+
+
+_LIBRARIES = (
+    *("tasklab", "torch", "pytorch-lightning", "transformers", "sentence-transformers"),
+    *("datasets", "gensim", "scikit-learn", "numpy", "hydra-core"),
+)
+
+
+def describe_run(plan: Plan, corpus: Corpus) -> Setup:
+    data, detector = describe_data(corpus), plan.detector.describe()
+    cv = Folding(plan.cv.name, components.settings_of(plan.cv))
+    if type(plan.cv).__module__ != Fold.__module__:
+        cv.code = components.code_of(plan.cv)
+    trainer = components.deciding_trainer_keys(plan.detector.parts())
+    protocol = Protocol(cv, plan.seed, plan.split_seed, trainer, current_code())
+    method, hashed = plan.detector.title(), run_hash(data, detector, protocol)
+    readable = re.sub(r"[^a-z0-9_.-]+", "_", f"{corpus.name}-{method}".lower()).strip("._-")
+    device, arithmetic = "cpu", "32-true"
+    if plan.detector.uses_gpu():
+        from tasklab.models.devices import device_name, precision
+
+        device, arithmetic = device_name(), precision()
+    return Setup(
+        format=FORMAT,
+        name=f"{readable[:80]}-{hashed}",
+        hash=hashed,
+        method=method,
+        title=plan.name or method,
+        dataset=data,
+        detector=detector,
+        protocol=protocol,
+        versions={"python": platform.python_version()} | {n: version(n) for n in _LIBRARIES},
+        commit=_commit(),
+        command=plan.command,
+        device=device,
+        precision=arithmetic,
+    )
+
+
+def describe_data(corpus: Corpus) -> DatasetRecord:
+    splits = {}
+    for name, rows in corpus.splits.items():
+        splits[name] = Split(
+            rows=len(rows),
+            limited=name in corpus.limited,
+            class_counts=corpus.class_counts(name),
+            label_map=corpus.label_maps.get(name, {}),
+            ids_hash=digest(ids_of(rows)),
+            hash=content_hash(rows),
+            file=corpus.files.get(name, ""),
+        )
+    return DatasetRecord(
+        name=corpus.name,
+        origin=corpus.origin,
+        track=corpus.track,
+        demo=corpus.is_demo,
+        official=corpus.is_official(),
+        task=corpus.task.kind,
+        classes=list(corpus.task.classes),
+        label_map=splits["train"].label_map,
+        labels_read=corpus.readings,
+        splits=splits,
+        benchmark=corpus.benchmark,
+    )
+
+
+def _commit() -> str | None:
+    """tasklab's own commit, for a checkout or an install from git."""
+    if IS_CHECKOUT:
+        described = git("describe", "--always", "--dirty", "--abbrev=40", "--exclude=*")
+        return described.decode().strip() or None
+    source = json.loads(distribution("tasklab").read_text("direct_url.json") or "{}")
+    return source.get("vcs_info", {}).get("commit_id")  # type: ignore[no-any-return]

@@ -24,9 +24,9 @@ from tasklab.context import current, using
 from tasklab.data.corpus import Corpus
 from tasklab.data.rows import Dataset, column, is_labelled, numbers, take
 from tasklab.detectors.base import Detector
+from tasklab.detectors.description import Scope
 from tasklab.detectors.ensemble import Vote
 from tasklab.detectors.loading import load_detector, write_checks
-from tasklab.detectors.scope import Scope
 from tasklab.errors import UserError, disk_errors
 from tasklab.evaluation.assessment import Result, assess
 from tasklab.evaluation.folds import Fold, check_folds, cross_predict
@@ -34,8 +34,7 @@ from tasklab.evaluation.gold import GoldRows, Predictions
 from tasklab.evaluation.metrics import per_class
 from tasklab.evaluation.overlap import data_notes, overlap
 from tasklab.evaluation.tasks import evaluation_of
-from tasklab.experiment.identity import describe_run
-from tasklab.experiment.plan import Plan
+from tasklab.experiment.plan import Plan, describe_run
 from tasklab.experiment.sweeps.outcomes import Folds, Pruned
 from tasklab.experiment.tracking import Tracker
 from tasklab.experiment.workspace import Workspace, show

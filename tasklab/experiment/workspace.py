@@ -10,7 +10,7 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from tasklab.detectors.checks import check_files
+from tasklab.detectors.description import check_files
 from tasklab.errors import UserError
 from tasklab.record.run import RESULT, Run
 from tasklab.reports.summary import scores_text

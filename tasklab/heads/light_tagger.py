@@ -14,7 +14,6 @@ from torch.nn import functional
 from tasklab.context import current
 from tasklab.contracts import Tokens
 from tasklab.data.rows import Dataset
-from tasklab.training.finetuning import padded
 from tasklab.training.heads import (
     DROPOUT,
     LEARNING_RATE,
@@ -24,6 +23,7 @@ from tasklab.training.heads import (
     scored,
     split_tagged,
 )
+from tasklab.training.trainer import padded
 from tasklab.util.settings import setting, whole
 
 # Steadies a mean over few tokens.

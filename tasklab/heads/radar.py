@@ -12,15 +12,13 @@ from torch.nn.utils import clip_grad_norm_
 from tasklab.contracts import Features, Form
 from tasklab.data.task import HUMAN
 from tasklab.errors import require
-from tasklab.heads.transformer import Transformer
+from tasklab.heads.transformer import Pieces, TextExamples, Transformer
 from tasklab.models.devices import send
 from tasklab.models.hub import MODEL, REVISION, fetch_model
 from tasklab.models.onednn import use_fast_linear
 from tasklab.models.pretrained import MAX_LENGTH, config_of, open_pretrained, tokenizer_of
 from tasklab.text.segments import sentence_spans
-from tasklab.training.finetuning import FineTuning, passes_over
-from tasklab.training.text_network import Pieces, TextExamples
-from tasklab.training.trainer import process_count
+from tasklab.training.trainer import FineTuning, passes_over, process_count
 from tasklab.util.settings import number, setting, whole
 
 # A paraphrase may be this much longer than its sentence.

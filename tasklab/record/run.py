@@ -24,7 +24,7 @@ from tasklab.context import using
 from tasklab.data.corpus import Corpus, Source
 from tasklab.data.loading import load_corpus
 from tasklab.data.rows import Dataset, column, content_hash, ids_of, is_labelled, sketches_of
-from tasklab.detectors.checks import detector_digest, has_digest
+from tasklab.detectors.description import detector_digest, has_digest
 from tasklab.errors import Damaged, UserError, disk_errors, require
 from tasklab.evaluation.folds import Fold
 from tasklab.evaluation.gold import GoldRows, Predictions

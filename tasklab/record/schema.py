@@ -13,8 +13,7 @@ import numpy as np
 from msgspec import Struct, ValidationError, convert, to_builtins
 
 from tasklab.benchmarks.semeval.tracks import TRACKS
-from tasklab.detectors.description import Description
-from tasklab.detectors.scope import Scope
+from tasklab.detectors.description import Description, Scope
 from tasklab.errors import Damaged, require
 from tasklab.evaluation.assessment import Slice
 from tasklab.evaluation.metrics import balanced_accuracy

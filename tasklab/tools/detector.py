@@ -15,7 +15,7 @@ from tasklab.data.reader import Columns
 from tasklab.data.rows import Row
 from tasklab.data.task import Task
 from tasklab.detectors.base import Detector
-from tasklab.detectors.scope import Scope
+from tasklab.detectors.description import Scope
 from tasklab.evaluation.gold import is_attack
 from tasklab.record.run import Run
 from tasklab.text.duplicates import Sketches

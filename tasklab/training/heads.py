@@ -22,8 +22,7 @@ from tasklab.models.devices import device, in_batches, predicting, send, token_b
 from tasklab.models.hub import Snapshot, fetch_model
 from tasklab.models.onednn import use_fast_linear
 from tasklab.models.pretrained import check_length, class_layer, open_pretrained, placed
-from tasklab.training.finetuning import Examples, FineTuning, padded
-from tasklab.training.trainer import check_trainer, fit_module
+from tasklab.training.trainer import Examples, FineTuning, check_trainer, fit_module, padded
 from tasklab.util.console import progress
 from tasklab.util.files import read_json, write_json
 from tasklab.util.settings import POSITIVE, number, setting, whole

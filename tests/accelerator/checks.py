@@ -15,7 +15,7 @@ from tasklab.models import devices, pretrained
 from tasklab.models.hub import fetch_model
 from tasklab.models.lm.engine import Scorer
 from tasklab.models.lm.writer import Decoding, Writer
-from tasklab.training.finetuning import FineTuning
+from tasklab.training.trainer import FineTuning
 
 TEXTS = [row["text"] for row in make_rows(4)]
 

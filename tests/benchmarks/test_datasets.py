@@ -16,8 +16,7 @@ from tasklab.data.reader import RowFile
 from tasklab.data.rows import Row, column, ids_of
 from tasklab.evaluation.overlap import overlap
 from tasklab.experiment.configs import compose_config
-from tasklab.experiment.identity import describe_data
-from tasklab.experiment.plan import make_plan
+from tasklab.experiment.plan import describe_data, make_plan
 
 
 def discover(train, test=(), **options):

@@ -31,7 +31,7 @@ from tasklab import UserError
 from tasklab.benchmarks.semeval.dataset import DRIVE_FOLDERS, SemEval
 from tasklab.benchmarks.semeval.tracks import TRACKS
 from tasklab.experiment.configs import options, shipped_dir
-from tasklab.experiment.identity import describe_data
+from tasklab.experiment.plan import describe_data
 from tasklab.models.hub import fetch_model, model_files
 from tasklab.util.files import write_json
 from tasklab.util.hashing import digest

@@ -13,7 +13,7 @@ from scipy import sparse
 from tasklab.context import using
 from tasklab.contracts import Extractor, Head, Tagger, Tokens
 from tasklab.detectors import components
-from tasklab.detectors.concat import Concat
+from tasklab.detectors.pipeline import Concat
 from tasklab.experiment.configs import shipped_dir
 from tasklab.features.text import Text
 from tasklab.models.lm.statistics import STATISTICS

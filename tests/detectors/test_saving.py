@@ -14,8 +14,8 @@ from scipy.special import expit
 import tasklab
 from tasklab.context import using
 from tasklab.data.task import BINARY
-from tasklab.detectors import components, probes
-from tasklab.detectors.checks import detector_digest
+from tasklab.detectors import components, loading
+from tasklab.detectors.description import detector_digest
 from tasklab.detectors.loading import load_detector, write_checks
 from tasklab.detectors.pipeline import Pipeline
 from tasklab.errors import Damaged
@@ -75,14 +75,14 @@ def test_an_sbert_that_was_saved_without_a_precision_keeps_float32(tiny):
 def test_on_other_hardware_probes_notice_a_change_on_either_side(human, machine, matches):
     def detector_scoring(of_humans, of_machines):
         def probabilities(texts, spans):
-            odds = [of_humans if text in probes.TEXTS else of_machines for text in texts]
+            odds = [of_humans if text in loading.TEXTS else of_machines for text in texts]
             return expit(np.outer(odds, [-1, 1]))
 
         detector = Pipeline.of([Sbert()], Logistic(), normalise=True)
         detector.task, detector.probabilities = BINARY, probabilities
         return detector
 
-    stored = replace(probes.Probes.of(detector_scoring(-5, 5)), hardware="another")
+    stored = replace(loading.Probes.of(detector_scoring(-5, 5)), hardware="another")
     assert stored.match(detector_scoring(human, machine)) == matches
 
 

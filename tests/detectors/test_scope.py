@@ -11,7 +11,7 @@ from prose import prose, prose_rows
 import tasklab
 from tasklab.attacks.edits import EDITS
 from tasklab.data.boundaries import BOUNDARY
-from tasklab.detectors.scope import Scope
+from tasklab.detectors.description import Scope
 
 OUTSIDE = {
     "": "too_short",

@@ -13,7 +13,7 @@ from parts import WordShares
 from tiny_models import small
 
 import tasklab
-from tasklab.detectors import concat
+from tasklab.detectors import pipeline
 from tasklab.util.files import atomic, write_text
 
 CLASSICAL = ["+experiment=tfidf_nb", "cv=none"]
@@ -45,7 +45,7 @@ def test_a_vote_leaves_the_name_of_a_members_record(files):
 
 @pytest.mark.parametrize("umask", [0o022, 0o002], ids=oct)
 def test_the_umask_decides_every_mode(umask, files, tiny, monkeypatch):
-    monkeypatch.setattr(concat, "FEWEST_TEXTS", 0)
+    monkeypatch.setattr(pipeline, "FEWEST_TEXTS", 0)
     before = os.umask(umask)
     try:
         tasklab.run([*files, *small("sbert_glove", tiny)[:-1], "cv=none"])
@@ -66,7 +66,7 @@ def holders(texts, *folders):
 
 
 def test_a_users_texts_are_stored_only_where_asked(files, tiny, cli, monkeypatch):
-    monkeypatch.setattr(concat, "FEWEST_TEXTS", 0)
+    monkeypatch.setattr(pipeline, "FEWEST_TEXTS", 0)
     monkeypatch.setattr(tempfile, "tempdir", str(Path("temporary").absolute()))
     Path("temporary").mkdir()
     texts = [row["text"] for name in ("train", "dev") for row in read_jsonl(f"{name}.jsonl")]

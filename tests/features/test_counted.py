@@ -17,7 +17,7 @@ from sklearn.svm import LinearSVC
 import tasklab
 from tasklab.benchmarks.demo_articles import read_articles
 from tasklab.context import using
-from tasklab.detectors.concat import Concat
+from tasklab.detectors.pipeline import Concat
 from tasklab.features import style
 from tasklab.features.stylometry import Stylometry
 from tasklab.features.tfidf import Tfidf

@@ -35,7 +35,7 @@ def measure(recipe, folder):
     with (
         mock.patch("tasklab.detectors.base.edits_digest", return_value=None),
         # They would enter the sums of the cache, which are to move only with its values.
-        mock.patch("tasklab.detectors.probes._MACHINE_TEXTS", ()),
+        mock.patch("tasklab.detectors.loading._MACHINE_TEXTS", ()),
     ):
         run = tasklab.run([*RECIPES[recipe], *places])
     result = run.result

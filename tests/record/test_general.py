@@ -10,8 +10,7 @@ from helpers import finish, read_jsonl, start, write_jsonl
 
 import tasklab
 from tasklab.benchmarks.demo_articles import read_articles
-from tasklab.detectors.loading import load_detector
-from tasklab.detectors.probes import Probes
+from tasklab.detectors.loading import Probes, load_detector
 from tasklab.features.language_models import BASE, INSTRUCT
 from tasklab.features.profile import Profile
 from tasklab.record.run import GENERAL

@@ -6,7 +6,7 @@ from safetensors.numpy import load_file
 from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
 import tasklab
-from tasklab.training.text_network import TextExamples, TextNetwork, Truncation
+from tasklab.heads.transformer import TextExamples, TextNetwork, Truncation
 from tasklab.training.weights import Weighted
 
 

@@ -26,7 +26,7 @@ from tasklab.errors import UserError, first_line, require
 from tasklab.evaluation.folds import NoFolds
 from tasklab.experiment.configs import command_line, config_dir_of
 from tasklab.experiment.hydra_internals import distribution_of
-from tasklab.experiment.identity import describe_run
+from tasklab.experiment.plan import describe_run
 from tasklab.experiment.sweeps.job import Preview
 from tasklab.experiment.sweeps.outcomes import Outcome, PruningThresholds, failures, read_outcomes
 from tasklab.util.console import printable, say

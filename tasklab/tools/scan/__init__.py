@@ -16,7 +16,7 @@ from tasklab.data.labels import Labelled, are_word_positions, read_labels
 from tasklab.data.reader import Reader, RowFile
 from tasklab.data.rows import Row
 from tasklab.data.task import BINARY, HUMAN
-from tasklab.detectors.scope import Scope
+from tasklab.detectors.description import Scope
 from tasklab.errors import require
 from tasklab.evaluation.assessment import assess
 from tasklab.evaluation.gold import GoldRows, Predictions

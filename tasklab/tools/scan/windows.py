@@ -15,8 +15,8 @@ from typing import Any, Self
 import numpy as np
 
 from tasklab.context import current, using
-from tasklab.detectors.probes import Probes
-from tasklab.detectors.scope import Abstention, Scope
+from tasklab.detectors.description import Abstention, Scope
+from tasklab.detectors.loading import Probes
 from tasklab.errors import UserError, first_line, require
 from tasklab.text.duplicates import Sketches
 from tasklab.text.language import common_languages, languages_in
