@@ -26,15 +26,15 @@ from tabulate import tabulate
 import tasklab
 from tasklab.context import using
 from tasklab.data.rows import Row, to_dataset
-from tasklab.features.language_models import BASE, INSTRUCT, OneModel
 from tasklab.features.lm import Lm
+from tasklab.features.pretrained import BASE, INSTRUCT, OneModel
 from tasklab.features.profile import Profile
 from tasklab.features.sbert import Sbert
 from tasklab.heads.radar import Radar
 from tasklab.heads.transformer import Transformer
 from tasklab.models.devices import device, device_name, visible_gpus
 from tasklab.models.hub import fetch_model
-from tasklab.models.lm.writer import Decoding, Writer
+from tasklab.models.writer import Decoding, Writer
 from tasklab.util.console import quiet_transformers, say
 from tasklab.util.files import json_lines, write_text
 

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 # First, so that it sees every other module being imported.
-from tasklab.util import edits as _edits  # noqa: F401
+from tasklab.util import hashing as _hashing  # noqa: F401
 
 # isort: split
 from tasklab.api import audit, check, evaluate, load_run, plot, predict, run, scan, table

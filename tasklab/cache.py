@@ -29,9 +29,15 @@ from safetensors.numpy import save_file
 
 from tasklab.context import current
 from tasklab.util.console import printable, progress, say
-from tasklab.util.edits import edits_digest, installation_digest
 from tasklab.util.files import atomic, checksums, read_json, write_json
-from tasklab.util.hashing import digest, keys_digest, split_keys, text_key
+from tasklab.util.hashing import (
+    digest,
+    edits_digest,
+    installation_digest,
+    keys_digest,
+    split_keys,
+    text_key,
+)
 
 Value = TypeVar("Value")
 Arrays = dict[str, np.ndarray]

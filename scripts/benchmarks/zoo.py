@@ -9,8 +9,8 @@ import numpy as np
 from benchmarks.common import Inputs, Timing, command, scratch, timed
 from tasklab.context import using
 from tasklab.data.rows import column
-from tasklab.features.language_models import BASE, INSTRUCT
 from tasklab.features.lm import Lm
+from tasklab.features.pretrained import BASE, INSTRUCT
 from tasklab.text.normalise import normalise
 from tasklab.util.files import read_json, write_json
 

@@ -11,8 +11,8 @@ from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 from tasklab.attacks.edits import Scorer, choose
 from tasklab.errors import require
 from tasklab.models.devices import in_batches, send, token_budget
-from tasklab.models.lm.writer import Decoding, Writer, Written
 from tasklab.models.pretrained import FrozenModel
+from tasklab.models.writer import Decoding, Writer, Written
 from tasklab.text.segments import Span, replace_spans, sentence_spans
 from tasklab.util.seeds import random_for
 

@@ -19,8 +19,8 @@ from tasklab.detectors.description import MANIFEST, Description, Scope
 from tasklab.errors import require
 from tasklab.text import normalise
 from tasklab.text.segments import Span
-from tasklab.util.edits import edits_digest
 from tasklab.util.files import write_json
+from tasklab.util.hashing import edits_digest
 
 FORMAT = 2
 # Of all that decides a result besides the components: folds, pipelines, ensembles, metrics and

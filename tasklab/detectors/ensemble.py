@@ -17,7 +17,7 @@ from tasklab.detectors.base import Detector, Spans
 from tasklab.detectors.calibrated import InnerFolds, combine, fit_logistic, inner_fit, out_of_fold
 from tasklab.detectors.description import Description, Part
 from tasklab.errors import require
-from tasklab.features.style import words_of
+from tasklab.features.stylometry import words_of
 from tasklab.text.language import languages_in
 from tasklab.text.normalise import normalise
 from tasklab.util.settings import POSITIVE, TEXT, list_of, setting, whole_numbers

@@ -13,7 +13,7 @@ def overlap(corpus: Corpus) -> dict[str, dict[str, int]]:
     groups = {label_key(group) for group in column(corpus.train, "group") if group}
     return {
         split: {
-            "texts": int(sketches_of(rows).found_in(texts).sum()),
+            "texts": int(sketches_of(rows).occur_in(texts).sum()),
             "groups": sum(label_key(group) in groups for group in column(rows, "group") if group),
         }
         for split, rows in corpus.held_out().items()

@@ -32,8 +32,7 @@ from tasklab.evaluation.folds import Fold, Scheme
 from tasklab.experiment.configs import experiment_in, literal, member_configs, model_pairs
 from tasklab.experiment.tracking import Tracking
 from tasklab.record.schema import FORMAT, DatasetRecord, Folding, Protocol, Setup, Split, run_hash
-from tasklab.util.edits import IS_CHECKOUT, git
-from tasklab.util.hashing import digest
+from tasklab.util.hashing import IS_CHECKOUT, digest, git
 from tasklab.util.settings import FLAG, check_settings, choice, whole
 
 # Every other top-level key is an extractor, which is what makes `glove.dim=100` work.

@@ -12,9 +12,9 @@ from sklearn.linear_model import LogisticRegression
 from tasklab.data.rows import Dataset, column, numbers
 from tasklab.data.task import HUMAN
 from tasklab.evaluation.thresholds import threshold_at_fpr
-from tasklab.features.language_models import LanguageModels, mean_and_spread, standardised
+from tasklab.features.pretrained import LanguageModels, mean_and_spread, standardised
 from tasklab.models.hub import MODEL, REVISION
-from tasklab.models.lm.statistics import summarise
+from tasklab.models.statistics import summarise
 from tasklab.text.language import languages_in
 from tasklab.text.segments import count_words, sentence_spans
 from tasklab.util.settings import choice, list_of, number, setting, whole

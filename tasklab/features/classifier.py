@@ -10,7 +10,7 @@ from scipy.special import logsumexp
 
 from tasklab.data.names import HUMAN_NAMES, MACHINE_NAMES, label_key
 from tasklab.errors import require
-from tasklab.features.frozen_pass import encode
+from tasklab.features.encoder import encode
 from tasklab.features.pretrained import Pretrained
 from tasklab.models.hub import MODEL, REVISION
 from tasklab.models.pretrained import MAX_LENGTH, PRECISION, check_length, config_of

@@ -12,12 +12,11 @@ from torch import Tensor
 
 from tasklab.context import Context, using
 from tasklab.errors import require
-from tasklab.features.language_models import Measured
-from tasklab.features.pretrained import Wanted
+from tasklab.features.pretrained import Measured, Wanted
 from tasklab.models.devices import device, in_batches, send, token_budget
 from tasklab.models.hub import REVISION
-from tasklab.models.lm.statistics import ScoredTokens, log_likelihood
 from tasklab.models.pretrained import FrozenModel
+from tasklab.models.statistics import ScoredTokens, log_likelihood
 from tasklab.text.segments import Span, replace_spans
 from tasklab.util.hashing import text_key
 from tasklab.util.settings import number, setting, whole

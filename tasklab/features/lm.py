@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from tasklab.contracts import Direction
-from tasklab.features.language_models import Measured, ModelPair, statistic_names
-from tasklab.models.lm.statistics import STATISTICS, statistic, summarise
+from tasklab.features.pretrained import Measured, ModelPair, statistic_names
+from tasklab.models.statistics import STATISTICS, statistic, summarise
 from tasklab.text.segments import Span
 from tasklab.util.settings import Rule, choice, list_of, setting
 

@@ -12,9 +12,9 @@ import numpy as np
 
 from tasklab.context import Context, using
 from tasklab.contracts import Form, Tokens
-from tasklab.features import style
-from tasklab.features.language_models import ModelPair, statistic_names
-from tasklab.models.lm.statistics import TERMS, ScoredTokens, summarise, token_kinds, token_terms
+from tasklab.features import stylometry
+from tasklab.features.pretrained import ModelPair, statistic_names
+from tasklab.models.statistics import TERMS, ScoredTokens, summarise, token_kinds, token_terms
 from tasklab.text.segments import Span
 from tasklab.util.settings import FLAG, setting, whole
 
@@ -115,7 +115,7 @@ def _rows(tokens: ScoredTokens, text: str, prefixes: Sequence[int]) -> Tokens:
 
 
 def _row(tokens: ScoredTokens, text: str, terms: np.ndarray, kinds: np.ndarray) -> np.ndarray:
-    means, groups = terms.mean(axis=0), style.measure(text)
+    means, groups = terms.mean(axis=0), stylometry.measure(text)
     marks = list(groups.pop("punctuation").values())
     measures = {name: np.arcsinh(v) for group in groups.values() for name, v in group.items()}
     bins = np.searchsorted(_QUANTILE_BOUNDS, terms[:, _QUANTILE])
@@ -141,7 +141,7 @@ def _row(tokens: ScoredTokens, text: str, terms: np.ndarray, kinds: np.ndarray) 
 @cache
 def _names() -> list[str]:
     """Of the values of `_row`, in order."""
-    groups, first = style.measure(""), ["mattr", "word_length"]
+    groups, first = stylometry.measure(""), ["mattr", "word_length"]
     marks = groups.pop("punctuation")
     return [
         *("log_tokens", "quantile", *first),

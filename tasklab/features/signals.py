@@ -10,9 +10,9 @@ from tasklab.context import current
 from tasklab.data.rows import Dataset, column, numbers
 from tasklab.data.task import HUMAN
 from tasklab.errors import require
-from tasklab.features import style
-from tasklab.features.language_models import ModelPair, mean_and_spread, standardised
-from tasklab.models.lm.statistics import STATISTICS, ScoredTokens, summarise
+from tasklab.features import stylometry
+from tasklab.features.pretrained import ModelPair, mean_and_spread, standardised
+from tasklab.models.statistics import STATISTICS, ScoredTokens, summarise
 from tasklab.text.segments import Span
 from tasklab.util.hashing import text_key
 from tasklab.util.settings import FLAG, choice, number, setting
@@ -20,7 +20,7 @@ from tasklab.util.settings import FLAG, choice, number, setting
 # So that an address or a formula counts as one long word, and no more.
 _LONGEST_WORD = 12
 _OF_WORDS: dict[str, Callable[[Sequence[str]], float]] = {
-    "mattr": style.mattr,
+    "mattr": stylometry.mattr,
     "word_length": lambda words: sum(min(len(w), _LONGEST_WORD) for w in words) / len(words),
 }
 MEASURES = (*(name for name, statistic in STATISTICS.items() if statistic.width == 1), *_OF_WORDS)
@@ -122,7 +122,7 @@ class Signals(ModelPair):
 
     def _row(self, tokens: ScoredTokens) -> np.ndarray:
         """The number of tokens, and then the measures. Words are those that the model read."""
-        words = style.words_of(tokens.passage())
+        words = stylometry.words_of(tokens.passage())
         values = (
             summarise(tokens, [name])[0]
             if name in STATISTICS

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from tasklab.contracts import Tokens
-from tasklab.features.language_models import OneModel
+from tasklab.features.pretrained import OneModel
 
 
 @dataclass

@@ -7,10 +7,9 @@ from typing import Any
 import numpy as np
 
 from tasklab.contracts import Tokens
-from tasklab.features.language_models import BASE, INSTRUCT, LanguageModels
-from tasklab.features.pretrained import Wanted
-from tasklab.models.lm.engine import Scorer
-from tasklab.models.lm.statistics import ScoredTokens
+from tasklab.features.pretrained import BASE, INSTRUCT, LanguageModels, Wanted
+from tasklab.models.engine import Scorer
+from tasklab.models.statistics import ScoredTokens
 from tasklab.text.segments import Span
 from tasklab.util.settings import TEXT, list_of, setting
 

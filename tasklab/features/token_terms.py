@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from tasklab.contracts import Tokens
-from tasklab.features.language_models import ModelPair
-from tasklab.models.lm.statistics import TERMS, ScoredTokens, token_kinds, token_terms
+from tasklab.features.pretrained import ModelPair
+from tasklab.models.statistics import TERMS, ScoredTokens, token_kinds, token_terms
 from tasklab.util.settings import setting
 
 _TOPIC_FREE = ("curvature", "quantile", "irm", "pair_curvature", "lapd")

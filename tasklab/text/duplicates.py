@@ -73,7 +73,7 @@ class Sketches:
         graph = coo_array((np.ones(pairs.shape[1]), pairs), shape=(len(self.keys),) * 2)
         return np.asarray(connected_components(graph, directed=False)[1], dtype=np.int64)
 
-    def found_in(self, known: "Sketches") -> np.ndarray:
+    def occur_in(self, known: "Sketches") -> np.ndarray:
         """For each text, whether it repeats or nearly repeats one of `known`."""
         keys, count = set(known.keys), len(known.signatures)
         is_known = np.array([key in keys for key in self.keys], dtype=bool)

@@ -102,7 +102,7 @@ class NamedDetector:
         trained_on, origins = self.trained_on(), set()
         for rows in pieces:
             sketches = Sketches.of([row.text for row in rows])
-            is_seen = sketches.found_in(trained_on)
+            is_seen = sketches.occur_in(trained_on)
             origins |= {(row.group, row.model) for row in compress(rows, is_seen) if row.group}
             is_seen |= [
                 is_attack(row.extras.get("attack")) and (row.group, row.model) in origins

@@ -12,9 +12,9 @@ from tasklab.attacks.rewording import Paraphraser, Substitution
 from tasklab.context import using
 from tasklab.heads.mlp import MlpModule
 from tasklab.models import devices, pretrained
+from tasklab.models.engine import Scorer
 from tasklab.models.hub import fetch_model
-from tasklab.models.lm.engine import Scorer
-from tasklab.models.lm.writer import Decoding, Writer
+from tasklab.models.writer import Decoding, Writer
 from tasklab.training.trainer import FineTuning
 
 TEXTS = [row["text"] for row in make_rows(4)]

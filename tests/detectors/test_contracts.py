@@ -16,7 +16,7 @@ from tasklab.detectors import components
 from tasklab.detectors.pipeline import Concat
 from tasklab.experiment.configs import shipped_dir
 from tasklab.features.text import Text
-from tasklab.models.lm.statistics import STATISTICS
+from tasklab.models.statistics import STATISTICS
 from tasklab.testing import AWKWARD, check_extractor, check_head
 
 

@@ -20,7 +20,7 @@ import tasklab
 from tasklab import UserError
 from tasklab.detectors.components import class_digest
 from tasklab.evaluation.folds import Fold
-from tasklab.features import style
+from tasklab.features import stylometry
 from tasklab.heads.mlp import Mlp
 from tasklab.models import devices as compute
 from tasklab.text import normalise
@@ -52,10 +52,10 @@ def look():
     print(json.dumps([current_code(), TextCache("lm", 1).folder.name]))
 
 look()
-edit("models/lm/engine.py", "# Stands in", "# Stands, in")
+edit("models/engine.py", "# Stands in", "# Stands, in")
 edit("benchmarks/semeval/leaderboard.py", "The final", "The last")
 edit("evaluation/thresholds.py", "[::-1]", "[::1]")
-edit("models/lm/engine.py", "-1e4", "-1e5")
+edit("models/engine.py", "-1e4", "-1e5")
 """
 
     def looks(code):
@@ -207,7 +207,7 @@ def test_a_change_in_built_in_behaviour_is_refused_with_its_calibration(files, c
     run = tasklab.run([*files, *CLASSICAL]).path
     scan = ["scan", run, "test.jsonl", "--min-words", 5]
     cli(*scan, "--calibrate", "dev.jsonl", "--fpr", 0.2, "--save-calibration", "c.json")
-    monkeypatch.setattr(style, "_MATTR_WINDOW", 25)
+    monkeypatch.setattr(stylometry, "_MATTR_WINDOW", 25)
     for command in (["predict", run, "test.jsonl"], [*scan, "--calibration", "c.json"]):
         assert "no longer gives the scores" in cli(*command, fails=True)
 

@@ -18,7 +18,7 @@ import tasklab
 from tasklab.benchmarks.demo_articles import read_articles
 from tasklab.context import using
 from tasklab.detectors.pipeline import Concat
-from tasklab.features import style
+from tasklab.features import stylometry
 from tasklab.features.stylometry import Stylometry
 from tasklab.features.tfidf import Tfidf
 from tasklab.features.tokenising import split_words
@@ -54,7 +54,7 @@ def test_tfidf_equals_scikit_learns_whatever_texts_came_before(ours, theirs):
 
 @given(st.lists(st.sampled_from([str(n) for n in range(30)]), min_size=1, max_size=120))
 def test_lexical_diversity_follows_its_definitions(words):
-    measures, size, draws = style.diversity(words), min(50, len(words)), min(42, len(words))
+    measures, size, draws = stylometry.diversity(words), min(50, len(words)), min(42, len(words))
     windows = [words[start : start + size] for start in range(len(words) - size + 1)]
     assert measures["mattr"] == pytest.approx(np.mean([len(set(own)) / size for own in windows]))
     drawn = [hypergeom.sf(0, len(words), words.count(word), draws) for word in set(words)]
@@ -62,7 +62,7 @@ def test_lexical_diversity_follows_its_definitions(words):
 
 
 def test_style_of_a_text_worked_by_hand():
-    measures = style.measure("The cat sat. The cat sat on the mat, happily!")
+    measures = stylometry.measure("The cat sat. The cat sat on the mat, happily!")
     assert measures["burstiness"]["sentence_length"] == 5
     assert measures["burstiness"]["sentence_length_sd"] == 2
     assert measures["diversity"]["ttr"] == 0.6
@@ -75,7 +75,9 @@ def test_style_of_a_text_worked_by_hand():
 
 @given(st.text(max_size=40))
 def test_style_is_finite_for_any_text(text):
-    assert np.isfinite([v for group in style.measure(text).values() for v in group.values()]).all()
+    assert np.isfinite(
+        [v for group in stylometry.measure(text).values() for v in group.values()]
+    ).all()
 
 
 @pytest.mark.parametrize("analyzer", ["word", "char"])

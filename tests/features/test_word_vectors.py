@@ -10,8 +10,7 @@ from helpers import as_dataset
 from tasklab import UserError
 from tasklab.context import using
 from tasklab.detectors import components
-from tasklab.features.glove import Glove
-from tasklab.features.glove_training import Objective, cooccurrences
+from tasklab.features.glove import Glove, Objective, cooccurrences
 from tasklab.features.ngram import Ngram, windows_of
 from tasklab.features.tokenising import UNKNOWN, split_words, tokenise
 

@@ -22,8 +22,8 @@ from tasklab.features.encoder import Encoder
 from tasklab.features.sbert import Sbert
 from tasklab.models import devices, pretrained
 from tasklab.models.devices import in_batches
+from tasklab.models.engine import Scorer
 from tasklab.models.hub import fetch_model
-from tasklab.models.lm.engine import Scorer
 from tasklab.models.pretrained import open_pretrained
 
 TEXTS = [row["text"] for row in make_rows(12)]

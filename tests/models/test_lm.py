@@ -17,12 +17,12 @@ import tasklab
 from tasklab.benchmarks.demo_articles import read_articles
 from tasklab.context import current, using
 from tasklab.errors import UserError
-from tasklab.features.language_models import BASE, INSTRUCT
 from tasklab.features.lm import Lm
+from tasklab.features.pretrained import BASE, INSTRUCT
+from tasklab.models import engine
+from tasklab.models.engine import Scorer
 from tasklab.models.hub import fetch_model
-from tasklab.models.lm import engine
-from tasklab.models.lm.engine import Scorer
-from tasklab.models.lm.statistics import STATISTICS, ScoredTokens, summarise
+from tasklab.models.statistics import STATISTICS, ScoredTokens, summarise
 from tasklab.text.segments import sentence_spans
 
 TEXTS = [row["text"] for row in make_rows(12, seed=5)]

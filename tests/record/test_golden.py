@@ -18,8 +18,8 @@ from prose import prose
 import tasklab
 from tasklab.detectors import components
 from tasklab.experiment.configs import options, shipped_dir
-from tasklab.features import style
-from tasklab.features.language_models import BASE, INSTRUCT
+from tasklab.features import stylometry
+from tasklab.features.pretrained import BASE, INSTRUCT
 from tasklab.text.duplicates import Sketches
 
 
@@ -154,7 +154,7 @@ def test_behaviour_changes_only_with_a_version(recipe, stored, tmp_path):
 
 
 def test_a_forgotten_version_is_noticed(stored, tmp_path, monkeypatch):
-    monkeypatch.setattr(style, "_MATTR_WINDOW", 25)
+    monkeypatch.setattr(stylometry, "_MATTR_WINDOW", 25)
     measured = pins.measure("stylometry_linear", tmp_path)
     (message,) = pins.unannounced_changes(measured, json.loads(pins.PINS.read_text()))
     assert "raise the version, or restore the behaviour" in message

@@ -18,7 +18,7 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 
 import tasklab
 from tasklab.models.hub import fetch_model
-from tasklab.models.lm.writer import Decoding, Writer
+from tasklab.models.writer import Decoding, Writer
 from tasklab.tools.generate import generators
 
 KEY = "sk-not-a-real-key"

@@ -16,7 +16,7 @@ from tiny_models import small
 
 import tasklab
 from tasklab.data.formats import documents as formats
-from tasklab.models.lm import engine
+from tasklab.models import engine
 from tasklab.text.segments import sentence_spans
 from tasklab.tools.scan.windows import (
     Document,

@@ -25,10 +25,8 @@ from tasklab.data.task import BINARY
 from tasklab.errors import UserError, require
 from tasklab.evaluation.assessment import assess
 from tasklab.evaluation.gold import GoldRows, Predictions
-from tasklab.features.encoder import Encoder
-from tasklab.features.frozen_pass import encode
-from tasklab.features.glove import Glove
-from tasklab.features.glove_training import train_glove
+from tasklab.features.encoder import Encoder, encode
+from tasklab.features.glove import Glove, train_glove
 from tasklab.features.sbert import Sbert
 from tasklab.features.tfidf import Tfidf
 from tasklab.features.tokenising import Tokenised, tokenise

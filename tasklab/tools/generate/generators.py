@@ -16,8 +16,8 @@ from urllib.parse import urlsplit
 from tasklab.errors import UserError, first_line, require
 from tasklab.models.devices import in_batches
 from tasklab.models.hub import fetch_model
-from tasklab.models.lm.writer import Decoding, Writer, Written
 from tasklab.models.pretrained import tokenizer_of
+from tasklab.models.writer import Decoding, Writer, Written
 from tasklab.util.console import printable, say
 from tasklab.util.files import json_lines
 from tasklab.util.hashing import digest

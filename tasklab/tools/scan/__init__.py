@@ -274,7 +274,7 @@ def _rated(scanned: Sequence[Scanned], *seen: Sketches) -> list[Scanned]:
     if not labelled:
         return []
     sketches = Sketches.of([one.document.text for one in labelled])
-    is_seen = np.any([sketches.found_in(known) for known in seen], axis=0)
+    is_seen = np.any([sketches.occur_in(known) for known in seen], axis=0)
     return list(compress(labelled, ~is_seen))
 
 

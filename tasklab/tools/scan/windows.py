@@ -251,7 +251,7 @@ def calibrate(
     common = [document for document, codes in learnt if scope.within(languages).covers(codes)]
     # A detector is surer of the texts that it learnt from, so they would set the threshold too low.
     sketches = Sketches.of([document.text for document in common])
-    is_unseen = ~sketches.found_in(detector.trained_on())
+    is_unseen = ~sketches.occur_in(detector.trained_on())
     by_unit = zip(sketches.units()[is_unseen], compress(common, is_unseen), strict=True)
     distinct = list(dict(by_unit).values())
     dropped = {

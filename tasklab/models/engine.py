@@ -17,8 +17,8 @@ from tasklab.errors import require
 from tasklab.models import devices
 from tasklab.models.devices import in_batches, send, token_budget
 from tasklab.models.hub import Snapshot
-from tasklab.models.lm.statistics import COLUMNS, CROSS_COLUMNS, TEMPERATURE, ScoredTokens
 from tasklab.models.pretrained import FrozenModel, cached_model, special_tokens
+from tasklab.models.statistics import COLUMNS, CROSS_COLUMNS, TEMPERATURE, ScoredTokens
 from tasklab.text.segments import Span
 from tasklab.util.settings import whole
 
