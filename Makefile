@@ -36,7 +36,7 @@ reference: $(VENV)/.installed
 # Writes the demo's machine side anew.
 demo: $(VENV)/.installed
 	mkdir -p build
-	$(BIN)/python -m tasklab.benchmarks.demo_articles > build/news.jsonl
+	$(BIN)/python -m tasklab.benchmarks.demo > build/news.jsonl
 	$(BIN)/tasklab generate build/news.jsonl -o build/demo.jsonl --mode continue --machine-only \
 		--model openai-community/gpt2 --model distilbert/distilgpt2 \
 		--model HuggingFaceTB/SmolLM2-135M-Instruct --raw --batch-size 50 \

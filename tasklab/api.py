@@ -206,7 +206,7 @@ def _command(kind: type[Command], options: Mapping[str, Any], /, **own: Any) -> 
 
 def _locations(data: Data, name: str = "data") -> list[str]:
     """A list of strings is texts, so several files are given as `Path`s."""
-    from tasklab.data.formats.in_memory import InMemory
+    from tasklab.data.formats.records import InMemory
 
     are_files = isinstance(data, list | tuple) and data and all(isinstance(d, Path) for d in data)
     return [InMemory.or_path(one, name) for one in (data if are_files else [data])]

@@ -79,8 +79,7 @@ def _generate() -> type:
 
 def _compare() -> type:
     from tasklab.tools.compare.compare import compare
-    from tasklab.tools.compare.section import Options
-    from tasklab.tools.compare.sides import DEMOS
+    from tasklab.tools.compare.sides import DEMOS, Options
 
     writer = "each a value of `model`, or human, or machine (default: human machine)"
 

@@ -13,7 +13,7 @@ from helpers import WORDS, make_rows, write_jsonl
 import tasklab
 from tasklab import cache
 from tasklab.benchmarks.files import Files
-from tasklab.data.loading import load_corpus
+from tasklab.data.corpus import load_corpus
 from tasklab.data.rows import column
 from tasklab.detectors import pipeline
 from tasklab.evaluation import shortcuts

@@ -1,15 +1,19 @@
 """Every `dataset=`, and `load`, which reads a file in any of their layouts or in a user's own."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from tasklab.benchmarks import coling, detectrl, hc3, m4gt, mage, pan, raid
 from tasklab.benchmarks.base import Benchmark
 from tasklab.benchmarks.semeval.dataset import SemEval
-from tasklab.benchmarks.semeval.tracks import TRACKS
+from tasklab.benchmarks.semeval.tracks import LANGUAGES, TRACKS
 from tasklab.data.labels import Human, Labelled, as_human, read_labels, require_labels
 from tasklab.data.reader import Columns, Reader
 from tasklab.data.rows import Row
+from tasklab.data.task import Task
+from tasklab.evaluation.assessment import Result, assess
+from tasklab.evaluation.gold import GoldRows, Predictions
 
 LAYOUTS = (
     raid.LAYOUT,
@@ -70,3 +74,22 @@ def load(
 def read_rows(location: str | Path, columns: Columns = ()) -> list[Row]:
     """With their labels as written."""
     return Reader(LAYOUTS, columns).read(location)[0].rows
+
+
+def assess_on(
+    benchmark: str | None,
+    task: Task,
+    gold: GoldRows,
+    predicted: Predictions,
+    left_out: Sequence[int] = (),
+) -> Result:
+    sources = gold.columns.get("source", ())
+    languages = [LANGUAGES.get((source or "").casefold()) for source in sources]
+    if set(languages) - {None, "english"}:
+        gold = replace(gold, columns=gold.columns | {"language": languages})
+    if not (benchmark and task.is_binary):
+        return assess(task, gold, predicted, left_out=left_out)
+    result = assess(task, gold, predicted, left_out=left_out, official=BENCHMARKS[benchmark].scores)
+    for name in set(BENCHMARKS[benchmark].official) - result.metrics.keys():
+        result.undefined.setdefault(name, "too few human or machine rows")
+    return result

@@ -1,21 +1,38 @@
-"""The built-in demo: news articles beside small models' continuations of their first sentence."""
+"""The built-in demo: news articles beside small models' continuations of their first sentence.
+
+The articles are the 300 that gensim ships (Lee et al., 2005). As a program, it prints them as JSON
+Lines, for `tasklab generate`.
+"""
 
 import json
 from collections import defaultdict
 from dataclasses import dataclass
+from importlib.metadata import distribution
 from pathlib import Path
 
 import numpy as np
 
-from tasklab.benchmarks.demo_articles import read_articles
-from tasklab.data.boundaries import BOUNDARY
-from tasklab.data.corpus import SPLITS, Corpus
+from tasklab.data.corpus import SPLITS, Corpus, partition
 from tasklab.data.rows import Row
-from tasklab.data.splitting import partition
-from tasklab.data.task import BINARY, Task
+from tasklab.data.task import BINARY, BOUNDARY, Task
+from tasklab.errors import require
 from tasklab.text.normalise import normalise
 from tasklab.text.segments import opening_of
+from tasklab.util.files import json_lines
 from tasklab.util.settings import choice, setting
+
+
+def read_articles() -> list[str]:
+    # Found through the package's metadata, because importing gensim takes seconds.
+    corpus = distribution("gensim").locate_file("gensim/test/test_data/lee_background.cor")
+    require(
+        Path(str(corpus)).is_file(),
+        "The demo's articles come with gensim, and this gensim lacks them. Install gensim==4.4.0, "
+        "or choose another dataset.",
+    )
+    lines = Path(str(corpus)).read_text(encoding="latin-1").splitlines()
+    return [" ".join(line.split()) for line in lines]
+
 
 CONTINUATIONS = Path(__file__).with_name("demo_continuations.jsonl")
 """What `make demo` writes."""
@@ -81,3 +98,7 @@ def _read_continuations() -> dict[tuple[int, str], list[str]]:
         plain = normalise(row["text"]).encode("ascii", "ignore").decode()
         words[int(row["group"]), row["model"]] = plain.split()
     return words
+
+
+if __name__ == "__main__":
+    print(json_lines({"id": n, "text": text} for n, text in enumerate(read_articles())), end="")

@@ -6,8 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from tasklab.benchmarks.base import Benchmark, WeightedScores
-from tasklab.benchmarks.fetching import fetch_url
+from tasklab.benchmarks.base import Benchmark, WeightedScores, fetch_url
 from tasklab.data.names import HUMAN_NAMES, label_key
 from tasklab.data.reader import Fields, Layout
 from tasklab.data.task import HUMAN

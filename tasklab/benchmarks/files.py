@@ -8,9 +8,9 @@ from typing import Any
 
 from tasklab.benchmarks import LAYOUTS
 from tasklab.benchmarks.base import FileDataset, paths_read
-from tasklab.data.boundaries import BOUNDARY
 from tasklab.data.labels import Human, Labelled, read_labels
 from tasklab.data.reader import Reader, RowFile
+from tasklab.data.task import BOUNDARY
 from tasklab.errors import require
 from tasklab.util.settings import FLAG, number, setting
 

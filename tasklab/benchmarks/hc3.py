@@ -9,8 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from tasklab.benchmarks.base import Benchmark
-from tasklab.benchmarks.fetching import fetch_url, hub_url
+from tasklab.benchmarks.base import Benchmark, fetch_url, hub_url
 from tasklab.data.reader import Fields, Layout
 from tasklab.errors import UserError
 from tasklab.util.hashing import text_key

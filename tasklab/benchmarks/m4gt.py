@@ -4,8 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from tasklab.benchmarks.base import Benchmark
-from tasklab.benchmarks.fetching import fetch_from_drive
+from tasklab.benchmarks.base import Benchmark, fetch_from_drive
 from tasklab.benchmarks.semeval.tracks import LANGUAGES
 from tasklab.data.formats.records import Record
 from tasklab.data.reader import Layout

@@ -5,8 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from tasklab.benchmarks.base import Benchmark
-from tasklab.benchmarks.fetching import fetch_url, hub_url
+from tasklab.benchmarks.base import Benchmark, fetch_url, hub_url
 from tasklab.data.reader import Fields, Layout
 
 _SOURCE = re.compile(

@@ -1,18 +1,33 @@
-"""A dataset in memory: its splits, its task and where it came from."""
+"""A dataset in memory: loading it, dividing and sampling its rows, and what its splits share."""
 
 from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
+from pathlib import Path
 from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 
-from tasklab.data.rows import Dataset, Row, column, is_labelled, numbers, take, to_dataset
-from tasklab.data.splitting import sample
-from tasklab.data.task import Task
+from tasklab.cache import load_folder, store_folder
+from tasklab.data.names import label_key
+from tasklab.data.rows import (
+    Dataset,
+    Row,
+    column,
+    is_labelled,
+    numbers,
+    read_dataset,
+    sketches_of,
+    take,
+    to_dataset,
+    write_dataset,
+)
+from tasklab.data.task import BOUNDARY, Task
 from tasklab.errors import require
+from tasklab.util.files import file_digest, read_json, write_json
 from tasklab.util.settings import whole
 
 SPLITS = ("train", "dev", "test")
@@ -134,3 +149,139 @@ def limits_of(each: int | None, train: int | None) -> dict[str, int]:
             whole().check(key, size)
     limits = dict.fromkeys(SPLITS, each) if each else {}
     return limits | ({"train": min(train, each or train)} if train else {})
+
+
+def partition(
+    labels: np.ndarray, units: np.ndarray, shares: Sequence[float], seed: int
+) -> np.ndarray:
+    """Give each row a part, keeping units whole and each class close to `shares`."""
+    # scikit-learn's StratifiedGroupKFold has no unequal shares, and is slow with 100,000 groups.
+    _, first_rows, unit_of_row, unit_sizes = np.unique(
+        units, return_index=True, return_inverse=True, return_counts=True
+    )
+    _, classes, totals = np.unique(labels, return_inverse=True, return_counts=True)
+    counts = np.zeros((len(unit_sizes), len(totals)), dtype=np.int64)
+    np.add.at(counts, (unit_of_row, classes), 1)
+    main_class = (counts > 0).argmax(axis=1)
+    shuffled = np.random.default_rng(seed).permutation(np.argsort(first_rows))
+    # Large units go first, so that the small ones can even out what is left.
+    order = shuffled[np.lexsort((main_class[shuffled], -unit_sizes[shuffled]))]
+
+    wanted = np.array(shares)
+    filled = np.zeros((len(shares), len(totals)), dtype=np.int64)
+    part_of = np.empty(len(unit_sizes), dtype=np.int64)
+    for unit in order[unit_sizes[order] > 1]:
+        # The part that is emptiest in this unit's classes, or among equals the smallest.
+        fullness = (counts[unit] * filled / totals**2).sum(axis=1) / wanted
+        part_of[unit] = np.lexsort((filled.sum(axis=1) / wanted, fullness))[0]
+        filled[part_of[unit]] += counts[unit]
+    for label, total in enumerate(totals):
+        # The same rule for all lone rows of a class at once: rank every place that one could take.
+        lone = order[(unit_sizes[order] == 1) & (main_class[order] == label)]
+        ahead = np.arange(len(lone))
+        fullness = (filled[:, [label]] + ahead) / total**2 / wanted[:, None]
+        sizes = (filled.sum(axis=1, keepdims=True) + ahead) / wanted[:, None]
+        part_of[lone] = np.lexsort((sizes.ravel(), fullness.ravel()))[: len(lone)] // len(lone)
+        filled[:, label] += np.bincount(part_of[lone], minlength=len(shares))
+    return np.asarray(part_of[unit_of_row])
+
+
+def hold_out(
+    labels: np.ndarray, units: np.ndarray, share: float, seed: int, key: str
+) -> tuple[np.ndarray, np.ndarray]:
+    """The positions kept and the positions held out. Every class stays among the kept."""
+    held = partition(labels, units, (1 - share, share), seed) == 1
+    for label in np.setdiff1d(labels, labels[~held]):
+        held &= ~np.isin(units, units[labels == label])
+    require(
+        held.any(),
+        f"{key}={share} cannot be split off {len(labels)} rows: each class needs at least two "
+        "texts that are neither duplicates nor in one group. Add rows, or raise the limit.",
+    )
+    return np.flatnonzero(~held), np.flatnonzero(held)
+
+
+def sample(labels: np.ndarray, size: int, seed: int) -> np.ndarray:
+    """The positions of a stratified sample, which does not depend on how classes are numbered."""
+    order = np.random.default_rng(seed).permutation(len(labels))
+    depth = np.empty(len(labels))
+    for label in np.unique(labels):
+        of_class = labels[order] == label
+        depth[of_class] = np.arange(of_class.sum()) / of_class.sum()
+    return np.sort(order[np.argsort(depth, kind="stable")[:size]])
+
+
+_DETAILS = "corpus.json"
+
+
+def load_corpus(source: Source, keys: Mapping[str, Any], seed: int) -> Corpus:
+    """A source with `load_sample` takes the samples itself, and need not hold all its rows."""
+    limits = keys.get("limit"), keys.get("train_limit")
+    sizes, content = limits_of(*limits), content_of(source)
+    if content and (corpus := load_folder("corpus", [content, limits, seed], _read)):
+        return corpus
+    sample_of = getattr(source, "load_sample", None)
+    corpus = sample_of(sizes, seed) if sample_of else source.load().limit(*limits, seed)
+    # A user's texts are never cached. And a file may have been written to meanwhile.
+    if corpus.is_public and content and content == content_of(source):
+        store_folder("corpus", [content, limits, seed], partial(_write, corpus))
+    return corpus
+
+
+def content_of(source: Any) -> list[str] | None:
+    """All that decides what it loads. None where that is unknown, as for a user's class."""
+    is_ours = type(source).__module__.startswith("tasklab.")
+    if not is_ours or not (paths := source.inputs()) or not all(map(Path.is_file, paths)):
+        return None
+    return [repr(source), *(f"{path} {file_digest(path)}" for path in paths)]
+
+
+def _write(corpus: Corpus, folder: Path) -> None:
+    task = None if corpus.task == BOUNDARY else corpus.task.classes
+    write_json(folder / _DETAILS, vars(corpus) | {"task": task, "splits": list(corpus.splits)})
+    for split, rows in corpus.splits.items():
+        write_dataset(rows, folder / f"{split}.arrow")
+
+
+def _read(folder: Path) -> Corpus:
+    details = read_json(folder / _DETAILS)
+    details["task"] = Task(tuple(details["task"])) if details["task"] else BOUNDARY
+    details["splits"] = {s: read_dataset(folder / f"{s}.arrow") for s in details["splits"]}
+    return Corpus(**details | {key: tuple(details[key]) for key in ("official_rows", "limited")})
+
+
+def overlap(corpus: Corpus) -> dict[str, dict[str, int]]:
+    """How many rows of dev and test repeat or nearly repeat a training text, or share its group."""
+    texts = sketches_of(corpus.train)
+    groups = {label_key(group) for group in column(corpus.train, "group") if group}
+    return {
+        split: {
+            "texts": int(sketches_of(rows).occur_in(texts).sum()),
+            "groups": sum(label_key(group) in groups for group in column(rows, "group") if group),
+        }
+        for split, rows in corpus.held_out().items()
+    }
+
+
+def data_notes(corpus: Corpus, shared: dict[str, dict[str, int]]) -> list[str]:
+    """What a reader of the scores must know about these splits."""
+    notes = list(corpus.notes)
+    trained = corpus.class_counts("train") or {}
+    for split, ties in shared.items():
+        size, counts = len(corpus.splits[split]), corpus.class_counts(split)
+        if not is_labelled(corpus.splits[split]):
+            notes.append(f"The {split} split has no labels: it is predicted, and has no scores.")
+        notes.extend(
+            f"The class {name!r} has {count:,} {split} rows and none in train. It is never "
+            "predicted, so they count as errors."
+            for name, count in (counts or {}).items()
+            if count and not trained[name]
+        )
+        if ties["texts"]:
+            notes.append(
+                f"{ties['texts']:,} of {size:,} {split} texts are also in train, as they are or "
+                "with small changes."
+            )
+        if ties["groups"]:
+            notes.append(f"{ties['groups']:,} of {size:,} {split} rows share a group with train.")
+    return notes

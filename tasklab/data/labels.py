@@ -4,7 +4,6 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from tasklab.data.boundaries import BOUNDARY, opening_group
 from tasklab.data.names import (
     HUMAN_NAMES,
     MACHINE_NAMES,
@@ -20,7 +19,7 @@ from tasklab.data.names import (
 )
 from tasklab.data.reader import RowFile
 from tasklab.data.rows import Claim, Row
-from tasklab.data.task import BINARY, HUMAN, Task
+from tasklab.data.task import BINARY, BOUNDARY, HUMAN, Task, opening_group
 from tasklab.errors import UserError, require
 from tasklab.util.console import printable, say
 

@@ -13,10 +13,21 @@ from typing import Any
 import numpy as np
 
 from tasklab.data import formats
-from tasklab.data.formats.decoding import MAX_FILE_BYTES, check_text
-from tasklab.data.formats.documents import READERS, documents_in, read_document
-from tasklab.data.formats.in_memory import InMemory
-from tasklab.data.formats.records import BrokenCell, Record, column_name, require_path, suffix_of
+from tasklab.data.formats.documents import (
+    MAX_FILE_BYTES,
+    READERS,
+    check_text,
+    documents_in,
+    read_document,
+)
+from tasklab.data.formats.records import (
+    BrokenCell,
+    InMemory,
+    Record,
+    column_name,
+    require_path,
+    suffix_of,
+)
 from tasklab.data.names import (
     HUMAN_NAMES,
     MACHINE_NAMES,

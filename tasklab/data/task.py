@@ -1,10 +1,14 @@
-"""What is predicted: a class for each text, with human first. Other kinds derive from it."""
+"""What is predicted: a class for each text, with human first, or where the machine starts."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import accumulate
 from typing import Any, ClassVar
 
 import numpy as np
+
+from tasklab.errors import UserError
+from tasklab.text.normalise import normalise
 
 HUMAN = 0
 
@@ -17,7 +21,7 @@ class Task:
     """A label is a position in this tuple."""
 
     kind: ClassVar[str] = "classes"
-    """Its module in evaluation/tasks/. Records hold this name."""
+    """Records hold this name."""
     probed_by_span: ClassVar[bool] = False
 
     @property
@@ -91,3 +95,108 @@ class Task:
 
 
 BINARY = Task(("human", "machine"))
+
+
+# One text is often cut at several points, and then continued anew from each.
+_OPENING_WORDS = 8
+
+
+@dataclass(frozen=True)
+class Boundary(Task):
+    """A label is the first machine word's index in `text.split(" ")`.
+
+    Its probabilities hold, for each text, an array: for each word, the chance that the machine
+    has started by then.
+    """
+
+    kind: ClassVar[str] = "boundary"
+    # A boundary is decoded with a prior, which could hide a change. Spans are scored without it.
+    probed_by_span: ClassVar[bool] = True
+
+    @property
+    def is_binary(self) -> bool:
+        return False
+
+    def require_classes(self, message: str) -> None:
+        raise UserError(message)
+
+    def highest_label(self, text: str) -> int:
+        return text.count(" ") + 1
+
+    def describe_labels(self) -> str:
+        return "each is the position of the first machine word"
+
+    def class_counts(self, labels: np.ndarray) -> None:
+        return None
+
+    def by_humans(self, labels: np.ndarray) -> np.ndarray:
+        return np.ones(len(labels), dtype=bool)  # Every text begins with a person's words.
+
+    def strata(self, labels: np.ndarray) -> np.ndarray:
+        return np.zeros_like(labels)
+
+    def blank(self, count: int) -> np.ndarray:
+        return np.empty(count, dtype=object)
+
+    def of_words(self, chances: Sequence[np.ndarray]) -> np.ndarray:
+        probabilities = self.blank(len(chances))
+        for position, words in enumerate(chances):
+            probabilities[position] = words
+        return probabilities
+
+    def decode(self, probabilities: np.ndarray) -> np.ndarray:
+        """The median of where the machine starts, which has the least expected error in words."""
+        return np.array([words.searchsorted(0.5) for words in probabilities], np.int64)
+
+    def machine_scores(self, probabilities: np.ndarray) -> np.ndarray:
+        return np.array([words.mean() for words in probabilities])
+
+    def prediction_rows(
+        self, ids: Sequence[int | str], probabilities: np.ndarray
+    ) -> list[dict[str, Any]]:
+        columns = ids, self.decode(probabilities).tolist(), probabilities
+        return [
+            {
+                "id": row_id,
+                "label": label,
+                "score": float(words.mean()),
+                "word_scores": words.tolist(),
+            }
+            for row_id, label, words in zip(*columns, strict=True)
+        ]
+
+    def abstention_row(self, row_id: int | str, text: str, reason: str) -> dict[str, Any]:
+        # Here 0 would say that a machine wrote everything.
+        label = self.highest_label(text)
+        return {
+            "id": row_id,
+            "label": label,
+            "score": None,
+            "word_scores": None,
+            "abstained": reason,
+        }
+
+    def flat_row(self, row: Mapping[str, Any]) -> dict[str, Any]:
+        return {key: row.get(key) for key in ("id", "label", "score", "abstained")}
+
+    def probabilities_in(self, rows: Sequence[Mapping[str, Any]]) -> np.ndarray:
+        return self.of_words([np.array(row["word_scores"]) for row in rows])
+
+
+BOUNDARY = Boundary(("human", "machine"))
+
+
+def word_ends(text: str) -> list[int]:
+    """Only a space parts words. Two in a row have an empty word between them."""
+    return [end - 1 for end in accumulate(len(word) + 1 for word in text.split(" "))]
+
+
+def opening_group(text: str) -> str:
+    """The group of a row that has none of its own."""
+    return " ".join(normalise(text).casefold().split(maxsplit=_OPENING_WORDS)[:_OPENING_WORDS])
+
+
+def without_line_breaks(text: str) -> tuple[str, list[int]]:
+    """The text with single spaces only, and for each of its words the index that it had."""
+    words = [(part, at) for at, word in enumerate(text.split(" ")) for part in word.split()]
+    return " ".join(part for part, _ in words), [at for _, at in words] or [0]

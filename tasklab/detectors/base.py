@@ -10,7 +10,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from tasklab.context import using
-from tasklab.data.formats.decoding import check_text
+from tasklab.data.formats.documents import check_text
 from tasklab.data.formats.records import column_name
 from tasklab.data.rows import Dataset
 from tasklab.data.task import Task

@@ -11,9 +11,8 @@ from scipy.ndimage import gaussian_filter1d
 from scipy.special import expit, softmax
 
 from tasklab.contracts import Tagger, Tokens
-from tasklab.data.boundaries import BOUNDARY, word_ends
 from tasklab.data.rows import Dataset, column, numbers, with_column
-from tasklab.data.task import Task
+from tasklab.data.task import BOUNDARY, Task, word_ends
 from tasklab.detectors import components
 from tasklab.detectors.base import Spans
 from tasklab.detectors.pipeline import BasePipeline

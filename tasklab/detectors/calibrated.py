@@ -13,15 +13,14 @@ from scipy.optimize import brentq
 from scipy.special import expit, softmax
 
 from tasklab.context import Context, current, using
+from tasklab.data.corpus import partition
 from tasklab.data.rows import Dataset, column, numbers, take
-from tasklab.data.splitting import partition
 from tasklab.data.task import HUMAN, Task
 from tasklab.detectors.base import Detector, Spans, Statistics
 from tasklab.detectors.description import Description
 from tasklab.errors import UserError, require
+from tasklab.evaluation.calibration import HumanScale, fit_sharpness
 from tasklab.evaluation.folds import Fold, HeldOut, Scheme, Stratified, cross_predict
-from tasklab.evaluation.human_scale import HumanScale
-from tasklab.evaluation.temperature import fit_sharpness
 from tasklab.heads.percentile import TARGET_FPR, flagging_top, note_too_few, percentiles_of
 from tasklab.text.segments import count_words
 from tasklab.util.seeds import seed_libraries

@@ -9,8 +9,8 @@ from typing import Protocol
 import numpy as np
 
 from tasklab.context import current
+from tasklab.data.corpus import partition
 from tasklab.data.rows import Dataset, column, numbers
-from tasklab.data.splitting import partition
 from tasklab.data.task import HUMAN, Task
 from tasklab.errors import require
 from tasklab.util.hashing import digest

@@ -12,7 +12,7 @@ from tasklab.data.task import HUMAN
 from tasklab.evaluation.gold import Predictions
 from tasklab.evaluation.intervals import WeightedMetrics, resamples
 from tasklab.evaluation.metrics import Metric
-from tasklab.evaluation.tasks.base import Evaluation
+from tasklab.evaluation.tasks import Evaluation
 
 SIGNIFICANT = 0.05
 _DRAWS = 100_000

@@ -18,8 +18,7 @@ from omegaconf.errors import OmegaConfBaseException
 from tasklab.benchmarks.files import Files
 from tasklab.context import default_cache_dir
 from tasklab.contracts import Extractor, Head, Tagger
-from tasklab.data.corpus import Corpus, Source
-from tasklab.data.loading import load_corpus
+from tasklab.data.corpus import Corpus, Source, load_corpus
 from tasklab.data.rows import content_hash, ids_of
 from tasklab.detectors import components
 from tasklab.detectors.base import Detector, current_code

@@ -18,10 +18,10 @@ import numpy as np
 from msgspec import to_builtins
 from msgspec.structs import asdict
 
-from tasklab.benchmarks.official import assess_on
+from tasklab.benchmarks import assess_on
 from tasklab.cache import cached_json
 from tasklab.context import current, using
-from tasklab.data.corpus import Corpus
+from tasklab.data.corpus import Corpus, data_notes, overlap
 from tasklab.data.rows import Dataset, column, is_labelled, numbers, take
 from tasklab.detectors.base import Detector
 from tasklab.detectors.description import Scope
@@ -32,7 +32,6 @@ from tasklab.evaluation.assessment import Result, assess
 from tasklab.evaluation.folds import Fold, check_folds, cross_predict
 from tasklab.evaluation.gold import GoldRows, Predictions
 from tasklab.evaluation.metrics import per_class
-from tasklab.evaluation.overlap import data_notes, overlap
 from tasklab.evaluation.tasks import evaluation_of
 from tasklab.experiment.plan import Plan, describe_run
 from tasklab.experiment.sweeps.outcomes import Folds, Pruned

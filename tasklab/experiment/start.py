@@ -14,7 +14,7 @@ from omegaconf import DictConfig, OmegaConf
 
 from tasklab.cache import load_json, store_json
 from tasklab.context import default_cache_dir, using
-from tasklab.data.loading import content_of
+from tasklab.data.corpus import content_of
 from tasklab.errors import UserError, disk_errors
 from tasklab.experiment.configs import compose_config, is_agents_run, member_configs
 from tasklab.experiment.workspace import show

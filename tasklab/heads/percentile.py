@@ -12,11 +12,11 @@ from scipy.special import logit, ndtr, ndtri
 
 from tasklab.context import current
 from tasklab.contracts import Form, Tokens
+from tasklab.data.corpus import partition
 from tasklab.data.rows import Dataset, column, numbers
-from tasklab.data.splitting import partition
 from tasklab.data.task import HUMAN
 from tasklab.errors import require, suggestion
-from tasklab.evaluation.human_scale import HumanScale
+from tasklab.evaluation.calibration import HumanScale
 from tasklab.heads.threshold import probabilities_of
 from tasklab.util.files import read_json, write_json
 from tasklab.util.settings import Rule, number, setting, whole

@@ -7,9 +7,9 @@ from sklearn.svm import LinearSVC
 
 from tasklab.context import current
 from tasklab.contracts import Features
+from tasklab.data.corpus import hold_out
 from tasklab.data.rows import Dataset, numbers
-from tasklab.data.splitting import hold_out
-from tasklab.evaluation.temperature import fit_sharpness
+from tasklab.evaluation.calibration import fit_sharpness
 from tasklab.heads.linear import MAX_ITERATIONS, Linear, fit_layer, logits_of
 
 _HELD_OUT_SHARE = 0.2

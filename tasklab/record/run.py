@@ -21,8 +21,7 @@ from tasklab.benchmarks.demo import Demo
 from tasklab.benchmarks.files import Files
 from tasklab.benchmarks.semeval.dataset import SemEval
 from tasklab.context import using
-from tasklab.data.corpus import Corpus, Source
-from tasklab.data.loading import load_corpus
+from tasklab.data.corpus import Corpus, Source, load_corpus
 from tasklab.data.rows import Dataset, column, content_hash, ids_of, is_labelled, sketches_of
 from tasklab.detectors.description import detector_digest, has_digest
 from tasklab.errors import Damaged, UserError, disk_errors, require
@@ -105,7 +104,7 @@ class Run:
         """A split's predictions beside its `gold` labels, and its texts while those are at hand."""
         import pandas as pd
 
-        from tasklab.data.formats.in_memory import InMemory
+        from tasklab.data.formats.records import InMemory
 
         task = self.record.dataset.evaluation().task
         frame = pd.DataFrame(list(map(task.flat_row, self.predictions(split)))).drop(

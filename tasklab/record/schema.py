@@ -17,8 +17,7 @@ from tasklab.detectors.description import Description, Scope
 from tasklab.errors import Damaged, require
 from tasklab.evaluation.assessment import Slice
 from tasklab.evaluation.metrics import balanced_accuracy
-from tasklab.evaluation.tasks import evaluation_of, stored_task
-from tasklab.evaluation.tasks.base import Evaluation
+from tasklab.evaluation.tasks import Evaluation, evaluation_of, stored_task
 from tasklab.util.files import atomic, file_digest, read_json, short_name, write_json
 from tasklab.util.hashing import digest
 

@@ -20,7 +20,7 @@ from msgspec.structs import replace
 from tasklab.errors import UserError, require
 from tasklab.evaluation.metrics import Metric
 from tasklab.evaluation.significance import Difference, StoredRows, difference, holm, over_seeds
-from tasklab.evaluation.tasks.base import Evaluation
+from tasklab.evaluation.tasks import Evaluation
 from tasklab.record.run import RESULT, Run
 from tasklab.record.schema import (
     EVALUATIONS,

@@ -9,11 +9,10 @@ from typing import Any
 import numpy as np
 
 from tasklab.benchmarks import LAYOUTS
-from tasklab.data.boundaries import BOUNDARY
 from tasklab.data.labels import Human, Labelled, are_word_positions, read_labels
 from tasklab.data.reader import Columns, Reader
 from tasklab.data.rows import Dataset, Row, column, numbers, sketches_of, to_dataset
-from tasklab.data.task import HUMAN, Task
+from tasklab.data.task import BOUNDARY, HUMAN, Task
 from tasklab.errors import UserError
 from tasklab.evaluation import shortcuts
 from tasklab.evaluation.folds import Fold, HeldOut, Stratified

@@ -13,10 +13,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tasklab.benchmarks import BENCHMARKS, LAYOUTS, benchmark_named
-from tasklab.benchmarks.official import assess_on
+from tasklab.benchmarks import BENCHMARKS, LAYOUTS, assess_on, benchmark_named
 from tasklab.data import reader
-from tasklab.data.boundaries import BOUNDARY
 from tasklab.data.formats import is_row_file
 from tasklab.data.formats.documents import documents_in
 from tasklab.data.formats.records import column_name
@@ -30,7 +28,7 @@ from tasklab.data.labels import (
 )
 from tasklab.data.reader import Columns, Layout, Reader, RowFile, is_on_disk, require_columns
 from tasklab.data.rows import Row
-from tasklab.data.task import Task
+from tasklab.data.task import BOUNDARY, Task
 from tasklab.detectors.base import current_code
 from tasklab.errors import Damaged, require
 from tasklab.evaluation.assessment import Result

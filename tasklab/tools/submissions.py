@@ -12,14 +12,11 @@ from typing import Any
 
 import numpy as np
 
-from tasklab.benchmarks import BENCHMARKS, LAYOUTS
+from tasklab.benchmarks import BENCHMARKS, LAYOUTS, assess_on
 from tasklab.benchmarks.base import Benchmark
-from tasklab.benchmarks.official import assess_on
 from tasklab.benchmarks.semeval.tracks import TRACKS, Track
-from tasklab.data.boundaries import BOUNDARY
 from tasklab.data.formats import parse_records
-from tasklab.data.formats.decoding import MAX_FILE_BYTES
-from tasklab.data.formats.documents import documents_in
+from tasklab.data.formats.documents import MAX_FILE_BYTES, documents_in
 from tasklab.data.labels import (
     MAX_CLASSES,
     Human,
@@ -31,7 +28,7 @@ from tasklab.data.labels import (
 from tasklab.data.names import HUMAN_NAMES, MACHINE_NAMES, Key, in_order, label_key
 from tasklab.data.reader import LARGE_BYTES, Columns, Reader, RowFile
 from tasklab.data.rows import Row
-from tasklab.data.task import BINARY, HUMAN, Task
+from tasklab.data.task import BINARY, BOUNDARY, HUMAN, Task
 from tasklab.errors import UserError, require
 from tasklab.evaluation.assessment import Result
 from tasklab.evaluation.gold import GoldPieces, Predictions

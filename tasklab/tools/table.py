@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from tasklab.data.formats.writing import ROW_SUFFIXES, as_csv, write_rows
 from tasklab.errors import require
-from tasklab.evaluation.tasks.boundary import BoundaryEvaluation
-from tasklab.evaluation.tasks.classes import ClassEvaluation
+from tasklab.evaluation.tasks import BoundaryEvaluation, ClassEvaluation
 from tasklab.record.schema import SCORED_SPLITS
 from tasklab.reports.results import (
     Results,

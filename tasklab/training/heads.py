@@ -15,8 +15,8 @@ from torch.nn import functional
 
 from tasklab.context import current
 from tasklab.contracts import Form, Tokens
+from tasklab.data.corpus import hold_out
 from tasklab.data.rows import Dataset, numbers
-from tasklab.data.splitting import hold_out
 from tasklab.errors import require
 from tasklab.models.devices import device, in_batches, predicting, send, token_budget
 from tasklab.models.hub import Snapshot, fetch_model

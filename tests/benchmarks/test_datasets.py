@@ -10,11 +10,10 @@ from tasklab import UserError
 from tasklab.benchmarks.files import Files
 from tasklab.benchmarks.semeval.dataset import SemEval
 from tasklab.benchmarks.semeval.tracks import TRACKS
+from tasklab.data.corpus import load_corpus, overlap
 from tasklab.data.labels import read_labels
-from tasklab.data.loading import load_corpus
 from tasklab.data.reader import RowFile
 from tasklab.data.rows import Row, column, ids_of
-from tasklab.evaluation.overlap import overlap
 from tasklab.experiment.configs import compose_config
 from tasklab.experiment.plan import describe_data, make_plan
 

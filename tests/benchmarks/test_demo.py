@@ -2,8 +2,7 @@ from collections import defaultdict
 
 from helpers import read_jsonl
 
-from tasklab.benchmarks.demo import CONTINUATIONS, Demo
-from tasklab.benchmarks.demo_articles import read_articles
+from tasklab.benchmarks.demo import CONTINUATIONS, Demo, read_articles
 from tasklab.text.segments import opening_of
 
 

@@ -21,7 +21,7 @@ from tasklab.data.formats import (
     row_files_in,
 )
 from tasklab.data.formats.documents import documents_in, read_document
-from tasklab.data.formats.in_memory import InMemory
+from tasklab.data.formats.records import InMemory
 from tasklab.data.formats.writing import write_rows
 
 HEADERS = {"id", "text", "label", "group"}

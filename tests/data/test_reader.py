@@ -15,7 +15,7 @@ from pyarrow import parquet
 
 from tasklab import UserError
 from tasklab.benchmarks import load, read_rows
-from tasklab.data.formats.decoding import MAX_LINE_CHARACTERS, MAX_TEXT_CHARACTERS
+from tasklab.data.formats.documents import MAX_LINE_CHARACTERS, MAX_TEXT_CHARACTERS
 from tasklab.data.labels import require_labels
 
 FORMATS = ["jsonl", "json", "csv", "tsv", "parquet", "xlsx"]

@@ -21,8 +21,8 @@ from tasklab.benchmarks.demo import Demo
 from tasklab.benchmarks.semeval.tracks import TRACKS
 from tasklab.context import using
 from tasklab.contracts import Tokens
-from tasklab.data.boundaries import BOUNDARY
 from tasklab.data.rows import column
+from tasklab.data.task import BOUNDARY
 from tasklab.detectors.boundary import BoundaryPipeline, ChangeOdds, ChangePoint
 from tasklab.features.text import Text
 from tasklab.features.token_statistics import TokenStatistics

@@ -10,7 +10,7 @@ from prose import prose, prose_rows
 
 import tasklab
 from tasklab.attacks.edits import EDITS
-from tasklab.data.boundaries import BOUNDARY
+from tasklab.data.task import BOUNDARY
 from tasklab.detectors.description import Scope
 
 OUTSIDE = {

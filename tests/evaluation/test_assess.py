@@ -7,9 +7,8 @@ import pytest
 from scipy.stats import binomtest
 from sklearn import metrics as sk
 
-from tasklab.benchmarks.official import assess_on
-from tasklab.data.boundaries import BOUNDARY
-from tasklab.data.task import BINARY, Task
+from tasklab.benchmarks import assess_on
+from tasklab.data.task import BINARY, BOUNDARY, Task
 from tasklab.evaluation import intervals
 from tasklab.evaluation.assessment import assess
 from tasklab.evaluation.gold import GoldRows, Predictions

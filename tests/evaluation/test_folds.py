@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from tasklab import UserError
 from tasklab.benchmarks.semeval.tracks import GENERATORS
 from tasklab.context import using
-from tasklab.data.splitting import hold_out, sample
+from tasklab.data.corpus import hold_out, sample
 from tasklab.data.task import BINARY
 from tasklab.evaluation.folds import HeldOut, Stratified
 

@@ -53,7 +53,7 @@ def look():
 
 look()
 edit("models/engine.py", "# Stands in", "# Stands, in")
-edit("benchmarks/semeval/leaderboard.py", "The final", "The last")
+edit("benchmarks/semeval/tracks.py", "The final", "The last")
 edit("evaluation/thresholds.py", "[::-1]", "[::1]")
 edit("models/engine.py", "-1e4", "-1e5")
 """

@@ -11,7 +11,7 @@ from tiny_models import small
 
 import tasklab
 from tasklab.context import current
-from tasklab.data.splitting import hold_out
+from tasklab.data.corpus import hold_out
 from tasklab.experiment.configs import options, shipped_dir
 from tasklab.heads import mlp
 

@@ -15,7 +15,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import LinearSVC
 
 import tasklab
-from tasklab.benchmarks.demo_articles import read_articles
+from tasklab.benchmarks.demo import read_articles
 from tasklab.context import using
 from tasklab.detectors.pipeline import Concat
 from tasklab.features import stylometry

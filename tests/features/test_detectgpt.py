@@ -6,7 +6,7 @@ from helpers import as_dataset, make_rows
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tasklab.benchmarks.demo_articles import read_articles
+from tasklab.benchmarks.demo import read_articles
 from tasklab.context import using
 from tasklab.features.detectgpt import DetectGpt, Refiller, choose_masks
 from tasklab.features.lm import Lm

@@ -14,7 +14,7 @@ from scipy import stats
 from transformers import AutoModelForCausalLM, AutoModelForMaskedLM, AutoTokenizer
 
 import tasklab
-from tasklab.benchmarks.demo_articles import read_articles
+from tasklab.benchmarks.demo import read_articles
 from tasklab.context import current, using
 from tasklab.errors import UserError
 from tasklab.features.lm import Lm

@@ -9,7 +9,7 @@ import pytest
 from helpers import finish, read_jsonl, start, write_jsonl
 
 import tasklab
-from tasklab.benchmarks.demo_articles import read_articles
+from tasklab.benchmarks.demo import read_articles
 from tasklab.detectors.loading import Probes, load_detector
 from tasklab.features.pretrained import BASE, INSTRUCT
 from tasklab.features.profile import Profile

@@ -14,7 +14,7 @@ from sacrebleu.metrics import BLEU
 from scipy.stats import chi2_contingency
 
 from tasklab.benchmarks import read_rows
-from tasklab.benchmarks.demo_articles import read_articles
+from tasklab.benchmarks.demo import read_articles
 from tasklab.data.rows import Row
 from tasklab.tools.compare.compare import bleu_scores
 from tasklab.tools.compare.frequencies import Head, Thesaurus, compare_rates, significant

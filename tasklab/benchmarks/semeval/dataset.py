@@ -5,8 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from tasklab.benchmarks.base import Benchmark
-from tasklab.benchmarks.fetching import fetch_from_drive
+from tasklab.benchmarks.base import Benchmark, fetch_from_drive
 from tasklab.benchmarks.semeval.tracks import TRACKS
 from tasklab.data.labels import Labelled, read_labels, require_labels
 from tasklab.data.reader import Layout, Reader, RowFile

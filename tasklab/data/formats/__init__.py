@@ -12,11 +12,16 @@ from pathlib import Path
 from typing import IO
 from urllib.parse import unquote
 
-from tasklab.data.formats.decoding import MAX_FILE_BYTES, as_text, decode, opened
-from tasklab.data.formats.documents import READERS, files_in
-from tasklab.data.formats.in_memory import InMemory
-from tasklab.data.formats.json_rows import read_json_rows
+from tasklab.data.formats.documents import (
+    MAX_FILE_BYTES,
+    READERS,
+    as_text,
+    decode,
+    files_in,
+    opened,
+)
 from tasklab.data.formats.records import (
+    InMemory,
     Record,
     column_name,
     named_record,
@@ -24,7 +29,7 @@ from tasklab.data.formats.records import (
     suffix_of,
     with_class_names,
 )
-from tasklab.data.formats.tables import read_delimited, read_workbook
+from tasklab.data.formats.tables import read_delimited, read_json_rows, read_workbook
 from tasklab.errors import UserError, first_line, require
 
 Parser = Callable[[IO[bytes], str, Collection[str]], Iterator[Record]]

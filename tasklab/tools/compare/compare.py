@@ -18,9 +18,9 @@ from sklearn.preprocessing import minmax_scale, normalize
 from sklearn.svm import LinearSVC
 
 from tasklab.context import using
+from tasklab.data.corpus import hold_out, partition
 from tasklab.data.names import label_key
 from tasklab.data.rows import Row, column, numbers, take, to_dataset
-from tasklab.data.splitting import hold_out, partition
 from tasklab.data.task import BINARY
 from tasklab.errors import UserError, require
 from tasklab.evaluation.assessment import assess
@@ -38,8 +38,7 @@ from tasklab.models.pretrained import config_of
 from tasklab.reports.table import Table, percent, render_page, show_rate
 from tasklab.text.segments import count_words
 from tasklab.tools.compare.frequencies import grammar, roget
-from tasklab.tools.compare.section import SECTIONS, Options, Section
-from tasklab.tools.compare.sides import Absent, Sides, read_corpus
+from tasklab.tools.compare.sides import SECTIONS, Absent, Options, Section, Sides, read_corpus
 from tasklab.tools.outputs import COMPARISON, COMPARISON_PAGE, check_output, require_folder
 from tasklab.util.console import printable, progress, say
 from tasklab.util.files import write_json, write_text

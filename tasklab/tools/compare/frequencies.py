@@ -21,8 +21,7 @@ from tasklab.errors import require
 from tasklab.evaluation.significance import holm
 from tasklab.reports.table import Table
 from tasklab.text.segments import sentence_spans
-from tasklab.tools.compare.section import Options, Section
-from tasklab.tools.compare.sides import Absent, Sides
+from tasklab.tools.compare.sides import Absent, Options, Section, Sides
 
 LEVEL = 0.05
 # Below this expected count, the chi-square distribution is no guide.

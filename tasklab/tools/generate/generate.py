@@ -13,8 +13,7 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from tasklab.benchmarks import load
-from tasklab.data.formats.decoding import check_text
-from tasklab.data.formats.documents import documents_in
+from tasklab.data.formats.documents import check_text, documents_in
 from tasklab.data.reader import Columns
 from tasklab.data.rows import Row
 from tasklab.data.task import HUMAN

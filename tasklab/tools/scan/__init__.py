@@ -10,12 +10,11 @@ from typing import Any
 import numpy as np
 
 from tasklab.benchmarks import LAYOUTS
-from tasklab.data.boundaries import BOUNDARY, word_ends
 from tasklab.data.formats.writing import write_rows
 from tasklab.data.labels import Labelled, are_word_positions, read_labels
 from tasklab.data.reader import Reader, RowFile
 from tasklab.data.rows import Row
-from tasklab.data.task import BINARY, HUMAN
+from tasklab.data.task import BINARY, BOUNDARY, HUMAN, word_ends
 from tasklab.detectors.description import Scope
 from tasklab.errors import require
 from tasklab.evaluation.assessment import assess
