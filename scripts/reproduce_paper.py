@@ -14,7 +14,7 @@ from datetime import datetime
 from pathlib import Path
 
 from tasklab import Run
-from tasklab.benchmarks.semeval.tracks import PUBLISHED, paper_method, published
+from tasklab.benchmarks.semeval.dataset import PUBLISHED, paper_method, published
 from tasklab.experiment.configs import quoted
 from tasklab.experiment.sweeps.outcomes import read_outcomes
 from tasklab.reports.table import Table, as_markdown, as_terminal, percent, with_interval

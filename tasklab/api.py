@@ -110,12 +110,9 @@ def evaluate(
     log_evaluations(command)
     return _frame(
         [
-            {
-                "name": run.record.title,
-                "trained_on": run.record.dataset.title,
-                "data": e.record.data,
-            }
-            | {"rows": e.record.rows, "left_out": e.record.left_out, **e.record.metrics}
+            {"name": run.record.title, "trained_on": run.record.dataset.title}
+            | {key: getattr(e.record, key) for key in ("data", "rows", "left_out")}
+            | e.record.metrics
             | {"run": str(run.path), "path": str(e.path)}
             for run, e in pairs
         ]

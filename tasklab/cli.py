@@ -16,7 +16,6 @@ from tasklab.api import log_evaluations
 from tasklab.context import using
 from tasklab.errors import require, suggestion
 from tasklab.tools import argument, build, fields_of, key_and_value, option, type_of
-from tasklab.util.console import printable
 from tasklab.util.files import data_dir
 from tasklab.util.settings import default_of
 
@@ -53,50 +52,8 @@ class Download:
 
         keys = [f"dataset={self.dataset.removeprefix('dataset=')}", *self.overrides]
         download(keys, self.config_dir)
-        print(f"Ready: tasklab {shlex.join(keys)} needs no network with the folder {data_dir()}")
-
-
-def _generate() -> type:
-    from tasklab.tools.generate.generate import Generate
-
-    @dataclass(kw_only=True)
-    class Command:
-        file: str = argument("FILE", "rows with a prompt, a human text or both; or recordings")
-        output: Path = option("", required=True, metavar="OUT.jsonl")
-        model: list[str] = option(
-            "a name or folder; may be repeated", action="append", required=True
-        )
-        generate: Generate
-
-        def main(self) -> None:
-            rows = self.generate(self.file, self.output)
-            machines = sum("settings" in row for row in rows)
-            counts = f"{machines:,} generated and {len(rows) - machines:,} human rows"
-            print(f"{counts}: {printable(self.output)}")
-
-    return Command
-
-
-def _compare() -> type:
-    from tasklab.tools.compare.compare import compare
-    from tasklab.tools.compare.sides import DEMOS, Options
-
-    writer = "each a value of `model`, or human, or machine (default: human machine)"
-
-    @dataclass(kw_only=True)
-    class Command:
-        file: str = argument("FILE", f"rows with a label or a model; or {' or '.join(DEMOS)}")
-        output: Path = option("for the report", required=True, metavar="DIR")
-        sides: Sequence[str] = option(writer, (), nargs=2, metavar="WRITER")
-        options: Options
-
-        def main(self) -> None:
-            report = compare(self.file, self.output, self.options)
-            absent = [f"No section {name}. {reason}" for name, reason in report["absent"].items()]
-            for line in (*report["findings"], *absent, f"Page: {self.output / 'compare.html'}"):
-                print(printable(line))
-
-    return Command
+        what = f"tasklab {shlex.join(keys)}" if self.overrides else self.dataset
+        print(f"Ready: {what} needs no network with the folder {data_dir()}")
 
 
 def _tool(name: str) -> Callable[[], type]:
@@ -115,8 +72,11 @@ VERBS: dict[str, tuple[Callable[[], type], str]] = {
     "predict": (_tool("predict:Predict"), "Apply a run's detector to a file"),
     "scan": (_tool("scan:Scan"), "Mark the machine-written sentences of documents"),
     "audit": (_tool("audit:Audit"), "Attack a run's detector, and count whom it accuses"),
-    "generate": (_generate, "Write the machine side of a parallel or mixed corpus"),
-    "compare": (_compare, "Show how the two sides of a corpus differ"),
+    "generate": (
+        _tool("generate.generate:Generate"),
+        "Write the machine side of a parallel or mixed corpus",
+    ),
+    "compare": (_tool("compare.compare:Compare"), "Show how the two sides of a corpus differ"),
 }
 _VERB_LINES = "\n".join(f"  {verb:<10}{purpose}" for verb, (_, purpose) in VERBS.items())
 _HELP = f"""\

@@ -5,6 +5,7 @@ import errno
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from importlib.util import find_spec
 
 
 class UserError(Exception):
@@ -49,6 +50,11 @@ def disk_errors() -> Iterator[None]:
 def require(condition: object, message: str) -> None:
     if not condition:
         raise UserError(message)
+
+
+def require_extra(extra: str, feature: str, *modules: str) -> None:
+    advice = f"In tasklab's clone, run: pip install '.[{extra}]'"
+    require(all(map(find_spec, modules)), f"{feature} needs an extra. {advice}")
 
 
 def first_line(error: BaseException) -> str:

@@ -2,6 +2,7 @@ import gc
 import os
 import subprocess
 import sys
+from copy import deepcopy
 from functools import cache
 from pathlib import Path
 from types import SimpleNamespace
@@ -37,6 +38,23 @@ def pytest_collection_finish():
     # The libraries hold millions of objects, which every full collection would walk again.
     gc.freeze()
     gc.set_threshold(50_000)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def shipped_configs_composed_once():
+    """Composing takes a third of a small experiment's time."""
+    from tasklab.experiment import configs
+
+    compose = configs.compose
+    once = cache(lambda name, words: compose(name, list(words)))
+
+    def composed(name, words):
+        has_own_configs = any(word.startswith("hydra.searchpath") for word in words)
+        return compose(name, words) if has_own_configs else deepcopy(once(name, tuple(words)))
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(configs, "compose", composed)
+        yield
 
 
 @pytest.fixture(autouse=True)

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-from tasklab.benchmarks.semeval.tracks import TRACKS
+from tasklab.benchmarks.semeval.dataset import TRACKS
 from tasklab.data.rows import Row, to_dataset
 
 ROOT = Path(__file__).parents[1]

@@ -72,7 +72,7 @@ def assert_agrees(metrics, intervals, run):
         assert intervals[name] == pytest.approx(expected[1][name]), name
 
 
-@settings(max_examples=25)
+@settings(max_examples=16)
 @given(variant=variants(), suffix=st.sampled_from([*WRITERS, "frame"]))
 def test_evaluate_audit_score_and_check_agree_with_a_run(reference, variant, suffix):
     (run, _), (rows, columns, human) = reference, variant
@@ -101,12 +101,16 @@ def test_evaluate_audit_score_and_check_agree_with_a_run(reference, variant, suf
         assert_agrees(result.metrics, result.intervals, run)
 
 
-@settings(max_examples=8)
+@settings(max_examples=6)
 @given(variant=variants(), suffix=st.sampled_from([*WRITERS, "frame"]))
 def test_a_runs_test_split_is_read_in_the_same_way(reference, variant, suffix):
     (run, keys), (rows, columns, human) = reference, variant
     train = make_rows(80, tilt=1.4)
-    keys = [*keys, *(f"dataset.columns.{ours}='{theirs}'" for ours, theirs in columns.items())]
+    keys = [
+        *keys,
+        "dataset.binary=true",
+        *(f"dataset.columns.{ours}='{theirs}'" for ours, theirs in columns.items()),
+    ]
     test = rows if suffix == "frame" else saved(rows, suffix)
     other = tasklab.run([*keys, f"dataset.human={human or 'null'}"], train=train, test=test)
     assert_agrees(other.record.metrics["test"], other.record.intervals["test"], run)

@@ -12,7 +12,7 @@ import numpy as np
 
 from benchmarks.common import Inputs, Timing, scratch, tasklab
 from tasklab.benchmarks import read_rows
-from tasklab.benchmarks.semeval.tracks import TRACKS
+from tasklab.benchmarks.semeval.dataset import TRACKS
 from tasklab.experiment.configs import quoted
 
 NEEDS = "release"

@@ -12,7 +12,7 @@ from typing import Any
 import tasklab as api
 from benchmarks.common import Inputs, scratch, tasklab, timed
 from tasklab.benchmarks import read_rows
-from tasklab.benchmarks.semeval.tracks import TRACKS
+from tasklab.benchmarks.semeval.dataset import TRACKS
 from tasklab.context import using
 from tasklab.util.files import json_lines, write_text
 

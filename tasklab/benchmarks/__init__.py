@@ -6,10 +6,9 @@ from pathlib import Path
 
 from tasklab.benchmarks import coling, detectrl, hc3, m4gt, mage, pan, raid
 from tasklab.benchmarks.base import Benchmark
-from tasklab.benchmarks.semeval.dataset import SemEval
-from tasklab.benchmarks.semeval.tracks import LANGUAGES, TRACKS
+from tasklab.benchmarks.semeval.dataset import LANGUAGES, TRACKS, SemEval
 from tasklab.data.labels import Human, Labelled, as_human, read_labels, require_labels
-from tasklab.data.reader import Columns, Reader
+from tasklab.data.reader import Columns, Reader, RowFile
 from tasklab.data.rows import Row
 from tasklab.data.task import Task
 from tasklab.evaluation.assessment import Result, assess
@@ -44,6 +43,12 @@ def benchmark_named(name: str | None) -> Benchmark | None:
     if name in TRACKS:
         return SemEval(track=name)
     return BENCHMARKS[name]() if name in BENCHMARKS else None
+
+
+def benchmark_of(file: RowFile) -> str | None:
+    """The one whose layout it has."""
+    name = file.layout.name.casefold() if file.layout else None
+    return name if name in BENCHMARKS else None
 
 
 def load(

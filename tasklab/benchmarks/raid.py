@@ -14,8 +14,7 @@ from tasklab.data.task import HUMAN
 from tasklab.errors import require
 from tasklab.evaluation.gold import GoldRows
 from tasklab.evaluation.intervals import count_units
-from tasklab.evaluation.metrics import Ranking
-from tasklab.evaluation.thresholds import humans_needed
+from tasklab.evaluation.metrics import Ranking, humans_needed
 from tasklab.util.settings import FLAG, choice, setting
 
 

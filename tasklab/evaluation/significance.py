@@ -72,11 +72,10 @@ def difference(
     unit_of = {key: second[0].units[key] for key in shared}
     sides = [[seed.among(unit_of) for seed in seeds] for seeds in (first, second)]
     truth, units = sides[0][0]["gold"], sides[0][0]["unit"]
-    if metric.of_rows or metric.name == evaluation.headline.objective:
-        of_rows = metric.of_rows or evaluation.row_objectives
-        sign = metric.sign if metric.of_rows else 1
+    if of_rows := _balanced_rows if metric.name == "balanced_accuracy" else metric.of_rows:
         by_row = [
-            sign * np.nan_to_num([of_rows(truth, s["label"]) for s in side]) for side in sides
+            metric.sign * np.nan_to_num([of_rows(truth, s["label"]) for s in side])
+            for side in sides
         ]
         by_seed = [side.mean(axis=1) for side in by_row]
         p = paired_p_value(by_row[0].mean(axis=0), by_row[1].mean(axis=0), units)
@@ -92,6 +91,11 @@ def difference(
         sizes = [len(set(units[side])) for side in (truth == HUMAN, truth != HUMAN) if side.any()]
         p = _bootstrap_p_value(gaps[0], gaps[~np.isnan(gaps)][1:].round(12), sizes)
     return Difference(max(p, _seeds_p_value(*by_seed)), bool(by_seed[0].mean() > by_seed[1].mean()))
+
+
+def _balanced_rows(truth: np.ndarray, predicted: np.ndarray) -> np.ndarray:
+    """Each row's part in the balanced accuracy, up to a factor."""
+    return np.asarray((truth == predicted) * len(truth) / np.bincount(truth)[truth])
 
 
 def paired_p_value(first: np.ndarray, second: np.ndarray, units: np.ndarray) -> float:

@@ -24,8 +24,9 @@ from tasklab.evaluation.metrics import (
     Ranking,
     calibration_scores,
     confusion_matrix,
+    humans_needed,
+    threshold_at_fpr,
 )
-from tasklab.evaluation.thresholds import humans_needed, threshold_at_fpr
 from tasklab.util.settings import choice
 
 _FEWEST_LEFT = 10
@@ -136,10 +137,6 @@ class Evaluation(ABC):
         return {}
 
     @abstractmethod
-    def row_objectives(self, truth: np.ndarray, predicted: np.ndarray) -> np.ndarray:
-        """Each row's part in the objective, with higher being better, for paired tests."""
-
-    @abstractmethod
     def baselines(self, corpus: Corpus, folds: Sequence[Fold]) -> dict[str, dict[str, float]]:
         """For each scored split, the headline metric of each trivial detector."""
 
@@ -247,12 +244,6 @@ class ClassEvaluation(Evaluation):
                 details["thresholds"][name] = {"score_above": above, "fpr_reached": reached}
         return details
 
-    def row_objectives(self, truth: np.ndarray, predicted: np.ndarray) -> np.ndarray:
-        sizes = np.bincount(truth)
-        return np.asarray(
-            (truth == predicted) * len(truth) / np.count_nonzero(sizes) / sizes[truth]
-        )
-
     def baselines(self, corpus: Corpus, folds: Sequence[Fold]) -> dict[str, dict[str, float]]:
         labels = numbers(corpus.train, "label")
         commonest = np.bincount(labels).argmax()
@@ -317,9 +308,6 @@ class BoundaryEvaluation(Evaluation):
             for metric in BOUNDARY_METRICS
             if metric.of_rows and predicted.labels is not None
         ]
-
-    def row_objectives(self, truth: np.ndarray, predicted: np.ndarray) -> np.ndarray:
-        return np.asarray(-np.abs(truth - predicted))
 
     def baselines(self, corpus: Corpus, folds: Sequence[Fold]) -> dict[str, dict[str, float]]:
         train = corpus.train

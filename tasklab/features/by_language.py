@@ -11,7 +11,7 @@ from sklearn.linear_model import LogisticRegression
 
 from tasklab.data.rows import Dataset, column, numbers
 from tasklab.data.task import HUMAN
-from tasklab.evaluation.thresholds import threshold_at_fpr
+from tasklab.evaluation.metrics import threshold_at_fpr
 from tasklab.features.pretrained import LanguageModels, mean_and_spread, standardised
 from tasklab.models.hub import MODEL, REVISION
 from tasklab.models.statistics import summarise

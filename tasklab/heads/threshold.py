@@ -12,8 +12,7 @@ from tasklab.contracts import Direction, Form
 from tasklab.data.rows import Dataset, numbers
 from tasklab.data.task import HUMAN
 from tasklab.errors import require
-from tasklab.evaluation.metrics import Ranking
-from tasklab.evaluation.thresholds import best_threshold, threshold_at_fpr
+from tasklab.evaluation.metrics import Ranking, best_threshold, threshold_at_fpr
 from tasklab.util.files import read_json, write_json
 from tasklab.util.settings import choice, number, setting
 

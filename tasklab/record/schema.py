@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from msgspec import Struct, ValidationError, convert, to_builtins
 
-from tasklab.benchmarks.semeval.tracks import TRACKS
+from tasklab.benchmarks.semeval.dataset import TRACKS
 from tasklab.detectors.description import Description, Scope
 from tasklab.errors import Damaged, require
 from tasklab.evaluation.assessment import Slice

@@ -3,8 +3,7 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from tasklab.benchmarks.semeval import tracks
-from tasklab.benchmarks.semeval.tracks import paper_method, published
+from tasklab.benchmarks.semeval.dataset import BASELINES, paper_method, published, rank
 from tasklab.data.corpus import Corpus
 from tasklab.detectors.description import Part
 from tasklab.evaluation.gold import Predictions
@@ -102,11 +101,11 @@ def abstentions(counts: Mapping[Any, int]) -> str:
 
 
 def _references(record: Record, track: str) -> str:
-    parts = [f"the organisers' baseline scored {tracks.BASELINES[track]} on test"]
+    parts = [f"the organisers' baseline scored {BASELINES[track]} on test"]
     if figures := published(track, paper_method(record.settings())):
         parts.append(f"Wei (2024) reports {figures[0]} in random CV and {figures[1]} on test")
     if "test" in record.metrics:
-        parts.append(f"this run would have ranked {tracks.rank(track, record.metrics['test'])}")
+        parts.append(f"this run would have ranked {rank(track, record.metrics['test'])}")
     return f"Official files: {'; '.join(parts)}."
 
 

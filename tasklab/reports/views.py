@@ -5,8 +5,7 @@ from statistics import fmean
 from typing import Any
 
 from tasklab.benchmarks import BENCHMARKS
-from tasklab.benchmarks.semeval import tracks
-from tasklab.benchmarks.semeval.tracks import paper_method, published
+from tasklab.benchmarks.semeval.dataset import BASELINES, paper_method, published, rank
 from tasklab.errors import require
 from tasklab.evaluation.metrics import Metric
 from tasklab.evaluation.significance import SIGNIFICANT, Difference
@@ -114,7 +113,7 @@ class Ranked:
                 values["paper_cv"] = paper[0] / 100
             values["paper_test"] = paper[1] / 100
         if test := self._values(row, "test"):
-            values["rank"] = tracks.rank(self.data.track, test)
+            values["rank"] = rank(self.data.track, test)
         return values
 
     def table(self, *, is_for_print: bool) -> Table:
@@ -182,7 +181,7 @@ class Ranked:
             )
         if self.data.official and self.data.track:
             paper = "Paper: Wei (2024). " if has_paper else ""
-            baseline = tracks.BASELINES[self.data.track]
+            baseline = BASELINES[self.data.track]
             yield f"{paper}The organisers' baseline scored {baseline} on test."
 
 

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tasklab.benchmarks import BENCHMARKS, LAYOUTS, assess_on, benchmark_named
+from tasklab.benchmarks import LAYOUTS, assess_on, benchmark_named, benchmark_of
 from tasklab.data import reader
 from tasklab.data.formats import is_row_file
 from tasklab.data.formats.documents import documents_in
@@ -56,11 +56,6 @@ class NamedCorpus:
     file: RowFile
     _digests: dict[object, str] = field(default_factory=dict)
 
-    @property
-    def benchmark(self) -> str | None:
-        layout = self.file.layout.name.casefold() if self.file.layout else None
-        return layout if layout in BENCHMARKS else None
-
     def digest(self, labelled: Labelled) -> str:
         """Of a file that is streamed, its bytes stand for all rows after the first piece."""
         key = labelled.task, labelled.reading
@@ -69,7 +64,7 @@ class NamedCorpus:
             content = [[r.id, r.label, r.model, r.source, r.group, r.extras or None] for r in rows]
             files = [[file_digest(path), labelled.label_map] for path in self.file.streamed]
             texts = texts_digest(row.text for row in rows)
-            self._digests[key] = digest([content, texts, files, self.benchmark])
+            self._digests[key] = digest([content, texts, files, benchmark_of(self.file)])
         return self._digests[key]
 
 
@@ -136,20 +131,23 @@ class Evaluate:
         """With detectors of both kinds of task, a corpus need suit only one of them."""
         runs = {run.record.hash: run for run in self._runs()}.values()
         require(runs and self.on, "Name at least one run and one corpus.")
-        for data in self._corpora():
+        corpora = self._corpora()
+        for data in corpora:
             pairs = [(run, NamedDetector.of_run(run)) for run in runs]
             suited = [pair for pair in pairs if self._suits(data.file, pair[1].task)] or pairs
             if len(suited) < len(pairs):
                 say(printable(f"{data.name} is left out for runs of the other kind of task."))
             for run, detector in suited:
-                data.digest(labelled := self._labelled(data.file, detector))
+                data.digest(labelled := self._labelled(data.file, detector, corpora))
                 yield run, detector, data, labelled
 
     def _suits(self, file: RowFile, task: Task) -> bool:
         """Whether its labels may be of the task's kind: classes, or positions of words."""
         return (self.human is None and are_word_positions(file.keys)) in (None, task == BOUNDARY)
 
-    def _labelled(self, file: RowFile, detector: NamedDetector) -> Labelled:
+    def _labelled(
+        self, file: RowFile, detector: NamedDetector, corpora: list[NamedCorpus]
+    ) -> Labelled:
         """A detector that names generators is scored as binary where the labels name others."""
         require_labels(file)
         if (task := detector.task) == BOUNDARY:
@@ -158,8 +156,10 @@ class Evaluate:
         binary = task != BOUNDARY and (
             self.binary or task.is_binary or not names_classes(file, task)
         )
-        options: dict[str, Any] = {"binary": binary, "trained_as": detector.label_map}
-        return read_labels([file], None if binary else task, self.human, **options)[0]
+        beside = [data.file for data in corpora if data.file is not file]
+        return read_labels(
+            [file], task, self.human, binary=binary, trained_as=detector.label_map, beside=beside
+        )[0]
 
     def _evaluated(
         self, run: Run, detector: NamedDetector, data: NamedCorpus, labelled: Labelled
@@ -244,7 +244,9 @@ def _score(
     if scored.ids:
         read = Predictions.of if task == detector.task else Predictions.binary
         gold, predicted = scored.joined(), read(detector.task, np.concatenate(probabilities))
-        result = assess_on(data.benchmark, task, gold, predicted, list(left_out.elements()))
+        result = assess_on(
+            benchmark_of(data.file), task, gold, predicted, list(left_out.elements())
+        )
         result.metrics |= {key: total / len(scored.ids) for key, total in stress_totals.items()}
         stored_rows = _rows(task, scored.ids, gold, predicted)
     return EvaluationRecord(
@@ -253,7 +255,7 @@ def _score(
         data=data.name,
         origin=os.path.abspath(os.path.expanduser(name)) if is_on_disk(name) else f"{name}",
         data_hash=data_hash,
-        benchmark=data.benchmark,
+        benchmark=benchmark_of(data.file),
         labels_read=labelled.reading,
         task=task.kind,
         classes=list(task.classes),

@@ -6,15 +6,15 @@ Unlike Task 8's scorer, it refuses one that misses gold rows.
 import json
 import zipfile
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from tasklab.benchmarks import BENCHMARKS, LAYOUTS, assess_on
+from tasklab.benchmarks import BENCHMARKS, LAYOUTS, assess_on, benchmark_of
 from tasklab.benchmarks.base import Benchmark
-from tasklab.benchmarks.semeval.tracks import TRACKS, Track
+from tasklab.benchmarks.semeval.dataset import TRACKS, Track
 from tasklab.data.formats import parse_records
 from tasklab.data.formats.documents import MAX_FILE_BYTES, documents_in
 from tasklab.data.labels import (
@@ -25,13 +25,14 @@ from tasklab.data.labels import (
     read_labels,
     require_labels,
 )
-from tasklab.data.names import HUMAN_NAMES, MACHINE_NAMES, Key, in_order, label_key
+from tasklab.data.names import HUMAN_NAMES, MACHINE_NAMES, NO, Key, label_key
 from tasklab.data.reader import LARGE_BYTES, Columns, Reader, RowFile
 from tasklab.data.rows import Row
 from tasklab.data.task import BINARY, BOUNDARY, HUMAN, Task
 from tasklab.errors import UserError, require
 from tasklab.evaluation.assessment import Result
 from tasklab.evaluation.gold import GoldPieces, Predictions
+from tasklab.evaluation.metrics import Ranking
 from tasklab.evaluation.tasks import evaluation_of
 from tasklab.record.run import RESULT, Run, source_of
 from tasklab.reports.summary import scope_remarks
@@ -161,6 +162,7 @@ def _write_loose(files: Mapping[str, str], output: Path) -> None:
 _TASKS = {track.subtask.lower(): track.task for track in TRACKS.values()}
 _TRACK_OF_SUBMISSION = {track.submission_file: track for track in TRACKS.values()}
 _TRACK_OF_GOLD = {Path(t.path(s)).name: t for t in TRACKS.values() for s in ("dev", "gold")}
+_LEAST_AGREEMENT = 0.9
 _OTHER_SUBMISSIONS = ("predictions.json", "pan.jsonl", "coling.jsonl")
 _READER = Reader((), extras=["score", "ranking_score", "label_name", "abstained"], needs_text=False)
 
@@ -233,10 +235,15 @@ class Score:
         reader = Reader(LAYOUTS, self.column, ["attack"], False, LARGE_BYTES)
         (file,) = reader.read(self._gold_file(track))
         require_labels(file)
+        if predicted.label_column != "label":
+            # Another column, such as `model`, may have been copied from the gold file.
+            named = [replace(row, label=row.extras.get("label_name")) for row in predicted.rows]
+            predicted = predicted.holding(named)
         # PAN takes a score in the place of the label. One stray fraction is a mistake.
         fractions = sum(0 < _number(row.label) < 1 for row in predicted.rows)
         is_pan = self.subtask == "pan" or name == "pan.jsonl" or 2 * fractions > len(predicted.rows)
         has_labels = bool(predicted.keys) and not is_pan
+        require(has_labels or self.subtask not in ("b", "c"), f"{name} has no `label` to score.")
         gold = self._labelled(file, predicted.rows if has_labels else [], track)
         gold.say_reading()
 
@@ -248,13 +255,20 @@ class Score:
                 piece, Sketches.of([r.text if has_texts else f"{r.position}" for r in piece])
             )
         rows = _in_gold_order(predicted, file, pieces.ids)
-        if abstained := sum(bool(row.extras.get("abstained")) for row in rows):
+        if abstained := sum(label_key(row.extras.get("abstained") or 0) not in NO for row in rows):
             say(f"{abstained:,} rows were not judged, and count as human. See predict --judge-all.")
         scores = None if abstained else _scores(rows, is_pan=is_pan, is_needed=not has_labels)
         task, labels = _labels(rows, gold) if has_labels else (gold.task, None)
-        layout = file.layout.name.casefold() if file.layout else None
+        if (
+            labels is not None
+            and scores is not None
+            and task.is_binary
+            and _are_confidences(rows, labels, scores)
+        ):
+            say("`score` is not higher on the rows that are labelled machine, so it is not used.")
+            scores = None
         asked = self.subtask if self.subtask in BENCHMARKS else None
-        benchmark = asked or ("pan" if is_pan else layout if layout in BENCHMARKS else None)
+        benchmark = asked or ("pan" if is_pan else benchmark_of(file))
         result = assess_on(benchmark, task, pieces.joined(), Predictions(labels, scores))
         require(
             not asked or result.metrics.keys() >= set(BENCHMARKS[asked].official),
@@ -295,13 +309,16 @@ class Score:
             return read_labels([gold], _TASKS[subtask])[0]
         if names & MACHINE_NAMES or gold.labels_are_models:
             return read_labels([gold], binary=True)[0]
+        has_names = any(isinstance(name, str) for name in names)
+        if has_names and len(gold.keys) > 2 and all(row.model for row in gold.examples):
+            return read_labels([gold])[0]
         if any(isinstance(key, str) for key in gold.keys):
             (labelled,) = read_labels([gold])
             # Read as generators' numbers, a binary detector's right answers would count as wrong.
             require(
                 gold.keys <= HUMAN_NAMES | MACHINE_NAMES
                 or labelled.label_map.keys() <= {"true", "false", "yes", "no"}
-                or any(isinstance(name, str) for name in names),
+                or has_names,
                 "The gold labels name generators. Add --subtask b if the predictions are subtask "
                 "B's, or --binary if they are a binary detector's.",
             )
@@ -376,26 +393,33 @@ def _predicted_key(row: Row) -> Key:
 
 def _labels(rows: Sequence[Row], gold: Labelled) -> tuple[Task, np.ndarray]:
     """Classes are joined by name where both files have names, and otherwise by number."""
-    task, keys = gold.task, list(map(_predicted_key, rows))
-    names = {key for key in keys if isinstance(key, str)}
-    positions = {label_key(name): number for number, name in enumerate(task.classes)}
-    positions |= dict.fromkeys(HUMAN_NAMES, HUMAN)
-    new = in_order(names - positions.keys())
-    if task.is_binary:
-        # A `label_name` is one of a detector's classes, while a typed label may be misspelt.
-        positions |= dict.fromkeys(new if "label_name" in rows[0].extras else MACHINE_NAMES, 1)
-    elif any(isinstance(key, str) for key in gold.positions):
-        positions |= {name: number for number, name in enumerate(new, len(task.classes))}
-        task = Task((*task.classes, *map(str, new)))
-    elif new:
-        keys = [label_key(row.label) for row in rows]
-    numbers = range(2**31 if task == BOUNDARY else len(gold.task.classes))
-    for row, key in zip(rows, keys, strict=True):
-        require(
-            key in numbers if isinstance(key, int) else key in positions and task != BOUNDARY,
-            f"{row.where}: unknown label {row.label!r}. Of the labels, {task.describe_labels()}.",
-        )
-    return task, np.array([key if isinstance(key, int) else positions[key] for key in keys])
+    task, names = gold.task, set(map(_predicted_key, rows)) - HUMAN_NAMES
+    classes = set(map(label_key, task.classes))
+    if not task.is_binary and (names & classes or any(type(k) is str for k in gold.positions)):
+        task = Task((*task.classes, *sorted(name for name in names - classes if type(name) is str)))
+    by_name = {label_key(name): number for number, name in enumerate(task.classes)}
+    by_name |= dict.fromkeys(HUMAN_NAMES, HUMAN)
+    by_name |= dict.fromkeys(MACHINE_NAMES if task.is_binary else (), 1)
+    highest, labels = 2**31 if task == BOUNDARY else len(gold.task.classes) - 1, []
+    for row in rows:
+        name, label = row.extras.get("label_name"), label_key(row.label)
+        if name and label_key(name) in by_name:
+            label = by_name[label_key(name)]
+        elif name and task.is_binary and isinstance(label, int):
+            label = min(label, 1)  # A detector that names generators is scored as binary.
+        elif label in by_name and isinstance(label, str):
+            label = by_name[label]
+        elif isinstance(label, str) or not 0 <= label <= highest:
+            raise UserError(f"{row.where}: unknown label {row.label!r}: {task.describe_labels()}.")
+        labels.append(label)
+    return task, np.array(labels)
+
+
+def _are_confidences(rows: Sequence[Row], labels: np.ndarray, scores: np.ndarray) -> bool:
+    """As a Hugging Face pipeline gives them: its `score` is high for a sure human too."""
+    # With a threshold for each fold, labels need not follow `ranking_score`.
+    is_pooled = "ranking_score" in rows[0].extras
+    return not is_pooled and Ranking(labels != HUMAN, scores).auroc() < _LEAST_AGREEMENT
 
 
 def _scores(rows: Sequence[Row], *, is_pan: bool, is_needed: bool) -> np.ndarray | None:

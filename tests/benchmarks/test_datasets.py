@@ -8,8 +8,7 @@ from tiny_models import small
 import tasklab
 from tasklab import UserError
 from tasklab.benchmarks.files import Files
-from tasklab.benchmarks.semeval.dataset import SemEval
-from tasklab.benchmarks.semeval.tracks import TRACKS
+from tasklab.benchmarks.semeval.dataset import TRACKS, SemEval
 from tasklab.data.corpus import load_corpus, overlap
 from tasklab.data.labels import read_labels
 from tasklab.data.reader import RowFile

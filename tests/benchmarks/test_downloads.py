@@ -28,8 +28,7 @@ from helpers import (
 from tiny_models import small
 
 from tasklab import UserError
-from tasklab.benchmarks.semeval.dataset import DRIVE_FOLDERS, SemEval
-from tasklab.benchmarks.semeval.tracks import TRACKS
+from tasklab.benchmarks.semeval.dataset import DRIVE_FOLDERS, TRACKS, SemEval
 from tasklab.experiment.configs import options, shipped_dir
 from tasklab.experiment.plan import describe_data
 from tasklab.models.hub import fetch_model, model_files

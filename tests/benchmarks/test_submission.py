@@ -152,6 +152,39 @@ def test_score_joins_classes_by_name(names, options, cli):
     assert json.loads(scores)["accuracy"] == 0.75
 
 
+@pytest.mark.parametrize(
+    ("columns", "expected"),
+    [
+        ({"label": (0, 1), "label_name": ("LABEL_0", "LABEL_1")}, {"accuracy": 1}),
+        ({"label": (1, 0), "label_name": ("human", "ai")}, {"accuracy": 1}),
+        ({"label": (0, 1), "score": (0.1, 0.9), "abstained": (False, False)}, {"auroc": 1}),
+        ({"label": (0, 1), "score": (0.99, 0.9)}, {"accuracy": 1, "auroc": None}),
+        ({"score": (0.9, 0.1), "generated": (0, 1)}, {"accuracy": None, "auroc": 0}),
+        ({"score": (0.1, 0.9), "model": ("roberta", "roberta")}, {"accuracy": None, "auroc": 1}),
+    ],
+)
+def test_other_columns_of_a_prediction_never_mislead(columns, expected, cli):
+    rows = [{"id": n} | {name: pair[n % 2] for name, pair in columns.items()} for n in range(4)]
+    gold = labelled("gold.jsonl", [0, 1, 0, 1])
+    scores = json.loads(cli("score", write_jsonl("p.jsonl", rows), "--gold", gold, "--json"))
+    assert {name: scores.get(name) for name in expected} == expected
+
+
+def test_classes_that_are_named_by_numbers_are_not_taken_for_positions(quick_run, cli):
+    for seed, split in enumerate(("train", "test")):
+        write_jsonl(f"{split}.jsonl", [r | {"model": None} for r in make_rows(60, seed, classes=3)])
+    run = quick_run("dataset.human=2", "dataset.dev=null", "cv=none")
+    arguments = [run.path / "predictions/test.jsonl", "--gold", "test.jsonl", "--json"]
+    assert json.loads(cli("score", *arguments))["accuracy"] == run.metrics["test"]["accuracy"] > 0.9
+
+
+def test_numbered_gold_is_joined_by_its_models(cli):
+    gold = [{"id": n, "label": n, "model": model} for n, model in enumerate(["human", "y", "x"])]
+    rows = [{"id": r["id"], "label": -r["label"] % 3, "label_name": r["model"]} for r in gold]
+    arguments = [write_jsonl("p.jsonl", rows), "--gold", write_jsonl("gold.jsonl", gold), "--json"]
+    assert json.loads(cli("score", *arguments))["accuracy"] == 1
+
+
 def test_scores_alone_get_the_metrics_that_need_no_threshold(cli):
     rows = [{"id": f"-x{n}", "score": score} for n, score in enumerate([-7, 3, 2, 40])]
     gold = labelled("gold.jsonl", [0, 0, 1, 1], [row["id"] for row in rows])

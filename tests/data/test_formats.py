@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from tasklab import UserError
 from tasklab.data.formats import (
-    decoding,
+    documents,
     has_typed_values,
     is_table,
     json_rows,
@@ -55,7 +55,7 @@ def test_an_encoding_is_read_and_a_guess_is_named(encoding, text, capsys):
 
 @pytest.mark.parametrize("sample_bytes", [100, 1005, 1006, 1007, 10_000])
 def test_the_first_special_character_may_come_late(sample_bytes, monkeypatch):
-    monkeypatch.setattr(decoding, "_SAMPLE_BYTES", sample_bytes)
+    monkeypatch.setattr(documents, "_SAMPLE_BYTES", sample_bytes)
     written = ["new\fpage!", *["plain row"] * 99, "\u4e2d\u6587 text"]
     assert texts("\n".join(["text", *written]).encode()) == written
 
@@ -70,7 +70,7 @@ def test_the_first_special_character_may_come_late(sample_bytes, monkeypatch):
     ids=["mixed", "cut", "cut utf-16"],
 )
 def test_bytes_that_do_not_decode_are_refused(content, monkeypatch):
-    monkeypatch.setattr(decoding, "_SAMPLE_BYTES", 100)
+    monkeypatch.setattr(documents, "_SAMPLE_BYTES", 100)
     with pytest.raises(UserError, match="again as UTF-8"):
         texts(content)
 
@@ -104,7 +104,7 @@ def test_a_broken_json_array_is_refused_with_its_line(content):
 
 @pytest.mark.parametrize("name", ["f.csv", "f.jsonl", "f.json", "f.csv.gz"])
 def test_a_file_is_never_held_whole(name, monkeypatch):
-    monkeypatch.setattr(decoding, "_SAMPLE_BYTES", 1000)
+    monkeypatch.setattr(documents, "_SAMPLE_BYTES", 1000)
     monkeypatch.setattr(json_rows, "_BLOCK_CHARACTERS", 10_000)
     write_rows(Path(name), [{"text": "word " * 400}] * 2000)
     next(read_records(name, HEADERS))  # chardet loads its models.

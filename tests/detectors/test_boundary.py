@@ -18,7 +18,7 @@ from transformers import AutoTokenizer
 
 import tasklab
 from tasklab.benchmarks.demo import Demo
-from tasklab.benchmarks.semeval.tracks import TRACKS
+from tasklab.benchmarks.semeval.dataset import TRACKS
 from tasklab.context import using
 from tasklab.contracts import Tokens
 from tasklab.data.rows import column

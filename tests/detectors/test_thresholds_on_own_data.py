@@ -7,7 +7,7 @@ from parts import Logistic, Stateless, WordShares
 from scipy.special import expit, logit
 
 import tasklab
-from tasklab.benchmarks.semeval.tracks import TRACKS
+from tasklab.benchmarks.semeval.dataset import TRACKS
 from tasklab.data.task import BINARY
 from tasklab.detectors.calibrated import Balanced, Calibrated
 from tasklab.detectors.loading import load_detector, write_checks

@@ -7,7 +7,7 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from tasklab import UserError
-from tasklab.benchmarks.semeval.tracks import GENERATORS
+from tasklab.benchmarks.semeval.dataset import GENERATORS
 from tasklab.context import using
 from tasklab.data.corpus import hold_out, sample
 from tasklab.data.task import BINARY

@@ -53,8 +53,8 @@ def look():
 
 look()
 edit("models/engine.py", "# Stands in", "# Stands, in")
-edit("benchmarks/semeval/tracks.py", "The final", "The last")
-edit("evaluation/thresholds.py", "[::-1]", "[::1]")
+edit("benchmarks/semeval/dataset.py", "The final", "The last")
+edit("evaluation/metrics.py", "[::-1]", "[::1]")
 edit("models/engine.py", "-1e4", "-1e5")
 """
 

@@ -15,8 +15,7 @@ from helpers import make_rows, write_jsonl, write_track
 from parts import Logistic, WordShares
 
 import tasklab
-from tasklab.benchmarks.semeval import tracks
-from tasklab.benchmarks.semeval.tracks import TRACKS, paper_method
+from tasklab.benchmarks.semeval.dataset import TRACKS, paper_method, rank
 from tasklab.context import current
 from tasklab.experiment.configs import quoted
 from tasklab.heads.mlp import Mlp
@@ -105,12 +104,12 @@ def test_published_scores_stand_only_beside_the_complete_official_files(files, c
     assert "Wei (2024) reports 82.1 in random CV and 61.4 on test" in cli(*overrides)
     (row,) = tasklab.table().to_dict("records")
     assert (row["paper_cv"], row["paper_test"]) == pytest.approx((0.821, 0.614))
-    assert row["rank"] == tracks.rank("subtask_a", {"accuracy": row["test_accuracy"]})
+    assert row["rank"] == rank("subtask_a", {"accuracy": row["test_accuracy"]})
     assert "not SemEval scores" in cli(*overrides, "dataset.train_limit=40")
 
 
 def test_ranks_and_the_papers_names():
-    assert [tracks.rank("subtask_a", {"accuracy": a}) for a in (0.99, 0.9688, 0.9687, 0)] == [
+    assert [rank("subtask_a", {"accuracy": a}) for a in (0.99, 0.9688, 0.9687, 0)] == [
         *("1 of 125", "1 of 125", "2 of 125", "125 of 125")
     ]
     glove = {"features": "glove", "head": "mlp", "head.hidden_layers": 1, "glove.dim": 200}

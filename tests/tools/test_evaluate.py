@@ -124,6 +124,12 @@ def test_boundaries_are_scored_and_never_mixed_up_with_classes(run, tiny):
             tasklab.evaluate(one, file)
 
 
+def test_the_human_label_need_be_in_only_one_of_the_corpora(run):
+    rows = [{"text": r["text"], "label": ("real", "fake")[r["label"]]} for r in make_rows(20, 9)]
+    corpora = {"both": rows, "fakes": rows[1::2], "numbered": make_rows(20, 9)}
+    assert tasklab.evaluate(run, corpora, human="real")["recall"].nunique() == 1
+
+
 def test_a_folder_gives_a_corpus_for_each_file_and_a_mistake_costs_no_scoring(run):
     for name in ("a/one", "a/two", "b/one"):
         write_jsonl(f"{name}.jsonl", make_rows(10, 9))

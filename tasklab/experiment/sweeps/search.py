@@ -8,7 +8,6 @@ import warnings
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import asdict, dataclass
-from importlib.util import find_spec
 from itertools import groupby, starmap
 from pathlib import Path
 from typing import Any
@@ -22,7 +21,7 @@ from optuna.storages.journal import JournalFileBackend
 from optuna.trial import FrozenTrial, TrialState
 
 from tasklab.context import using
-from tasklab.errors import UserError, first_line, require
+from tasklab.errors import UserError, first_line, require, require_extra
 from tasklab.evaluation.folds import NoFolds
 from tasklab.experiment.configs import command_line, config_dir_of
 from tasklab.experiment.hydra_internals import distribution_of
@@ -53,10 +52,8 @@ class Search:
 
     def run(self, arguments: list[str]) -> None:
         check_settings(self, "hydra.sweeper.")
-        require(
-            "CmaEs" not in self.sampler["_target_"] or find_spec("cmaes"),
-            "sampler=cmaes needs an extra. In tasklab's clone, run: pip install '.[cmaes]'",
-        )
+        if "CmaEs" in self.sampler["_target_"]:
+            require_extra("cmaes", "sampler=cmaes", "cmaes")
         optuna.logging.set_verbosity(optuna.logging.ERROR)
         self._config, self._preview = self.sweeper.config, Preview(self.sweeper)
         self._read_space(arguments)

@@ -15,7 +15,7 @@ from tasklab.benchmarks import load
 from tasklab.data.formats.records import column_name
 from tasklab.data.rows import Row
 from tasklab.errors import require
-from tasklab.evaluation.thresholds import humans_needed
+from tasklab.evaluation.metrics import humans_needed
 from tasklab.features.sbert import Sbert
 from tasklab.reports.summary import abstentions
 from tasklab.reports.table import Table, percent, render_page, show_rate

@@ -17,8 +17,8 @@ from tasklab.errors import require
 from tasklab.evaluation.assessment import Result, assess
 from tasklab.evaluation.gold import GoldRows, Predictions, is_attack
 from tasklab.evaluation.intervals import Rate, count_units
+from tasklab.evaluation.metrics import humans_needed, threshold_at_fpr
 from tasklab.evaluation.tasks import is_remnant
-from tasklab.evaluation.thresholds import humans_needed, threshold_at_fpr
 from tasklab.features.sbert import Sbert
 from tasklab.text.normalise import normalise
 from tasklab.text.segments import count_words, first_words

@@ -4,8 +4,7 @@ import math
 import secrets
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
-from importlib.util import find_spec
+from dataclasses import dataclass, replace
 from operator import mul
 from pathlib import Path
 from statistics import fmean
@@ -22,7 +21,7 @@ from tasklab.data.corpus import hold_out, partition
 from tasklab.data.names import label_key
 from tasklab.data.rows import Row, column, numbers, take, to_dataset
 from tasklab.data.task import BINARY
-from tasklab.errors import UserError, require
+from tasklab.errors import UserError, require, require_extra
 from tasklab.evaluation.assessment import assess
 from tasklab.evaluation.gold import GoldRows, Predictions
 from tasklab.features.encoder import Encoder, encode
@@ -37,8 +36,17 @@ from tasklab.models.hub import fetch_model
 from tasklab.models.pretrained import config_of
 from tasklab.reports.table import Table, percent, render_page, show_rate
 from tasklab.text.segments import count_words
+from tasklab.tools import argument, option
 from tasklab.tools.compare.frequencies import grammar, roget
-from tasklab.tools.compare.sides import SECTIONS, Absent, Options, Section, Sides, read_corpus
+from tasklab.tools.compare.sides import (
+    DEMOS,
+    SECTIONS,
+    Absent,
+    Options,
+    Section,
+    Sides,
+    read_corpus,
+)
 from tasklab.tools.outputs import COMPARISON, COMPARISON_PAGE, check_output, require_folder
 from tasklab.util.console import printable, progress, say
 from tasklab.util.files import write_json, write_text
@@ -64,12 +72,21 @@ _LISTED_WORDS = 15
 _RATINGS = ("accuracy", "clarity", "native_likeness")
 
 
-def compare(file: str, folder: Path, options: Options) -> dict[str, Any]:
+@dataclass(frozen=True, kw_only=True)
+class Compare(Options):
+    file: str = argument("FILE", f"rows with a label or a model; or {' or '.join(DEMOS)}")
+    output: Path = option("for the report", required=True, metavar="DIR")
+
+    def main(self) -> None:
+        report = _compare(self.file, self.output, self)
+        absent = [f"No section {name}. {reason}" for name, reason in report["absent"].items()]
+        for line in (*report["findings"], *absent, f"Page: {self.output / 'compare.html'}"):
+            print(printable(line))
+
+
+def _compare(file: str, folder: Path, options: Options) -> dict[str, Any]:
     """Writes compare.json and its page, and returns what the first holds."""
-    require(
-        all(map(find_spec, _EXTRA)),
-        "compare needs an extra. In tasklab's clone, run: pip install '.[compare]'",
-    )
+    require_extra("compare", "compare", *_EXTRA)
     require_folder(folder)
     check_output(folder / "compare.json", COMPARISON, file)
     check_output(folder / "compare.html", COMPARISON_PAGE, file)

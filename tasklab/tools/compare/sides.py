@@ -20,8 +20,10 @@ from tasklab.data.task import HUMAN
 from tasklab.errors import require
 from tasklab.reports.table import Table
 from tasklab.text.normalise import normalise
+from tasklab.tools import option
 from tasklab.util.settings import Rule, choice, list_of, setting, whole
 
+_SIDES = "each a value of `model`, or human, or machine (default: human machine)"
 DEMOS = ("demo_a", "demo_b")
 
 
@@ -152,7 +154,7 @@ class Options:
     bert_pairs: int = setting(150, "The most pairs that BERT reads.", whole(2))
     weights: list[float] = setting([0.5, 0.25, 0.25], "Of the three ratings.", _WEIGHTS)
     seed: int = setting(0, "For samples and training.", whole(0, 2**32 - 1))
-    sides: tuple[str, str] = ("human", "machine")
+    sides: Sequence[str] = option(_SIDES, ("human", "machine"), nargs=2, metavar="WRITER")
     human: str | None = None
     column: Columns = ()
 

@@ -6,7 +6,6 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -17,10 +16,11 @@ from tasklab.data.formats.documents import check_text, documents_in
 from tasklab.data.reader import Columns
 from tasklab.data.rows import Row
 from tasklab.data.task import HUMAN
-from tasklab.errors import UserError, require
+from tasklab.errors import UserError, require, require_extra
 from tasklab.models.hub import fetch_model
 from tasklab.models.speech import SUFFIXES, Transcriber, Unreadable, audible_pieces
 from tasklab.text.segments import count_words, opening_of
+from tasklab.tools import argument, option
 from tasklab.tools.generate.generators import (
     Endpoint,
     GeneratorOptions,
@@ -122,17 +122,21 @@ class Design:
 
 @dataclass(frozen=True, kw_only=True)
 class Generate(GeneratorOptions, Design):
-    model: list[str]
+    file: str = argument("FILE", "rows with a prompt, a human text or both; or recordings")
+    output: Path = option("", required=True, metavar="OUT.jsonl")
+    model: list[str] = option("a name or folder; may be repeated", action="append", required=True)
     transcriber: str = setting("openai/whisper-small", "The Whisper model for recordings.")
     limit: int | None = setting(None, "Use only the first N human rows.", whole())
     human: str | None = None
     column: Columns = ()
 
-    def __call__(self, file: str, output: Path) -> list[dict[str, Any]]:
+    def main(self) -> None:
+        file, output = self.file, self.output
         self._check(file, output)
         # Documents have no prompt, so they cannot be answered.
         recordings = _find_recordings(file, beside_documents=self.mode == "answer")
-        _require_extra("av", "Reading recordings", is_needed=bool(recordings))
+        if recordings:
+            require_extra("generate", "Reading recordings", "av")
         template = self.template or ("script" if recordings and self.mode == "answer" else None)
         # A mistake in --model should not cost hours of transcribing.
         generators = self._generators() if recordings else None
@@ -166,7 +170,9 @@ class Generate(GeneratorOptions, Design):
             corpus += filter(None, machine_rows)
         log.store_output(text := json_lines(corpus))
         write_text(output, text)
-        return corpus
+        machines = sum("settings" in row for row in corpus)
+        humans = len(corpus) - machines
+        print(f"{machines:,} generated and {humans:,} human rows: {printable(output)}")
 
     def _check(self, file: str, output: Path) -> None:
         # The log of replies knows whether an existing file is this command's own.
@@ -175,8 +181,10 @@ class Generate(GeneratorOptions, Design):
             not (self.machine_only and self.mode == "mixed"),
             "A mixed text begins with a person's words. Leave out --machine-only.",
         )
-        _require_extra("openai", "--endpoint", is_needed=bool(self.endpoint))
-        _require_extra("bs4", "--strip-html", is_needed=self.strip_html)
+        if self.endpoint:
+            require_extra("generate", "--endpoint", "openai")
+        if self.strip_html:
+            require_extra("generate", "--strip-html", "bs4")
         check_settings(self, "--")
         check_settings(self.decoding, "--")
         whole(0, self.decoding.max_tokens).check("--min-tokens", self.decoding.min_tokens)
@@ -266,13 +274,6 @@ class Generate(GeneratorOptions, Design):
             row = self.output_row(job, name, text)
             unsent = dict.fromkeys({*reply.unset, *reply.refused} - {"seed"})
             yield row | {"is_cut": reply.is_cut, "settings": settings | unsent}
-
-
-def _require_extra(module: str, feature: str, *, is_needed: bool) -> None:
-    require(
-        not is_needed or find_spec(module),
-        f"{feature} needs an extra. In tasklab's clone, run: pip install '.[generate]'",
-    )
 
 
 def _find_recordings(location: str, *, beside_documents: bool) -> dict[str, Path]:
