@@ -10,7 +10,9 @@ from pathlib import Path
 
 import numpy as np
 
+from tasklab.benchmarks import LAYOUTS
 from tasklab.benchmarks.semeval.dataset import TRACKS
+from tasklab.data.reader import Reader
 from tasklab.data.rows import Row, to_dataset
 
 ROOT = Path(__file__).parents[1]
@@ -134,3 +136,8 @@ def serve(respond, whole_request=False):
     finally:
         server.shutdown()
         server.server_close()
+
+
+def read_rows(location, columns=()):
+    """With their labels as written."""
+    return Reader(LAYOUTS, columns).read(location)[0].rows

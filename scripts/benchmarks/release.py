@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.common import Inputs, Timing, scratch, tasklab
-from tasklab.benchmarks import read_rows
+from tasklab.benchmarks import load
 from tasklab.benchmarks.semeval.dataset import TRACKS
 from tasklab.experiment.configs import quoted
 
@@ -31,7 +31,7 @@ DEMO = {
 
 def write_corpus(pool: Path, folder: Path) -> None:
     sentences: list[list[str]] = [[], []]
-    for row in read_rows(pool):
+    for row in load(pool).rows:
         sentences[int(row.label) != 0] += row.text.split(". ")
     mean_length = np.mean([len(sentence) + 2 for side in sentences for sentence in side])
     generator = np.random.default_rng(0)

@@ -11,7 +11,7 @@ from typing import Any
 
 import tasklab as api
 from benchmarks.common import Inputs, scratch, tasklab, timed
-from tasklab.benchmarks import read_rows
+from tasklab.benchmarks import load
 from tasklab.benchmarks.semeval.dataset import TRACKS
 from tasklab.context import using
 from tasklab.util.files import json_lines, write_text
@@ -83,7 +83,7 @@ def folder_with(rows: list[dict[str, Any]], count: int) -> Path:
 
 def lines(inputs: Inputs) -> Iterator[list[object]]:
     sides: list[list[dict[str, Any]]] = [[], []]
-    for row in read_rows(inputs.pool):
+    for row in load(inputs.pool).rows:
         sides[label := int(int(row.label) != 0)].append({"text": row.text, "label": label})
     for side in sides:
         random.Random(0).shuffle(side)

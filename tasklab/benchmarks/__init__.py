@@ -9,7 +9,6 @@ from tasklab.benchmarks.base import Benchmark
 from tasklab.benchmarks.semeval.dataset import LANGUAGES, TRACKS, SemEval
 from tasklab.data.labels import Human, Labelled, as_human, read_labels, require_labels
 from tasklab.data.reader import Columns, Reader, RowFile
-from tasklab.data.rows import Row
 from tasklab.data.task import Task
 from tasklab.evaluation.assessment import Result, assess
 from tasklab.evaluation.gold import GoldRows, Predictions
@@ -74,11 +73,6 @@ def load(
         )
     labelled.say_reading()
     return labelled
-
-
-def read_rows(location: str | Path, columns: Columns = ()) -> list[Row]:
-    """With their labels as written."""
-    return Reader(LAYOUTS, columns).read(location)[0].rows
 
 
 def assess_on(

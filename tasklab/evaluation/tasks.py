@@ -60,26 +60,24 @@ def reliability(
 
 
 def mistakes(task: Task, rows: Dataset, probabilities: np.ndarray) -> list[dict[str, Any]]:
-    """The most confident mistakes: on human texts first, since those are accusations."""
+    """The most confident mistakes: on human texts first, since those are false positives."""
     truth, predicted = numbers(rows, "label"), task.decode(probabilities)
     confidence = probabilities.max(axis=1)
     wrong = np.flatnonzero(truth != predicted)
     wrong = wrong[np.argsort(-confidence[wrong], kind="stable")]
     is_human = truth[wrong] == HUMAN
     worst = np.concatenate([wrong[is_human][:MISTAKES], wrong[~is_human][:MISTAKES]])
-    if not len(worst):
-        return []
-    shown = take(rows, worst)
+    ids, texts = ids_of(rows), column(rows, "text")
     return [
         {
-            "id": row_id,
-            "true": task.classes[truth[position]],
-            "predicted": task.classes[predicted[position]],
-            "confidence": confidence[position],
-            "text": text[:EXCERPT_CHARACTERS].strip()
-            + ("\u2026" if len(text) > EXCERPT_CHARACTERS else ""),
+            "id": ids[row],
+            "true": task.classes[truth[row]],
+            "predicted": task.classes[predicted[row]],
+            "confidence": confidence[row],
+            "text": texts[row][:EXCERPT_CHARACTERS].strip()
+            + ("\u2026" if len(texts[row]) > EXCERPT_CHARACTERS else ""),
         }
-        for position, row_id, text in zip(worst, ids_of(shown), column(shown, "text"), strict=True)
+        for row in worst
     ]
 
 
@@ -93,13 +91,13 @@ class Evaluation(ABC):
     metrics: ClassVar[Mapping[str, Metric]]
     """All that a record may hold."""
     baseline_titles: ClassVar[Mapping[str, str]]
-    template: ClassVar[str] = "report.html"
+    template: ClassVar[str]
     """Of a run's page, in reports/templates/."""
 
     @property
+    @abstractmethod
     def shown_metrics(self) -> Mapping[str, str]:
         """Those that stand beside the headline, with their titles."""
-        return {}
 
     def metric(self, name: str, key: str) -> Metric:
         """`key` is the setting that named it."""
@@ -109,11 +107,16 @@ class Evaluation(ABC):
     def check_training(self, labels: np.ndarray) -> None:  # noqa: B027
         """Refuse training labels that nothing can be learnt from."""
 
-    @abstractmethod
     def statistics(
         self, truth: np.ndarray, predicted: Predictions, fprs: Mapping[str, float]
     ) -> list[Statistic]:
         """The metrics that have intervals. `fprs` names the rates at which recall is wanted."""
+        return [
+            Counted.mean(metric.name, metric.of_rows(truth, predicted.labels))
+            for metric in self.metrics.values()
+            if metric.of_rows and predicted.labels is not None
+            if self.task.is_binary or not metric.side
+        ]
 
     def weighted(self, truth: np.ndarray, predicted: Predictions) -> WeightedMetrics:
         """The same as one function, for paired tests."""
@@ -182,14 +185,13 @@ class ClassEvaluation(Evaluation):
     def statistics(
         self, truth: np.ndarray, predicted: Predictions, fprs: Mapping[str, float]
     ) -> list[Statistic]:
-        statistics: list[Statistic] = []
+        statistics, size = super().statistics(truth, predicted, fprs), len(self.task.classes)
         if (labels := predicted.labels) is not None:
-            size, formulas = len(self.task.classes), {}
-            for metric in CLASS_METRICS:
-                if metric.of_rows and (self.task.is_binary or not metric.side):
-                    statistics.append(Counted.mean(metric.name, metric.of_rows(truth, labels)))
-                elif metric.of_confusion:
-                    formulas[metric.name] = partial(_of_cells, metric.of_confusion, size)
+            formulas = {
+                m.name: partial(_of_cells, m.of_confusion, size)
+                for m in CLASS_METRICS
+                if m.of_confusion
+            }
             statistics.append(Counted(formulas, truth * size + labels, size**2, slice(None), truth))
         if (scores := predicted.scores) is not None and self.task.is_binary:
             ranking = Ranking(truth != HUMAN, scores)
@@ -299,15 +301,6 @@ class BoundaryEvaluation(Evaluation):
     @property
     def shown_metrics(self) -> Mapping[str, str]:
         return {"mae_without_line_breaks": "without line breaks"}
-
-    def statistics(
-        self, truth: np.ndarray, predicted: Predictions, fprs: Mapping[str, float]
-    ) -> list[Statistic]:
-        return [
-            Counted.mean(metric.name, metric.of_rows(truth, predicted.labels))
-            for metric in BOUNDARY_METRICS
-            if metric.of_rows and predicted.labels is not None
-        ]
 
     def baselines(self, corpus: Corpus, folds: Sequence[Fold]) -> dict[str, dict[str, float]]:
         train = corpus.train

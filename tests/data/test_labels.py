@@ -8,12 +8,12 @@ from pathlib import Path
 import docx
 import pandas as pd
 import pytest
-from helpers import read_jsonl, write_jsonl
+from helpers import read_jsonl, read_rows, write_jsonl
 from prose import prose, prose_rows
 
 import tasklab
 from tasklab import UserError
-from tasklab.benchmarks import load, read_rows
+from tasklab.benchmarks import load
 from tasklab.benchmarks.files import Files
 from tasklab.cli import dispatch
 from tasklab.data.rows import column

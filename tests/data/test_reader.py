@@ -7,14 +7,14 @@ from pathlib import Path
 import openpyxl
 import pyarrow as pa
 import pytest
-from helpers import write_jsonl
+from helpers import read_rows, write_jsonl
 from hypothesis import given
 from hypothesis import strategies as st
 from openpyxl.utils.escape import escape
 from pyarrow import parquet
 
 from tasklab import UserError
-from tasklab.benchmarks import load, read_rows
+from tasklab.benchmarks import load
 from tasklab.data.formats.documents import MAX_LINE_CHARACTERS, MAX_TEXT_CHARACTERS
 from tasklab.data.labels import require_labels
 

@@ -9,11 +9,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import make_rows, write_jsonl
+from helpers import make_rows, read_rows, write_jsonl
 from sacrebleu.metrics import BLEU
 from scipy.stats import chi2_contingency
 
-from tasklab.benchmarks import read_rows
 from tasklab.benchmarks.demo import read_articles
 from tasklab.data.rows import Row
 from tasklab.tools.compare.compare import bleu_scores
