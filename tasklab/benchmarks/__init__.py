@@ -23,18 +23,8 @@ LAYOUTS = (
     coling.LAYOUT,
     pan.LAYOUT,
 )
-BENCHMARKS: dict[str, type[Benchmark]] = {
-    kind.name: kind
-    for kind in (
-        raid.Raid,
-        mage.Mage,
-        m4gt.M4gt,
-        coling.Coling,
-        hc3.Hc3,
-        detectrl.DetectRl,
-        pan.Pan,
-    )
-}
+BENCHMARKS = {kind.name: kind for kind in Benchmark.__subclasses__() if kind is not SemEval}
+"""Those of the modules above. Task 8 goes by the names of its tracks."""
 
 
 def benchmark_named(name: str | None) -> Benchmark | None:

@@ -13,8 +13,7 @@ from tasklab.data.reader import Fields, Layout
 from tasklab.data.task import HUMAN
 from tasklab.errors import require
 from tasklab.evaluation.gold import GoldRows
-from tasklab.evaluation.intervals import count_units
-from tasklab.evaluation.metrics import Ranking, humans_needed
+from tasklab.evaluation.metrics import Ranking, count_units, humans_needed
 from tasklab.util.settings import FLAG, choice, setting
 
 
@@ -41,6 +40,7 @@ METADATA = (
     "contact_info",
 )
 _FPR = 0.05
+_TARGET = {"raid_recall": _FPR}
 
 
 @dataclass
@@ -82,14 +82,13 @@ class Raid(Benchmark):
 
         def weighted(weights: np.ndarray | None) -> dict[str, float]:
             times = np.ones(len(scores)) if weights is None else weights
-            machines = [times[rows] @ is_machine[rows] for rows in parts]
-            if any(
-                count in (0, times[rows].sum()) for count, rows in zip(machines, parts, strict=True)
-            ):
-                return {}
-            recalls = [
-                r.recall_at(_FPR, times[rows]) for r, rows in zip(rankings, parts, strict=True)
+            by_domain = [
+                r.scores(_TARGET, times[rows]) for r, rows in zip(rankings, parts, strict=True)
             ]
+            if not all(by_domain):
+                return {}
+            recalls = [values["raid_recall"] for values in by_domain]
+            machines = [times[rows] @ is_machine[rows] for rows in parts]
             return {"raid_recall": float(np.average(recalls, weights=machines))}
 
         return weighted

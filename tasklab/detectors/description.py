@@ -17,8 +17,7 @@ import numpy as np
 from msgspec import Struct
 
 from tasklab.errors import Damaged
-from tasklab.text.language import common_languages, languages_in
-from tasklab.text.segments import count_words, has_words
+from tasklab.text.segments import common_languages, count_words, has_words, languages_in
 from tasklab.util.files import file_digest, read_json
 from tasklab.util.hashing import digest
 from tasklab.util.texts import by_blocks

@@ -18,8 +18,8 @@ from tasklab.detectors.calibrated import InnerFolds, combine, fit_logistic, inne
 from tasklab.detectors.description import Description, Part
 from tasklab.errors import require
 from tasklab.features.stylometry import words_of
-from tasklab.text.language import languages_in
 from tasklab.text.normalise import normalise
+from tasklab.text.segments import languages_in
 from tasklab.util.settings import POSITIVE, TEXT, list_of, setting, whole_numbers
 from tasklab.util.texts import per_text
 

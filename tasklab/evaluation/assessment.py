@@ -12,8 +12,7 @@ from msgspec import Struct
 
 from tasklab.data.task import HUMAN, Task
 from tasklab.evaluation.gold import GoldRows, Predictions
-from tasklab.evaluation.intervals import Rate, Weighted, WeightedMetrics, interval
-from tasklab.evaluation.metrics import TARGET_FPRS
+from tasklab.evaluation.metrics import TARGET_FPRS, Rate, Weighted, WeightedMetrics, interval
 from tasklab.evaluation.tasks import evaluation_of
 
 _LENGTH_BOUNDS = (50, 100, 200, 400, 800)

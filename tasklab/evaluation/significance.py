@@ -10,8 +10,7 @@ from scipy.special import bdtr, stdtr, stdtrit
 
 from tasklab.data.task import HUMAN
 from tasklab.evaluation.gold import Predictions
-from tasklab.evaluation.intervals import WeightedMetrics, resamples
-from tasklab.evaluation.metrics import Metric
+from tasklab.evaluation.metrics import TARGET_FPRS, Metric, WeightedMetrics, resamples
 from tasklab.evaluation.tasks import Evaluation
 
 SIGNIFICANT = 0.05
@@ -45,7 +44,8 @@ class StoredRows:
 
     @cached_property
     def weighted(self) -> WeightedMetrics:
-        return self.evaluation.weighted(self["gold"], self.predictions())
+        statistics = self.evaluation.statistics(self["gold"], self.predictions(), TARGET_FPRS)
+        return lambda weights: {k: v for one in statistics for k, v in one(weights).items()}
 
     @cached_property
     def resampled(self) -> list[Mapping[str, float]]:

@@ -15,15 +15,17 @@ from tasklab.errors import require
 from tasklab.evaluation import shortcuts
 from tasklab.evaluation.folds import Fold
 from tasklab.evaluation.gold import GoldRows, Predictions
-from tasklab.evaluation.intervals import Counted, Statistic, Weighted, WeightedMetrics, count_units
 from tasklab.evaluation.metrics import (
     BOUNDARY_METRICS,
     CLASS_METRICS,
-    TARGET_FPRS,
+    Counted,
     Metric,
     Ranking,
+    Statistic,
+    Weighted,
     calibration_scores,
     confusion_matrix,
+    count_units,
     humans_needed,
     threshold_at_fpr,
 )
@@ -117,11 +119,6 @@ class Evaluation(ABC):
             if metric.of_rows and predicted.labels is not None
             if self.task.is_binary or not metric.side
         ]
-
-    def weighted(self, truth: np.ndarray, predicted: Predictions) -> WeightedMetrics:
-        """The same as one function, for paired tests."""
-        statistics = self.statistics(truth, predicted, TARGET_FPRS)
-        return lambda weights: {k: v for one in statistics for k, v in one(weights).items()}
 
     def undefined(
         self,

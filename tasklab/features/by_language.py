@@ -15,8 +15,7 @@ from tasklab.evaluation.metrics import threshold_at_fpr
 from tasklab.features.pretrained import LanguageModels, mean_and_spread, standardised
 from tasklab.models.hub import MODEL, REVISION
 from tasklab.models.statistics import summarise
-from tasklab.text.language import languages_in
-from tasklab.text.segments import count_words, sentence_spans
+from tasklab.text.segments import count_words, languages_in, sentence_spans
 from tasklab.util.settings import choice, list_of, number, setting, whole
 
 MEASURES = ("rhythm", "sentences", "marks", "rare_marks", "digits", "curvature", "log_rank")

@@ -171,7 +171,7 @@ class Ranked:
         if self.chosen_on is None:
             yield "No best is chosen: these runs share neither one kind of CV nor a dev split."
         elif len(self.systems) > 1:
-            objective = self.evaluation.headline.objective_title
+            objective = self.evaluation.metrics[self.evaluation.headline.objective].title
             yield f"The best is chosen on {SPLIT_TITLES[self.chosen_on]}, by {objective}."
         if self.reference and has_tests:
             yield (

@@ -11,7 +11,7 @@ import numpy as np
 from tasklab.benchmarks import LAYOUTS
 from tasklab.data.labels import Human, Labelled, are_word_positions, read_labels
 from tasklab.data.reader import Columns, Reader
-from tasklab.data.rows import Dataset, Row, column, numbers, sketches_of, to_dataset
+from tasklab.data.rows import Dataset, Row, column, numbers, sketches_of, to_dataset, word_count
 from tasklab.data.task import BOUNDARY, HUMAN, Task
 from tasklab.errors import UserError
 from tasklab.evaluation import shortcuts
@@ -62,14 +62,9 @@ class Check:
             for row, copies, unit in numbered:
                 original = first.setdefault(copies, row)
                 rows.append(
-                    {
-                        "file": f"{one.file.name}",
-                        "id": row.id,
-                        "label": row.label,
-                        "source": row.source,
-                    }
-                    | {"generator": row.model, "words": len(row.text.split()), "unit": unit}
-                    | {"copy_of": None if original is row else original.id}
+                    {"file": f"{one.file.name}", "id": row.id, "label": row.label}
+                    | {"source": row.source, "generator": row.model, "words": word_count(row.text)}
+                    | {"unit": unit, "copy_of": None if original is row else original.id}
                 )
         return rows
 
@@ -90,7 +85,7 @@ def _describe_file(one: Labelled, dataset: Dataset) -> Iterator[str]:
     for title, values in fields.items():
         if title != "labels" or task or rows[0].label is None:
             yield f"  {title:<11} {_tally(values)}"
-    words = np.array([len(row.text.split()) for row in rows])
+    words = numbers(dataset, "words")
     yield f"  {'words':<11} {_spread(words)}; {(words == 0).sum():,} empty texts"
     if task:
         labels = np.array([row.label for row in rows])

@@ -9,7 +9,7 @@ from sklearn import metrics as sk
 
 from tasklab.benchmarks import assess_on
 from tasklab.data.task import BINARY, BOUNDARY, Task
-from tasklab.evaluation import intervals
+from tasklab.evaluation import metrics as metrics_module
 from tasklab.evaluation.assessment import assess
 from tasklab.evaluation.gold import GoldRows, Predictions
 
@@ -40,7 +40,7 @@ def taken(gold, rows, units):
 def test_shuffling_renumbering_and_copying_units_change_nothing(
     task, benchmark, copies, monkeypatch
 ):
-    monkeypatch.setattr(intervals, "RESAMPLES", 200)
+    monkeypatch.setattr(metrics_module, "RESAMPLES", 200)
     gold, predicted = sample(task, 0)
     generator = np.random.default_rng(1)
     rows = generator.permutation(np.arange(160).repeat(copies))
@@ -133,7 +133,7 @@ def test_boundaries_need_only_labels():
 @pytest.mark.parametrize(("gap", "most"), [(1, 0.985), (3, 1)])
 def test_intervals_cover_the_truth_where_a_units_rows_err_together(gap, most, monkeypatch):
     """With few errors, the widening makes them cover more often than 95%."""
-    monkeypatch.setattr(intervals, "RESAMPLES", 200)
+    monkeypatch.setattr(metrics_module, "RESAMPLES", 200)
     normal, generator = NormalDist(), np.random.default_rng(0)
     right = normal.cdf(gap / 2)
     true = {"accuracy": right, "fpr": 1 - right, "macro_f1": right, "mcc": 2 * right - 1}

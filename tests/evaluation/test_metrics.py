@@ -9,6 +9,7 @@ from scipy.stats import permutation_test
 from tasklab.data.task import BINARY, Task
 from tasklab.evaluation.assessment import assess
 from tasklab.evaluation.gold import GoldRows, Predictions
+from tasklab.evaluation.metrics import TARGET_FPRS
 from tasklab.evaluation.significance import holm, paired_p_value
 from tasklab.evaluation.tasks import evaluation_of
 
@@ -82,7 +83,9 @@ def test_a_resample_scores_as_its_repeated_rows_do(seed, classes, count):
     rows = truth.repeat(weights), probabilities.repeat(weights, axis=0)
     repeated = assessed(*rows, task=task, intervals=()).metrics
     del repeated["ece"], repeated["brier"]
-    weighted = evaluation_of(task).weighted(truth, Predictions.of(task, probabilities))(weights)
+    predicted = Predictions.of(task, probabilities)
+    statistics = evaluation_of(task).statistics(truth, predicted, TARGET_FPRS)
+    weighted = {name: value for one in statistics for name, value in one(weights).items()}
     assert {name: weighted[name] for name in repeated} == pytest.approx(repeated)
 
 

@@ -62,7 +62,7 @@ def test_cv_ranks_by_the_statistic_whatever_the_folds_thresholds(files, tiny):
     auroc = pytest.approx(roc_auc_score(truth, one_threshold))
     assert first.metrics["cv"]["auroc"] == second.metrics["cv"]["auroc"] == auroc
     stored = Predictions.stored(BINARY, first.predictions("cv"))
-    assert first.record.dataset.evaluation().weighted(truth, stored)(None)["auroc"] == auroc
+    assert roc_auc_score(truth, stored.scores) == auroc
 
 
 def test_constant_scores_accuse_no_one():

@@ -16,8 +16,7 @@ from tasklab.data.task import BINARY, HUMAN
 from tasklab.errors import require
 from tasklab.evaluation.assessment import Result, assess
 from tasklab.evaluation.gold import GoldRows, Predictions, is_attack
-from tasklab.evaluation.intervals import Rate, count_units
-from tasklab.evaluation.metrics import humans_needed, threshold_at_fpr
+from tasklab.evaluation.metrics import Rate, count_units, humans_needed, threshold_at_fpr
 from tasklab.evaluation.tasks import is_remnant
 from tasklab.features.sbert import Sbert
 from tasklab.text.normalise import normalise

@@ -19,8 +19,14 @@ from tasklab.detectors.description import Abstention, Scope
 from tasklab.detectors.loading import Probes
 from tasklab.errors import UserError, first_line, require
 from tasklab.text.duplicates import Sketches
-from tasklab.text.language import common_languages, languages_in
-from tasklab.text.segments import WORD, Span, count_words, sentence_spans
+from tasklab.text.segments import (
+    WORD,
+    Span,
+    common_languages,
+    count_words,
+    languages_in,
+    sentence_spans,
+)
 from tasklab.tools.detector import NamedDetector
 from tasklab.util.console import progress, say
 from tasklab.util.files import read_json, write_json
