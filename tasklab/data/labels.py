@@ -198,14 +198,10 @@ def _asked(human: Human, files: Sequence[RowFile]) -> set[Key]:
 
 def _word_positions(file: RowFile) -> dict[Key, int]:
     for row in file.examples:
-        if row.label is not None and not 0 <= _number(row.label) < 2**31:
+        key = label_key(row.label)
+        if row.label is not None and not (isinstance(key, int) and 0 <= key < 2**31):
             raise _no_position(row, "a whole number from 0")
     return {key: int(key) for key in file.keys}
-
-
-def _number(label: object) -> int:
-    number = as_integer(label)
-    return -1 if number is None else number
 
 
 def _no_position(row: Row, bounds: str) -> UserError:

@@ -1,6 +1,5 @@
 """From a file, a folder or a frame to rows. Their labels stay as written: see labels.py."""
 
-import math
 import os
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -21,12 +20,13 @@ from tasklab.data.formats.documents import (
     read_document,
 )
 from tasklab.data.formats.records import (
-    BrokenCell,
     InMemory,
     Record,
+    cell,
     column_name,
     require_path,
     suffix_of,
+    value_in,
 )
 from tasklab.data.names import (
     HUMAN_NAMES,
@@ -309,7 +309,7 @@ class _Table:
         )
 
     def _row(self, row_id: int | str, fields: Fields, where: str, position: int) -> Row:
-        label = _value(fields, self._label) if self._label else None
+        label = value_in(fields, self._label) if self._label else None
         return Row(
             id=row_id,
             text=self._text(fields, where),
@@ -319,14 +319,14 @@ class _Table:
             group=self._name(fields, "group"),
             where=where,
             position=position,
-            extras={ours: as_name(_value(fields, name)) for ours, name in self._extras.items()},
+            extras={ours: as_name(value_in(fields, name)) for ours, name in self._extras.items()},
             claims=tuple(self._claims(fields)),
         )
 
     def _sides(self, fields: Fields) -> Iterator[tuple[str, Fields]]:
         """M4 and HC3 keep the human's and the machine's answers to one prompt in one record."""
         names = self._names
-        group = _value(fields, names["group"])
+        group = value_in(fields, names["group"])
         if group is None:
             group = f"pair-{text_key(str(fields.get(self._pair[0]))).hex()}"
         for side, column in zip(("human", "machine"), self._pair, strict=True):
@@ -340,7 +340,7 @@ class _Table:
 
     def _text(self, fields: Fields, where: str) -> str:
         name = self._names["text"]
-        text = _cell(fields, name)
+        text = cell(fields, name)
         if isinstance(text, str):
             check_text(text, where)
             return str(text)
@@ -362,7 +362,7 @@ class _Table:
         """As it was first spelt, so that `Prompt 1` and `prompt 1` count together."""
         if fields.get(self._names[ours]) is None:
             return None
-        name = as_name(_value(fields, self._names[ours]))
+        name = as_name(value_in(fields, self._names[ours]))
         return name and self._spellings.setdefault((ours, label_key(name)), name)
 
     def _claims(self, fields: Fields) -> Iterator[Claim]:
@@ -379,7 +379,7 @@ class _Table:
         """Without any, the records' positions."""
         if not self.file.has_ids:
             return range(start, start + len(records))
-        written = [(where, _value(fields, self._names["id"])) for where, fields in records]
+        written = [(where, value_in(fields, self._names["id"])) for where, fields in records]
         # In a table, ids are numbers only if all are: one "007" keeps its neighbour "12" text.
         is_typed = self._has_typed_ids
         are_numbers = not is_typed and all(as_integer(value) is not None for _, value in written)
@@ -429,19 +429,6 @@ def _labels_beside(
 
 def _human_among(folders: Iterable[str]) -> Iterator[str]:
     return (name for name in folders if label_key(name) in HUMAN_NAMES)
-
-
-def _cell(fields: Fields, name: str) -> Any:
-    value = fields.get(name)
-    if isinstance(value, BrokenCell):
-        raise UserError(value.problem)
-    return None if isinstance(value, float) and math.isnan(value) else value
-
-
-def _value(fields: Fields, name: str) -> Any:
-    """A value other than the text: None if it is blank."""
-    value = _cell(fields, name) if name else None
-    return None if isinstance(value, str) and not value.strip() else value
 
 
 def _repeated(where: str, row_id: object, first: str) -> UserError:

@@ -130,7 +130,7 @@ def run_page(
         scores=score_table(record),
         remarks=remarks(record),
         splits={s: evaluation.page_values(corpus.rows_of(s), predicted[s]) for s in record.metrics},
-        may_quote=quote_texts or corpus.is_demo or corpus.track or corpus.benchmark,
+        may_quote=quote_texts or corpus.is_public,
         is_binary=corpus.task.is_binary,
         percent=percent,
         with_interval=with_interval,

@@ -77,13 +77,12 @@ def test_a_stopped_run_leaves_no_record_and_resumes_from_its_last_fold(stop, fil
     assert records() == []
 
     Path("hold-fold3-40").unlink()
-    kept = [
-        json.loads(f.read_text())["seconds"] for f in sorted(Path("results").rglob("fold*.json"))
-    ]
+    stages = Path("results").rglob("fold*.json")
+    earlier = {f.stem: json.loads(f.read_text())["seconds"][f.stem] for f in stages}
     cli(*arguments)
     cli(*arguments, "results_dir=straight")
     resumed, straight = (tasklab.load_run(*records(name)) for name in ("results", "straight"))
-    assert [{f: resumed.result["seconds"][f]} for f in ("fold1", "fold2")] == kept
+    assert {f: resumed.result["seconds"][f] for f in ("fold1", "fold2")} == earlier
     assert resumed.result["curves"] == straight.result["curves"]
     for split in ("cv", "dev", "test"):
         assert resumed.predictions(split) == straight.predictions(split)

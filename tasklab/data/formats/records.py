@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 from collections.abc import Collection, Iterable, Iterator, Mapping, Set
 from functools import lru_cache
@@ -9,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from tasklab.data.names import as_name
-from tasklab.errors import require
+from tasklab.errors import UserError, require
 
 Record = tuple[str, dict[str, Any]]
 
@@ -19,6 +20,19 @@ class BrokenCell:
 
     def __init__(self, problem: str) -> None:
         self.problem = problem
+
+
+def cell(fields: Mapping[str, Any], name: str) -> Any:
+    value = fields.get(name)
+    if isinstance(value, BrokenCell):
+        raise UserError(value.problem)
+    return None if isinstance(value, float) and math.isnan(value) else value
+
+
+def value_in(fields: Mapping[str, Any], name: str) -> Any:
+    """For a value other than the text: None if it is blank."""
+    value = cell(fields, name) if name else None
+    return None if isinstance(value, str) and not value.strip() else value
 
 
 def column_name(name: object) -> str:
