@@ -44,7 +44,8 @@ from tasklab.errors import UserError, require
 from tasklab.util.console import printable, progress, say
 from tasklab.util.hashing import text_key
 
-COLUMNS = ("id", "text", "label", "model", "source", "group", "human_text", "machine_text")
+_SIDES = {"human_text": "human", "machine_text": "machine"}
+COLUMNS = ("id", "text", "label", "model", "source", "group", *_SIDES)
 PIECE_ROWS = 20_000
 LARGE_BYTES = 256 << 20
 """The `streams_above` of commands that never need all rows at once."""
@@ -245,7 +246,7 @@ class _Table:
         self._has_typed_ids = formats.has_typed_values(name)
         self._spellings: dict[tuple[str, Key], str] = {}
 
-        pair = [names["human_text"], names["machine_text"]]
+        pair = [names[column] for column in _SIDES]
         has_own_text = names["text"] in columns and not (names["text"] == "text" and "text" in pair)
         self._pair = pair if columns >= set(pair) and not has_own_text else []
         flags = {
@@ -268,7 +269,7 @@ class _Table:
 
         # In a file of pairs of which one side is read, `model` is the machine side's.
         has_models = names["model"] in columns and columns.isdisjoint(pair)
-        self._side = names["text"].removesuffix("_text") if names["text"] in COLUMNS[-2:] else None
+        self._side = _SIDES.get(names["text"])
         self._label: str | None = names["label"]
         if not (self._pair or is_filled(names["label"])):
             self._label = next(iter(self._flags), names["model"] if has_models else None)
@@ -329,7 +330,7 @@ class _Table:
         group = value_in(fields, names["group"])
         if group is None:
             group = f"pair-{text_key(str(fields.get(self._pair[0]))).hex()}"
-        for side, column in zip(("human", "machine"), self._pair, strict=True):
+        for side, column in zip(_SIDES.values(), self._pair, strict=True):
             known = fields | {names["group"]: group, "label": side}
             known |= {names["model"]: "human", names["label"]: "human"} if side == "human" else {}
             if type(answers := fields.get(column)) is list:

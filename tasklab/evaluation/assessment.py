@@ -39,10 +39,8 @@ class Result:
 
     def rate(self, name: str) -> Rate:
         """Of a binary task: `accuracy`, `fpr` or a recall, with its counts."""
-        value, side = (
-            self.metrics.get(name),
-            {"accuracy": [HUMAN, 1], "fpr": [HUMAN]}.get(name, [1]),
-        )
+        value = self.metrics.get(name)
+        side = {"accuracy": [HUMAN, 1], "fpr": [HUMAN]}.get(name, [1])
         rows = 0 if self.confusion is None else int(self.confusion[side].sum())
         flagged = round((value or 0) * rows)
         return Rate(flagged=flagged, of=rows, value=value, interval=self.intervals.get(name))

@@ -101,6 +101,11 @@ class Evaluation(ABC):
     def shown_metrics(self) -> Mapping[str, str]:
         """Those that stand beside the headline, with their titles."""
 
+    @property
+    def own_metrics(self) -> list[Metric]:
+        """Only a binary task has those of one side, such as the false-positive rate."""
+        return [m for m in self.metrics.values() if self.task.is_binary or not m.side]
+
     def metric(self, name: str, key: str) -> Metric:
         """`key` is the setting that named it."""
         choice(*self.metrics).check(key, name)
@@ -115,9 +120,8 @@ class Evaluation(ABC):
         """The metrics that have intervals. `fprs` names the rates at which recall is wanted."""
         return [
             Counted.mean(metric.name, metric.of_rows(truth, predicted.labels))
-            for metric in self.metrics.values()
+            for metric in self.own_metrics
             if metric.of_rows and predicted.labels is not None
-            if self.task.is_binary or not metric.side
         ]
 
     def undefined(
@@ -203,8 +207,7 @@ class ClassEvaluation(Evaluation):
         left_out: np.ndarray,
     ) -> dict[str, str]:
         """Of two reasons for one metric, the later is given."""
-        is_human, reasons = gold.labels == HUMAN, {}
-        metrics = [metric for metric in CLASS_METRICS if self.task.is_binary or not metric.side]
+        is_human, metrics, reasons = gold.labels == HUMAN, self.own_metrics, {}
         of_confusion = [metric.name for metric in metrics if metric.of_confusion]
         of_ranking = ["auroc", *fprs] if self.task.is_binary else []
         for name, fpr in fprs.items() if self.task.is_binary else ():
