@@ -38,6 +38,7 @@ from tasklab.experiment.sweeps.outcomes import Folds, Pruned
 from tasklab.experiment.tracking import Tracker
 from tasklab.experiment.workspace import Workspace, show
 from tasklab.heads.threshold import pooled
+from tasklab.models.hardware import count_parameters, describe_hardware
 from tasklab.record.run import Run, write_record
 from tasklab.record.schema import FoldDetails, Record, Setup
 from tasklab.reports.summary import run_page, setup_text
@@ -324,6 +325,8 @@ def measure(
         seconds=log.seconds | {"total": sum(log.seconds.values())},
         finished=datetime.now(UTC).isoformat(timespec="seconds"),
         checksums={},
+        hardware=describe_hardware(fitter.template.uses_gpu()),
+        parameters=count_parameters(fitter.workspace.draft / "detector"),
     )
 
 

@@ -69,8 +69,8 @@ def device() -> torch.device:
     return first
 
 
-def device_name() -> str:
-    chosen = device()
+def device_name(chosen: torch.device | None = None) -> str:
+    chosen = chosen or device()
     return torch.cuda.get_device_name(chosen) if chosen.type == "cuda" else chosen.type
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from tasklab.context import memoised
+from tasklab.context import current, memoised
 from tasklab.errors import UserError, first_line, require
 from tasklab.util.console import say
 from tasklab.util.files import data_dir, file_digest, read_json, write_json
@@ -49,6 +49,12 @@ def fetch_model(name: str, revision: str | None, key: str) -> Snapshot:
     """A model by hub name or folder. `key` is the setting to name in a message."""
     # The folds share one answer: a local folder is hashed, and an absent hub is waited for.
     return memoised(("model", str(name), revision), lambda: _fetch_model(name, revision, key))
+
+
+def fetched_model(revision: str) -> Snapshot:
+    """One that this run has fetched. A saved detector notes only its revision."""
+    models = (value for value in current().memo.values() if isinstance(value, Snapshot))
+    return next(model for model in models if model.revision == revision)
 
 
 def _fetch_model(name: str, revision: str | None, key: str) -> Snapshot:

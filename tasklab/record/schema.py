@@ -18,6 +18,7 @@ from tasklab.errors import Damaged, require
 from tasklab.evaluation.assessment import Slice
 from tasklab.evaluation.metrics import balanced_accuracy
 from tasklab.evaluation.tasks import Evaluation, evaluation_of, stored_task
+from tasklab.models.hardware import Hardware, Parameters
 from tasklab.util.files import atomic, file_digest, read_json, short_name, write_json
 from tasklab.util.hashing import digest
 
@@ -69,12 +70,19 @@ class Folding(Struct, omit_defaults=True):
     """The digest of a user's scheme."""
 
 
-class Protocol(Struct):
+class Protocol(Struct, omit_defaults=True):
     cv: Folding
     seed: int
     split_seed: int
     trainer: dict[str, Any]
     code: str
+    refit_on: list[str] | None = None
+    """None for train alone, which leaves the hash of such a run as it always was."""
+
+    @property
+    def fitted_splits(self) -> list[str]:
+        """Those that the saved detector learnt from. The others are predicted."""
+        return self.refit_on or ["train"]
 
 
 class FoldDetails(Struct):
@@ -112,6 +120,7 @@ class Setup(Struct):
             "cv": protocol.cv.name,
             "seed": protocol.seed,
             "split_seed": protocol.split_seed,
+            "refit_on": "+".join(protocol.fitted_splits),
         }
         groups = [("cv", protocol.cv.settings), ("trainer", protocol.trainer)]
         groups += [("calibration", detector.calibration or {}), ("augment", detector.augment or {})]
@@ -146,6 +155,9 @@ class Record(Setup):
     seconds: dict[str, float]
     finished: str
     checksums: dict[str, str]
+    hardware: Hardware | None = None
+    parameters: Parameters | None = None
+    """None for a user's own components. Older records have neither this nor `hardware`."""
 
     def objective(self, split: str) -> float:
         """What chooses between runs, with higher being better."""
