@@ -119,7 +119,11 @@ def scores_text(record: Record) -> str:
 
 
 def run_page(
-    record: Record, corpus: Corpus, predicted: Mapping[str, Predictions], quote_texts: bool
+    record: Record,
+    corpus: Corpus,
+    predicted: Mapping[str, Predictions],
+    quote_texts: bool,
+    detector: Any = None,
 ) -> str:
     """Built-in and benchmark texts are always quoted, and a user's own only with `quote_texts`."""
     evaluation = record.dataset.evaluation()
