@@ -244,8 +244,8 @@ _STANDARD_LIBRARY = [Path(sysconfig.get_path(name)) for name in ("stdlib", "plat
 _PICKLE_PROTOCOL = 4
 
 
-def class_digest(cls: type) -> str:
-    """Of its code, closures and defaults, and of the globals and the user's modules that it names.
+def class_digest(cls: Any) -> str:
+    """Of a class, function or object: its code, closures, defaults, globals and modules.
 
     They are read as they are in memory, where comments and file names have no part.
     If one of those cannot be read, the digest is new each time, so no result is taken for done.
@@ -253,8 +253,9 @@ def class_digest(cls: type) -> str:
     try:
         return digest(_Outline(cls).of(cls))
     except Exception as error:  # An object may refuse to give its state in any way.
+        name = getattr(cls, "__name__", type(cls).__name__)
         current().note(
-            f"{cls.__name__} uses an object that cannot be hashed ({first_line(error)}), so this "
+            f"{name} uses an object that cannot be hashed ({first_line(error)}), so this "
             "run is never skipped as done. Make that object inside `fit` or `load`."
         )
         return uuid.uuid4().hex

@@ -90,9 +90,15 @@ def command_line(overrides: Sequence[str], config_dir: Path | None) -> str:
     return shlex.join(["python", "-m", "tasklab", *flags, *own_overrides(overrides)])
 
 
-def experiment_in(command: str | None) -> str | None:
-    names = re.findall(r"(?<![\w.])experiment=([\w./-]+)", command or "")
-    return names[-1] if names else None
+def name_of_run(config: Any, command: str | None) -> str | None:
+    """The `name` key, or else the checkpoint or the experiment that the command names."""
+    if config["name"] is not None:
+        return str(config["name"])
+    for node in re.findall(r"(?<![\w.])(head|classifier)\.model=", command or ""):
+        if "ensemble" not in config and node in config:
+            return Path(str(config[node]["model"])).name
+    experiments = re.findall(r"(?<![\w.])experiment=([\w./-]+)", command or "")
+    return experiments[-1] if experiments else None
 
 
 def config_dir_of(hydra: Any) -> Path | None:
@@ -218,7 +224,7 @@ def _compose(member: str, config: Mapping[str, Any], config_dir: Path | None) ->
         raise UserError(f"ensemble.members, {member!r}: {error}") from error
     for key in (*SHARED_KEYS, "seed"):
         OmegaConf.update(composed, key, literal(config[key]), merge=False, force_add=True)
-    composed.name = composed.name or literal(experiment_in(" ".join(words)) or member)
+    composed.name = literal(name_of_run(composed, " ".join(words)) or member)
     if is_agents_run():  # The agent's one W&B run is the ensemble's.
         composed.wandb.mode = "disabled"
     for key, value in config["trainer"].items():

@@ -2,11 +2,10 @@
 
 import inspect
 import json
-import platform
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from importlib.metadata import distribution, version
+from importlib.metadata import distribution
 from pathlib import Path
 from typing import Any, cast
 
@@ -19,7 +18,7 @@ from tasklab.benchmarks.files import Files
 from tasklab.context import default_cache_dir
 from tasklab.contracts import Extractor, Head, Tagger
 from tasklab.data.corpus import Corpus, Source, load_corpus
-from tasklab.data.rows import content_hash, ids_of
+from tasklab.data.rows import column, content_hash, ids_of
 from tasklab.detectors import components
 from tasklab.detectors.base import Detector, current_code
 from tasklab.detectors.boundary import BoundaryPipeline
@@ -28,10 +27,11 @@ from tasklab.detectors.ensemble import ENSEMBLES, Ensemble, Member, Stack
 from tasklab.detectors.pipeline import Pipeline
 from tasklab.errors import UserError, first_line, require, suggestion
 from tasklab.evaluation.folds import Fold, Scheme
-from tasklab.experiment.configs import experiment_in, literal, member_configs, model_pairs
+from tasklab.experiment.configs import literal, member_configs, model_pairs, name_of_run
 from tasklab.experiment.tracking import Tracking
+from tasklab.models.hardware import versions
 from tasklab.record.schema import FORMAT, DatasetRecord, Folding, Protocol, Setup, Split, run_hash
-from tasklab.util.hashing import IS_CHECKOUT, digest, git
+from tasklab.util.hashing import IS_CHECKOUT, digest, git, rows_digest
 from tasklab.util.settings import FLAG, check_settings, choice, whole
 
 # Every other top-level key is an extractor, which is what makes `glove.dim=100` work.
@@ -161,7 +161,7 @@ def make_plan(
         results_dir=_folder("results_dir", config["results_dir"]),
         cache_dir=_folder("cache_dir", config["cache_dir"] or default_cache_dir()),
         force=bool(config["force"]),
-        name=experiment_in(command) if config["name"] is None else str(config["name"]),
+        name=name_of_run(config, command),
         command=None if given else command,
         members=members,
     )
@@ -246,12 +246,6 @@ def _folder(key: str, value: object) -> Path:
     return folder
 
 
-_LIBRARIES = (
-    *("tasklab", "torch", "pytorch-lightning", "transformers", "sentence-transformers"),
-    *("datasets", "gensim", "scikit-learn", "numpy", "hydra-core"),
-)
-
-
 def describe_run(plan: Plan, corpus: Corpus) -> Setup:
     data, detector = describe_data(corpus), plan.detector.describe()
     cv = Folding(plan.cv.name, components.settings_of(plan.cv))
@@ -275,7 +269,7 @@ def describe_run(plan: Plan, corpus: Corpus) -> Setup:
         dataset=data,
         detector=detector,
         protocol=protocol,
-        versions={"python": platform.python_version()} | {n: version(n) for n in _LIBRARIES},
+        versions=versions(),
         commit=_commit(),
         command=plan.command,
         device=device,
@@ -294,6 +288,7 @@ def describe_data(corpus: Corpus) -> DatasetRecord:
             ids_hash=digest(ids_of(rows)),
             hash=content_hash(rows),
             file=corpus.files.get(name, ""),
+            rows_hash=rows_digest(ids_of(rows), column(rows, "text_key"), column(rows, "label")),
         )
     return DatasetRecord(
         name=corpus.name,

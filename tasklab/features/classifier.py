@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from scipy.special import logsumexp
 
-from tasklab.data.names import HUMAN_NAMES, MACHINE_NAMES, label_key
+from tasklab.data.names import HUMAN_NAMES, MACHINE_NAMES, label_key, yes_means_machine
 from tasklab.errors import require
 from tasklab.features.encoder import encode
 from tasklab.features.pretrained import Pretrained
@@ -22,7 +22,9 @@ class Classifier(Pretrained):
     model: str = MODEL("openai-community/roberta-base-openai-detector")
     revision: str | None = REVISION()
     machine_class: int | str | None = setting(
-        None, "The number or name of the output that means machine; of one logit, `high` or `low`."
+        None,
+        "The number or name of the output that means machine; of one logit, `high` or `low`. "
+        "Unset, a name such as `Fake` or `Human` decides.",
     )
     max_length: int = MAX_LENGTH(512)
     precision: str = PRECISION()
@@ -67,6 +69,9 @@ class Classifier(Pretrained):
         if len(labels) == 1:
             return _side_of_one_logit(str(labels[0]), self.machine_class)
         matches = [n for n, name in labels.items() if asked in (str(n), str(name).casefold())]
+        if self.machine_class is None and len(labels) == 2:
+            sides = ((n, _means_machine(name)) for n, name in labels.items())
+            matches = list({n if side else 1 - n for n, side in sides if side is not None})
         choices = ", ".join(f"{number} ({name})" for number, name in labels.items())
         require(
             len(matches) == 1,
@@ -76,10 +81,16 @@ class Classifier(Pretrained):
         return int(matches[0])
 
 
+def _means_machine(label: str) -> bool | None:
+    """None where the name of an output does not say."""
+    key = label_key(label)
+    return key in MACHINE_NAMES if key in HUMAN_NAMES | MACHINE_NAMES else yes_means_machine(label)
+
+
 def _side_of_one_logit(label: str, asked: int | str | None) -> int:
     """1 if a high logit means machine, and 0 if a low one does."""
-    if asked is None and label_key(label) in (*HUMAN_NAMES, *MACHINE_NAMES):
-        return int(label_key(label) in MACHINE_NAMES)
+    if asked is None and (side := _means_machine(label)) is not None:
+        return int(side)
     require(
         str(asked).casefold() in ("high", "low", "0", "1", label.casefold()),
         "This model gives one logit. Set classifier.machine_class to `high` or `low`: the end "

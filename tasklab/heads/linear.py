@@ -32,6 +32,9 @@ class SoftmaxLayer:
     def predict_proba(self, features: Features) -> np.ndarray:
         return np.asarray(softmax(logits_of(self._layer, features), axis=1))
 
+    def feature_weights(self) -> np.ndarray:
+        return self._layer[0]
+
     def save(self, folder: Path) -> None:
         arrays = zip(("weights", "biases"), map(np.ascontiguousarray, self._layer), strict=True)
         save_file(dict(arrays), folder / "layer.safetensors")

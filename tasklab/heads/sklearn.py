@@ -88,6 +88,19 @@ class Sklearn:
             softmax(np.c_[0 * margins, margins] if margins.ndim == 1 else margins, axis=1)
         )
 
+    def feature_weights(self) -> np.ndarray | None:
+        """None for a pipeline of the user's, whose last step may see other columns."""
+        model, scale = self._model, 1
+        if "standardscaler" in getattr(model, "named_steps", ()) and self.standardise:
+            model, scale = model[-1], model[0].scale_
+        # An SVC has a row for each pair of classes.
+        is_pairwise = hasattr(model, "support_") and len(model.classes_) > 2
+        if is_pairwise or not hasattr(model, "coef_"):
+            return getattr(model, "feature_importances_", None)
+        weights = model.coef_.toarray() if sparse.issparse(model.coef_) else model.coef_
+        weights = np.atleast_2d(weights) / scale
+        return np.vstack([np.zeros_like(weights), weights]) if len(weights) == 1 else weights
+
     def save(self, folder: Path) -> None:
         from skops import io
 

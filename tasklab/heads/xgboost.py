@@ -63,6 +63,13 @@ class Xgboost:
             margins = np.stack([np.zeros_like(margins), margins], axis=1)
         return np.asarray(softmax(margins.astype(np.float64), axis=1))
 
+    def feature_weights(self) -> np.ndarray:
+        """Each feature's share of the gain of all splits."""
+        gains = np.zeros(self._booster.num_features())
+        for name, gain in self._booster.get_score(importance_type="total_gain").items():
+            gains[int(name.removeprefix("f"))] = gain
+        return np.asarray(gains / (gains.sum() or 1))
+
     def save(self, folder: Path) -> None:
         (folder / "trees.json").write_bytes(self._booster.save_raw("json"))
 

@@ -1,4 +1,4 @@
-"""What a paper's appendix gives of the cost: the machine, and the size of the detector."""
+"""What a paper's appendix gives: the libraries, the machine, and the size of the detector."""
 
 import math
 import platform
@@ -8,10 +8,19 @@ from pathlib import Path
 from msgspec import Struct
 from safetensors import safe_open
 
+from tasklab.cache import library_version
 from tasklab.models.hub import fetch_model, fetched_model, local_files
 from tasklab.util.files import read_json
 
 _CPU_INFO = Path("/proc/cpuinfo")
+_LIBRARIES = (
+    *("tasklab", "torch", "pytorch-lightning", "transformers", "sentence-transformers"),
+    *("datasets", "gensim", "scikit-learn", "numpy", "hydra-core"),
+)
+
+
+def versions() -> dict[str, str]:
+    return {"python": platform.python_version()} | {n: library_version(n) for n in _LIBRARIES}
 
 
 class Hardware(Struct):

@@ -36,6 +36,8 @@ class Split(Struct, omit_defaults=True):
     ids_hash: str
     hash: str
     file: str = ""
+    rows_hash: str = ""
+    """Of the ids, texts and labels, in any order. Older records lack it."""
 
 
 class DatasetRecord(Struct, omit_defaults=True):
@@ -171,6 +173,7 @@ def run_hash(data: DatasetRecord, detector: Description, protocol: Protocol) -> 
     rows = {k: v for k, v in to_builtins(data).items() if k not in ("origin", "labels_read")}
     for split in rows["splits"].values():
         split.pop("file", None)
+        split.pop("rows_hash", None)
     return digest([rows, detector.deciding(), to_builtins(protocol)])[:12]
 
 

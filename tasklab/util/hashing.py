@@ -30,6 +30,11 @@ def keys_digest(keys: Iterable[bytes]) -> str:
     return hashlib.sha256(b"".join(keys)).hexdigest()[: 2 * KEY_BYTES]
 
 
+def rows_digest(ids: Iterable[object], keys: Iterable[bytes], labels: Iterable[object]) -> str:
+    """By which a split and an evaluated corpus are known to hold the same rows, in any order."""
+    return digest(sorted(zip(map(str, ids), map(bytes.hex, keys), labels, strict=True)))
+
+
 def split_keys(joined: bytes) -> list[bytes]:
     return [joined[start : start + KEY_BYTES] for start in range(0, len(joined), KEY_BYTES)]
 

@@ -54,9 +54,18 @@ def test_one_logit_is_the_log_odds_of_one_side(label, asked, sign, tiny_model, t
             Classifier(folder).prepare()
 
 
-def test_no_class_is_guessed_and_no_random_layer_passes_for_a_classifier(tiny, tiny_model):
-    with pytest.raises(tasklab.UserError, match=r"machine_class.*0 \(Fake\), 1 \(Real\)"):
-        Classifier(tiny.classifier).prepare()
+@pytest.mark.parametrize(("labels", "output"), [(("Fake", "Real"), 0), (("Human", "ChatGPT"), 1)])
+def test_the_names_of_two_outputs_show_the_machine(labels, output, tiny_model, tmp_path):
+    folder = tiny_models.classifier(tmp_path / "model", tiny_model, labels)
+    named = Classifier(folder, machine_class=output).transform(TEXTS)
+    np.testing.assert_array_equal(Classifier(folder).transform(TEXTS), named)
+
+
+def test_no_class_is_guessed_and_no_random_layer_passes_for_a_classifier(tiny_model, tmp_path):
+    for labels in (("LABEL_0", "LABEL_1"), ("Real", "Human")):
+        folder = tiny_models.classifier(tmp_path / labels[0], tiny_model, labels)
+        with pytest.raises(tasklab.UserError, match=rf"machine_class.*0 \({labels[0]}\), 1"):
+            Classifier(folder).prepare()
     with pytest.raises(tasklab.UserError, match="not a trained text classifier"):
         Classifier(str(tiny_model), machine_class=0).prepare()
 
