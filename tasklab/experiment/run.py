@@ -76,7 +76,7 @@ def run_experiment(
                 predicted[split] = Predictions.of(corpus.task, probabilities)
 
             record = measure(setup, fitter, predicted, saved)
-            page = run_page(record, corpus, predicted, plan.config["quote_texts"])
+            page = run_page(record, corpus, predicted, plan.config["quote_texts"], saved)
             write_text(workspace.draft / "report.html", page)
             write_record(workspace.draft, record, plan.config, corpus, fitter.folds, predicted)
             workspace.publish()
