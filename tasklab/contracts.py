@@ -74,6 +74,8 @@ class Tags:
     """For each probability of machine, the percentage of human texts that score lower."""
     method_title: Callable[[str], str | None] | None = None
     """The method's name, given that of the features. None leaves it `FEATURES-HEAD`."""
+    feature_weights: Callable[[], np.ndarray | None] | None = None
+    """For `explain`: a row of weights for each class, or of trees each feature's importance."""
     score_changes: Callable[[Features], list[Tokens]] | None = None
     """Of a tagger: for each token, the log-odds of a change of writer at it against none."""
 

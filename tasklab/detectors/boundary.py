@@ -46,12 +46,12 @@ class BoundaryPipeline(BasePipeline[Tagger]):
             prior = ChangePoint.fit([label / (text.count(" ") + 1) for text, label in pairs]).prior
         self.learnt = {"prior": prior}
         human_ends = [[0, *self._ends(text, word_ends(text))][label] for text, label in pairs]
-        prepared = self._prepared(texts)
+        prepared = self.prepared(texts)
         rows = with_column(with_column(rows, "text", prepared), "label", human_ends)
         self.head.fit(self.features.fit_transform(rows), rows)
 
     def probabilities(self, texts: list[str], spans: Spans | None = None) -> np.ndarray:
-        features = self.features.transform(self._prepared(texts))
+        features = self.features.transform(self.prepared(texts))
         scored = self.head.score_tokens(features)
         require(
             len(scored) == len(texts)

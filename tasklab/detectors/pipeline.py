@@ -270,7 +270,7 @@ class BasePipeline(Detector, Generic[AnyHead]):
         version = VERSION if self.normalise else None
         self.write_manifest(folder, normalise=version, extractors=len(self.features.parts))
 
-    def _prepared(self, texts: list[str]) -> list[str]:
+    def prepared(self, texts: list[str]) -> list[str]:
         return [normalise(text) for text in texts] if self.normalise else texts
 
 
@@ -288,11 +288,16 @@ class Pipeline(BasePipeline[Head]):
     def fit(self, rows: Dataset, task: Task) -> None:
         self.task = task
         if self.normalise:
-            rows = with_column(rows, "text", self._prepared(column(rows, "text")))
+            rows = with_column(rows, "text", self.prepared(column(rows, "text")))
         features = self.features.fit_transform(rows)
         # A head sees only the classes that it can learn. The others get probability 0.
         seen, labels = np.unique(numbers(rows, "label"), return_inverse=True)
         self.learnt = {"classes_seen": seen.tolist()}
+        is_explained = self.features.yields == "dense" and tag(self.head, "feature_weights")
+        if is_explained and self.features.feature_names():
+            # `explain` measures a feature from its mean, in standard deviations.
+            means, sds = features.mean(axis=0), features.std(axis=0)
+            self.learnt |= {"means": means.tolist(), "sds": sds.tolist()}
         first = self.features.parts[0]
         if orient := tag(self.head, "orient"):
             orient(tag(first, "machine_is"))
@@ -310,10 +315,10 @@ class Pipeline(BasePipeline[Head]):
 
     def probabilities(self, texts: list[str], spans: Spans | None = None) -> np.ndarray:
         if spans is None:
-            features, count = self.features.transform(self._prepared(texts)), len(texts)
+            features, count = self.features.transform(self.prepared(texts)), len(texts)
         else:
             moved = [self._moved(text, wanted) for text, wanted in zip(texts, spans, strict=True)]
-            features = self.features.transform_spans(self._prepared(texts), moved)
+            features = self.features.transform_spans(self.prepared(texts), moved)
             count = sum(map(len, spans))
         seen = self.learnt["classes_seen"]
         of_seen = np.asarray(self.head.predict_proba(features))
