@@ -7,7 +7,8 @@ import json
 import re
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, reduce
+from operator import add
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
@@ -35,7 +36,6 @@ from tasklab.util.seeds import generators_restored
 if TYPE_CHECKING:
     import pandas as pd
 
-    from tasklab.data.corpus import Corpus
     from tasklab.detectors.base import Detector
 
 RESULT = "result.json"
@@ -168,7 +168,8 @@ class Run:
         """Those that have `predictions`, or `truth`."""
         if kind == "truth":
             return list(self.record.metrics)
-        held_out = [split for split in self.record.dataset.splits if split != "train"]
+        fitted = self.record.protocol.fitted_splits
+        held_out = [split for split in self.record.dataset.splits if split not in fitted]
         return ["cv", *held_out] if self.record.folds else held_out
 
     def _rows(self, kind: str, split: str) -> list[dict[str, Any]]:
@@ -269,7 +270,7 @@ def write_record(
         if is_labelled(rows):
             truth = _truth(rows, folds if split == "cv" else ())
             write_text(folder / "truth" / f"{split}.jsonl", json_lines(truth))
-    trained = sketches_of(corpus.train)
+    trained = reduce(add, (sketches_of(corpus.splits[s]) for s in record.protocol.fitted_splits))
     write_json(folder / TRAINED_ON, sorted({key.hex() for key in trained.keys}))
     (folder / SIGNATURES).write_bytes(save({"rows": trained.signatures}))
     for file in sorted([folder / TRAINED_ON, folder / SIGNATURES, *folder.glob("*/*.jsonl")]):

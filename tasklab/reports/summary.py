@@ -32,6 +32,8 @@ def setup_lines(setup: Setup) -> dict[str, str]:
         lines["Features"] = " + ".join(map(_in_words, detector.features))
         lines["Head"] = _in_words(detector.head)
     protocol = [f"cv={setup.protocol.cv.name}", f"normalise={str(detector.normalise).lower()}"]
+    if setup.protocol.refit_on:
+        protocol.append(f"refit_on=[{','.join(setup.protocol.refit_on)}]")
     if detector.calibration:
         protocol.append(f"calibration={detector.calibration['method']}")
     lines["Protocol"] = ", ".join([*protocol, f"seed={setup.protocol.seed}", f"on {setup.device}"])
