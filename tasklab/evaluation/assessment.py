@@ -84,7 +84,7 @@ def assess(
                 )
     declared = dict.fromkeys([*evaluation.metrics, *fprs])
     result.metrics = {name: result.metrics[name] for name in declared if name in result.metrics}
-    for kind, name, rows in _slices(gold):
+    for kind, name, rows in slices_of(gold):
         members = GoldRows(truth[rows], gold.units[rows])
         part = assess(task, members, predicted[rows], intervals=["accuracy"])
         result.slices.setdefault(kind, {})[name] = Slice(
@@ -107,7 +107,7 @@ def _of_benchmark(
     return Weighted(official(gold, scores), gold.labels != HUMAN, inputs)
 
 
-def _slices(gold: GoldRows) -> Iterator[tuple[str, str, np.ndarray]]:
+def slices_of(gold: GoldRows) -> Iterator[tuple[str, str, np.ndarray]]:
     """The kind, the name and the rows of each."""
     for kind, values in gold.columns.items():
         if any(values):

@@ -95,16 +95,24 @@ class Predictions:
     @classmethod
     def stored(cls, task: Task, rows: Sequence[Mapping[str, Any]]) -> "Predictions":
         """What `rows` was called on."""
-        scores = np.array([row.get("ranking_score", row["score"]) for row in rows])
-        return cls(np.array([row["label"] for row in rows]), scores, task.probabilities_in(rows))
+        has_probabilities = "probabilities" in rows[0] or not task.is_binary
+        return cls(
+            None if rows[0]["label"] is None else np.array([row["label"] for row in rows]),
+            np.array([row.get("ranking_score", row["score"]) for row in rows]),
+            task.probabilities_in(rows) if has_probabilities else None,
+        )
 
     def rows(self, task: Task, ids: Sequence[int | str]) -> list[dict[str, Any]]:
         """As records and evaluations store a detector's."""
-        assert self.labels is not None and self.scores is not None  # noqa: PT018
-        assert self.probabilities is not None
+        scores = np.asarray(self.scores).tolist()
+        labels = [None] * len(ids) if self.labels is None else self.labels.tolist()
+        if self.probabilities is None:
+            names = [None if label is None else task.classes[label] for label in labels]
+            keys, columns = ("id", "label", "label_name", "score"), (ids, labels, names, scores)
+            return [dict(zip(keys, row, strict=True)) for row in zip(*columns, strict=True)]
         rows = task.prediction_rows(ids, self.probabilities)
-        for row, label, score in zip(rows, self.labels.tolist(), self.scores.tolist(), strict=True):
-            if label != row["label"]:
+        for row, label, score in zip(rows, labels, scores, strict=True):
+            if label is not None and label != row["label"]:
                 row |= {"label": label, "label_name": task.classes[label]}
             if score != row["score"]:
                 row["ranking_score"] = score
@@ -118,9 +126,9 @@ class Predictions:
         columns = zip(*(vars(part).values() for part in parts), strict=True)
         return cls(*(None if column[0] is None else np.concatenate(column) for column in columns))
 
-    @classmethod
-    def binary(cls, task: Task, probabilities: np.ndarray) -> "Predictions":
+    def binary(self) -> "Predictions":
         """Human against any machine. A text is flagged if `predict` would name a generator."""
-        scores = task.machine_scores(probabilities)
-        sides = np.stack([probabilities[:, HUMAN], scores], axis=1)
-        return cls(1 * (task.decode(probabilities) != HUMAN), scores, sides)
+        if self.probabilities is None:
+            return self
+        sides = np.stack([self.probabilities[:, HUMAN], np.asarray(self.scores)], axis=1)
+        return Predictions(1 * (np.asarray(self.labels) != HUMAN), self.scores, sides)

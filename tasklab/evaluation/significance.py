@@ -10,7 +10,7 @@ from scipy.special import bdtr, stdtr, stdtrit
 
 from tasklab.data.task import HUMAN
 from tasklab.evaluation.gold import Predictions
-from tasklab.evaluation.metrics import TARGET_FPRS, Metric, WeightedMetrics, resamples
+from tasklab.evaluation.metrics import TARGET_FPRS, Counted, Metric, WeightedMetrics, count_units, interval, resamples, unseen_share
 from tasklab.evaluation.tasks import Evaluation
 
 SIGNIFICANT = 0.05
@@ -31,11 +31,11 @@ class StoredRows:
         return Predictions.stored(self.evaluation.task, self.rows)
 
     def among(self, units: Mapping[str, int]) -> "StoredRows":
-        """The rows with these ids, in these units. If nothing changes, the cached values stay."""
-        if units == self.units:
+        """The rows with these ids, in this order and these units. Unchanged, its caches stay."""
+        if list(units.items()) == list(self.units.items()):
             return self
-        chosen = ((row, units.get(str(row["id"]))) for row in self.rows)
-        rows = [{**row, "unit": unit} for row, unit in chosen if unit is not None]
+        by_id = {str(row["id"]): row for row in self.rows}
+        rows = [{**by_id[row_id], "unit": unit} for row_id, unit in units.items()]
         return StoredRows(self.evaluation, rows)
 
     @cached_property
@@ -56,6 +56,9 @@ class StoredRows:
 class Difference(NamedTuple):
     p: float
     is_better: bool
+    value: float
+    """The first detector's score less the second's."""
+    interval: list[float]
 
 
 def difference(
@@ -65,37 +68,44 @@ def difference(
 
     A difference must show beyond the choice of rows, and beyond that of seeds.
     """
-    evaluation = first[0].evaluation
     shared = set(second[0].units).intersection(*(seed.units for seed in (*first, *second)))
-    if not shared or evaluation != second[0].evaluation:
+    if not shared or first[0].evaluation != second[0].evaluation:
         return None
-    unit_of = {key: second[0].units[key] for key in shared}
+    unit_of = {key: unit for key, unit in second[0].units.items() if key in shared}
     sides = [[seed.among(unit_of) for seed in seeds] for seeds in (first, second)]
     truth, units = sides[0][0]["gold"], sides[0][0]["unit"]
     if of_rows := _balanced_rows if metric.name == "balanced_accuracy" else metric.of_rows:
-        by_row = [
-            metric.sign * np.nan_to_num([of_rows(truth, s["label"]) for s in side])
-            for side in sides
-        ]
-        by_seed = [side.mean(axis=1) for side in by_row]
-        p = paired_p_value(by_row[0].mean(axis=0), by_row[1].mean(axis=0), units)
+        by_row = [np.array([of_rows(truth, s["label"]) for s in side], float) for side in sides]
+        by_row_mean = [side.mean(axis=0) for side in by_row]
+        if not (gap := Counted.mean("gap", np.subtract(*by_row_mean)))():
+            return None
+        by_seed = [np.nanmean(side, axis=1) for side in by_row]
+        resampled, unseen = gap.resampled(units)["gap"], gap.unseen(units)
+        p = paired_p_value(np.nan_to_num(by_row_mean[0]), np.nan_to_num(by_row_mean[1]), units)
     elif metric.name not in sides[0][0].weighted(None):
         return None
     else:
         ours, theirs = (
-            metric.sign
-            * np.array([[r.get(metric.name, np.nan) for r in s.resampled] for s in side])
+            np.array([[r.get(metric.name, np.nan) for r in s.resampled] for s in side])
             for side in sides
         )
         by_seed, gaps = [ours[:, 0], theirs[:, 0]], ours.mean(axis=0) - theirs.mean(axis=0)
-        sizes = [len(set(units[side])) for side in (truth == HUMAN, truth != HUMAN) if side.any()]
-        p = _bootstrap_p_value(gaps[0], gaps[~np.isnan(gaps)][1:].round(12), sizes)
-    return Difference(max(p, _seeds_p_value(*by_seed)), bool(by_seed[0].mean() > by_seed[1].mean()))
+        by_side = [units[side] for side in (truth == HUMAN, truth != HUMAN) if side.any()]
+        resampled, unseen = gaps[~np.isnan(gaps)][1:].round(12), max(map(unseen_share, by_side))
+        p = _bootstrap_p_value(gaps[0], resampled, list(map(count_units, by_side)))
+    value, widest = float(by_seed[0].mean() - by_seed[1].mean()), metric.highest - metric.lowest
+    error, freedom = _error_of_seeds(*by_seed)
+    of_rows_alone = np.array(interval(value, resampled, unseen, -widest, widest))
+    below, above = np.hypot(of_rows_alone - value, stdtrit(freedom, 0.975) * error)
+    p = max(p, float(2 * stdtr(freedom, -abs(value) / error))) if error else p
+    bounds = np.clip([value - below, value + above], -widest, widest).tolist()
+    return Difference(p, metric.sign * value > 0, value, bounds)
 
 
 def _balanced_rows(truth: np.ndarray, predicted: np.ndarray) -> np.ndarray:
-    """Each row's part in the balanced accuracy, up to a factor."""
-    return np.asarray((truth == predicted) * len(truth) / np.bincount(truth)[truth])
+    """Values whose mean is the balanced accuracy."""
+    counts = np.bincount(truth)
+    return np.asarray((truth == predicted) * len(truth) / counts[truth] / np.count_nonzero(counts))
 
 
 def paired_p_value(first: np.ndarray, second: np.ndarray, units: np.ndarray) -> float:
@@ -135,14 +145,14 @@ def _bootstrap_p_value(gap: float, resampled: np.ndarray, sizes: Sequence[int]) 
     return float(min(1, 2 * max(vanishing, stdtr(fewest - 1, -abs(gap) / error), unanimous)))
 
 
-def _seeds_p_value(first: np.ndarray, second: np.ndarray) -> float:
-    """Welch's test on each seed's score. 0 where no seed moves a score, as with one seed each."""
+def _error_of_seeds(first: np.ndarray, second: np.ndarray) -> tuple[float, float]:
+    """Welch's standard error and degrees of freedom. It is 0 where no seed moves a score."""
     varying = [scores for scores in (first, second) if np.ptp(scores) > 1e-12]
     if not varying:
-        return 0.0
+        return 0.0, 1.0
     errors = np.array([np.var(scores, ddof=1) / len(scores) for scores in varying])
     freedom = errors.sum() ** 2 / (errors**2 / [len(scores) - 1 for scores in varying]).sum()
-    return float(2 * stdtr(freedom, -abs(first.mean() - second.mean()) / np.sqrt(errors.sum())))
+    return float(np.sqrt(errors.sum())), float(freedom)
 
 
 def over_seeds(scores: list[float], lows: list[float], highs: list[float]) -> tuple[float, float]:

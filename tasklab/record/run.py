@@ -42,7 +42,8 @@ RESULT = "result.json"
 TRAINED_ON = "trained_on.json"
 SIGNATURES = "trained_on.safetensors"
 GENERAL = Path(__file__).with_name("general")
-"""The run that ships with tasklab. scripts/build_general.py makes it."""
+SHIPPED = {"general": GENERAL}
+"""The runs that ship with tasklab, by name. scripts/build_general.py makes them."""
 
 
 class Run:
@@ -87,6 +88,14 @@ class Run:
         title = f"{self.record.title} on {self.record.dataset.title}"
         notes = "".join(f"<p>{html.escape(note)}</p>" for note in self.record.notes)
         return f"<p><b>{html.escape(title)}</b></p>{table}{notes}"
+
+    @property
+    def is_shipped(self) -> bool:
+        return self.path in SHIPPED.values()
+
+    @property
+    def title(self) -> str:
+        return next((n for n, path in SHIPPED.items() if path == self.path), self.record.title)
 
     @property
     def metrics(self) -> dict[str, dict[str, float]]:
@@ -206,8 +215,8 @@ class Run:
 def _locate(run: str | Path) -> Path:
     """A folder, the hash of a run in results/, or `general`."""
     path = Path(run).expanduser()
-    if run == GENERAL.name and not (path / RESULT).exists():
-        return GENERAL
+    if isinstance(run, str) and run in SHIPPED and not (path / RESULT).exists():
+        return SHIPPED[run]
     if path.exists() or not re.fullmatch(r"[0-9a-f]{6,12}", str(run)):
         return path
     named = [p for p in Path("results/runs").glob("*") if re.search(rf"(^|-){run}[^-]*$", p.name)]

@@ -14,8 +14,9 @@ from tasklab.data.task import HUMAN
 from tasklab.errors import require
 from tasklab.evaluation.metrics import confusion_matrix
 from tasklab.evaluation.significance import StoredRows
-from tasklab.reports.results import TRAIN_ROWS, Column, Results, System, short_labels
-from tasklab.reports.views import Matrix, header, matrix_texts, metrics_text
+from tasklab.reports.results import Column, Results
+from tasklab.reports.systems import TRAIN_ROWS, System, short_labels
+from tasklab.reports.views import Matrix, header, metrics_text, score_texts
 from tasklab.util.console import printable
 
 # In inches, as in ACL's template.
@@ -85,7 +86,8 @@ def length(title: str, results: Results) -> Figure:
             bins = np.array_split(order, np.clip(len(order) // 20, 1, 8)) if len(order) else []
             spreads = [np.percentile(scores[rows], [50, 10, 90]) for rows in bins]
             _band(axes, [max(1, np.median(words[rows])) for rows in bins], spreads, side)
-        axes.set(ylim=(-0.02, 1.02), xlabel="Words", ylabel="Score")
+        are_shares = ((scores >= 0) & (scores <= 1)).all()
+        axes.set(ylim=(-0.02, 1.02) if are_shares else None, xlabel="Words", ylabel="Score")
         _log_x(axes, (1, 2, 5))
     figure.legend(handles=panels[0].lines, loc=_BELOW, ncols=2, title="Median, and middle 80%")
     return figure
@@ -93,7 +95,8 @@ def length(title: str, results: Results) -> Figure:
 
 def confusion(title: str, results: Results) -> Figure:
     """Counts, shaded by their share of the true class. With several seeds, the mean count."""
-    detectors = {}
+    detectors, results = {}, Results(s for s in results.where("metric", "accuracy") if s.value is not None)
+    require(results, "A confusion matrix needs labels. Evaluate with --threshold.")
     for label, part in _by_label(results).items():
         seeds = list(map(str, part.distinct("seed")))
         detectors[f"{label}, mean of seeds {', '.join(seeds)}" if seeds[1:] else label] = part
@@ -113,7 +116,8 @@ def confusion(title: str, results: Results) -> Figure:
 def learning(title: str, results: Results, name: str | None) -> Figure:
     evaluation = results[0].source.evaluation
     metric = evaluation.metric(name, "--metric") if name else evaluation.headline
-    curves = _by_label(results.where("metric", metric.name), without=TRAIN_ROWS)
+    results = Results(s for s in results.where("metric", metric.name) if not s.detector.evaluations)
+    curves = _by_label(results, without="train rows")
     require(
         any(len(curve.by("detector")) > 1 for curve in curves.values()),
         "A learning curve needs runs of several sizes: sweep dataset.train_limit=100,300,1000.",
@@ -136,7 +140,7 @@ def learning(title: str, results: Results, name: str | None) -> Figure:
 
 def transfer(matrix: Matrix) -> Figure:
     """Darker is better, also in a column whose metric is an error rate."""
-    columns, datasets = matrix.columns, set(matrix.labels["trained on"])
+    columns, datasets = matrix.columns, {system.trained_on for system in matrix.systems}
     require(columns, "No evaluation has a score: each detector was trained on all its rows.")
     across = [_text(header(column, columns)) for column in columns]
     down = list(map(_text, _labels(matrix.systems).values()))
@@ -144,18 +148,39 @@ def transfer(matrix: Matrix) -> Figure:
     width = _COLUMN if needed <= _COLUMN else max(_PAGE, needed)
     height = 0.24 * len(down) + 0.05 * max(map(len, across)) + 0.55
     figure = Figure((width, height), layout="constrained")
-    texts = np.transpose([matrix_texts(column, {}) for column in columns]).tolist()
+    by_column = [score_texts(column, with_intervals=False, missing="-") for column in columns]
+    texts = np.transpose(by_column).tolist()
     _heat(figure.subplots(), np.transpose(list(map(_shades, columns))), texts, across, down)
-    trained = f", trained on {min(datasets)}" if len(datasets) == 1 else ""
+    trained = f", trained on {min(datasets)}" if len(datasets) == 1 and min(datasets) else ""
     starred = "; * is without trained rows" if any("*" in "".join(row) for row in texts) else ""
     title = f"{metrics_text(c.metric for c in columns)}{trained}; darker is better{starred}"
     figure.suptitle(_text(title, int(16 * width)))
     return figure
 
 
+def attacks(title: str, names: Sequence[str], rates: Mapping[str, Any]) -> Figure:
+    """A row for each attack. `rates` has, for each detector and row, a value and its two bounds."""
+    height = 0.75 + 0.15 * len(rates) + len(names) * max(0.17, 0.06 * len(rates))
+    figure = Figure((_COLUMN, height), layout="constrained")
+    axes = figure.add_subplot(xlabel=title, xlim=(-2, 102), ylim=(len(names) - 0.5, -0.5))
+    for number, (label, points) in enumerate(rates.items()):
+        values, lows, highs = 100 * np.array(points, float).T
+        at = np.arange(len(names)) + 0.7 * ((number + 0.5) / len(rates) - 0.5)
+        (dots,) = axes.plot(values, at, linestyle="", markersize=2.5, label=_text(label))
+        axes.hlines(at, lows, highs, dots.get_color(), linewidth=0.6)
+    axes.set_yticks(range(len(names)), list(map(_text, names)), size=7)
+    axes.set_yticks(np.arange(len(names)) + 0.5, minor=True)
+    axes.tick_params(axis="y", which="both", length=0)
+    axes.grid(axis="y", which="minor", color="0.9", linewidth=0.5)
+    figure.legend(loc=_BELOW, title="With 95% intervals")
+    return figure
+
+
 def _labels(systems: Sequence[System], without: str = "") -> dict[System, str]:
-    labels, datasets = short_labels(systems, without), {system.trained_on for system in systems}
-    return {s: labels[s] + (f" | {s.trained_on}" if len(datasets) > 1 else "") for s in systems}
+    labels = short_labels(systems, without)
+    if len({system.trained_on for system in systems} - {""}) > 1:
+        labels |= {s: f"{label} | {s.trained_on}" for s, label in labels.items() if s.trained_on}
+    return labels
 
 
 def _by_label(results: Results, without: str = "") -> dict[str, Results]:

@@ -1,7 +1,7 @@
 """A run in words and a short table, for the terminal and for its page, report.html."""
 
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from tasklab.benchmarks.semeval.dataset import BASELINES, paper_method, published, rank
 from tasklab.data.corpus import Corpus
@@ -11,6 +11,11 @@ from tasklab.record.schema import Record, Setup
 from tasklab.reports.table import Table, percent, render_page, with_interval
 from tasklab.util.console import printable
 from tasklab.util.texts import tally_lines
+
+if TYPE_CHECKING:
+    from tasklab.detectors.base import Detector
+
+_STRONGEST = 15
 
 
 def setup_lines(setup: Setup) -> dict[str, str]:
@@ -125,10 +130,13 @@ def run_page(
     corpus: Corpus,
     predicted: Mapping[str, Predictions],
     quote_texts: bool,
-    detector: Any = None,
+    detector: "Detector",
 ) -> str:
     """Built-in and benchmark texts are always quoted, and a user's own only with `quote_texts`."""
-    evaluation = record.dataset.evaluation()
+    from tasklab.reports.explanation import WeightedPipeline
+
+    evaluation, may_quote = record.dataset.evaluation(), quote_texts or corpus.is_public
+    weighted = WeightedPipeline.within(detector)
     return render_page(
         evaluation.template,
         result=record,
@@ -136,7 +144,9 @@ def run_page(
         scores=score_table(record),
         remarks=remarks(record),
         splits={s: evaluation.page_values(corpus.rows_of(s), predicted[s]) for s in record.metrics},
-        may_quote=quote_texts or corpus.is_public,
+        may_quote=may_quote,
+        strongest=[one.strongest(_STRONGEST) for one in weighted if may_quote or not one.has_terms],
+        hides_terms=not may_quote and any(one.has_terms for one in weighted),
         is_binary=corpus.task.is_binary,
         percent=percent,
         with_interval=with_interval,

@@ -1,14 +1,14 @@
 """The one kind of table, in every format, and HTML pages. Users' text stays text throughout."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
-from textwrap import wrap
+from textwrap import fill, wrap
 from typing import Any
 
-import numpy as np
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from tabulate import tabulate
 
@@ -21,10 +21,11 @@ _LATEX_ESCAPES = str.maketrans(
     | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "\u00b1": r"$\pm$"}
     # After a row's closing backslashes, LaTeX would read these two as arguments.
     | {"[": "{[}", "*": "{*}", "\u2191": r"$\uparrow$", "\u2193": r"$\downarrow$"}
+    | {"\u0394": r"$\Delta$"}
 )
 _LATEX_INTERVAL = re.compile(r"\{\[\}(-?[\d.]+, -?[\d.]+)\]")
-# How many characters fit a column of ACL's template, and how many of scores its page.
-_COLUMN_CHARACTERS, _PAGE_CHARACTERS = 50, 120
+# How many characters fit a column of ACL's template, and how many a line of running text has.
+_COLUMN_CHARACTERS, _LINE_CHARACTERS = 55, 80
 
 Cells = tuple[str, Sequence[str]]
 """A column, with its header."""
@@ -36,6 +37,10 @@ class Best(str):
     is_best = True
 
 
+class Cited(str):
+    """A cell of BibTeX keys."""
+
+
 @dataclass(frozen=True)
 class Table:
     headers: list[str]
@@ -44,26 +49,39 @@ class Table:
     legend: Sequence[str] = ()
     labels: int = 1
     """How many columns say what a row is."""
+    records: Sequence[Mapping[str, Any]] = ()
+    """The same results as numbers, for files of rows and for Python."""
+    wraps: bool = False
+    """Its last column is running text."""
 
     @classmethod
     def of_columns(
-        cls, columns: Iterable[Cells], title: str, legend: Sequence[str], labels: int = 1
+        cls,
+        columns: Iterable[Cells],
+        title: str,
+        legend: Sequence[str],
+        labels: int = 1,
+        records: Sequence[Mapping[str, Any]] = (),
     ) -> "Table":
         """Past the labels, an empty column is left out."""
         shown = [pair for at, pair in enumerate(columns) if at < labels or any(pair[1])]
         rows = list(map(list, zip(*(cells for _, cells in shown), strict=True)))
-        return cls([header for header, _ in shown], rows, title, legend, labels)
+        return cls([header for header, _ in shown], rows, title, legend, labels, records)
 
     def escaped(self, escape: Callable[[str], str] = str) -> "Table":
         def clean(texts: Sequence[Any]) -> list[str]:
-            return [(Best if type(x) is Best else str)(escape(printable(x))) for x in texts]
+            kinds = (type(text) if isinstance(text, Best | Cited) else str for text in texts)
+            return [kind(escape(printable(text))) for kind, text in zip(kinds, texts, strict=True)]
 
         rows = [clean(row) for row in self.rows]
         headers, (title,) = clean(self.headers), clean([self.title])
         return replace(self, headers=headers, rows=rows, title=title, legend=clean(self.legend))
 
     def body(self, style: str = "simple") -> str:
-        return tabulate(self.rows, self.headers, tablefmt=style, disable_numparse=True)
+        rows = self.rows
+        if self.wraps and style == "simple":
+            rows = [[*others, fill(last, _LINE_CHARACTERS)] for *others, last in rows]
+        return tabulate(rows, self.headers, tablefmt=style, disable_numparse=True)
 
     def __str__(self) -> str:
         return self.escaped().body()
@@ -101,17 +119,17 @@ def as_html(tables: Sequence[Table]) -> str:
     return render_page("table.html", sections=tables)
 
 
-def as_latex(tables: Sequence[Table]) -> str:
-    return "\n".join(_latex_float(table.escaped()) for table in tables)
+def as_latex(tables: Sequence[Table], name: str = "") -> str:
+    """A label is made of `name`, or else of the table's title."""
+    words = (re.findall("[a-z0-9]+", (name or t.title.partition(" (")[0]).lower()) for t in tables)
+    labels = [label.replace(" #", "-") for label in numbered(map("-".join, words))]
+    return "\n".join(map(_latex_float, (table.escaped() for table in tables), labels))
 
 
-def _latex_float(table: Table) -> str:
-    """Scores that are too many for the page go on below, with the labels again."""
-    widths = [max(map(len, column)) + 2 for column in zip(*table.rows, strict=True)]
-    labels, others = list(range(table.labels)), np.arange(table.labels, len(widths))
-    parts = np.array_split(others, 1 + sum(widths[table.labels :]) // _PAGE_CHARACTERS)
-    tabulars = [_tabular(table, labels + part.tolist()) for part in parts]
-    kind = "table" if sum(widths) <= _COLUMN_CHARACTERS else "table*"
+def _latex_float(table: Table, label: str) -> str:
+    columns = zip(table.headers, *table.rows, strict=True)
+    width = sum(2 + max(map(len, [*header.split(), *cells, ""])) for header, *cells in columns)
+    kind = "table" if width <= _COLUMN_CHARACTERS else "table*"
     caption = " ".join([f"{table.title}.", *table.legend]).translate(_LATEX_ESCAPES)
     return "\n".join(
         [
@@ -119,36 +137,48 @@ def _latex_float(table: Table) -> str:
             r"\centering\small\setlength{\tabcolsep}{4pt}",
             # A wide table shrinks to fit if the document has graphicx, and compiles without it.
             r"\providecommand{\resizebox}[3]{#3}",
-            "\n\\par\\medskip\n".join(tabulars),
+            r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
+            _tabular(table) + "}",
             rf"\caption{{{caption}}}",
+            rf"\label{{tab:{label}}}",
             rf"\end{{{kind}}}" + "\n",
         ]
     )
 
 
-def _tabular(table: Table, places: Sequence[int]) -> str:
-    def header(place: int) -> str:
-        lines = wrap(table.headers[place], 14, break_long_words=False)
+def _tabular(table: Table) -> str:
+    places = range(len(table.headers))
+    sides = ["l" if place < table.labels or table.wraps else "r" for place in places]
+
+    def header(place: int, text: str) -> str:
+        lines = wrap(text, 14, break_long_words=False, break_on_hyphens=False)
         stacked = r" \\ ".join(line.translate(_LATEX_ESCAPES) for line in lines)
         return rf"\shortstack[{sides[place]}]{{{stacked}}}" if lines[1:] else stacked
 
-    def cell(number: int, place: int) -> str:
-        text = table.rows[number][place].translate(_LATEX_ESCAPES)
-        if type(table.rows[number][place]) is Best:
+    def cell(place: int, plain: str) -> str:
+        text = plain.translate(_LATEX_ESCAPES)
+        if isinstance(plain, Cited) and plain:
+            return rf"\cite{{{plain.replace(' ', '')}}}"
+        if isinstance(plain, Best):
             text = re.sub(r"\S+", r"\\textbf{\g<0>}", text, count=1)
+        if table.wraps and place == places[-1]:
+            share = 0.8 if place == 1 else 0.45
+            return rf"\parbox[t]{{{share}\linewidth}}{{\raggedright {text}\strut}}"
         return text if place < table.labels else _LATEX_INTERVAL.sub(r"{\\scriptsize [\1]}", text)
 
-    sides = {place: "l" if place < table.labels else "r" for place in places}
-    rows = ([cell(number, place) for place in places] for number in range(len(table.rows)))
-    top, *lines = (" & ".join(cells) + r" \\" for cells in (map(header, places), *rows))
-    return "\n".join(
-        [
-            r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{"
-            rf"\begin{{tabular}}{{{''.join(sides.values())}}}",
-            *(r"\toprule", top, r"\midrule", *lines, r"\bottomrule"),
-            r"\end{tabular}}",
-        ]
-    )
+    rows = [map(header, places, table.headers), *(map(cell, places, row) for row in table.rows)]
+    top, *lines = (" & ".join(cells) + r" \\" for cells in rows)
+    rules = [r"\toprule", top, r"\midrule", *lines, r"\bottomrule"]
+    return "\n".join([rf"\begin{{tabular}}{{{''.join(sides)}}}", *rules, r"\end{tabular}"])
+
+
+def numbered(names: Iterable[str]) -> list[str]:
+    """Those that are repeated get #1, #2 and so on."""
+    totals, seen, unique = Counter(names := list(names)), Counter[str](), []
+    for name in names:
+        seen[name] += 1
+        unique.append(f"{name} #{seen[name]}" if totals[name] > 1 else name)
+    return unique
 
 
 _TEMPLATES = Path(__file__).with_name("templates")

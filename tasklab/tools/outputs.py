@@ -5,16 +5,21 @@ clear, nor beside the outputs, where it would be litter. It holds no path and no
 """
 
 import os
-from collections.abc import Collection
+from abc import ABC, abstractmethod
+from typing import Any
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from tasklab.data.formats.writing import ROW_SUFFIXES
+from tasklab.data.formats.writing import ROW_SUFFIXES, as_csv, write_rows
+from tasklab.reports.table import Table, as_html, as_latex, as_markdown, as_terminal
+from tasklab.tools import option
+from tasklab.util.console import printable, say
 from tasklab.errors import require
 from tasklab.record.run import RESULT
-from tasklab.util.files import data_dir, file_digest, when_written
+from tasklab.util.files import data_dir, file_digest, when_written, write_text
 from tasklab.util.hashing import digest
 
 
@@ -97,6 +102,60 @@ AUDIT = OutputKind("an audit", (".json",))
 AUDIT_PAGE = OutputKind("an audit's page", (".html",))
 COMPARISON = OutputKind("a comparison", (".json",))
 COMPARISON_PAGE = OutputKind("a comparison's page", (".html",))
+BIBLIOGRAPHY = OutputKind("a bibliography", (".bib",))
+TEXTS = OutputKind("a file of texts to score", ROW_SUFFIXES)
 TABLE = OutputKind("a table of runs", (".md", ".tex", ".html", ".txt", *ROW_SUFFIXES))
 SUBMISSION = OutputKind("a submission", (".zip",))
 FIGURE = OutputKind("a figure", (".pdf", ".svg", ".png"))
+
+
+_RENDERERS = {"terminal": as_terminal, "markdown": as_markdown, "html": as_html}
+_BY_SUFFIX = {".md": "markdown", ".csv": "csv", ".tex": "latex", ".html": "html"}
+
+
+@dataclass(kw_only=True)
+class TableCommand(ABC):
+    """One whose result is tables, which it prints or writes in any format."""
+
+    format: str | None = option(
+        "for standard output or a .txt file (default terminal)",
+        default=None,
+        choices=(*_RENDERERS, "latex", "csv"),
+    )
+    output: Path | None = option(".md, .tex, .html, .txt, .csv, .xlsx and the like", None)
+
+    @abstractmethod
+    def tables(self) -> list[Table]: ...
+
+    def inputs(self) -> Sequence[str]:
+        return ()
+
+    def main(self) -> None:
+        if not (output := self.output):
+            print(self._text(), end="")
+            return
+        check_output(output, TABLE, *self.inputs())
+        suffix = output.suffix.casefold()
+        require(
+            self.format in (None, _BY_SUFFIX.get(suffix)) or suffix == ".txt",
+            f"--format {self.format} is not what the name {output} says. Change one of them.",
+        )
+        if output.name.casefold().endswith(ROW_SUFFIXES):
+            write_rows(output, self.records())
+        else:
+            write_text(output, self._text())
+        say(f"Wrote {printable(output)}")
+
+    def records(self) -> list[Mapping[str, Any]]:
+        return [record for table in self.tables() for record in table.records]
+
+    def style(self) -> str:
+        named = _BY_SUFFIX.get(self.output.suffix.casefold()) if self.output else None
+        return self.format or named or "terminal"
+
+    def _text(self) -> str:
+        if self.style() == "csv":
+            return as_csv(self.records())
+        if self.style() == "latex":
+            return as_latex(self.tables(), self.output.stem if self.output else "")
+        return _RENDERERS[self.style()](self.tables())

@@ -1,0 +1,78 @@
+"""`tasklab explain`: the features that a detector relies on, or why each text got its score."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from tasklab.benchmarks import LAYOUTS
+from tasklab.data.reader import Reader
+from tasklab.data.rows import Row
+from tasklab.errors import require
+from tasklab.reports.explanation import WeightedPipeline, log_odds, sentence_effects
+from tasklab.reports.table import Table
+from tasklab.tools import argument
+from tasklab.tools.detector import DetectorCommand
+from tasklab.tools.outputs import TableCommand
+from tasklab.util.console import progress
+from tasklab.util.settings import setting, whole
+
+
+@dataclass(kw_only=True)
+class Explain(TableCommand, DetectorCommand):
+    files: Sequence[str] = argument("FILE", "texts to explain", default=(), nargs="*")
+    top: int = setting(15, "How many features or sentences to show.", whole())
+
+    def inputs(self) -> Sequence[str]:
+        return self.files
+
+    def tables(self) -> list[Table]:
+        detector = self.detector
+        with detector.applying():
+            weighted = WeightedPipeline.within(scorer := detector.scorer())
+        if not self.files:
+            require(
+                weighted,
+                f"{detector.title} has no linear or tree head on named features. Name a file too, "
+                "to see which sentences its scores rest on.",
+            )
+            return [one.strongest(self.top) for one in weighted]
+        detector.task.require_classes("`explain` needs a detector that labels whole texts.")
+        # A member's features do not account for an ensemble's score. Older runs stored no means.
+        by_feature = [
+            one
+            for one in weighted
+            if len(one.pipeline.parts()) == len(scorer.parts())
+            and (one.has_terms or "means" in one.pipeline.learnt)
+        ]
+        rows = [row for file in Reader(LAYOUTS, self.column).read(*self.files) for row in file.rows]
+        with detector.applying():
+            tables = [self._of_text(row, *by_feature) for row in progress(rows, unit=" texts")]
+        detector.finish()
+        return tables
+
+    def _of_text(self, row: Row, weighted: WeightedPipeline | None = None) -> Table:
+        predicted = self.detector.judge([row])
+
+        def score(texts: Sequence[str]) -> np.ndarray:
+            own = self.detector.judge([Row(row.id, text, where=row.where) for text in texts])
+            return np.asarray(own.scores if is_raw else log_odds(np.asarray(own.probabilities)))
+
+        is_raw, value = predicted.probabilities is None, float(np.asarray(predicted.scores)[0])
+        kind = "sentence" if not weighted else "term" if weighted.has_terms else "feature"
+        effects = weighted.effects(row.text) if weighted else sentence_effects(row.text, score)
+        effects = sorted(effects, key=lambda pair: -abs(pair[1]))[: self.top]
+        removed = "is set to its training mean" if kind == "feature" else "is taken out"
+        legend = f"The effect is how far the {'score falls' if is_raw else 'log-odds fall'} when "
+        legend += f"the {kind} {removed}. Above 0, it points to a machine."
+        return Table(
+            ["effect", kind],
+            [[f"{effect:+.3g}", name] for name, effect in effects],
+            f"{row.id}: score {value:.3g}",
+            [legend if effects else "It has no part to take out."],
+            records=[
+                {"id": row.id, "score": value, kind: name, "effect": float(effect)}
+                for name, effect in effects
+            ],
+            wraps=True,
+        )
