@@ -1,0 +1,156 @@
+"""A token tagger that learns from whole texts, by splicing them, and from texts with `spans`."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass
+from pathlib import Path
+from typing import Any, ClassVar
+
+import numpy as np
+import torch
+from safetensors.torch import load_file, save_file
+from torch import Tensor
+from torch.nn import functional
+
+from tasklab.data.rows import Dataset, column, take
+from tasklab.data.task import HUMAN
+from tasklab.errors import require
+from tasklab.heads.tagger import Network, TokenTagger
+from tasklab.heads.transformer import add_lora
+from tasklab.models.hub import fetch_model
+from tasklab.models.pretrained import MAX_LENGTH, load_snapshot, save_snapshot
+from tasklab.text.segments import sentence_spans
+from tasklab.training.heads import BATCH_SIZE, LEARNING_RATE, VALIDATION_SHARE, FineTuned
+from tasklab.training.trainer import padded
+from tasklab.util.settings import number, setting, whole
+
+_KEY, _FILE = "head.model", "adapters.safetensors"
+# Of the splices of a text that has others in its group: the share that stay on its topic.
+_WITHIN_GROUP = 0.5
+
+
+class Spliced:
+    """One window of each text. Some windows run on into another text of its group or source.
+
+    The second text may have either label, so a change of topic says nothing of the writer.
+    """
+
+    def __init__(self, rows: Dataset, tokenizer: Any, window: int, share: float) -> None:
+        self.tokenizer, self.window, self.share = tokenizer, window, share
+        self.texts, self.labels = column(rows, "text"), column(rows, "label")
+        self.spans = column(rows, "spans") if "spans" in rows.column_names else [None] * len(rows)
+        self.in_group, self.in_source = (_alike(column(rows, key)) for key in ("group", "source"))
+        self.has_group = [group is not None for group in column(rows, "group")]
+
+    def __len__(self) -> int:
+        return len(self.texts)
+
+    def totals(self, model: Any, rows: np.ndarray) -> tuple[Tensor, Tensor]:
+        on = next(model.parameters()).device
+        if not len(rows):
+            return torch.zeros((), device=on), torch.zeros((), device=on)
+        # The trainer seeds torch for each step. Validation must see the same windows each time.
+        random = np.random.default_rng(int(torch.randint(2**31, ())) if model.training else 0)
+        inputs, is_machine = zip(*(self.example(row, random) for row in rows), strict=True)
+        logits, (targets, mask) = model(inputs), padded(is_machine, on)
+        shares = mask / mask.sum(dim=1, keepdim=True).clamp(min=1)
+        losses = functional.binary_cross_entropy_with_logits(
+            logits, targets.float(), reduction="none"
+        )
+        return (losses * shares).sum(), (((logits > 0) == targets) * shares).sum()
+
+    def example(self, row: int, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+        """A window's tokens, and which of them a machine wrote."""
+        text, by_machine, joins = self.texts[row], self._by_machine(row), []
+        if self.spans[row]:
+            joins = np.flatnonzero(np.diff(by_machine)).tolist()
+        elif random.random() < self.share:
+            mirrors = [other for other in self.in_group[row] if other != row]
+            on_topic = self.has_group[row] and mirrors and random.random() < _WITHIN_GROUP
+            other = random.choice(mirrors if on_topic else self.in_source[row])
+            end = random.choice(sentence_spans(text) or [(0, 0)])[1]
+            start = random.choice(sentence_spans(self.texts[other]) or [(0, 0)])[0]
+            text, joins = f"{text[:end]} {self.texts[other][start:]}", [end]
+            by_machine = np.r_[by_machine[:end], False, self._by_machine(other)[start:]]
+        encoded = self.tokenizer(text, add_special_tokens=False, return_offsets_mapping=True)
+        ends = np.array([end for _, end in encoded["offset_mapping"]], int)
+        inside = (
+            ends.searchsorted(random.choice(joins)) if joins else random.integers(len(ends) + 1)
+        )
+        first = np.clip(inside - random.integers(self.window), 0, max(0, len(ends) - self.window))
+        window = slice(first, first + self.window)
+        return np.array(encoded["input_ids"][window], np.int32), by_machine[ends[window] - 1]
+
+    def _by_machine(self, row: int) -> np.ndarray:
+        """For each character."""
+        is_whole = self.labels[row] != HUMAN and not self.spans[row]
+        by_machine = np.full(len(self.texts[row]), is_whole)
+        for start, end in self.spans[row] or ():
+            by_machine[start:end] = True
+        return by_machine
+
+
+def _alike(values: Sequence[str | None]) -> list[list[int]]:
+    """For each row, all rows with its value."""
+    rows = defaultdict(list)
+    for row, value in enumerate(values):
+        rows[value].append(row)
+    return [rows[value] for value in values]
+
+
+@dataclass
+class PassageTagger(TokenTagger):
+    """Finds a machine's passages anywhere in a text. It trains and saves only LoRA adapters."""
+
+    max_length: int = MAX_LENGTH(100)
+    _: KW_ONLY
+    learning_rate: float = LEARNING_RATE(7e-4)
+    batch_size: int = BATCH_SIZE(16)
+    validation_share: float = VALIDATION_SHARE(0.01)
+    lora_rank: int = setting(16, "The rank of the adapters.", whole())
+    spliced_share: float = setting(
+        0.4, "The share of training windows that join two texts.", number(0, 1)
+    )
+
+    is_binary: ClassVar[bool] = True
+    trainer_defaults: ClassVar[Mapping[str, Any]] = {"max_epochs": 1, "gradient_clip_val": 1.0}
+    version: ClassVar[int] = 1
+
+    def fit(self, features: Sequence[str], rows: Dataset) -> None:
+        self._base = fetch_model(self.model, self.revision, _KEY)
+        self._open(self._base.folder, num_labels=2)
+        reading = self._tokenizer, self._room(), self.spliced_share
+        self._fit_examples(*(Spliced(take(rows, part), *reading) for part in self.hold_out(rows)))
+        for weights in self._adapters().values():
+            # They are saved at half the size, and must score as they will when they are loaded.
+            weights.copy_(weights.bfloat16())
+
+    def save(self, folder: Path) -> None:
+        FineTuned.save(self, folder)
+        save_snapshot(self._base, folder)
+        save_file({name: w.bfloat16() for name, w in self._adapters().items()}, folder / _FILE)
+
+    def load(self, folder: Path) -> None:
+        FineTuned.load(self, folder)
+        self._base = load_snapshot(self.model, folder, _KEY)
+        self._open(self._base.folder, num_labels=2)
+        adapters = load_file(folder / _FILE)
+        require(
+            adapters.keys() == self._adapters().keys(),
+            f"{folder} does not fit the model {self.model} as it is now.",
+        )
+        self._network.load_state_dict(adapters, strict=False)
+
+    def _open(self, folder: Path, **options: Any) -> None:
+        from transformers import AutoModelForTokenClassification as Tagging
+
+        classifier, missing = self._load_model(Tagging, folder, dtype=torch.float32, **options)
+        add_lora(classifier, self.lora_rank, missing)
+        for layer in classifier.modules():
+            # No window is seen twice, so dropout would only cost time.
+            if isinstance(layer, torch.nn.Dropout):
+                layer.p = 0
+        self._network = Network(classifier, self._tokenizer)
+
+    def _adapters(self) -> dict[str, Tensor]:
+        return {name: w.data for name, w in self._network.named_parameters() if w.requires_grad}
