@@ -14,9 +14,9 @@ import pandas as pd
 
 HELD_OUT = ["ai_in_peer_review", "arena_hard", "counsel_chat", "llmfake", "m4", "sotu"]
 # The most rows of one label from a collection, so that none outweighs the others.
-MOST_ROWS, MOST_SPAN_ROWS, MOST_SCALE_ROWS = 1700, 500, 400
+MOST_HUMAN_ROWS, MOST_MACHINE_ROWS, MOST_SPAN_ROWS, MOST_SCALE_ROWS = 2100, 1100, 350, 400
 # An encoder cannot tell a base model's samples from human text, and would only learn doubt.
-MOST_BASE_MODEL_ROWS = 400
+MOST_BASE_MODEL_ROWS = 300
 # A `continued` row starts with about 30 human tokens.
 PROMPT_WORDS = 27
 MARKDOWN = re.compile(r"\*\*|__|^ *#+ |^ *[-*] ", re.MULTILINE)
@@ -43,7 +43,8 @@ def write_rows(pool_file: Path, spans_file: Path, folder: Path) -> Path:
     # CoAuthor's writing tasks are kept for reporting, and the head splices texts itself.
     mixed = mixed[~mixed.origin.isin([*HELD_OUT, "coauthor"]) & ~mixed.kind.str.match("spliced")]
     parts = [
-        capped(whole[~by_base], MOST_ROWS),
+        capped(whole[whole.label == 0], MOST_HUMAN_ROWS),
+        capped(whole[(whole.label == 1) & ~by_base], MOST_MACHINE_ROWS),
         capped(whole[by_base], MOST_BASE_MODEL_ROWS),
         capped(mixed.assign(label=1), MOST_SPAN_ROWS),
         scale.assign(source=scale.origin),
