@@ -26,6 +26,7 @@ calibration:
   cv: stratified  # the inner folds; or by_source, by_model
   folds: 3
   target_fpr: 0.01  # for percentile
+  held_out: null  # for percentile, in place of inner folds: a share of the rows, or sources
 
 augment:
   _target_: tasklab.detectors.augmented.Augmented

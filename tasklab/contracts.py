@@ -76,6 +76,8 @@ class Tags:
     """The method's name, given that of the features. None leaves it `FEATURES-HEAD`."""
     feature_weights: Callable[[], np.ndarray | None] | None = None
     """For `explain`: a row of weights for each class, or of trees each feature's importance."""
+    finds_passages: bool = False
+    """Of a tagger: it learns from classes and `spans`, and a text may change hands many times."""
     score_changes: Callable[[Features], list[Tokens]] | None = None
     """Of a tagger: for each token, the log-odds of a change of writer at it against none."""
 

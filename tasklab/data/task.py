@@ -85,12 +85,16 @@ class Task:
     def flat_row(self, row: Mapping[str, Any]) -> dict[str, Any]:
         """A prediction as a table holds it: every row has the same columns."""
         flat = {key: row.get(key) for key in ("id", "label", "label_name", "score", "abstained")}
-        flat |= {"percentile": row["percentile"]} if "percentile" in row else {}
+        flat |= {key: row[key] for key in ("percentile", "machine_share") if key in row}
+        if "probabilities" not in row:
+            return flat
         probabilities = row["probabilities"] or {}
         return flat | {f"probability_{name}": probabilities.get(name) for name in self.classes}
 
     def probabilities_in(self, rows: Sequence[Mapping[str, Any]]) -> np.ndarray:
         """What `prediction_rows` was given."""
+        if rows and "probabilities" not in rows[0]:
+            return np.array([[1 - row["score"], row["score"]] for row in rows])
         return np.array([[row["probabilities"][name] for name in self.classes] for row in rows])
 
 

@@ -52,6 +52,7 @@ class Augmented(Wrapper, Attacks):
         self.task = task
         texts, is_machine = column(rows, "text"), numbers(rows, "label") != HUMAN
         seed, origins, copies = current().seed, list(range(len(texts))), []
+        spans = column(rows, "spans") if "spans" in rows.column_names else [None] * len(texts)
         for name in self.attacks:
             # People mistype too: were only machines' texts edited, a typo would be flagged.
             # What a model has reworded is no longer human, so those attacks leave humans alone.
@@ -59,6 +60,7 @@ class Augmented(Wrapper, Attacks):
                 row
                 for row, text in enumerate(texts)
                 if (name in EDITS or is_machine[row])
+                and not spans[row]  # An attack would move them.
                 and random_for(name + text, seed).random() < self.share
             ]
             attack = self.attack(name, lambda: self._victim(rows, task))

@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence, Set
 from pathlib import Path
 from types import MappingProxyType
-from typing import Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
@@ -18,9 +18,12 @@ from tasklab.detectors import components
 from tasklab.detectors.description import MANIFEST, Description, Scope
 from tasklab.errors import require
 from tasklab.text import normalise
-from tasklab.text.segments import Span
+from tasklab.text.segments import Span, count_words
 from tasklab.util.files import write_json
 from tasklab.util.hashing import edits_digest
+
+if TYPE_CHECKING:
+    from tasklab.detectors.passages import ScoredWords
 
 FORMAT = 2
 # Of all that decides a result besides the components: folds, pipelines, ensembles, metrics and
@@ -110,6 +113,14 @@ class Detector(ABC):
         """The percentage of human texts of like length that score lower, if it knows."""
         return None
 
+    def score_words(self, texts: list[str]) -> "list[ScoredWords] | None":
+        """Each word's log-odds of machine, if it has them."""
+        return None
+
+    def passages(self, texts: list[str]) -> list[list[Span]] | None:
+        """What it would mark in each text, were that flagged. None if it only judges the whole."""
+        return None
+
     def predict_proba(self, texts: Texts) -> np.ndarray:
         """A row for each text, within the scope or not, and a column for each of `task.classes`."""
         return self._predict_proba(_checked(texts))
@@ -131,21 +142,49 @@ class Detector(ABC):
         require(len(ids) == len(checked), "Pass one id for each text.")
         reasons = [None] * len(checked) if judge_all else self.scope.abstentions(checked)
         judged = [position for position, reason in enumerate(reasons) if reason is None]
-        probabilities = self._predict_proba([checked[position] for position in judged])
-        judged_rows = iter(self.task.prediction_rows([ids[p] for p in judged], probabilities))
+        with using(**self.context):
+            judged_rows, further = self._rows(
+                [checked[p] for p in judged], [ids[p] for p in judged]
+            )
+        known = dict(zip(judged, judged_rows, strict=True))
         rows = [
-            self.task.abstention_row(row_id, text, reason) if reason else next(judged_rows)
-            for row_id, text, reason in zip(ids, checked, reasons, strict=True)
+            known.get(position)
+            or self.task.abstention_row(ids[position], text, str(reason)) | dict.fromkeys(further)
+            for position, (text, reason) in enumerate(zip(checked, reasons, strict=True))
         ]
-        if (percentiles := self.percentiles(probabilities)) is not None:
-            known = dict(zip(judged, percentiles.tolist(), strict=True))
-            rows = [row | {"percentile": known.get(position)} for position, row in enumerate(rows)]
+        if further:
+            # A rank among human texts, or the strength of a stretch, is no probability.
+            rows = [{key: row[key] for key in row if key != "probabilities"} for row in rows]
         if not _is_pandas(texts):
             return rows
         import pandas as pd
 
         frame = pd.DataFrame([self.task.flat_row(row) for row in rows], index=texts.index)
         return frame.astype({"score": float}) if rows else frame
+
+    def _rows(
+        self, texts: list[str], ids: Sequence[int | str]
+    ) -> tuple[list[dict[str, Any]], list[str]]:
+        """The rows, and the keys that they have beyond the task's."""
+        probabilities = self._predict_proba(texts)
+        rows, further = self.task.prediction_rows(ids, probabilities), {}
+        if (percentiles := self.percentiles(probabilities)) is not None:
+            further["percentile"] = percentiles.tolist()
+        if (passages := self.passages(texts)) is not None:
+            marked = [own if row["label"] else [] for own, row in zip(passages, rows, strict=True)]
+            scored = zip(marked, self.score_spans(texts, marked), strict=True)
+            further["machine_share"] = list(map(share_within, texts, marked))
+            further["passages"] = [
+                [
+                    {"start": start, "end": end, "score": float(score)}
+                    for (start, end), score in zip(spans, scores, strict=True)
+                ]
+                for spans, scores in scored
+            ]
+        for key, values in further.items():
+            for row, value in zip(rows, values, strict=True):
+                row[key] = value
+        return rows, list(further)
 
     def score_spans(self, texts: Sequence[str], spans: Spans) -> list[np.ndarray]:
         """For each text, the probability that a machine wrote each of its spans."""
@@ -167,6 +206,11 @@ class Detector(ABC):
         task = {"task": self.task.kind, "classes": self.task.classes}
         manifest = {"format": FORMAT, "kind": self.kind, **task, **settings, **self.learnt}
         write_json(folder / MANIFEST, manifest)
+
+
+def share_within(text: str, spans: Sequence[Span]) -> float:
+    """Of its words."""
+    return sum(count_words(text[start:end]) for start, end in spans) / max(1, count_words(text))
 
 
 def _is_pandas(texts: object) -> bool:

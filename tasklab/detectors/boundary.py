@@ -61,11 +61,11 @@ class BoundaryPipeline(BasePipeline[Tagger]):
         )
         ends = [word_ends(text) for text in texts]
         stops_of = [self._ends(text, stops) for text, stops in zip(texts, ends, strict=True)]
-        log_odds = list(map(_word_log_odds, scored, stops_of))
+        log_odds = list(map(word_log_odds, scored, stops_of))
         if spans is None:
             prior = self.learnt["prior"]
             if score_changes := components.tag(self.head, "score_changes"):
-                of_first = partial(_word_log_odds, first_only=True)
+                of_first = partial(word_log_odds, first_only=True)
                 of_words = map(of_first, score_changes(features), stops_of)
                 decoded = map(ChangeOdds(prior).chances, of_words, (t.values for t in scored))
             else:
@@ -85,7 +85,7 @@ class BoundaryPipeline(BasePipeline[Tagger]):
         return normalised_positions(text, ends) if self.normalise else ends
 
 
-def _word_log_odds(tokens: Tokens, ends: Sequence[int], *, first_only: bool = False) -> np.ndarray:
+def word_log_odds(tokens: Tokens, ends: Sequence[int], *, first_only: bool = False) -> np.ndarray:
     """A word without a token, such as an empty one, gets NaN: it is evidence of nothing."""
     words = np.searchsorted(ends[:-1], tokens.offsets[:, 1])
     counted = np.diff(words, prepend=-1) > 0 if first_only else slice(None)

@@ -13,18 +13,19 @@ from scipy.optimize import brentq
 from scipy.special import expit, softmax
 
 from tasklab.context import Context, current, using
-from tasklab.data.corpus import partition
+from tasklab.data.corpus import hold_out, partition
 from tasklab.data.rows import Dataset, column, numbers, take
 from tasklab.data.task import HUMAN, Task
 from tasklab.detectors.base import Detector, Spans, Statistics
 from tasklab.detectors.description import Description
+from tasklab.detectors.passages import ScoredWords, strongest
 from tasklab.errors import UserError, require
 from tasklab.evaluation.calibration import HumanScale, fit_sharpness
 from tasklab.evaluation.folds import Fold, HeldOut, Scheme, Stratified, cross_predict
 from tasklab.heads.percentile import TARGET_FPR, flagging_top, note_too_few, percentiles_of
-from tasklab.text.segments import count_words
+from tasklab.text.segments import Span, count_words
 from tasklab.util.seeds import seed_libraries
-from tasklab.util.settings import choice, setting, whole
+from tasklab.util.settings import TEXT, Rule, choice, list_of, number, setting, whole
 
 # Far below any probability that still orders texts, and it keeps the logarithm of 0 finite.
 _FLOOR = 1e-30
@@ -37,6 +38,13 @@ _FEWEST_UNITS, _ENOUGH_ROWS = 6, 200
 _PREFIX_WORDS = (16, 32, 64, 128, 256)
 # A length gets a scale of its own from this many texts. Fewer prefixes would only blur the one.
 _FEWEST_FOR_PREFIXES = 300
+# For a detector that scores words: the lengths of its scale.
+_SCALE_WORDS = 2 ** np.arange(4, 14)
+_FEWEST_SOURCES = 3
+_HELD_OUT = Rule(
+    "a share between 0 and 1, or a list of sources",
+    lambda value: number(0.01, 1).allows(value) or list_of(TEXT).allows(value),
+)
 
 
 @contextmanager
@@ -161,6 +169,12 @@ class Wrapper(Detector):
     def last_statistics(self) -> Statistics | None:
         return self.detector.last_statistics()
 
+    def score_words(self, texts: list[str]) -> list[ScoredWords] | None:
+        return self.detector.score_words(texts)
+
+    def passages(self, texts: list[str]) -> list[list[Span]] | None:
+        return self.detector.passages(texts)
+
     def save(self, folder: Path) -> None:
         """A wrapper that has learnt no correction leaves no trace."""
         self.detector.save(folder / "members" / "0" if self.learnt else folder)
@@ -178,8 +192,15 @@ class Calibrated(Wrapper, InnerFolds):
     )
     target_fpr: float = TARGET_FPR("For `percentile`: the share of human texts to flag.")
 
+    held_out: float | list[str] | None = setting(
+        None,
+        "For `percentile`: fit once, and set the scale on this share of the rows, or these sources.",
+        _HELD_OUT,
+    )
+
     def describe(self) -> Description:
-        settings = {"method": self.method, **self.fold_settings()}
+        split = {"held_out": self.held_out} if self.held_out else self.fold_settings()
+        settings: dict[str, Any] = {"method": self.method, **split}
         if self.method == "percentile":
             settings["target_fpr"] = self.target_fpr
         return structs.replace(self.detector.describe(), calibration=settings)
@@ -188,6 +209,8 @@ class Calibrated(Wrapper, InnerFolds):
         task.require_classes("calibration.method applies to classes, not to boundaries.")
         if self.method == "percentile":
             require(task.is_binary, "calibration.method=percentile tells only human from machine.")
+        else:
+            require(not self.held_out, "calibration.held_out needs calibration.method=percentile.")
         super().check(task)
 
     def follows_class_shares(self) -> bool:
@@ -195,32 +218,70 @@ class Calibrated(Wrapper, InnerFolds):
 
     def fit(self, rows: Dataset, task: Task) -> None:
         self.task = task
+        self.learnt = {"method": self.method}
+        if self.method == "percentile":
+            scale = HumanScale.of(*self._fit_and_score_humans(rows))
+            self.learnt |= {"target_fpr": self.target_fpr, "scale": asdict(scale)}
+            return
         folds, labels = self.split(rows, task, "calibration"), numbers(rows, "label")
         # First, so that it is the very detector that a run without calibration fits.
         self.detector.fit(rows, task)
-        self.learnt = {"method": self.method}
-        if self.method == "percentile":
-            scale = self._human_scale(rows, folds, labels == HUMAN)
-            self.learnt |= {"target_fpr": self.target_fpr, "scale": asdict(scale)}
-            return
         unseen = out_of_fold(self.detector, rows, task, folds)
         if self.method == "temperature":
             self.learnt["combiner"] = fit_temperature(unseen, labels)
         else:
             self.learnt["combiner"] = fit_logistic([unseen], labels, c=1.0)
 
-    def _human_scale(self, rows: Dataset, folds: list[Fold], is_human: np.ndarray) -> HumanScale:
-        note_too_few(is_human.sum(), self.target_fpr, "calibration.method=percentile")
-        texts, log_odds = [], []
-        for number, fold in enumerate(folds, 1):
-            if humans := column(take(rows, fold.scored[is_human[fold.scored]]), "text"):
-                if is_human.sum() >= _FEWEST_FOR_PREFIXES:
-                    humans += [prefix for text in humans for prefix in _prefixes(text)]
-                training = take(rows, fold.train)
-                trial = fitted_copy(self.detector, training, self.task, f"inner{number}")
-                log_odds.append(_machine_log_odds(trial.probabilities(humans)))
-                texts += humans
-        return HumanScale.of(np.concatenate(log_odds), _log_lengths(texts))
+    def _fit_and_score_humans(self, rows: Dataset) -> np.ndarray:
+        """The log-odds and the log lengths of human texts, each from a fit that never saw it."""
+        is_human, samples = numbers(rows, "label") == HUMAN, []
+        if self.held_out:
+            train, scored = self._split_once(rows, is_human)
+            self.detector.fit(take(rows, train), self.task)
+            trials, count = iter([(self.detector, scored)]), is_human[scored].sum()
+        else:
+            folds, count = self.split(rows, self.task, "calibration"), is_human.sum()
+            self.detector.fit(rows, self.task)
+            trials = (
+                (fitted_copy(self.detector, take(rows, f.train), self.task, f"inner{n}"), f.scored)
+                for n, f in enumerate(folds, 1)
+                if is_human[f.scored].any()
+            )
+        note_too_few(count, self.target_fpr, "calibration.method=percentile")
+        for detector, scored in trials:
+            humans = take(rows, scored[is_human[scored]])
+            texts = column(humans, "text")
+            if (words := detector.score_words(texts)) is not None:
+                samples.append(_at_every_length(words, column(humans, "source")))
+                continue
+            if count >= _FEWEST_FOR_PREFIXES:
+                texts += [prefix for text in texts for prefix in _prefixes(text)]
+            samples.append([_machine_log_odds(detector.probabilities(texts)), _log_lengths(texts)])
+        return np.hstack(samples)
+
+    def _split_once(self, rows: Dataset, is_human: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """A share is of whole sources where there are enough, since only such a scale carries."""
+        key, sources = "calibration.held_out", np.array([s or "" for s in column(rows, "source")])
+        if isinstance(self.held_out, float):
+            by_source = len(set(sources[is_human])) >= _FEWEST_SOURCES
+            if not by_source:
+                current().note(
+                    f"{key}: fewer than three sources have human rows, so the threshold comes "
+                    "from random rows, and may not hold in another domain."
+                )
+            units = (
+                np.unique(sources, return_inverse=True)[1] if by_source else numbers(rows, "unit")
+            )
+            train, scored = hold_out(1 * ~is_human, units, self.held_out, current().split_seed, key)
+        else:
+            is_held = np.isin(sources, self.held_out or [])
+            train, scored = np.flatnonzero(~is_held), np.flatnonzero(is_held)
+        require(
+            is_human[scored].any() and len(set(is_human[train])) == 2,
+            f"{key}={self.held_out} must hold out some human rows, and leave both classes to train "
+            f"on. The sources are: {', '.join(sorted(set(sources) - {''})) or 'none'}.",
+        )
+        return train, scored
 
     def probabilities(self, texts: list[str], spans: Spans | None = None) -> np.ndarray:
         probabilities = super().probabilities(texts, spans)
@@ -302,6 +363,29 @@ class Balanced(Wrapper):
             f"{shift:+.2f} is added to every text's log-odds of machine."
         )
         return self.detector.report() | {"balance": {"shift": shift, "remark": remark}}
+
+
+def _at_every_length(texts: Sequence[ScoredWords], sources: Sequence[str | None]) -> Any:
+    """A long text has more chances of a strong stretch, and few training texts are long.
+
+    So the scores of the words are cut to each length, and where too few texts reach it, those of
+    one source are joined. Many writers vary more than one, which errs on the side of not flagging.
+    """
+    random, sizes = np.random.default_rng(0), np.array([len(text.log_odds) for text in texts])
+    usable, samples = np.flatnonzero(sizes), []
+    require(len(usable), "calibration.method=percentile needs human rows that have words.")
+    alike = {name: usable[[sources[n] == name for n in usable]] for name in set(sources)}
+    for length in _SCALE_WORDS:
+        long = np.flatnonzero(sizes >= length)
+        firsts = long if len(long) >= _FEWEST_FOR_PREFIXES else usable
+        # Twice, since what is joined to a text differs.
+        for first in np.resize(firsts, max(2 * len(firsts), _FEWEST_FOR_PREFIXES)):
+            others, parts = alike[sources[first]], [first]
+            while (lacking := length - sizes[parts].sum()) > 0:
+                parts += random.choice(others, 1 + int(lacking / sizes[others].mean())).tolist()
+            joined = np.concatenate([texts[part].log_odds for part in parts])[:length]
+            samples.append((strongest(joined)[0], np.log(length)))
+    return np.transpose(samples)
 
 
 def _prefixes(text: str) -> list[str]:

@@ -19,6 +19,7 @@ from tasklab.detectors.calibrated import Calibrated
 from tasklab.detectors.components import Trust
 from tasklab.detectors.description import CHECKS, MANIFEST, PROBES, check_files
 from tasklab.detectors.ensemble import ENSEMBLES, Member
+from tasklab.detectors.passages import PassagePipeline
 from tasklab.detectors.pipeline import BasePipeline, Concat, Pipeline
 from tasklab.errors import UserError, first_line, require
 from tasklab.evaluation.tasks import stored_task
@@ -174,7 +175,8 @@ def _hardware(detector: Detector) -> str:
     return f"{device_name()} {torch.backends.cpu.get_cpu_capability()}"
 
 
-_KINDS: dict[str, Any] = {c.kind: c for c in (Pipeline, BoundaryPipeline, Calibrated)} | ENSEMBLES
+_SINGLE = (Pipeline, BoundaryPipeline, PassagePipeline, Calibrated)
+_KINDS: dict[str, Any] = {cls.kind: cls for cls in _SINGLE} | ENSEMBLES
 
 
 def write_checks(folder: Path, detector: Detector, trained_on: Sequence[str]) -> Detector:

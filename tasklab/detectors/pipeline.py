@@ -273,6 +273,13 @@ class BasePipeline(Detector, Generic[AnyHead]):
     def prepared(self, texts: list[str]) -> list[str]:
         return [normalise(text) for text in texts] if self.normalise else texts
 
+    def _moved(self, text: str, spans: Sequence[Span]) -> Sequence[Span]:
+        """Spans of a text, as spans of the prepared text."""
+        if not self.normalise:
+            return spans
+        bounds = normalised_positions(text, [bound for span in spans for bound in span])
+        return list(zip(bounds[::2], bounds[1::2], strict=True))
+
 
 class Pipeline(BasePipeline[Head]):
     """The usual detector: it gives each text a class."""
@@ -342,13 +349,6 @@ class Pipeline(BasePipeline[Head]):
 
     def follows_class_shares(self) -> bool:
         return not (tag(self.head, "orient") or tag(self.head, "sets_threshold"))
-
-    def _moved(self, text: str, spans: Sequence[Span]) -> Sequence[Span]:
-        """Spans of a text, as spans of the prepared text."""
-        if not self.normalise:
-            return spans
-        bounds = normalised_positions(text, [bound for span in spans for bound in span])
-        return list(zip(bounds[::2], bounds[1::2], strict=True))
 
 
 def _require_role(component: object, role: str, methods: Sequence[str]) -> None:

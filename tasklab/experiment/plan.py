@@ -24,6 +24,7 @@ from tasklab.detectors.base import Detector, current_code
 from tasklab.detectors.boundary import BoundaryPipeline
 from tasklab.detectors.calibrated import Balanced, Calibrated
 from tasklab.detectors.ensemble import ENSEMBLES, Ensemble, Member, Stack
+from tasklab.detectors.passages import PassagePipeline
 from tasklab.detectors.pipeline import Pipeline
 from tasklab.errors import UserError, first_line, require, suggestion
 from tasklab.evaluation.folds import Fold, Scheme
@@ -138,7 +139,8 @@ def make_plan(
     else:
         configured = [_build(key, node) for key, node in _extractor_nodes(config).items()]
         chosen = _build("head", config["head"]) if head is None else head
-        kind: Any = BoundaryPipeline if isinstance(chosen, Tagger) else Pipeline
+        tagging = PassagePipeline if components.tag(chosen, "finds_passages") else BoundaryPipeline
+        kind: Any = tagging if isinstance(chosen, Tagger) else Pipeline
         detector = kind.of([*configured, *extractors], chosen, normalise=bool(config["normalise"]))
         if (augmented := _build("augment", config["augment"], detector=detector)).attacks:
             detector = augmented

@@ -113,6 +113,7 @@ class PassageTagger(TokenTagger):
     )
 
     is_binary: ClassVar[bool] = True
+    finds_passages: ClassVar[bool] = True
     trainer_defaults: ClassVar[Mapping[str, Any]] = {"max_epochs": 1, "gradient_clip_val": 1.0}
     version: ClassVar[int] = 1
 

@@ -32,7 +32,7 @@ def test_only_a_real_edit_to_a_checkout_changes_hashes_and_only_its_own_cache():
     shutil.copytree(
         ROOT / "tasklab",
         "tasklab",
-        ignore=shutil.ignore_patterns("__pycache__", "general", "*.jsonl"),
+        ignore=shutil.ignore_patterns("__pycache__", "general", "general_1", "*.jsonl"),
     )
     git = ["git", "-c", "user.name=t", "-c", "user.email=t@example.com"]
     for words in (["init", "-q"], ["add", "."], ["commit", "-qm", "Start"]):

@@ -19,6 +19,7 @@ SPLITS = ("cv", "dev", "test")
 
 
 PAPER = ("glove", "ngram", "sbert", "sbert_glove", "sbert_ngram", "roberta")
+RANKED = ("general", "general_fast", "profile")
 RELEASED = ("openai_detector", "radar")
 
 
@@ -52,8 +53,11 @@ def test_every_experiment_runs_and_its_saved_detector_predicts_the_same(
     moved = shutil.move(run.path, "elsewhere")
     monkeypatch.setenv("TASKLAB_CACHE", "another-cache")
     again = tasklab.load_run(moved).detector.predict([r["text"] for r in read_jsonl("test.jsonl")])
-    assert {row.pop("percentile", None) is None for row in again} == {experiment != "general"}
-    assert again == read_jsonl("elsewhere/predictions/test.jsonl")
+    stored = read_jsonl("elsewhere/predictions/test.jsonl")
+    if experiment in RANKED:
+        assert all("percentile" in row and "probabilities" not in row for row in again)
+        again, stored = ([(row["label"], row["score"]) for row in rows] for rows in (again, stored))
+    assert again == stored
 
 
 def test_shuffled_labels_give_chance_and_true_labels_do_not():

@@ -50,6 +50,7 @@ _RECIPES = {
         "features=by_language head=untrained by_language.model=models/lm by_language.max_tokens=48",
     ),
     "general": (FILES, f"+experiment=general {_PAIR.format('profile')} head.target_fpr=0.1"),
+    "general_fast": (FILES, f"+experiment=general_fast head.lora_rank=2 {_ENCODER}"),
     "pawn": (
         FILES,
         "+experiment=pawn token_states.model=models/lm token_states.max_tokens=48 "

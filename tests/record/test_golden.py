@@ -54,7 +54,11 @@ def stored(unpacked, format, monkeypatch):
 
 
 def scores_in(rows):
-    return np.hstack([row.get("word_scores") or [*row["probabilities"].values()] for row in rows])
+    if "word_scores" in rows[0]:
+        return np.hstack([row["word_scores"] for row in rows])
+    return np.hstack(
+        [[row["score"], *[*row.get("probabilities", {}).values()][2:]] for row in rows]
+    )
 
 
 @pytest.mark.parametrize(("format", "count", "added"), [(1, 25, set()), (2, 33, {"fallback"})])

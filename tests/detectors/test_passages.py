@@ -1,0 +1,118 @@
+"""Detectors that score each word: passages, and a scale that holds at every length."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import as_dataset
+from passage_models import passage_rows, passage_run, sentences
+
+from tasklab.data.task import BINARY
+from tasklab.detectors.calibrated import Calibrated
+from tasklab.detectors.passages import PassagePipeline, ScoredWords
+from tasklab.errors import UserError
+from tasklab.heads.passage_tagger import PassageTagger, Spliced
+from tasklab.text.segments import WORD
+
+
+@pytest.fixture(scope="module")
+def run(tmp_path_factory, tiny_model):
+    return passage_run(tmp_path_factory.mktemp("passages"), tiny_model)
+
+
+def test_a_late_passage_is_flagged_and_located_in_the_text_as_given(run):
+    before = "\u200b  " + sentences(100, 0, 1000).replace(". ", ".\r\n\r\n") + " "
+    passage, after = sentences(15, 1, 1000), " " + sentences(35, 0, 1001)
+    texts = [before + passage + after, before + after, " "]
+    mixed, human, empty = run.detector.predict(texts)
+    (found,) = mixed["passages"]
+    assert (found["start"], found["end"]) == (len(before), len(before + passage))
+    assert (mixed["label"], mixed["machine_share"]) == (1, pytest.approx(0.1))
+    assert found["score"] > 0.5
+    assert (human["label"], human["passages"], human["machine_share"]) == (0, [], 0)
+    assert (empty["abstained"], empty["passages"]) == ("too_short", None)
+    assert not any("probabilities" in row for row in (mixed, human, empty))
+    assert run.detector.predict([" "], judge_all=True)[0]["label"] == 0
+    frame = run.detector.predict(pd.Series(texts))
+    assert frame["machine_share"][0] == mixed["machine_share"]
+    assert not [name for name in frame if name.startswith("probability")]
+
+
+def test_spans_are_scored_from_the_same_reading(run):
+    human, machine = sentences(10, 0, 1000), sentences(10, 1, 1000)
+    text = f"{human} {machine}"
+    spans = [(0, len(human)), (len(human), len(text)), (0, len(text)), (3, 3)]
+    ((of_human, of_machine, whole, nothing),) = run.detector.score_spans([text], [spans])
+    assert max(of_human, nothing) < 0.5 < of_machine
+    assert whole == run.detector.predict([text])[0]["score"]
+
+
+def test_only_adapters_are_saved_and_they_score_as_they_were_trained(tiny_model, tmp_path):
+    rows, head = passage_rows(40), PassageTagger(str(tiny_model), max_length=32, lora_rank=2)
+    texts, again = [row["text"] for row in rows], PassageTagger(**vars(head))
+    head.fit(texts, as_dataset([row | {"id": n} for n, row in enumerate(rows)]))
+    head.save(tmp_path), again.load(tmp_path)
+    for one, other in zip(head.score_tokens(texts), again.score_tokens(texts), strict=True):
+        np.testing.assert_array_equal(one.values, other.values)
+
+
+def test_every_token_of_a_window_has_its_own_writer_as_its_label(tiny_model):
+    from datasets import Dataset
+    from transformers import AutoTokenizer
+
+    tokenizer, random = AutoTokenizer.from_pretrained(tiny_model), np.random.default_rng(0)
+    texts = ["ban ban ban. " * 9, "ben ben. " * 9, "ban ban ben ben ban " + "ban " * 40]
+    columns = {"text": texts, "label": [0, 1, 1], "spans": [None, None, [[8, 15]]]}
+    rows = Dataset.from_dict(columns | dict.fromkeys(("group", "source"), [None] * 3))
+    examples, mixed = Spliced(rows, tokenizer, 12, 1.0), set()
+    for row in [0, 1, 2] * 30:
+        tokens, is_machine = examples.example(row, random)
+        words = np.array(tokenizer.convert_ids_to_tokens(tokens))
+        assert is_machine[words == "ben"].all()
+        assert not is_machine[words == "ban"].any()
+        mixed |= {row} if {"ban", "ben"} <= set(words) else set()
+    assert mixed == {0, 1, 2}
+
+
+def test_one_odd_sentence_neither_makes_a_passage_nor_breaks_one():
+    levels = np.repeat([-3, 3, -3, 3, -3, 3, -3], [5, 1, 5, 5, 1, 5, 5])
+    text = sentences(len(levels), 0)
+    starts = np.array([word.start() for word in WORD.finditer(text)])
+    words = ScoredWords(text, starts, levels.repeat(10))
+    assert words.passages() == [(starts[110], starts[220] - 1)]
+
+
+class Noise(PassagePipeline):
+    """Its word scores err in runs, as a tagger's do."""
+
+    def fit(self, rows, task):
+        self.task, self.sources = task, set(rows["source"])
+
+    def score_words(self, texts):
+        scored = []
+        for text in texts:
+            count, seed = text.count(" ") + 1, int(text[:6])
+            runs = np.random.default_rng(seed).normal(-3, 3, count // 20 + 1).repeat(20)[:count]
+            scored.append(ScoredWords(text, np.arange(count), runs))
+        return scored
+
+
+def noise_rows(count):
+    from datasets import Dataset
+
+    texts = [f"{number:06}" + " a" * 259 for number in range(count)]
+    columns = {"text": texts, "label": [1] + [0] * (count - 1), "unit": range(count)}
+    return Dataset.from_dict(columns | {"source": ["seen"] * 2 + ["unseen"] * (count - 2)})
+
+
+def test_humans_of_every_length_are_flagged_alike_on_a_scale_from_short_unseen_texts():
+    detector = Calibrated(Noise(None, None), "percentile", 0.05, ["unseen"])
+    detector.fit(noise_rows(1000), BINARY)
+    assert detector.detector.sources == {"seen"}
+    for words in (50, 400, 5000):
+        texts = [f"{10_000 + number:06}" + " a" * (words - 1) for number in range(400)]
+        assert 0.015 < (detector.probabilities(texts)[:, 1] > 0.5).mean() < 0.09
+
+
+def test_a_source_that_is_not_there_is_refused():
+    with pytest.raises(UserError, match="The sources are: seen, unseen"):
+        Calibrated(Noise(None, None), "percentile", 0.05, ["other"]).fit(noise_rows(9), BINARY)
