@@ -11,6 +11,7 @@ name: null  # in tables and plots; unset, the experiment's
 normalise: true
 seed: 0
 split_seed: 0
+refit_on: [train]  # or [train,dev]: the saved detector also learns from dev, which is then not scored
 force: false
 quote_texts: false  # whether report.html may quote your own texts
 results_dir: results

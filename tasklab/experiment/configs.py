@@ -31,7 +31,7 @@ _PATH_KEYS = re.compile(
 )
 # One dataset, one set of folds and one place for results: these come from the ensemble alone.
 SHARED_KEYS = (
-    *("dataset", "cv", "split_seed"),
+    *("dataset", "cv", "split_seed", "refit_on"),
     *("wandb", "results_dir", "cache_dir", "force", "quote_texts"),
 )
 _OWN_KEYS = ("ensemble", "calibration", "seed", "trainer", "normalise", "augment", "name")

@@ -18,7 +18,14 @@ from tasklab.benchmarks.files import Files
 from tasklab.context import default_cache_dir
 from tasklab.contracts import Extractor, Head, Tagger
 from tasklab.data.corpus import Corpus, Source, load_corpus
-from tasklab.data.rows import column, content_hash, ids_of
+from tasklab.data.rows import (
+    column,
+    content_hash,
+    digest_of_texts,
+    ids_of,
+    sketches_of,
+    with_column,
+)
 from tasklab.detectors import components
 from tasklab.detectors.base import Detector, current_code
 from tasklab.detectors.boundary import BoundaryPipeline
@@ -37,7 +44,7 @@ from tasklab.util.settings import FLAG, check_settings, choice, whole
 # Every other top-level key is an extractor, which is what makes `glove.dim=100` work.
 _KEYS = (
     *("dataset", "head", "cv", "calibration", "augment", "normalise", "seed", "split_seed"),
-    *("trainer", "wandb", "results_dir", "cache_dir", "force", "name", "quote_texts"),
+    *("trainer", "wandb", "results_dir", "cache_dir", "force", "name", "quote_texts", "refit_on"),
 )
 _SHARED_DATASET_KEYS = ("limit", "train_limit", "suggests")
 _TRAINER_KEYS = {"accelerator", "devices", "precision", "max_epochs", "checkpoint_minutes"}
@@ -52,6 +59,7 @@ class Plan:
     cv: Scheme
     seed: int
     split_seed: int
+    refits_on_dev: bool
     trainer: dict[str, Any]
     tracking: Tracking
     results_dir: Path
@@ -89,6 +97,30 @@ class Plan:
     def load_corpus(self) -> Corpus:
         return load_corpus(self.source, self.config["dataset"], self.split_seed)
 
+    def for_refit(self, corpus: Corpus) -> Corpus:
+        """Its train split is what the saved detector learns from. The others are predicted."""
+        if not self.refits_on_dev:
+            return corpus
+        from datasets import concatenate_datasets
+
+        held_out = corpus.held_out()
+        require(
+            "dev" in corpus.scored_splits(),
+            f"refit_on=[train,dev] needs a dev split with labels, and {corpus.name} has none.",
+        )
+        dev = held_out.pop("dev")
+        require(
+            all(digest_of_texts(rows) != digest_of_texts(dev) for rows in held_out.values()),
+            "refit_on=[train,dev] would train on the test texts: dev and test are the same here.",
+        )
+        rows = concatenate_datasets([corpus.train, dev])
+        # Each split numbered its own units, and a dev text may repeat a training text.
+        rows = with_column(rows, "unit", sketches_of(rows).units(column(rows, "group")))
+        note = (
+            f"The saved detector also learnt from the {len(dev):,} dev rows, so dev is not scored."
+        )
+        return replace(corpus, splits={"train": rows, **held_out}, notes=[*corpus.notes, note])
+
 
 def make_plan(
     composed: DictConfig,
@@ -107,6 +139,10 @@ def make_plan(
     components.allow_imports_from_here()
     for key in ("seed", "split_seed"):
         whole(0, 2**32 - 1).check(key, config[key])
+    require(
+        config["refit_on"] in (["train"], ["train", "dev"], ["dev", "train"]),
+        f"refit_on must be [train] or [train,dev], not {config['refit_on']!r}.",
+    )
     is_ensemble = "ensemble" in config
     for key in ("force", "quote_texts"):
         FLAG.check(key, config[key])
@@ -156,6 +192,7 @@ def make_plan(
         cv=_build("cv", config["cv"]),
         seed=config["seed"],
         split_seed=config["split_seed"],
+        refits_on_dev="dev" in config["refit_on"],
         trainer=config["trainer"],
         tracking=_build("wandb", config["wandb"]),
         results_dir=_folder("results_dir", config["results_dir"]),
@@ -252,7 +289,8 @@ def describe_run(plan: Plan, corpus: Corpus) -> Setup:
     if type(plan.cv).__module__ != Fold.__module__:
         cv.code = components.code_of(plan.cv)
     trainer = components.deciding_trainer_keys(plan.detector.parts())
-    protocol = Protocol(cv, plan.seed, plan.split_seed, trainer, current_code())
+    refit_on = ["train", "dev"] if plan.refits_on_dev else None
+    protocol = Protocol(cv, plan.seed, plan.split_seed, trainer, current_code(), refit_on)
     method, hashed = plan.detector.title(), run_hash(data, detector, protocol)
     readable = re.sub(r"[^a-z0-9_.-]+", "_", f"{corpus.name}-{method}".lower()).strip("._-")
     device, arithmetic = "cpu", "32-true"

@@ -114,11 +114,12 @@ def _loaded(plan: Plan, owner: str | None) -> Iterator[tuple[Setup, Fitter]]:
             corpus.require_independent_rows()
             folds = plan.cv.split(corpus.train, corpus.task)
             check_folds(folds, corpus.train)
+            final = plan.for_refit(corpus)
             setup = describe_run(plan, corpus)
         say(setup_text(setup))
         workspace = Workspace(plan.results_dir, setup.name, owner)
         tracker = Tracker(plan.tracking, plan.results_dir)
-        yield setup, Fitter(plan.detector, corpus, folds, workspace, tracker, log)
+        yield setup, Fitter(plan.detector, corpus, final, folds, workspace, tracker, log)
 
 
 def _unnamed(member: Plan) -> Plan:
@@ -162,6 +163,8 @@ class Fitter:
 
     template: Detector
     corpus: Corpus
+    final: Corpus
+    """The corpus as the refit sees it: with `refit_on=[train,dev]`, dev is part of train."""
     folds: list[Fold]
     workspace: Workspace
     tracker: Tracker
@@ -223,12 +226,12 @@ class Fitter:
             say("Fitting on the whole training split")
             self.workspace.clear_draft()
             with log.timing("refit"):
-                detector = self._fit("refit", self.corpus.train)
+                detector = self._fit("refit", self.final.train)
                 detector.save(folder)
             with log.timing("predict"):
-                splits = self.corpus.held_out().items()
+                splits = self.final.held_out().items()
                 predicted = {s: detector.predict_proba(column(rows, "text")) for s, rows in splits}
-            saved = write_checks(folder, detector, column(self.corpus.train, "text"))
+            saved = write_checks(folder, detector, column(self.final.train, "text"))
             log.fitted = detector.report()
             self._store("refit", predicted, fitted=log.fitted, tallies=log.tallies.stored())
         return saved, predicted
@@ -246,7 +249,7 @@ class Fitter:
             self.log.notes += run.record.notes
         vote.task = task
         vote.write_manifest(folder, **vote.settings())
-        return write_checks(folder, vote, column(self.corpus.train, "text")), {
+        return write_checks(folder, vote, column(self.final.train, "text")), {
             split: vote.combine([task.probabilities_in(run.predictions(split)) for run in runs])
             for split in runs[0].splits("predictions")
         }
@@ -284,7 +287,7 @@ class Fitter:
 def measure(
     setup: Setup, fitter: Fitter, predicted: Mapping[str, Predictions], detector: Detector
 ) -> Record:
-    corpus, folds, log = fitter.corpus, fitter.folds, fitter.log
+    corpus, final, folds, log = fitter.corpus, fitter.final, fitter.folds, fitter.log
     task, evaluation = corpus.task, evaluation_of(corpus.task)
     with log.timing("evaluate"):
         results = {
@@ -292,12 +295,16 @@ def measure(
             for split, predictions in predicted.items()
             if is_labelled(rows := corpus.rows_of(split))
         }
-        for split, rows in corpus.scored_splits().items():
+        for split, rows in final.scored_splits().items():
             texts, truth = column(rows, "text"), numbers(rows, "label")
             results[split].metrics |= evaluation.stress_scores(texts, truth, detector.predict_proba)
         by_fold = [fitter.assess_fold(fold, predicted["cv"][fold.scored]) for fold in folds]
-        identity = [to_builtins(setup.dataset), [fold.digest() for fold in folds]]
-        of_data = cached_json("baselines", identity, lambda: _of_data_alone(corpus, folds))
+        identity = [
+            to_builtins(setup.dataset),
+            list(final.splits),
+            [fold.digest() for fold in folds],
+        ]
+        of_data = cached_json("baselines", identity, lambda: _of_data_alone(corpus, final, folds))
     baselines, shared, scope, outside = of_data
     confusion = {s: one.confusion for s, one in results.items() if one.confusion is not None}
     return Record(
@@ -318,7 +325,7 @@ def measure(
             for fold, result in zip(folds, by_fold, strict=True)
         ],
         scope=Scope(**scope),
-        notes=list(dict.fromkeys([*data_notes(corpus, shared), *log.notes])),
+        notes=list(dict.fromkeys([*data_notes(final, shared), *log.notes])),
         counts=log.earlier_counts | log.tallies.counts(),
         fitted=log.fitted,
         curves=log.curves,
@@ -330,12 +337,17 @@ def measure(
     )
 
 
-def _of_data_alone(corpus: Corpus, folds: Sequence[Fold]) -> list[Any]:
+def _of_data_alone(corpus: Corpus, final: Corpus, folds: Sequence[Fold]) -> list[Any]:
     """What is the same for every detector: baselines, overlap, scope, and the rows outside it."""
-    texts, labels = column(corpus.train, "text"), numbers(corpus.train, "label")
+    texts, labels = column(final.train, "text"), numbers(final.train, "label")
     scope = Scope.learn(list(compress(texts, corpus.task.by_humans(labels))) or texts)
     del texts
-    held_out = corpus.held_out().items()
+    held_out = final.held_out().items()
     outside = {split: scope.count_outside(column(rows, "text")) for split, rows in held_out}
-    baselines = evaluation_of(corpus.task).baselines(corpus, folds)
-    return [baselines, overlap(corpus), vars(scope), outside]
+    baselines_of = evaluation_of(corpus.task).baselines
+    if final is corpus:
+        baselines = baselines_of(corpus, folds)
+    else:  # A baseline learns from the same rows as the detector that it stands beside.
+        train_alone = replace(corpus, splits={"train": corpus.train})
+        baselines = baselines_of(train_alone, folds) | baselines_of(final, [])
+    return [baselines, overlap(final), vars(scope), outside]
