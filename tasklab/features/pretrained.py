@@ -152,6 +152,10 @@ class Measured(OneModel):
     def transform(self, texts: Sequence[str]) -> np.ndarray:
         return self._filled(self._once(self._tallied, texts))
 
+    def unfilled(self, texts: Sequence[str]) -> np.ndarray:
+        """With NaN where a value is undefined. It needs no `fit`."""
+        return np.stack(self._measure(list(texts)))
+
     def _measure(self, texts: list[str]) -> list[np.ndarray]:
         """A row for each text, with NaN where a value is undefined."""
         raise NotImplementedError
