@@ -1,6 +1,5 @@
 """What all datasets of files share: finding, downloading, reading and sampling the files."""
 
-import heapq
 import json
 import re
 from abc import ABC, abstractmethod
@@ -15,17 +14,17 @@ import numpy as np
 from filelock import FileLock
 
 from tasklab.context import current
+from tasklab.data.columns import Layout
 from tasklab.data.corpus import Corpus, hold_out, sample
-from tasklab.data.formats import is_row_file, read_records
 from tasklab.data.formats.documents import MAX_FILE_BYTES
+from tasklab.data.formats.parsers import is_on_disk, is_row_file, read_records
 from tasklab.data.labels import Labelled, read_labels, require_labels
-from tasklab.data.reader import Layout, Reader, RowFile, is_on_disk
+from tasklab.data.reader import Reader, RowFile, Sampling
 from tasklab.data.rows import Row, to_dataset, units_among
 from tasklab.errors import UserError, first_line, require
 from tasklab.evaluation.gold import GoldRows
 from tasklab.util.console import progress, say
 from tasklab.util.files import data_dir
-from tasklab.util.hashing import text_key
 from tasklab.util.settings import choice, number, setting
 
 # gdown waits for ever by default, and would send the cookies of the user's other downloads.
@@ -129,12 +128,11 @@ class FileDataset(ABC):
     """Task 8, another benchmark or a user's files."""
 
     test_share: float
+    sampled_from_bytes: ClassVar[int] = MAX_FILE_BYTES
+    """Under a limit, a file this large is sampled by whole groups, and a smaller one by class."""
 
     @abstractmethod
-    def reader(self) -> Reader: ...
-
-    @abstractmethod
-    def read(self, reader: Reader) -> dict[str, list[RowFile]]:
+    def read(self, samplings: Mapping[str, Sampling]) -> dict[str, list[RowFile]]:
         """The files of each split that there is, with `train` first."""
 
     @abstractmethod
@@ -153,15 +151,12 @@ class FileDataset(ABC):
 
     def load_sample(self, limits: Mapping[str, int], seed: int) -> Corpus:
         """`limits` has the most rows of each split that is to be a sample."""
-        reader = replace(self.reader(), streams_above=MAX_FILE_BYTES if limits else None)
-        files, limited = self.read(reader), set[str]()
-        for split, own in files.items():
-            if any(file.streamed for file in own):
-                require(split in limits, f"The {split} split is too large. Use dataset.limit.")
-                is_divided = split == "train" and self.test_share
-                size = _DIVIDED_ROWS if is_divided else limits[split]
-                files[split] = [_whole_groups(file, size, seed) for file in own]
-                limited |= {split, "test"} if is_divided else {split}
+        samplings = {
+            split: Sampling(n, seed, self.sampled_from_bytes) for split, n in limits.items()
+        }
+        if self.test_share and "train" in limits:
+            samplings["train"] = Sampling(_DIVIDED_ROWS, seed, MAX_FILE_BYTES)
+        files = self.read(samplings)
         for file in files["train"]:
             require_labels(file)
         read = {one.file: one for one in self.read_labels(list(chain(*files.values())))}
@@ -178,6 +173,7 @@ class FileDataset(ABC):
             parts = hold_out(strata("train"), units_among(train), share, seed, "dataset.test_share")
             rows["train"], rows["test"] = ([train[row] for row in part] for part in parts)
             details["notes"].append(f"The test split is {share:.0%} of the training file.")
+        limited = {split for split in rows if any(one.file.is_sample for one in labelled[split])}
         for split in (split for split in rows if limits.get(split, np.inf) < len(rows[split])):
             rows[split] = [rows[split][row] for row in sample(strata(split), limits[split], seed)]
             limited.add(split)
@@ -203,6 +199,7 @@ class Benchmark(FileDataset):
     test: str = setting("test", "Which of its splits is the test split.")
     test_share: float = setting(0.0, "Or split this share off the training rows.", number(0, 1))
 
+    sampled_from_bytes = 0
     name: ClassVar[str]
     layout: ClassVar[Layout]
     official: ClassVar[tuple[str, ...]] = ()
@@ -251,7 +248,7 @@ class Benchmark(FileDataset):
         # A split that is not here may yet be downloaded.
         return paths_read(list(chain(*present)), [self.layout]) if self.dir or all(present) else []
 
-    def read(self, reader: Reader) -> dict[str, list[RowFile]]:
+    def read(self, samplings: Mapping[str, Sampling]) -> dict[str, list[RowFile]]:
         files: dict[str, list[RowFile]] = {}
         for split, theirs in self._wanted().items():
             try:
@@ -262,7 +259,8 @@ class Benchmark(FileDataset):
                 say(f"{problem}\nGoing on without it.")
                 locations = []
             require(locations or theirs == split != "train", self.absence(theirs))
-            files |= {split: [reader.read_shards(locations)]} if locations else {}
+            if locations:
+                files[split] = [self.reader().read_shards(locations, samplings.get(split))]
         return files
 
     def details(self, splits: Sequence[str]) -> dict[str, Any]:
@@ -338,21 +336,3 @@ def _joined(files: Sequence[Labelled]) -> list[Row]:
     if len(files) == 1 or len({str(row.id) for row in rows}) == len(rows):
         return rows
     return [replace(row, id=f"{one.file.name}:{row.id}") for one in files for row in one.rows]
-
-
-def _whole_groups(file: RowFile, size: int, seed: int) -> RowFile:
-    """At most `size` rows, in one pass. Each group gets a random number, and the lowest stay."""
-    held: dict[int, list[Row]] = {}
-    highest: list[int] = []
-    count, bound = 0, 1 << 128
-    for row in progress(chain.from_iterable(file.read()), desc="Sampling", unit=" rows"):
-        if (draw := int.from_bytes(text_key(f"{seed} {row.group or (row.position,)}"))) >= bound:
-            continue
-        if draw not in held:
-            heapq.heappush(highest, -draw)
-        held.setdefault(draw, []).append(row)
-        count += 1
-        while count > size and len(held) > 1:
-            bound = -heapq.heappop(highest)
-            count -= len(held.pop(bound))
-    return file.holding(sorted(chain(*held.values()), key=lambda row: row.position or 0))

@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from tasklab.benchmarks.base import Benchmark
-from tasklab.data.reader import Layout, Reader
+from tasklab.data.columns import Layout
+from tasklab.data.reader import Reader
 from tasklab.util.files import json_lines
 from tasklab.util.settings import FLAG, setting
 

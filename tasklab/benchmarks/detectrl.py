@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 
 from tasklab.benchmarks.base import Benchmark, WeightedScores, fetch_url
+from tasklab.data.columns import Fields, Layout
 from tasklab.data.names import HUMAN_NAMES, label_key
-from tasklab.data.reader import Fields, Layout
 from tasklab.data.task import HUMAN
 from tasklab.evaluation.gold import GoldRows
 from tasklab.util.settings import TEXT, setting

@@ -1,15 +1,16 @@
 """A dataset made of the user's own files."""
 
-from collections.abc import Sequence
+import os
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 from tasklab.benchmarks import LAYOUTS
 from tasklab.benchmarks.base import FileDataset, paths_read
 from tasklab.data.labels import Human, Labelled, read_labels
-from tasklab.data.reader import Reader, RowFile
+from tasklab.data.reader import Reader, RowFile, Sampling, require_columns
 from tasklab.data.task import BOUNDARY
 from tasklab.errors import require
 from tasklab.util.settings import FLAG, number, setting
@@ -31,10 +32,7 @@ class Files(FileDataset):
     )
     name: str = setting("files", "In folders and tables.")
 
-    def reader(self) -> Reader:
-        return Reader(LAYOUTS, self.columns)
-
-    def read(self, reader: Reader) -> dict[str, list[RowFile]]:
+    def read(self, samplings: Mapping[str, Sampling]) -> dict[str, list[RowFile]]:
         require(self.train, "dataset=files needs a training file: add dataset.train=FILE.")
         require(
             not self.boundary or (self.human is None and not self.binary),
@@ -44,9 +42,13 @@ class Files(FileDataset):
             not (self.test and self.test_share),
             "dataset.test and dataset.test_share are both set. Keep one.",
         )
-        locations = self._locations()
-        files = iter(reader.read(*chain(*locations.values())))
-        return {split: list(islice(files, len(own))) for split, own in locations.items()}
+        reader = Reader(LAYOUTS, self.columns, ["spans"])
+        files = {
+            split: [reader.read_shards([os.fspath(one)], samplings.get(split)) for one in locations]
+            for split, locations in self._locations().items()
+        }
+        require_columns(list(chain(*files.values())), reader.mapped)
+        return files
 
     def read_labels(self, files: Sequence[RowFile]) -> list[Labelled]:
         task = BOUNDARY if self.boundary else None

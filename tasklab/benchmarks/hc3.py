@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from tasklab.benchmarks.base import Benchmark, fetch_url, hub_url
-from tasklab.data.reader import Fields, Layout
+from tasklab.data.columns import Fields, Layout
 from tasklab.errors import UserError
 from tasklab.util.hashing import text_key
 from tasklab.util.settings import FLAG, setting

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from tasklab.benchmarks.base import Benchmark, fetch_from_drive
 from tasklab.benchmarks.semeval.dataset import LANGUAGES
+from tasklab.data.columns import Layout
 from tasklab.data.formats.records import Record
-from tasklab.data.reader import Layout
 from tasklab.util.settings import choice, setting
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tasklab.benchmarks.base import Benchmark, fetch_url, hub_url
-from tasklab.data.reader import Fields, Layout
+from tasklab.data.columns import Fields, Layout
 
 _SOURCE = re.compile(
     r"(?P<domain>.+?)_(?:human|machine_(?:(?:continuation|topical|specified)_)?(?P<model>.+)"

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from tasklab.benchmarks.base import Benchmark, WeightedScores
-from tasklab.data.reader import Layout
+from tasklab.data.columns import Layout
 from tasklab.data.task import HUMAN
 from tasklab.evaluation.gold import GoldRows
 from tasklab.evaluation.metrics import Ranking

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from tasklab.benchmarks.base import Benchmark, WeightedScores, fetch_url
-from tasklab.data.reader import Fields, Layout
+from tasklab.data.columns import Fields, Layout
 from tasklab.data.task import HUMAN
 from tasklab.errors import require
 from tasklab.evaluation.gold import GoldRows

@@ -212,19 +212,26 @@ def sample(labels: np.ndarray, size: int, seed: int) -> np.ndarray:
 
 
 _DETAILS = "corpus.json"
+# A user's texts are never written to the cache, so the last corpus waits here for the next job.
+_last: dict[str, Corpus] = {}
 
 
 def load_corpus(source: Source, keys: Mapping[str, Any], seed: int) -> Corpus:
     """A source with `load_sample` takes the samples itself, and need not hold all its rows."""
     limits = keys.get("limit"), keys.get("train_limit")
     sizes, content = limits_of(*limits), content_of(source)
-    if content and (corpus := load_folder("corpus", [content, limits, seed], _read)):
+    identity = repr([content, limits, seed])
+    if content and (corpus := _last.get(identity) or load_folder("corpus", identity, _read)):
         return corpus
+    _last.clear()
     sample_of = getattr(source, "load_sample", None)
     corpus = sample_of(sizes, seed) if sample_of else source.load().limit(*limits, seed)
-    # A user's texts are never cached. And a file may have been written to meanwhile.
-    if corpus.is_public and content and content == content_of(source):
-        store_folder("corpus", [content, limits, seed], partial(_write, corpus))
+    # A file may have been written to meanwhile.
+    if content and content == content_of(source):
+        if corpus.is_public:
+            store_folder("corpus", identity, partial(_write, corpus))
+        else:
+            _last[identity] = corpus
     return corpus
 
 

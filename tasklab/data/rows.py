@@ -47,6 +47,8 @@ class Row:
     extras: dict[str, str | None] = field(default_factory=dict)
     """Further columns, such as `attack`, by which scores are broken down."""
     claims: tuple[Claim, ...] = ()
+    spans: list[list[int]] | None = None
+    """In a mixed text: where each of the machine's passages starts and ends, in characters."""
 
 
 def units_among(rows: Sequence[Row]) -> np.ndarray:
@@ -82,6 +84,8 @@ def to_dataset(rows: Sequence[Row]) -> Dataset:
     }
     for name in dict.fromkeys(name for row in rows for name in row.extras):
         columns[SLICE + name] = pa.array([row.extras.get(name) for row in rows], pa.string())
+    if any(row.spans is not None for row in rows):
+        columns["spans"] = pa.array([row.spans for row in rows], pa.list_(pa.list_(pa.int64())))
     return _wrap(pa.table(columns))
 
 
@@ -138,8 +142,10 @@ def ids_of(rows: Dataset) -> list[int | str]:
 
 def content_hash(rows: Dataset) -> str:
     fields = [column(rows, field) for field in ("label", "model", "source", "group")]
-    slices = [column(rows, name) for name in rows.column_names if name.startswith(SLICE)]
-    return digest([ids_of(rows), digest_of_texts(rows), fields + slices])
+    fields += [
+        column(rows, name) for name in rows.column_names if name.startswith((SLICE, "spans"))
+    ]
+    return digest([ids_of(rows), digest_of_texts(rows), fields])
 
 
 def digest_of_texts(rows: Dataset) -> str:

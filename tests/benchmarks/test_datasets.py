@@ -10,9 +10,10 @@ from tasklab import UserError
 from tasklab.benchmarks.files import Files
 from tasklab.benchmarks.semeval.dataset import TRACKS, SemEval
 from tasklab.data.corpus import load_corpus, overlap
+from tasklab.data.formats.writing import write_rows
 from tasklab.data.labels import read_labels
 from tasklab.data.reader import RowFile
-from tasklab.data.rows import Row, column, ids_of
+from tasklab.data.rows import Row, column, content_hash, ids_of
 from tasklab.experiment.configs import compose_config
 from tasklab.experiment.plan import describe_data, make_plan
 
@@ -190,3 +191,29 @@ def test_a_public_corpus_is_parsed_once_for_each_content_and_a_users_is_never_ca
         )
     write_jsonl("semeval/SubtaskA/subtaskA_dev_monolingual.jsonl", make_rows(4))
     assert len(load_corpus(SemEval("semeval"), {"limit": 20}, 0).splits["dev"]) == 4
+
+
+def test_the_jobs_of_one_process_parse_a_users_corpus_once(monkeypatch):
+    source = Files(write_jsonl("f.jsonl", make_rows(10)))
+    first = load_corpus(source, {}, 0)
+    with monkeypatch.context() as patch:
+        patch.setattr(Files, "read", None)
+        assert load_corpus(Files(source.train), {}, 0) is first
+    assert len(load_corpus(source, {"limit": 6}, 0).train) == 6
+    write_jsonl("f.jsonl", make_rows(4))
+    assert len(load_corpus(source, {"limit": 6}, 0).train) == 4
+
+
+@pytest.mark.parametrize("suffix", ["jsonl", "csv", "parquet"])
+def test_a_mixed_texts_spans_are_read_and_enter_the_hash(suffix):
+    def train(spans):
+        rows = [{"text": "by hand", "label": 0}, {"text": "half mixed", "label": 1, "spans": spans}]
+        write_rows(Path(f"f.{suffix}"), rows)
+        return Files(f"f.{suffix}").load().train
+
+    assert column(train([[0, 2], [5, 10]]), "spans") == [None, [[0, 2], [5, 10]]]
+    assert "spans" not in train(None).column_names
+    assert len({content_hash(train(spans)) for spans in (None, [[0, 2]], [[0, 3]])}) == 3
+    for wrong in ([[5, 11]], [[3, 3]], [1, 2], "a few"):
+        with pytest.raises(UserError, match=r"(line|row) [23]: `spans`"):
+            train(wrong)

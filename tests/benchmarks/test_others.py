@@ -14,6 +14,7 @@ import tasklab
 from tasklab import UserError
 from tasklab.benchmarks import BENCHMARKS, base
 from tasklab.benchmarks.detectrl import DetectRl
+from tasklab.benchmarks.files import Files
 from tasklab.benchmarks.mage import Mage
 from tasklab.benchmarks.pan import Pan
 from tasklab.benchmarks.raid import METADATA, Raid
@@ -98,12 +99,16 @@ def test_a_benchmark_is_read_with_its_labels_and_gets_its_official_metrics(name,
         assert {key: cell[key] for key in run.metrics["test"]} == pytest.approx(run.metrics["test"])
 
 
-def test_a_file_that_is_too_large_to_hold_is_sampled_by_whole_groups(monkeypatch):
+def test_a_benchmark_or_a_large_file_is_sampled_by_whole_groups_as_it_is_read(monkeypatch):
     write("raid")
-    monkeypatch.setattr(base, "MAX_FILE_BYTES", 100)
-    monkeypatch.setattr(reader, "PIECE_ROWS", 50)
+    monkeypatch.setattr(reader, "_TOP_ROWS", 50)
     first, second = (Raid("mine").load_sample({"train": 30, "test": 200}, seed) for seed in (0, 1))
-    assert "train" in first.limited
+    assert first.limited == ("train",)
+    # The groups that 0.2.0 drew, so that its runs find their texts again.
+    assert set(column(first.train, "group")) == {f"0-{n}" for n in (0, 1, 9, 17, 18, 19, 29)}
+    monkeypatch.setattr(Files, "sampled_from_bytes", 100)
+    own = Files("mine/train_none.csv").load_sample({"train": 30}, 0)
+    assert column(own.train, "id") == column(first.train, "id")
     assert pd.Series(column(first.train, "group")).value_counts().tolist() == [4] * 7
     assert column(second.train, "id") != column(first.train, "id")
     write("hc3")

@@ -11,16 +11,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tasklab import UserError
-from tasklab.data import formats
-from tasklab.data.formats import (
-    documents,
+from tasklab.data.formats import documents, parsers
+from tasklab.data.formats.documents import documents_in, read_document
+from tasklab.data.formats.parsers import (
     has_typed_values,
     is_table,
     parse_records,
     read_records,
     row_files_in,
 )
-from tasklab.data.formats.documents import documents_in, read_document
 from tasklab.data.formats.records import InMemory
 from tasklab.data.formats.writing import write_rows
 
@@ -89,7 +88,7 @@ LAYOUTS = {
 )
 def test_json_reads_alike_wherever_a_block_ends(written, layout, block):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(formats, "_BLOCK_CHARACTERS", block)
+        patch.setattr(parsers, "_BLOCK_CHARACTERS", block)
         records = list(parse_records(LAYOUTS[layout](written).encode(), "f.json", HEADERS))
     assert [fields for _, fields in records] == written
     unit = "line" if layout == "lines" else "item"
@@ -105,7 +104,7 @@ def test_a_broken_json_array_is_refused_with_its_line(content):
 @pytest.mark.parametrize("name", ["f.csv", "f.jsonl", "f.json", "f.csv.gz"])
 def test_a_file_is_never_held_whole(name, monkeypatch):
     monkeypatch.setattr(documents, "_SAMPLE_BYTES", 1000)
-    monkeypatch.setattr(formats, "_BLOCK_CHARACTERS", 10_000)
+    monkeypatch.setattr(parsers, "_BLOCK_CHARACTERS", 10_000)
     write_rows(Path(name), [{"text": "word " * 400}] * 2000)
     next(read_records(name, HEADERS))  # chardet loads its models.
     tracemalloc.start()

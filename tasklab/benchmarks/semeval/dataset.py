@@ -8,9 +8,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from tasklab.benchmarks.base import Benchmark, fetch_from_drive
+from tasklab.benchmarks.base import Benchmark, FileDataset, fetch_from_drive
+from tasklab.data.columns import Layout
 from tasklab.data.labels import Labelled, read_labels, require_labels
-from tasklab.data.reader import Layout, Reader, RowFile
+from tasklab.data.reader import RowFile, Sampling
 from tasklab.data.task import BINARY, BOUNDARY, Task
 from tasklab.errors import UserError
 from tasklab.evaluation.tasks import evaluation_of
@@ -188,6 +189,7 @@ class SemEval(Benchmark):
     track: str = setting("subtask_a", "Set by the dataset's name.", choice(*TRACKS))
 
     name = "semeval"
+    sampled_from_bytes = FileDataset.sampled_from_bytes
     # No other layout applies: a track's ids are those of its submission.
     layout = Layout("", (), lambda fields, _: {"source": fields.get("domain")})
 
@@ -210,8 +212,8 @@ class SemEval(Benchmark):
         fetch_from_drive(DRIVE_FOLDERS[target.parent.name], target)
         return [str(target)]
 
-    def read(self, reader: Reader) -> dict[str, list[RowFile]]:
-        files = super().read(reader)
+    def read(self, samplings: Mapping[str, Sampling]) -> dict[str, list[RowFile]]:
+        files = super().read(samplings)
         for split in files.keys() - {"test"}:
             require_labels(files[split][0])
         if gold := files.pop("gold", None):
