@@ -2,11 +2,11 @@
 _target_: tasklab.heads.passage_tagger.PassageTagger
 model: distilbert/distilroberta-base
 revision: null
-max_length: 100
+max_length: 128
 learning_rate: 7.0e-04
 weight_decay: 0.01
 batch_size: 16
-validation_share: 0.01
+validation_share: 0.02
 patience: 3
-lora_rank: 16
+lora_rank: 24
 spliced_share: 0.4

@@ -102,12 +102,12 @@ def _alike(values: Sequence[str | None]) -> list[list[int]]:
 class PassageTagger(TokenTagger):
     """Finds a machine's passages anywhere in a text. It trains and saves only LoRA adapters."""
 
-    max_length: int = MAX_LENGTH(100)
+    max_length: int = MAX_LENGTH(128)
     _: KW_ONLY
     learning_rate: float = LEARNING_RATE(7e-4)
     batch_size: int = BATCH_SIZE(16)
-    validation_share: float = VALIDATION_SHARE(0.01)
-    lora_rank: int = setting(16, "The rank of the adapters.", whole())
+    validation_share: float = VALIDATION_SHARE(0.02)
+    lora_rank: int = setting(24, "The rank of the adapters.", whole())
     spliced_share: float = setting(
         0.4, "The share of training windows that join two texts.", number(0, 1)
     )
