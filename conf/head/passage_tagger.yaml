@@ -2,7 +2,7 @@
 _target_: tasklab.heads.passage_tagger.PassageTagger
 model: distilbert/distilroberta-base
 revision: null
-max_length: 128
+max_length: 100
 learning_rate: 7.0e-04
 weight_decay: 0.01
 batch_size: 16

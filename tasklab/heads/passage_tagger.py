@@ -102,7 +102,7 @@ def _alike(values: Sequence[str | None]) -> list[list[int]]:
 class PassageTagger(TokenTagger):
     """Finds a machine's passages anywhere in a text. It trains and saves only LoRA adapters."""
 
-    max_length: int = MAX_LENGTH(128)
+    max_length: int = MAX_LENGTH(100)
     _: KW_ONLY
     learning_rate: float = LEARNING_RATE(7e-4)
     batch_size: int = BATCH_SIZE(16)

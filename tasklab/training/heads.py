@@ -18,7 +18,7 @@ from tasklab.contracts import Form, Tokens
 from tasklab.data.corpus import hold_out
 from tasklab.data.rows import Dataset, numbers
 from tasklab.errors import require
-from tasklab.models.devices import device, in_batches, predicting, send, token_budget
+from tasklab.models.devices import device, in_batches, precision, predicting, reuse_freed_memory, send, token_budget
 from tasklab.models.hub import Snapshot, fetch_model
 from tasklab.models.onednn import use_fast_linear
 from tasklab.models.pretrained import check_length, class_layer, open_pretrained, placed
@@ -186,7 +186,11 @@ class FineTuned(TorchHead):
 
         self._tokenizer = open_pretrained(AutoTokenizer, folder, _KEY, split_special_tokens=True)
         torch.manual_seed(current().seed)
+        reuse_freed_memory()
         options |= {"ignore_mismatched_sizes": True, "output_loading_info": True}
+        if device().type == "cpu" and precision().startswith("bf16"):
+            # There torch's fused attention has a slow backward pass.
+            options["attn_implementation"] = "eager"
         classifier, loading = open_pretrained(auto_class, folder, _KEY, **options)
         use_fast_linear(classifier)
         return classifier, loading["missing_keys"]
