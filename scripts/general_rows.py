@@ -6,6 +6,7 @@ It writes wide.jsonl.gz, to train on and to set the scale with, and held_out.jso
 """
 
 import re
+import subprocess
 import sys
 import zlib
 from pathlib import Path
@@ -19,11 +20,38 @@ MOST_HUMAN_ROWS, MOST_MACHINE_ROWS, MOST_SPAN_ROWS, MOST_SCALE_ROWS = 2100, 1100
 MOST_BASE_MODEL_ROWS = 300
 # A `continued` row starts with about 30 human tokens.
 PROMPT_WORDS = 27
+PENALISED_ROWS = 90
+PENALISED = [
+    (model, temperature)
+    for model in ("openai-community/gpt2", "HuggingFaceTB/SmolLM2-135M")
+    for temperature in (0, 1)
+]
 MARKDOWN = re.compile(r"\*\*|__|^ *#+ |^ *[-*] ", re.MULTILINE)
 
 
 def capped(rows: pd.DataFrame, most: int) -> pd.DataFrame:
     return rows.sample(frac=1, random_state=0).groupby(["origin", "label"]).head(most)
+
+
+def with_repetition_penalty(humans: pd.DataFrame, folder: Path) -> pd.DataFrame:
+    """No collection has such texts, and they are unlike any other machine's."""
+    parts, jobs = [], []
+    for number, (model, temperature) in enumerate(PENALISED):
+        openings, written = (folder / f"{name}{number}.jsonl" for name in ("openings", "penalised"))
+        sample = humans.sample(PENALISED_ROWS, random_state=number)[["text", "source", "group"]]
+        sample.to_json(openings, orient="records", lines=True)
+        options = f"--model {model} --temperature {temperature} --repetition-penalty 1.2 --raw "
+        options += (
+            "--mode continue --machine-only --min-tokens 120 --max-tokens 120 --batch-size 45"
+        )
+        command = [sys.executable, "-m", "tasklab", "generate", openings, "-o", written]
+        jobs.append((subprocess.Popen([*command, *options.split()]), written))
+    for number, (job, written) in enumerate(jobs):
+        if job.wait():
+            sys.exit(job.returncode)
+        rows = pd.read_json(written, lines=True)
+        parts.append(rows.assign(id=[f"penalised-{number}-{n}" for n in rows.index], label=1))
+    return pd.concat(parts)
 
 
 def write_rows(pool_file: Path, spans_file: Path, folder: Path) -> Path:
@@ -46,6 +74,7 @@ def write_rows(pool_file: Path, spans_file: Path, folder: Path) -> Path:
         capped(whole[whole.label == 0], MOST_HUMAN_ROWS),
         capped(whole[(whole.label == 1) & ~by_base], MOST_MACHINE_ROWS),
         capped(whole[by_base], MOST_BASE_MODEL_ROWS),
+        with_repetition_penalty(capped(whole[whole.label == 0], MOST_SCALE_ROWS), folder),
         capped(mixed.assign(label=1), MOST_SPAN_ROWS),
         scale.assign(source=scale.origin),
     ]

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from tasklab.util import hashing as _hashing  # noqa: F401
 
 # isort: split
-from tasklab.api import audit, check, evaluate, load_run, plot, predict, run, scan, table
+from tasklab.api import audit, check, evaluate, explain, load_run, plot, predict, run, scan, table
 from tasklab.errors import UserError
 
 if TYPE_CHECKING:
@@ -20,6 +20,7 @@ __all__ = [
     "audit",
     "check",
     "evaluate",
+    "explain",
     "load_run",
     "plot",
     "predict",

@@ -18,8 +18,7 @@ if TYPE_CHECKING:
 
     from tasklab.contracts import Extractor
     from tasklab.record.run import Run
-    from tasklab.tools.detector import Trust
-    from tasklab.tools.evaluate import Evaluate
+    from tasklab.tools.naming import Named, Trust
 
 Data = Any
 """A path, a list of `Path`s, of texts or of rows, a Series or a DataFrame."""
@@ -80,21 +79,26 @@ def load_run(path: str | Path, *, trust: Trust = ()) -> Run:
     return Run(path, trust)
 
 
-def predict(run: Run | str | Path, data: Data, **options: Any) -> pd.DataFrame:
+def predict(run: Named, data: Data, **options: Any) -> pd.DataFrame:
     """A row for each text. `options` are those of the verb: `judge_all`, `column` and `trust`."""
     from tasklab.tools.predict import Predict
 
     with _command(Predict, options, run=run, files=_locations(data), output=None) as command:
-        rows = [command.detector.task.flat_row(row) for piece in command.pieces() for row in piece]
+        rows = [
+            command.flat_row(row)
+            | {key: row[key] for key in ("passages", "left_out") if key in row}
+            for piece in command.pieces()
+            for row in piece
+        ]
     return _frame(rows, command.files, command.positions).astype({"score": float})
 
 
 def evaluate(
-    runs: Run | str | Path | Sequence[Run | str | Path],
+    runs: Named | Sequence[Named] | Mapping[str, Named],
     on: Data | Mapping[str, Data],
     **options: Any,
 ) -> pd.DataFrame:
-    """A row for each run and corpus. `on` is a corpus, a list of paths, or corpora by name.
+    """A row for each detector and corpus. `on` is a corpus, a list of paths, or corpora by name.
 
     `options` are those of the verb: `binary`, `human`, `by`, `column`, `force`, `trust` and so on.
     """
@@ -107,28 +111,29 @@ def evaluate(
         on = list(map(_location, on if are_paths else [on]))
     with _command(Evaluate, options, runs=runs, on=on, json=False) as command:
         pairs = command()
-    log_evaluations(command)
+        command.log()
     return _frame(
         [
-            {"name": run.record.title, "trained_on": run.record.dataset.title}
+            {"name": one.title, "trained_on": one.training_data}
             | {key: getattr(e.record, key) for key in ("data", "rows", "left_out")}
             | e.record.metrics
-            | {"run": str(run.path), "path": str(e.path)}
-            for run, e in pairs
+            | {"run": one.run and str(one.run.path), "path": str(e.path)}
+            for one, e in pairs
         ]
     )
 
 
-def log_evaluations(command: Evaluate) -> None:
-    from tasklab.experiment.tracking import Tracker, Tracking
+def explain(run: Named, data: Data | None = None, **options: Any) -> pd.DataFrame:
+    """The features that a detector relies on or, with `data`, what moves each text's score."""
+    from tasklab.tools.explain import Explain
 
-    if command.new:
-        tracker = Tracker(Tracking(project=command.project), command.new[0][1].path.parents[1])
-        tracker.log_evaluations([(run.record, evaluated.record) for run, evaluated in command.new])
+    files = [] if data is None else _locations(data)
+    with _command(Explain, options, run=run, files=files, format=None, output=None) as command:
+        return _frame(command.records())
 
 
 def scan(
-    run: Run | str | Path, documents: Data, *, calibrate: Data | None = None, **options: Any
+    run: Named, documents: Data, *, calibrate: Data | None = None, **options: Any
 ) -> pd.DataFrame:
     """A row for each document, with its `sentences`. `options` are those of the verb."""
     from tasklab.tools.scan import Scan
@@ -143,18 +148,29 @@ def scan(
 
 
 def audit(
-    run: Run | str | Path, data: Data, output: str | Path | None = None, **options: Any
+    run: Named | Sequence[Named] | Mapping[str, Named],
+    data: Data,
+    output: str | Path | None = None,
+    **options: Any,
 ) -> pd.DataFrame:
-    """A row for each attack and strength. All of audit.json is in the frame's `attrs`."""
+    """A row for each attack and strength. All of audit.json is in the frame's `attrs`.
+
+    With several detectors, a column `detector` names each, and `attrs` has an audit by each name.
+    """
     import pandas as pd
 
     from tasklab.tools.audit import Audit
 
-    with _command(Audit, options, run=run, file=_location(data), output=output) as command:
-        report = command()
-    unattacked = {"attack": "none", "false_accusations": report["false_accusations"]}
-    frame = pd.json_normalize(report["attacks"] or [unattacked])
-    frame.attrs = report
+    with _command(Audit, options, runs=run, file=_location(data), output=output) as command:
+        reports = command()
+    rows = [
+        ({"detector": name} if len(reports) > 1 else {}) | row
+        for name, one in reports.items()
+        for row in one["attacks"]
+        or [{"attack": "none", "false_accusations": one["false_accusations"]}]
+    ]
+    frame = pd.json_normalize(rows)
+    frame.attrs = next(iter(reports.values())) if len(reports) == 1 else reports
     return frame
 
 
@@ -170,22 +186,24 @@ def check(data: Data, **options: Any) -> pd.DataFrame:
         return _frame(command.rows(), command.files, command.positions)
 
 
-def table(folder: str | Path = "results", **options: Any) -> pd.DataFrame:
+def table(folder: str | Path | Sequence[str | Path] = "results", **options: Any) -> pd.DataFrame:
     """The runs under `folder`, a row for each configuration, with scores as fractions.
 
-    `options` are those of the verb: `metric`, `against`, `transfer`, `side_by_side` and `split`.
+    `options` are those of the verb: `metric`, `names`, `against`, `by`, `errors` and so on.
     """
     from tasklab.tools.table import Tables
 
-    with _command(Tables, options, folder=folder, format=None, output=None) as command:
+    with _command(Tables, options, folders=folder, format=None, output=None) as command:
         return _frame(command.records())
 
 
-def plot(kind: str, folder: str | Path = "results", **options: Any) -> Figure:
+def plot(
+    kind: str, folder: str | Path | Sequence[str | Path] = "results", **options: Any
+) -> Figure:
     """A matplotlib figure. `options` are those of the verb."""
     from tasklab.tools.table import Plot
 
-    with _command(Plot, options, kind=kind, folder=folder, output=None) as command:
+    with _command(Plot, options, kind=kind, folders=folder, output=None) as command:
         return command.figure()
 
 

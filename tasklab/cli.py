@@ -12,7 +12,6 @@ from pkgutil import resolve_name
 from typing import Any
 
 from tasklab import __version__
-from tasklab.api import log_evaluations
 from tasklab.context import using
 from tasklab.errors import require, suggestion
 from tasklab.tools import argument, build, fields_of, key_and_value, option, type_of
@@ -63,15 +62,16 @@ def _tool(name: str) -> Callable[[], type]:
 VERBS: dict[str, tuple[Callable[[], type], str]] = {
     "list": (lambda: List, "Show the experiments, datasets, features and heads"),
     "table": (_tool("table:Tables"), "Compare runs"),
-    "export": (_tool("submissions:Export"), "Write the leaderboard submission"),
-    "score": (_tool("submissions:Score"), "Score predictions as the organisers do"),
-    "evaluate": (_tool("evaluate:Evaluate"), "Score saved detectors on other corpora"),
+    "export": (_tool("export:Export"), "Write the leaderboard submission"),
+    "score": (_tool("score:Score"), "Score predictions as the organisers do"),
+    "evaluate": (_tool("evaluate:Evaluate"), "Score any detector on any corpus, without training"),
     "plot": (_tool("table:Plot"), "Draw ROC curves, learning curves and the like"),
+    "explain": (_tool("explain:Explain"), "Show what a detector's scores rest on"),
     "download": (lambda: Download, "Fetch what an experiment needs, for nodes without internet"),
     "check": (_tool("check:Check"), "Describe data files, their duplicates and their shortcuts"),
-    "predict": (_tool("predict:Predict"), "Apply a run's detector to a file"),
-    "scan": (_tool("scan:Scan"), "Mark the machine-written sentences of documents"),
-    "audit": (_tool("audit:Audit"), "Attack a run's detector, and count whom it accuses"),
+    "predict": (_tool("predict:Predict"), "Apply a detector to a file"),
+    "scan": (_tool("scan:Scan"), "Mark the machine-written passages of documents"),
+    "audit": (_tool("audit:Audit"), "Attack detectors, and count their false positives"),
     "generate": (
         _tool("generate.generate:Generate"),
         "Write the machine side of a parallel or mixed corpus",
@@ -100,7 +100,12 @@ To judge texts with no training:  tasklab predict general essay.docx
 _SHARED = {
     "human": option('the human label, if it is not 0 or "human"', metavar="LABEL"),
     "binary": option("count other labels as machine"),
-    "judge_all": option("also judge texts of a length or language that the detector did not learn"),
+    "judge_all": option("judge every text whole, whatever its length, language or content"),
+    "threshold": option(
+        "flag scores above X, for a detector that has no threshold; may be repeated",
+        action="append",
+        metavar="[NAME=]X",
+    ),
     "trust": option(
         "let the detector import this module of yours; may be repeated",
         action="append",
@@ -120,10 +125,7 @@ def dispatch(arguments: Sequence[str]) -> None:
         given = vars(parser_of(verb).parse_intermixed_args(arguments[1:]))
         # Outside a context nothing is memoised, and a tokenizer would be opened for every text.
         with using():
-            command = build(given.pop("command"), given)
-            command.main()
-        if verb == "evaluate":
-            log_evaluations(command)
+            build(given.pop("command"), given).main()
     elif not arguments or {"-h", "--help"}.intersection(arguments) or arguments[0] == "help":
         print(_HELP)
     elif arguments[0] == "--version":

@@ -78,6 +78,8 @@ class Tags:
     """For `explain`: a row of weights for each class, or of trees each feature's importance."""
     finds_passages: bool = False
     """Of a tagger: it learns from classes and `spans`, and a text may change hands many times."""
+    sample: Callable[[Dataset], Dataset] | None = None
+    """Of a tagger that finds passages: the rows that it needs, before their features are made."""
     score_changes: Callable[[Features], list[Tokens]] | None = None
     """Of a tagger: for each token, the log-odds of a change of writer at it against none."""
 

@@ -27,11 +27,11 @@ BENCHMARKS = {kind.name: kind for kind in Benchmark.__subclasses__() if kind is 
 """Those of the modules above. Task 8 goes by the names of its tracks."""
 
 
-def benchmark_named(name: str | None) -> Benchmark | None:
+def benchmark_named(name: str | None, folder: Path | None = None) -> Benchmark | None:
     """A track of Task 8 or another benchmark, with its default settings."""
     if name in TRACKS:
-        return SemEval(track=name)
-    return BENCHMARKS[name]() if name in BENCHMARKS else None
+        return SemEval(folder, track=name)
+    return BENCHMARKS[name](folder) if name in BENCHMARKS else None
 
 
 def benchmark_of(file: RowFile) -> str | None:

@@ -204,6 +204,8 @@ class Benchmark(FileDataset):
     layout: ClassVar[Layout]
     official: ClassVar[tuple[str, ...]] = ()
     """The metrics that its makers rank by."""
+    submitted: ClassVar[str] = "label"
+    """What its leaderboard takes for each row: a `label`, a `probability` or any `score`."""
 
     @abstractmethod
     def stems(self) -> Mapping[str, Sequence[str]]:

@@ -40,6 +40,7 @@ class Pan(Benchmark):
     name = "pan"
     layout = LAYOUT
     official = ("pan_mean",)
+    submitted = "probability"
 
     def stems(self) -> Mapping[str, Sequence[str]]:
         return {"train": ["train"], "dev": ["val", "dev"], "test": ["test", "*dataset"]}

@@ -54,6 +54,7 @@ class Raid(Benchmark):
     name = "raid"
     layout = LAYOUT
     official = ("raid_recall",)
+    submitted = "score"
 
     def stems(self) -> Mapping[str, Sequence[str]]:
         endings = {None: ["_none", ""], False: ["_none"], True: [""]}[self.attacks]

@@ -132,7 +132,8 @@ class Reader(ColumnOptions):
             if path.is_dir() and (documents_in(path)[0] or not row_files_in(path)):
                 return self._folder(name, path)
             if suffix_of(name) in READERS and not is_table(path, self.headers):
-                row = Row(_as_text(name), read_document(path), where=_as_text(name))
+                text, markup = read_document(path)
+                row = Row(_as_text(name), text, where=_as_text(name), markup=markup)
                 return RowFile(name, lambda: [[row]], FOLDER)
 
         def records() -> Iterator[Record]:
@@ -194,8 +195,9 @@ class Reader(ColumnOptions):
         for path, parts in zip(documents, places, strict=True):
             label = next(chain(_human_among(parts[:-1]), parts[level:-1]), None)
             with self._noting_problems():
-                text = read_document(path)
-                rows.append(Row(_as_text("/".join(parts)), text, label, where=_as_text(path)))
+                text, markup = read_document(path)
+                row_id, where = _as_text("/".join(parts)), _as_text(path)
+                rows.append(Row(row_id, text, label, where=where, markup=markup))
         return RowFile(name, lambda: [rows], FOLDER)
 
     @contextmanager

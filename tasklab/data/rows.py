@@ -12,6 +12,7 @@ import numpy as np
 
 from tasklab.text.duplicates import Sketches
 from tasklab.text.normalise import single_spaced
+from tasklab.text.prose import NO_MARKUP, Markup
 from tasklab.util.hashing import digest, keys_digest, text_key, texts_digest
 
 if TYPE_CHECKING:
@@ -49,6 +50,7 @@ class Row:
     claims: tuple[Claim, ...] = ()
     spans: list[list[int]] | None = None
     """In a mixed text: where each of the machine's passages starts and ends, in characters."""
+    markup: Markup = NO_MARKUP
 
 
 def units_among(rows: Sequence[Row]) -> np.ndarray:

@@ -23,6 +23,7 @@ class Task:
     kind: ClassVar[str] = "classes"
     """Records hold this name."""
     probed_by_span: ClassVar[bool] = False
+    has_probabilities: ClassVar[bool] = True
 
     @property
     def is_binary(self) -> bool:
@@ -99,6 +100,41 @@ class Task:
 
 
 BINARY = Task(("human", "machine"))
+
+
+@dataclass(frozen=True)
+class OwnScale(Task):
+    """In place of probabilities: a score of any size, and a label or NaN."""
+
+    has_probabilities: ClassVar[bool] = False
+
+    def decode(self, probabilities: np.ndarray) -> Any:
+        labels = probabilities[:, 1]
+        return None if np.isnan(labels).any() else labels.astype(int)
+
+    def machine_scores(self, probabilities: np.ndarray) -> np.ndarray:
+        return probabilities[:, 0]
+
+    def prediction_rows(
+        self, ids: Sequence[int | str], probabilities: np.ndarray
+    ) -> list[dict[str, Any]]:
+        rows = []
+        for row_id, (score, label) in zip(ids, probabilities.tolist(), strict=True):
+            label, name = (
+                (None, None) if np.isnan(label) else (int(label), self.classes[int(label)])
+            )
+            rows.append({"id": row_id, "label": label, "label_name": name, "score": score})
+        return rows
+
+    def abstention_row(self, row_id: int | str, text: str, reason: str) -> dict[str, Any]:
+        row = super().abstention_row(row_id, text, reason)
+        return {key: value for key, value in row.items() if key != "probabilities"}
+
+    def probabilities_in(self, rows: Sequence[Mapping[str, Any]]) -> np.ndarray:
+        return np.array([[row["score"], row["label"]] for row in rows], float)
+
+
+OWN_SCALE = OwnScale(BINARY.classes)
 
 
 # One text is often cut at several points, and then continued anew from each.

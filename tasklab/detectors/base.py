@@ -44,16 +44,135 @@ def current_code() -> str:
     return f"{PROTOCOL_VERSION}.{normalise.VERSION}" + (f"+{edits}" if edits else "")
 
 
-class Detector(ABC):
-    kind: ClassVar[str]
-    """Saved detectors hold this name, so never change one."""
+class Predictor(ABC):
+    """Anything that scores texts."""
+
     task: Task
     """Known once it is fitted or loaded."""
-    learnt: Any = MappingProxyType({})
-    """What `fit` learns beside the components. It is saved and restored with the manifest."""
     scope = Scope()
     context: Mapping[str, Any] = MappingProxyType({})
     """The cache and the device of the run that returned it."""
+
+    @abstractmethod
+    def probabilities(self, texts: list[str], spans: Spans | None = None) -> np.ndarray:
+        """A row for each text or, with `spans`, for each span. The texts are known to be valid."""
+
+    def percentiles(self, probabilities: np.ndarray) -> np.ndarray | None:
+        """The percentage of human texts of like length that score lower, if it knows."""
+        return None
+
+    def score_words(self, texts: list[str]) -> "list[ScoredWords] | None":
+        """Each word's log-odds of machine, if it has them."""
+        return None
+
+    def passages(self, texts: list[str]) -> list[list[Span]] | None:
+        """What it would mark in each text, were that flagged. None if it only judges the whole."""
+        return None
+
+    def predict_proba(self, texts: Texts) -> np.ndarray:
+        """A row for each text, within the scope or not, and a column for each of `task.classes`."""
+        return self._predict_proba(_checked(texts))
+
+    def _predict_proba(self, checked: list[str]) -> np.ndarray:
+        with using(**self.context):
+            return self.probabilities(checked) if checked else self.task.blank(0)
+
+    def predict(
+        self, texts: Texts, ids: Sequence[int | str] | None = None, *, judge_all: bool = False
+    ) -> Any:
+        """Rows as in a run's predictions. For a Series or a DataFrame, a DataFrame with its index.
+
+        A text outside the scope is not judged, unless `judge_all`. Without `ids`, a row's id is
+        its position.
+        """
+        checked = _checked(texts)
+        ids = list(_ids_in(texts, len(checked)) if ids is None else ids)
+        require(len(ids) == len(checked), "Pass one id for each text.")
+        reasons = [None] * len(checked) if judge_all else self.scope.abstentions(checked)
+        rows = self.prediction_rows(checked, ids, reasons)
+        if not _is_pandas(texts):
+            return rows
+        import pandas as pd
+
+        frame = pd.DataFrame([self.task.flat_row(row) for row in rows], index=texts.index)
+        return frame.astype({"score": float}) if rows else frame
+
+    def prediction_rows(
+        self,
+        texts: list[str],
+        ids: Sequence[int | str],
+        reasons: Sequence[str | None],
+        threshold: float | None = None,
+    ) -> list[dict[str, Any]]:
+        """A text with a reason is not judged. `threshold` replaces its own, on a row's `score`."""
+        judged = [position for position, reason in enumerate(reasons) if reason is None]
+        with using(**self.context):
+            own, further = self._rows(
+                [texts[p] for p in judged], [ids[p] for p in judged], threshold
+            )
+        known = dict(zip(judged, own, strict=True))
+        rows = [
+            known.get(position)
+            or self.task.abstention_row(ids[position], text, str(reason)) | dict.fromkeys(further)
+            for position, (text, reason) in enumerate(zip(texts, reasons, strict=True))
+        ]
+        # A rank among human texts, or the strength of a stretch, is no probability.
+        return (
+            [{k: row[k] for k in row if k != "probabilities"} for row in rows] if further else rows
+        )
+
+    def _rows(
+        self, texts: list[str], ids: Sequence[int | str], threshold: float | None
+    ) -> tuple[list[dict[str, Any]], list[str]]:
+        """The rows, and the keys that they have beyond the task's."""
+        probabilities = self._predict_proba(texts)
+        rows, further = self.task.prediction_rows(ids, probabilities), {}
+        if threshold is not None:
+            labels = [int(row["score"] > threshold) for row in rows]
+            for row, label in zip(rows, labels, strict=True):
+                row |= {"label": label, "label_name": self.task.classes[label]}
+        if (percentiles := self.percentiles(probabilities)) is not None:
+            further["percentile"] = percentiles.tolist()
+        if (passages := self.passages(texts)) is not None:
+            marked = [own if row["label"] else [] for own, row in zip(passages, rows, strict=True)]
+            scored = zip(marked, self.score_spans(texts, marked), strict=True)
+            further["machine_share"] = list(map(share_within, texts, marked))
+            further["passages"] = [
+                [
+                    {"start": start, "end": end, "score": float(score)}
+                    for (start, end), score in zip(spans, scores, strict=True)
+                ]
+                for spans, scores in scored
+            ]
+        for key, values in further.items():
+            for row, value in zip(rows, values, strict=True):
+                row[key] = value
+        return rows, list(further)
+
+    def score_spans(self, texts: Sequence[str], spans: Spans) -> list[np.ndarray]:
+        """For each text, the probability that a machine wrote each of its spans."""
+        texts = _checked(texts)
+        require(len(spans) == len(texts), "Pass one list of spans for each text.")
+        for text, wanted in zip(texts, spans, strict=True):
+            require(
+                all(0 <= a <= b <= len(text) for a, b in wanted), "A span lies outside its text."
+            )
+        used = [position for position, wanted in enumerate(spans) if len(wanted)]
+        scores = np.empty(0)
+        if used:
+            with using(**self.context):
+                of_spans = self.probabilities([texts[p] for p in used], [spans[p] for p in used])
+            scores = self.task.machine_scores(of_spans)
+        return np.split(scores, np.cumsum([len(wanted) for wanted in spans], dtype=int))[:-1]
+
+
+class Detector(Predictor):
+    """One that tasklab fits and saves."""
+
+    kind: ClassVar[str]
+    """Saved detectors hold this name, so never change one."""
+    learnt: Any = MappingProxyType({})
+    """What `fit` learns beside the components. It is saved and restored with the manifest."""
 
     @abstractmethod
     def describe(self) -> Description:
@@ -69,10 +188,6 @@ class Detector(ABC):
 
     @abstractmethod
     def fit(self, rows: Dataset, task: Task) -> None: ...
-
-    @abstractmethod
-    def probabilities(self, texts: list[str], spans: Spans | None = None) -> np.ndarray:
-        """A row for each text or, with `spans`, for each span. The texts are known to be valid."""
 
     @abstractmethod
     def save(self, folder: Path) -> None: ...
@@ -108,99 +223,6 @@ class Detector(ABC):
     def last_statistics(self) -> Statistics | None:
         """Of the texts that it scored last, if it ranks texts as one statistic does."""
         return None
-
-    def percentiles(self, probabilities: np.ndarray) -> np.ndarray | None:
-        """The percentage of human texts of like length that score lower, if it knows."""
-        return None
-
-    def score_words(self, texts: list[str]) -> "list[ScoredWords] | None":
-        """Each word's log-odds of machine, if it has them."""
-        return None
-
-    def passages(self, texts: list[str]) -> list[list[Span]] | None:
-        """What it would mark in each text, were that flagged. None if it only judges the whole."""
-        return None
-
-    def predict_proba(self, texts: Texts) -> np.ndarray:
-        """A row for each text, within the scope or not, and a column for each of `task.classes`."""
-        return self._predict_proba(_checked(texts))
-
-    def _predict_proba(self, checked: list[str]) -> np.ndarray:
-        with using(**self.context):
-            return self.probabilities(checked) if checked else self.task.blank(0)
-
-    def predict(
-        self, texts: Texts, ids: Sequence[int | str] | None = None, *, judge_all: bool = False
-    ) -> Any:
-        """Rows as in a run's predictions. For a Series or a DataFrame, a DataFrame with its index.
-
-        A text outside the scope is not judged, unless `judge_all`. Without `ids`, a row's id is
-        its position.
-        """
-        checked = _checked(texts)
-        ids = list(_ids_in(texts, len(checked)) if ids is None else ids)
-        require(len(ids) == len(checked), "Pass one id for each text.")
-        reasons = [None] * len(checked) if judge_all else self.scope.abstentions(checked)
-        judged = [position for position, reason in enumerate(reasons) if reason is None]
-        with using(**self.context):
-            judged_rows, further = self._rows(
-                [checked[p] for p in judged], [ids[p] for p in judged]
-            )
-        known = dict(zip(judged, judged_rows, strict=True))
-        rows = [
-            known.get(position)
-            or self.task.abstention_row(ids[position], text, str(reason)) | dict.fromkeys(further)
-            for position, (text, reason) in enumerate(zip(checked, reasons, strict=True))
-        ]
-        if further:
-            # A rank among human texts, or the strength of a stretch, is no probability.
-            rows = [{key: row[key] for key in row if key != "probabilities"} for row in rows]
-        if not _is_pandas(texts):
-            return rows
-        import pandas as pd
-
-        frame = pd.DataFrame([self.task.flat_row(row) for row in rows], index=texts.index)
-        return frame.astype({"score": float}) if rows else frame
-
-    def _rows(
-        self, texts: list[str], ids: Sequence[int | str]
-    ) -> tuple[list[dict[str, Any]], list[str]]:
-        """The rows, and the keys that they have beyond the task's."""
-        probabilities = self._predict_proba(texts)
-        rows, further = self.task.prediction_rows(ids, probabilities), {}
-        if (percentiles := self.percentiles(probabilities)) is not None:
-            further["percentile"] = percentiles.tolist()
-        if (passages := self.passages(texts)) is not None:
-            marked = [own if row["label"] else [] for own, row in zip(passages, rows, strict=True)]
-            scored = zip(marked, self.score_spans(texts, marked), strict=True)
-            further["machine_share"] = list(map(share_within, texts, marked))
-            further["passages"] = [
-                [
-                    {"start": start, "end": end, "score": float(score)}
-                    for (start, end), score in zip(spans, scores, strict=True)
-                ]
-                for spans, scores in scored
-            ]
-        for key, values in further.items():
-            for row, value in zip(rows, values, strict=True):
-                row[key] = value
-        return rows, list(further)
-
-    def score_spans(self, texts: Sequence[str], spans: Spans) -> list[np.ndarray]:
-        """For each text, the probability that a machine wrote each of its spans."""
-        texts = _checked(texts)
-        require(len(spans) == len(texts), "Pass one list of spans for each text.")
-        for text, wanted in zip(texts, spans, strict=True):
-            require(
-                all(0 <= a <= b <= len(text) for a, b in wanted), "A span lies outside its text."
-            )
-        used = [position for position, wanted in enumerate(spans) if len(wanted)]
-        scores = np.empty(0)
-        if used:
-            with using(**self.context):
-                of_spans = self.probabilities([texts[p] for p in used], [spans[p] for p in used])
-            scores = self.task.machine_scores(of_spans)
-        return np.split(scores, np.cumsum([len(wanted) for wanted in spans], dtype=int))[:-1]
 
     def write_manifest(self, folder: Path, **settings: Any) -> None:
         task = {"task": self.task.kind, "classes": self.task.classes}

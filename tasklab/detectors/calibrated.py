@@ -194,7 +194,7 @@ class Calibrated(Wrapper, InnerFolds):
 
     held_out: float | list[str] | None = setting(
         None,
-        "For `percentile`: fit once, and set the scale on this share of the rows, or these sources.",
+        "For `percentile`: fit once, and set the scale on this share of rows, or these sources.",
         _HELD_OUT,
     )
 
@@ -372,14 +372,16 @@ def _at_every_length(texts: Sequence[ScoredWords], sources: Sequence[str | None]
     one source are joined. Many writers vary more than one, which errs on the side of not flagging.
     """
     random, sizes = np.random.default_rng(0), np.array([len(text.log_odds) for text in texts])
-    usable, samples = np.flatnonzero(sizes), []
+    usable, samples = np.flatnonzero(sizes).tolist(), []
     require(len(usable), "calibration.method=percentile needs human rows that have words.")
-    alike = {name: usable[[sources[n] == name for n in usable]] for name in set(sources)}
+    alike = {
+        name: np.flatnonzero((np.array(sources) == name) & (sizes > 0)) for name in set(sources)
+    }
     for length in _SCALE_WORDS:
         long = np.flatnonzero(sizes >= length)
         firsts = long if len(long) >= _FEWEST_FOR_PREFIXES else usable
         # Twice, since what is joined to a text differs.
-        for first in np.resize(firsts, max(2 * len(firsts), _FEWEST_FOR_PREFIXES)):
+        for first in np.resize(firsts, max(2 * len(firsts), _FEWEST_FOR_PREFIXES)).tolist():
             others, parts = alike[sources[first]], [first]
             while (lacking := length - sizes[parts].sum()) > 0:
                 parts += random.choice(others, 1 + int(lacking / sizes[others].mean())).tolist()

@@ -67,7 +67,7 @@ class Description(Struct, omit_defaults=True):
         return [self.normalise, parts, members, self.calibration, self.augment]
 
 
-Abstention = Literal["too_short", "language"]
+Abstention = Literal["too_short", "language", "not_prose"]
 
 _SAMPLE = 5000
 # A language is learnt from this share of the sample, or from this many of its texts.

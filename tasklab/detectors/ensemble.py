@@ -1,4 +1,4 @@
-"""Detectors made of detectors: a vote, a fallback, a stack and a gate."""
+"""Detectors made of detectors: a vote on texts or on words, a fallback, a stack and a gate."""
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
@@ -16,6 +16,7 @@ from tasklab.detectors import components
 from tasklab.detectors.base import Detector, Spans
 from tasklab.detectors.calibrated import InnerFolds, combine, fit_logistic, inner_fit, out_of_fold
 from tasklab.detectors.description import Description, Part
+from tasklab.detectors.passages import FromWords, ScoredWords
 from tasklab.errors import require
 from tasklab.features.stylometry import words_of
 from tasklab.text.normalise import normalise
@@ -111,6 +112,28 @@ class Vote(Ensemble):
         weights = self.weights or [1.0] * len(members)
         total = sum(weight * vote for weight, vote in zip(weights, members, strict=True))
         return np.asarray(total / sum(weights))
+
+
+@dataclass
+class Words(FromWords, Vote):
+    """The weighted sum of the members' log-odds for each word."""
+
+    kind = "words"
+
+    def check(self, task: Task) -> None:
+        require(
+            all(any(components.tag(p, "finds_passages") for p in m.parts()) for m in self.inner()),
+            "Each member of ensemble.method=words must score words, as general_fast does.",
+        )
+        super().check(task)
+
+    def score_words(self, texts: list[str]) -> list[ScoredWords]:
+        weights = self.weights or [1.0] * len(self.members)
+        by_text = zip(*(member.score_words(texts) or [] for member in self.inner()), strict=True)
+        return [
+            replace(own[0], log_odds=np.dot(weights, [words.log_odds for words in own]))
+            for own in by_text
+        ]
 
 
 @dataclass
@@ -257,4 +280,6 @@ class Gate(Ensemble):
         return self.members[0].detector.report()
 
 
-ENSEMBLES: dict[str, type[Ensemble]] = {cls.kind: cls for cls in (Vote, Fallback, Stack, Gate)}
+ENSEMBLES: dict[str, type[Ensemble]] = {
+    cls.kind: cls for cls in (Vote, Words, Fallback, Stack, Gate)
+}

@@ -1,5 +1,6 @@
 """A pipeline that scores every word of a text, and from those scores the text and its passages."""
 
+from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,8 +11,9 @@ import numpy as np
 from tasklab.contracts import Tagger, Tokens
 from tasklab.data.rows import Dataset, column, with_column
 from tasklab.data.task import Task
-from tasklab.detectors.base import Spans
+from tasklab.detectors.base import Predictor, Spans
 from tasklab.detectors.boundary import word_log_odds
+from tasklab.detectors.components import tag
 from tasklab.detectors.pipeline import BasePipeline, Pipeline
 from tasklab.heads.threshold import probabilities_of
 from tasklab.text.segments import WORD, Span, sentence_spans
@@ -68,15 +70,29 @@ class ScoredWords:
         return [(spans[0][0], spans[-1][1]) for spans in of_machine]
 
 
-class PassagePipeline(BasePipeline[Tagger]):
+class FromWords(Predictor):
     """A text is as much a machine's as its strongest stretch."""
 
+    @abstractmethod
+    def score_words(self, texts: list[str]) -> list[ScoredWords]: ...
+
+    def probabilities(self, texts: list[str], spans: Spans | None = None) -> np.ndarray:
+        wanted = zip(self.score_words(texts), spans or [[(0, len(t))] for t in texts], strict=True)
+        strengths = [strongest(words.within(*span))[0] for words, own in wanted for span in own]
+        return probabilities_of(np.array(strengths))
+
+    def passages(self, texts: list[str]) -> list[list[Span]]:
+        return [words.passages() or [words.stretch()] for words in self.score_words(texts)]
+
+
+class PassagePipeline(FromWords, BasePipeline[Tagger]):
     kind = "passages"
     head_methods = ("accepts", "fit", "score_tokens", "save", "load")
     task_kind = Task.kind
     other_task_advice = Pipeline.other_task_advice
 
     def fit(self, rows: Dataset, task: Task) -> None:
+        rows = sample(rows) if (sample := tag(self.head, "sample")) else rows
         self.task, texts = task, column(rows, "text")
         vars(self).pop("_fit", None)
         if "spans" in rows.column_names:
@@ -102,11 +118,3 @@ class PassagePipeline(BasePipeline[Tagger]):
             return ScoredWords(text, np.empty(0, int), np.empty(0))
         log_odds = word_log_odds(tokens, [end for _, end in self._moved(text, words)])
         return ScoredWords(text, np.array(words)[:, 0], np.nan_to_num(log_odds))
-
-    def probabilities(self, texts: list[str], spans: Spans | None = None) -> np.ndarray:
-        wanted = zip(self.score_words(texts), spans or [[(0, len(t))] for t in texts], strict=True)
-        strengths = [strongest(words.within(*span))[0] for words, own in wanted for span in own]
-        return probabilities_of(np.array(strengths))
-
-    def passages(self, texts: list[str]) -> list[list[Span]]:
-        return [words.passages() or [words.stretch()] for words in self.score_words(texts)]

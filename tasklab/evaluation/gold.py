@@ -10,7 +10,7 @@ import numpy as np
 
 from tasklab.data.names import label_key
 from tasklab.data.rows import SLICE, Dataset, Row, column, numbers, word_count
-from tasklab.data.task import HUMAN, Task
+from tasklab.data.task import HUMAN, OWN_SCALE, Task
 from tasklab.text.duplicates import Sketches
 
 _NO_ATTACK = {"none", "clean", "no attack"}
@@ -90,7 +90,8 @@ class Predictions:
 
     @classmethod
     def of(cls, task: Task, probabilities: np.ndarray) -> "Predictions":
-        return cls(task.decode(probabilities), task.machine_scores(probabilities), probabilities)
+        known = probabilities if task.has_probabilities else None
+        return cls(task.decode(probabilities), task.machine_scores(probabilities), known)
 
     @classmethod
     def stored(cls, task: Task, rows: Sequence[Mapping[str, Any]]) -> "Predictions":
@@ -107,9 +108,7 @@ class Predictions:
         scores = np.asarray(self.scores).tolist()
         labels = [None] * len(ids) if self.labels is None else self.labels.tolist()
         if self.probabilities is None:
-            names = [None if label is None else task.classes[label] for label in labels]
-            keys, columns = ("id", "label", "label_name", "score"), (ids, labels, names, scores)
-            return [dict(zip(keys, row, strict=True)) for row in zip(*columns, strict=True)]
+            return OWN_SCALE.prediction_rows(ids, np.array([scores, labels], float).T)
         rows = task.prediction_rows(ids, self.probabilities)
         for row, label, score in zip(rows, labels, scores, strict=True):
             if label is not None and label != row["label"]:

@@ -10,7 +10,16 @@ from scipy.special import bdtr, stdtr, stdtrit
 
 from tasklab.data.task import HUMAN
 from tasklab.evaluation.gold import Predictions
-from tasklab.evaluation.metrics import TARGET_FPRS, Counted, Metric, WeightedMetrics, count_units, interval, resamples, unseen_share
+from tasklab.evaluation.metrics import (
+    TARGET_FPRS,
+    Counted,
+    Metric,
+    WeightedMetrics,
+    count_units,
+    interval,
+    resamples,
+    unseen_share,
+)
 from tasklab.evaluation.tasks import Evaluation
 
 SIGNIFICANT = 0.05
@@ -99,7 +108,7 @@ def difference(
     below, above = np.hypot(of_rows_alone - value, stdtrit(freedom, 0.975) * error)
     p = max(p, float(2 * stdtr(freedom, -abs(value) / error))) if error else p
     bounds = np.clip([value - below, value + above], -widest, widest).tolist()
-    return Difference(p, metric.sign * value > 0, value, bounds)
+    return Difference(p, bool(metric.sign * value > 0), value, bounds)
 
 
 def _balanced_rows(truth: np.ndarray, predicted: np.ndarray) -> np.ndarray:

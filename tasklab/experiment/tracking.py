@@ -16,7 +16,8 @@ import numpy as np
 from tasklab.errors import first_line
 from tasklab.experiment.configs import is_agents_run
 from tasklab.experiment.sweeps.outcomes import Pruned
-from tasklab.record.schema import EvaluationRecord, Record, Setup
+from tasklab.record.evaluation import EvaluationRecord
+from tasklab.record.schema import Record, Setup
 from tasklab.util.console import say
 from tasklab.util.settings import choice, number, setting
 
@@ -66,19 +67,19 @@ class Tracker:
             with self._guarded():
                 self._finish(exit_code)
 
-    def log_evaluations(self, evaluations: Sequence[tuple[Record, EvaluationRecord]]) -> None:
-        """One W&B run for all, with a table of them."""
-        config = {"runs": sorted({cell.run for _, cell in evaluations})}
+    def log_evaluations(self, evaluations: Sequence[tuple[str, str, EvaluationRecord]]) -> None:
+        """One W&B run for all, with a table. Each comes after its name and training data."""
+        config = {"runs": sorted({cell.run for *_, cell in evaluations})}
         with self._open("evaluate", uuid.uuid4().hex[:12], config), self._guarded():
             if self._run is None:
                 return
             import wandb
 
-            names = sorted({name for _, cell in evaluations for name in cell.metrics})
+            names = sorted({name for *_, cell in evaluations for name in cell.metrics})
             table = wandb.Table(columns=["name", "trained on", "data", *names])
-            for record, cell in evaluations:
+            for title, trained_on, cell in evaluations:
                 scores = map(cell.metrics.get, names)
-                table.add_data(record.title, record.dataset.title, cell.data, *scores)
+                table.add_data(title, trained_on, cell.data, *scores)
                 prefix = f"{cell.run}/{cell.data}"
                 self._run.summary.update({f"{prefix}/{k}": v for k, v in cell.metrics.items()})
             self._run.log({"evaluations": table})

@@ -276,15 +276,25 @@ def summarise(tokens: ScoredTokens, names: Sequence[str]) -> np.ndarray:
     return np.where(np.isfinite(joined), joined, np.nan)
 
 
+def own_terms(tokens: ScoredTokens) -> np.ndarray:
+    """A row for each token, and a column for each of the `TERMS` that need no partner."""
+    own, entropy = tokens["log_probability"], tokens["entropy"]
+    return np.column_stack(
+        [
+            *(own, np.log(tokens["rank"]), entropy, tokens["top"], tokens["backward"]),
+            _standardised(own, -entropy, tokens["variance"]),
+            tokens["mass"] - np.exp(own) / 2,
+        ]
+    )
+
+
 def token_terms(tokens: ScoredTokens) -> np.ndarray:
     """A row for each token, and a column for each of `TERMS`."""
     own, partner = tokens["log_probability"], tokens.partner["log_probability"]
     entropy, cross = tokens["entropy"], tokens.cross
     return np.column_stack(
         [
-            *(own, np.log(tokens["rank"]), entropy, tokens["top"], tokens["backward"]),
-            _standardised(own, -entropy, tokens["variance"]),
-            tokens["mass"] - np.exp(own) / 2,
+            own_terms(tokens),
             partner - own,
             _standardised(partner, cross("mean"), cross("variance")),
             _standardised(alignment(tokens), cross("alignment_mean"), cross("alignment_variance")),

@@ -41,8 +41,10 @@ if TYPE_CHECKING:
 RESULT = "result.json"
 TRAINED_ON = "trained_on.json"
 SIGNATURES = "trained_on.safetensors"
-GENERAL = Path(__file__).with_name("general")
-SHIPPED = {"general": GENERAL}
+SHIPPED = {
+    name: Path(__file__).with_name(name.replace("@", "_"))
+    for name in ("general", "general_fast", "general@1")
+}
 """The runs that ship with tasklab, by name. scripts/build_general.py makes them."""
 
 

@@ -1,25 +1,18 @@
-"""result.json and evaluation.json as types. docs/record.md says what each key means."""
+"""result.json as types. docs/record.md says what each key means."""
 
 import copy
-import json
-from collections.abc import Iterable, Mapping
-from contextlib import suppress
-from dataclasses import dataclass
-from datetime import UTC, datetime
-from pathlib import Path
 from typing import Any
 
 import numpy as np
-from msgspec import Struct, ValidationError, convert, to_builtins
+from msgspec import Struct, to_builtins
 
 from tasklab.benchmarks.semeval.dataset import TRACKS
 from tasklab.detectors.description import Description, Scope
-from tasklab.errors import Damaged, require
 from tasklab.evaluation.assessment import Slice
 from tasklab.evaluation.metrics import balanced_accuracy
 from tasklab.evaluation.tasks import Evaluation, evaluation_of, stored_task
 from tasklab.models.hardware import Hardware, Parameters
-from tasklab.util.files import atomic, file_digest, read_json, short_name, write_json
+from tasklab.util.files import short_name
 from tasklab.util.hashing import digest
 
 FORMAT = 2

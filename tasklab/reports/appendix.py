@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from statistics import fmean
+from typing import Any
 
 from tasklab.detectors.description import Description
 from tasklab.models.hardware import Hardware
@@ -48,7 +49,10 @@ def appendix(systems: Sequence[System]) -> tuple[list[Table], str]:
     }
     setup = [["data", cited([f"dataset={name}"]), text] for text, name in datasets.items()]
     trained = {name for name, _ in runs}
-    records = [*runs, *(pair for pair in evaluations if pair[0] not in trained)]
+    records: list[tuple[str, Any]] = [
+        *runs,
+        *(pair for pair in evaluations if pair[0] not in trained),
+    ]
     machines = [(name, _hardware(record.hardware)) for name, record in records]
     versions = [(n, ", ".join(map(" ".join, record.versions.items()))) for n, record in records]
     for kind, pairs in (("hardware", machines), ("software", versions)):
@@ -95,7 +99,12 @@ def _settings(system: System) -> str:
         settings |= {f"{p.name}.{k}": v for p in parts for k, v in p.filled_settings().items()}
     elif members := system.record.detector.members:
         parts = [part for member in members for part in member.all_parts()]
-        own = (f"{p.name}.{k}={setting_text(k, v)}" for p in parts for k, v in p.filled_settings().items() if v is not None)
+        own = (
+            f"{p.name}.{k}={setting_text(k, v)}"
+            for p in parts
+            for k, v in p.filled_settings().items()
+            if v is not None
+        )
         settings = settings | {"members' settings": " ".join(own)}
     # In full, since a reader may type them.
     texts = {k: str(v) if isinstance(v, float) else setting_text(k, v) for k, v in settings.items()}

@@ -95,7 +95,10 @@ def length(title: str, results: Results) -> Figure:
 
 def confusion(title: str, results: Results) -> Figure:
     """Counts, shaded by their share of the true class. With several seeds, the mean count."""
-    detectors, results = {}, Results(s for s in results.where("metric", "accuracy") if s.value is not None)
+    detectors, results = (
+        {},
+        Results(s for s in results.where("metric", "accuracy") if s.value is not None),
+    )
     require(results, "A confusion matrix needs labels. Evaluate with --threshold.")
     for label, part in _by_label(results).items():
         seeds = list(map(str, part.distinct("seed")))

@@ -59,14 +59,16 @@ def _slices(stored: StoredRows, asked: str, is_human: np.ndarray) -> dict[str, n
     )
     values = [row.get(kind) for row in stored.rows]
     if kind == "generator":
-        values = ["human" if human else value for human, value in zip(is_human, values, strict=True)]
+        values = [
+            "human" if human else value for human, value in zip(is_human, values, strict=True)
+        ]
     words = stored["words"] if kind == "length" else np.empty(0, int)
     gold = GoldRows(stored["gold"], stored["unit"], words, {kind: values})
     return {name: rows for _, name, rows in slices_of(gold)}
 
 
 def mistakes(data: str, results: Results, texts: Mapping[str, str]) -> Table:
-    """The most errors first; among equals, the text whose scores rank furthest on the wrong side."""
+    """The most errors first; among equals, the text that ranks furthest on the wrong side."""
     labels, names = short_labels(results.distinct("detector")), []
     records: dict[str, dict[str, Any]] = {}
     cells: dict[tuple[str, str], str] = {}
@@ -98,7 +100,9 @@ def mistakes(data: str, results: Results, texts: Mapping[str, str]) -> Table:
     wrong = [key for key, record in records.items() if record["errors"]]
     wrong.sort(key=lambda key: (-records[key]["errors"], -misranked[key]))
     headers = ("id", "gold", "generator", "source", "words", "errors")
-    columns = [(h, ["" if records[k][h] is None else str(records[k][h]) for k in wrong]) for h in headers]
+    columns = [
+        (h, ["" if records[k][h] is None else str(records[k][h]) for k in wrong]) for h in headers
+    ]
     columns += [(name, [cells.get((key, name), "") for key in wrong]) for name in names]
     columns += [("text", [shorten(texts.get(key, "")[:999], _EXCERPT_CHARACTERS) for key in wrong])]
     legend = f"{len(wrong):,} of {len(records):,} texts, hardest first, with each detector's score."

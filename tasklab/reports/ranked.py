@@ -43,7 +43,9 @@ class Ranked:
         self.chosen_on = chosen_on = next((split for split in shared if split != "test"), None)
         ranked = sorted(self.trained, key=lambda s: (s.settings[TRAIN_ROWS], s.record.name))
         if chosen_on:
-            ranked.sort(key=lambda s: -round(fmean(r.record.objective(chosen_on) for r in s.runs), 12))
+            ranked.sort(
+                key=lambda s: -round(fmean(r.record.objective(chosen_on) for r in s.runs), 12)
+            )
         self.best = ranked[0] if chosen_on else None
         self.systems = list(dict.fromkeys([*([] if is_ordered else ranked), *dataset.systems]))
         self.reference = called(self.systems, against) if against else self.best

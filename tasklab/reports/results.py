@@ -204,7 +204,9 @@ def _corpus_names(records: Sequence[EvaluationRecord]) -> dict[tuple[str, str], 
 def on_corpora(folders: Sequence[Path], names: Sequence[str] = ()) -> Results:
     """All that `evaluate` has scored."""
     evaluations, where = find_evaluations(*folders), ", ".join(map(str, folders))
-    require(evaluations, f"{where} holds no evaluation. Run `tasklab evaluate RUN --on DATA` first.")
+    require(
+        evaluations, f"{where} holds no evaluation. Run `tasklab evaluate RUN --on DATA` first."
+    )
     systems = systems_of(evaluated_runs(evaluations), evaluations)
     require(systems, f"The runs that were evaluated in {where} are gone.")
     return of_evaluations(chosen(systems, names))

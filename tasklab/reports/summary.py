@@ -104,6 +104,7 @@ def scope_remarks(record: Record, splits: Iterable[str]) -> list[str]:
 
 def abstentions(counts: Mapping[Any, int]) -> str:
     reasons = {"too_short": "too short", "language": "in a language that it did not learn"}
+    reasons["not_prose"] = "without running prose"
     return ", ".join(f"{counts[key]:,} {words}" for key, words in reasons.items() if key in counts)
 
 

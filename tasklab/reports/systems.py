@@ -64,7 +64,9 @@ def grouped(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list
 def run_folders(folder: Path) -> list[Path]:
     """Those in a results folder, in its runs/, or the one that `folder` is."""
     require(folder.is_dir(), f"{folder} is not a folder. Name the results_dir of your runs.")
-    return [file.parent for at in ("", "*/", "runs/*/") for file in sorted(folder.glob(at + RESULT))]
+    return [
+        file.parent for at in ("", "*/", "runs/*/") for file in sorted(folder.glob(at + RESULT))
+    ]
 
 
 def find_runs(*folders: Path) -> list[Run]:
@@ -121,7 +123,8 @@ def evaluated_runs(evaluations: Iterable[Evaluated]) -> list[Run]:
     runs: dict[str, Run] = {}
     for evaluated in (one for one in evaluations if not one.record.outside):
         one = evaluated.record
-        for place in (evaluated.path.parents[1] / "runs" / one.run, one.run_path, *SHIPPED):
+        beside = evaluated.path.parents[1] / "runs" / one.run
+        for place in (beside, Path(one.run_path), *SHIPPED.values()):
             with suppress(UserError):
                 if one.run_hash not in runs and (run := Run(place)).record.hash == one.run_hash:
                     runs[one.run_hash] = run

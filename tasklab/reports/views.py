@@ -20,7 +20,12 @@ class Matrix:
     """Detectors by corpora or slices. With `by_name`, a row may have runs on several datasets."""
 
     def __init__(
-        self, results: Results, metrics: Sequence[str], *, by_name: bool = False, is_sorted: bool = True
+        self,
+        results: Results,
+        metrics: Sequence[str],
+        *,
+        by_name: bool = False,
+        is_sorted: bool = True,
     ) -> None:
         self.systems: list[System] = results.distinct("detector")
         names = short_labels(self.systems)
@@ -41,9 +46,14 @@ class Matrix:
             name, key = header(column, self.columns), f"{column.data}: {column.metric.name}"
             texts = score_texts(column, with_intervals=with_intervals, missing="-")
             tests = column.compare(references)
-            columns += [(name, texts), *difference_columns(column, tests, name, with_gap=True).items()]
+            columns += [
+                (name, texts),
+                *difference_columns(column, tests, name, with_gap=True).items(),
+            ]
             for row, record in enumerate(records):
-                record |= {key: column.cells[row].mean} | difference_values(tests.get(row), f"{key} ")
+                record |= {key: column.cells[row].mean} | difference_values(
+                    tests.get(row), f"{key} "
+                )
         legend = [scores_legend(self.columns, with_intervals=with_intervals)]
         legend += [difference_legend(against, with_gap=True)] if against else []
         is_missing = any(cell.mean is None for column in self.columns for cell in column.cells)

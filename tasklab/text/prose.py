@@ -37,6 +37,8 @@ class Markup(NamedTuple):
     """How many words a reader does not see. They are not in the text."""
 
 
+NO_MARKUP = Markup()
+
 # Shorter quotations are mostly a story's dialogue, which is the author's own.
 QUOTATION_WORDS = 60
 # So many words in a row do not recur by chance.
@@ -44,7 +46,7 @@ SHINGLE_WORDS = 20
 # More texts than this are a corpus and not a class, so nothing counts as shared.
 MOST_SUBMISSIONS = 5000
 _SHARING_TEXTS, _SHARING_SHARE, _OWN_SHARE = 3, 0.1, 0.2
-_MUCH, _MOST = 1 / 3, 2 / 3
+MUCH, _MOST = 1 / 3, 2 / 3
 # In English sentences about 87% of the words are in lower case, and in references under 60%.
 _SENTENCE_WORDS, _LOWER_CASE_SHARE = 40, 0.7
 # Of a text's characters, those in phrases: about 80% in prose, and under 25% in a list.
@@ -88,10 +90,6 @@ class Prose:
         unread += self.hidden_words
         return unread / (unread + count_words(self.text)) if unread else 0.0
 
-    @property
-    def is_partial(self) -> bool:
-        return self.left_out_share > _MUCH
-
     def is_prose(self) -> bool:
         """A very short text is left to the detector's scope."""
         if not has_words(self.text, _TELLING_WORDS):
@@ -113,11 +111,6 @@ class Prose:
         bounds = [start, *places[first:last], end]
         spans = zip(bounds, bounds[1:], gone[first:], strict=False)
         return [(int(a + shift), int(b + shift)) for a, b, shift in spans if a < b]
-
-    def positions_in_text(self, positions: Sequence[int]) -> np.ndarray:
-        """One in a part that was left out moves to where that part was."""
-        bounds = [0, *(bound for part in self.left_out for bound in part[:2]), len(self.whole)]
-        return np.interp(positions, bounds, [0, *self._cuts[0].repeat(2), len(self.text)])
 
 
 def own_prose(whole: str, markup: Markup, shared: Set[Shingle] = frozenset()) -> Prose:

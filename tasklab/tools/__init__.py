@@ -9,6 +9,8 @@ from dataclasses import MISSING, Field, field, fields, is_dataclass
 from pathlib import Path
 from typing import Any, get_args, get_origin
 
+_LISTS = {list, Sequence}
+
 
 def option(meaning: str, default: Any = MISSING, **parsing: Any) -> Any:
     """For what `setting` cannot declare. `parsing` goes to argparse."""
@@ -43,7 +45,7 @@ def build(command: Any, given: Mapping[str, Any]) -> Any:
             values[name] = set(given)
         elif value is None:
             continue
-        elif is_single and get_origin(declared.type) in (list, Sequence):
+        elif is_single and {*map(get_origin, (declared.type, *get_args(declared.type)))} & _LISTS:
             values[name] = [value]
         else:
             values[name] = Path(value) if type_of(declared) is Path else value

@@ -24,6 +24,7 @@ from tasklab.util.console import printable
 _LISTED = 12
 _EXAMPLES = 3
 _TELLING_AUROC = 0.6
+_WORD_LENGTH = "mean word length"
 
 
 @dataclass
@@ -174,6 +175,7 @@ def _shortcuts(dataset: Dataset, task: Task) -> Iterator[str]:
     marks = shortcuts.measure(column(dataset, "text"))
     count = len(shortcuts.FORMATTING)
     cues = {"formatting": marks[:, :count], "length": marks[:, count:], "both": marks}
+    cues[_WORD_LENGTH] = np.array([[_word_length(text)] for text in column(dataset, "text")])
     accuracy = {
         cue: [shortcuts.cross_validated_accuracy(values, labels, f) for f in schemes.values()]
         for cue, values in cues.items()
@@ -183,10 +185,13 @@ def _shortcuts(dataset: Dataset, task: Task) -> Iterator[str]:
     yield f"\n  Accuracy in % without reading a word (majority class: {100 * majority:.1f}):"
     yield from _indented(table, ["from", *schemes])
 
-    telling = _telling_marks(marks, labels != HUMAN)
+    telling = _telling_marks(np.hstack([marks, cues[_WORD_LENGTH]]), labels != HUMAN)
     if telling:
         yield "\n  Marks that tell human from machine:"
         yield from _indented(telling, ["mark", "AUROC", "human mean", "machine mean"])
+    if accuracy[_WORD_LENGTH][0] >= majority + shortcuts.MARGIN:
+        yield "\n  Mean word length tells the classes apart, so a detector may learn just that."
+    telling = [mark for mark in telling if mark[0] != _WORD_LENGTH]
     if accuracy["both"][0] < majority + shortcuts.MARGIN:
         yield "\n  No strong shortcut in formatting or length."
         return
@@ -197,14 +202,21 @@ def _shortcuts(dataset: Dataset, task: Task) -> Iterator[str]:
     )
 
 
+def _word_length(text: str) -> float:
+    words = text.split()
+    return sum(map(len, words)) / max(1, len(words))
+
+
 def _telling_marks(marks: np.ndarray, is_machine: np.ndarray) -> list[list[str]]:
     if is_machine.all():
         return []
     aurocs = [Ranking(is_machine, values).auroc() for values in marks.T]
     strengths = [max(auroc, 1 - auroc) for auroc in aurocs]
-    ranked = sorted(zip(strengths, shortcuts.MARKS, marks.T, strict=True), key=lambda m: -m[0])
+    ranked = sorted(
+        zip(strengths, [*shortcuts.MARKS, _WORD_LENGTH], marks.T, strict=True), key=lambda m: -m[0]
+    )
     return [
-        [name, f"{strength:.2f}", *(f"{values[s].mean():.4g}" for s in (~is_machine, is_machine))]
+        [name, f"{strength:.3f}", *(f"{values[s].mean():.4g}" for s in (~is_machine, is_machine))]
         for strength, name, values in ranked
         if strength >= _TELLING_AUROC
     ]

@@ -1,30 +1,31 @@
-"""What `predict`, `evaluate`, `scan` and `audit` know of a detector, and how they apply it."""
+"""What the commands know of a detector, and how they apply it to rows."""
 
 import sys
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, redirect_stdout
 from dataclasses import dataclass, field
-from functools import cached_property
 from itertools import compress
-from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from tasklab.cache import load_json, remove_folder, store_json
 from tasklab.context import using
-from tasklab.data.reader import Columns
 from tasklab.data.rows import Row
-from tasklab.data.task import Task
-from tasklab.detectors.base import Detector
+from tasklab.data.task import BINARY, OWN_SCALE, Task
+from tasklab.detectors.base import Predictor
+from tasklab.detectors.components import tag
 from tasklab.detectors.description import Scope
-from tasklab.evaluation.gold import is_attack
+from tasklab.detectors.function import UNFINISHED, FailedOnText
+from tasklab.errors import UserError
+from tasklab.evaluation.gold import Predictions, is_attack
+from tasklab.record.evaluation import Outside
 from tasklab.record.run import Run
 from tasklab.text.duplicates import Sketches
-from tasklab.tools import argument
 from tasklab.util.console import say
 from tasklab.util.hashing import texts_digest
 from tasklab.util.texts import Tallies, tally_lines
 
-Trust = Collection[str | type] | str
 _DEMO = "This detector was trained on the demo, so its scores on other text mean little."
 
 
@@ -33,12 +34,18 @@ class NamedDetector:
     """What is slow to get is a function, so that a command pays only for what it uses."""
 
     name: str
-    version: Sequence[str]
+    title: str
+    """Of its row in tables."""
+    is_renamed: bool = False
+    version: Sequence[Any]
     """It changes whenever the scores may, so stored results go by it."""
     digest: Callable[[], str]
     """Of the detector itself, wherever it is copied to. Calibrations go by it."""
-    task: Task
-    scorer: Callable[[], Detector]
+    scorer: Callable[[], Predictor]
+    task: Task = BINARY
+    run: Run | None = None
+    outside: Outside | None = None
+    """Where no run made it."""
     scope: Scope = field(default_factory=Scope)
     trained_on: Callable[[], Sketches] = lambda: Sketches.of([])
     label_map: Mapping[str, int] = field(default_factory=dict)
@@ -52,23 +59,59 @@ class NamedDetector:
         record, head = run.record, run.record.detector.head
         is_trained = not (head and head.name == "untrained")
         return cls(
-            name=run.path.name,
+            name=run.title if run.is_shipped else run.path.name,
+            title=run.title,
             # `finished` tells a run from the one that force=true has put in its place.
             version=[record.hash, record.finished],
             digest=run.detector_digest,
-            task=record.dataset.evaluation().task,
             scorer=lambda: run.detector,
+            task=record.dataset.evaluation().task,
+            run=run,
             scope=record.scope,
             trained_on=run.trained_on,
             label_map=record.dataset.label_map,
             caveats=[_DEMO] if record.dataset.demo and is_trained else [],
         )
 
+    @property
+    def output(self) -> Task:
+        """What reads the values of `score`."""
+        return OWN_SCALE if self.outside else self.task
+
+    @property
+    def finds_passages(self) -> bool:
+        parts = self.run.detector.parts() if self.run else []
+        return any(tag(part, "finds_passages") for part in parts)
+
+    @property
+    def target_fpr(self) -> float | None:
+        """Where its own threshold was set against human texts of each length."""
+        calibration = self.run.record.detector.calibration if self.run else None
+        return calibration.get("target_fpr") if calibration else None
+
+    @property
+    def training_data(self) -> str:
+        return self.run.record.dataset.title if self.run else ""
+
+    def score(self, rows: Sequence[Row]) -> np.ndarray:
+        with self.applying(rows):
+            return self.scorer().predict_proba([row.text for row in rows])
+
+    def judge(self, rows: Sequence[Row]) -> Predictions:
+        return Predictions.of(self.output, self.score(rows))
+
     @contextmanager
-    def applying(self) -> Iterator[None]:
-        # A library that prints would otherwise write into the results.
-        with using(tally=self._tallies.add), redirect_stdout(sys.stderr):
-            yield
+    def applying(self, rows: Sequence[Row] = (), texts: Sequence[str] = ()) -> Iterator[None]:
+        """A failure on one of `rows` names it. `texts` are what is judged of each, if not all."""
+        try:
+            # A library that prints would otherwise write into the results.
+            with using(tally=self._tallies.add), redirect_stdout(sys.stderr):
+                yield
+        except FailedOnText as error:
+            pairs = zip(rows, texts or [row.text for row in rows], strict=True)
+            for row in (row for row, text in pairs if text == error.text):
+                raise UserError(f"{row.where} (id {row.id!r}): {error.problem}") from error
+            raise
 
     def score_piece(
         self, score: Callable[[], Any], texts: list[str], purpose: Any, done: int, *, is_full: bool
@@ -93,7 +136,9 @@ class NamedDetector:
         """Drop the stored pieces, and return notes on how the texts were treated."""
         for piece in self._pieces:
             remove_folder("piece", piece)
-        return [*tally_lines(self._tallies.counts()), *self.caveats]
+        remove_folder(UNFINISHED, self.version[0])
+        tallies, self._tallies = self._tallies, Tallies()
+        return [*tally_lines(tallies.counts()), *self.caveats]
 
     def unseen(
         self, pieces: Iterable[list[Row]]
@@ -110,18 +155,3 @@ class NamedDetector:
             ]
             new = Sketches(list(compress(sketches.keys, ~is_seen)), sketches.signatures[~is_seen])
             yield rows, list(compress(rows, ~is_seen)), new
-
-
-@dataclass(kw_only=True)
-class DetectorCommand:
-    run: str | Path | Run = argument("RUN", "a run's folder or hash, or `general`")
-    trust: Trust = ()
-    column: Columns = ()
-
-    @cached_property
-    def detector(self) -> NamedDetector:
-        return NamedDetector.of_run(open_run(self.run, self.trust))
-
-
-def open_run(run: str | Path | Run, trust: Trust) -> Run:
-    return run if isinstance(run, Run) else Run(run, trust)

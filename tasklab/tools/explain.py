@@ -12,7 +12,7 @@ from tasklab.errors import require
 from tasklab.reports.explanation import WeightedPipeline, log_odds, sentence_effects
 from tasklab.reports.table import Table
 from tasklab.tools import argument
-from tasklab.tools.detector import DetectorCommand
+from tasklab.tools.naming import DetectorCommand
 from tasklab.tools.outputs import TableCommand
 from tasklab.util.console import progress
 from tasklab.util.settings import setting, whole
@@ -29,7 +29,7 @@ class Explain(TableCommand, DetectorCommand):
     def tables(self) -> list[Table]:
         detector = self.detector
         with detector.applying():
-            weighted = WeightedPipeline.within(scorer := detector.scorer())
+            weighted = WeightedPipeline.within(detector.run.detector) if detector.run else []
         if not self.files:
             require(
                 weighted,
@@ -42,7 +42,8 @@ class Explain(TableCommand, DetectorCommand):
         by_feature = [
             one
             for one in weighted
-            if len(one.pipeline.parts()) == len(scorer.parts())
+            if detector.run
+            and len(one.pipeline.parts()) == len(detector.run.detector.parts())
             and (one.has_terms or "means" in one.pipeline.learnt)
         ]
         rows = [row for file in Reader(LAYOUTS, self.column).read(*self.files) for row in file.rows]

@@ -6,19 +6,19 @@ clear, nor beside the outputs, where it would be litter. It holds no path and no
 
 import os
 from abc import ABC, abstractmethod
-from typing import Any
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from tasklab.data.formats.writing import ROW_SUFFIXES, as_csv, write_rows
+from tasklab.errors import require
+from tasklab.record.run import RESULT
 from tasklab.reports.table import Table, as_html, as_latex, as_markdown, as_terminal
 from tasklab.tools import option
 from tasklab.util.console import printable, say
-from tasklab.errors import require
-from tasklab.record.run import RESULT
 from tasklab.util.files import data_dir, file_digest, when_written, write_text
 from tasklab.util.hashing import digest
 

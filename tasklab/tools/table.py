@@ -41,7 +41,7 @@ class Selection:
 
     def __post_init__(self) -> None:
         check_settings(self, "--")
-        self.folders = [Path(folder).expanduser() for folder in self.folders or ["results"]]
+        self.folders = [Path(folder).expanduser() for folder in self.folders] or [Path("results")]
         self.names, self.split, self.metric = map(_listed, (self.names, self.split, self.metric))
         for name in self.metric:
             METRIC.check("--metric", name)
@@ -50,7 +50,7 @@ class Selection:
 
     def on_splits(self, datasets: Sequence[OnDataset]) -> Results:
         """Those that were asked for, or else the last that each dataset scores."""
-        splits = self.split or [None]
+        splits: Sequence[str | None] = self.split or [None]
         results = Results(s for one in datasets for split in splits for s in one.on_split(split))
         titles = ", ".join(dataset.title for dataset in datasets)
         require(results, f"No run on {titles} scored {' or '.join(self.split) or 'any split'}.")
@@ -77,10 +77,13 @@ class Tables(TableCommand, Selection):
         self.columns, self._bibtex = _listed(self.columns), ""
         kinds = [self.side_by_side, self.by, self.errors, self.appendix]
         require(
-            sum(map(bool, kinds)) < 2, "Choose one of --side-by-side, --by, --errors and --appendix."
+            sum(map(bool, kinds)) < 2,
+            "Choose one of --side-by-side, --by, --errors and --appendix.",
         )
         require(not (self.transfer and self.side_by_side), "Choose --transfer or --side-by-side.")
-        require(not (self.transfer and self.split), "--transfer shows corpora, which have no --split.")
+        require(
+            not (self.transfer and self.split), "--transfer shows corpora, which have no --split."
+        )
         require(
             not (self.columns and (self.transfer or any(kinds))), "--columns is for the main table."
         )

@@ -18,7 +18,15 @@ from tasklab.contracts import Form, Tokens
 from tasklab.data.corpus import hold_out
 from tasklab.data.rows import Dataset, numbers
 from tasklab.errors import require
-from tasklab.models.devices import device, in_batches, precision, predicting, reuse_freed_memory, send, token_budget
+from tasklab.models.devices import (
+    device,
+    in_batches,
+    precision,
+    predicting,
+    reuse_freed_memory,
+    send,
+    token_budget,
+)
 from tasklab.models.hub import Snapshot, fetch_model
 from tasklab.models.onednn import use_fast_linear
 from tasklab.models.pretrained import check_length, class_layer, open_pretrained, placed

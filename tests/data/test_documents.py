@@ -6,13 +6,13 @@ from docx.enum.text import WD_COLOR_INDEX
 from docx.shared import Inches, Pt, RGBColor
 from reportlab.pdfgen.canvas import Canvas
 
-from tasklab.data.formats.documents import read_with_markup
+from tasklab.data.formats.documents import read_document
 
 WHITE = RGBColor(255, 255, 255)
 
 
 def read(name):
-    text, markup = read_with_markup(Path(name))
+    text, markup = read_document(Path(name))
     parts = [(text[start:end], kind) for start, end, kind in markup.parts]
     return text.split(), markup.hidden_words, parts
 

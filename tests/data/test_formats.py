@@ -49,7 +49,7 @@ def test_an_encoding_is_read_and_a_guess_is_named(encoding, text, capsys):
     assert texts(f'text\n"{text}"\n'.encode(encoding), f"{encoding}.csv") == [text]
     assert ("is read as" in capsys.readouterr().err) == encoding.startswith("cp")
     Path("f.txt").write_bytes(text.encode(encoding))
-    assert read_document(Path("f.txt")) == text
+    assert read_document(Path("f.txt"))[0] == text
 
 
 @pytest.mark.parametrize("sample_bytes", [100, 1005, 1006, 1007, 10_000])

@@ -60,7 +60,7 @@ def test_ordinary_writing_is_kept():
 def test_wrapped_prose_is_judged_or_the_text_is_known_to_be_partly_judged(wrapping):
     assert OTHER in own_prose(wrapping.format(OTHER), Markup()).text
     padded = own_prose(f"{SHEET}\n\n{wrapping.format(OTHER)}", Markup())
-    assert padded.is_partial if wrapping[0] in '">' else OTHER in padded.text
+    assert padded.left_out_share > 1 / 3 if wrapping[0] in '">' else OTHER in padded.text
 
 
 def test_prose_under_a_formats_own_marks_is_judged():
@@ -73,7 +73,7 @@ def test_a_passage_that_is_quoted_and_then_used_is_still_read():
 
 
 def test_hidden_words_count_as_unread_and_repeats_do_not():
-    assert own_prose(OTHER, Markup(hidden_words=100)).is_partial
+    assert own_prose(OTHER, Markup(hidden_words=100)).left_out_share > 1 / 3
     assert own_prose(f"{OTHER} {OTHER} {OTHER}", Markup()).left_out_share == 0
 
 
@@ -115,7 +115,6 @@ def test_offsets_lead_back_to_the_same_characters(pieces, data):
     spans = one.spans_in_whole(start, end)
     assert "".join(whole[a:b] for a, b in spans) == one.text[start:end]
     if spans:
-        assert one.positions_in_text([spans[0][0], spans[-1][1]]).tolist() == [start, end]
 
 
 @given(st.lists(st.sampled_from([*'">|\t\r\n ', "```", "|-|\n", "References\n", OTHER, ENTRIES])))

@@ -148,11 +148,7 @@ def documents_in(folder: Path) -> tuple[list[Path], list[Path]]:
     return documents, others
 
 
-def read_document(path: Path) -> str:
-    return read_with_markup(path)[0]
-
-
-def read_with_markup(path: Path) -> Document:
+def read_document(path: Path) -> Document:
     name = str(path)
     with opened(path) as file:
         content = file.read(MAX_DOCUMENT_BYTES + 1)

@@ -1,6 +1,8 @@
-"""One audit, from a detector and a file to audit.json, its page and the attacked texts."""
+"""`tasklab audit`: from detectors and a file to audit.json, its page and the attacked texts."""
 
-from collections.abc import Iterator, Mapping, Sequence
+import re
+from collections.abc import Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
@@ -13,31 +15,40 @@ from tasklab.attacks.catalogue import NAMES, Attacks
 from tasklab.attacks.edits import EDITS
 from tasklab.benchmarks import load
 from tasklab.data.formats.records import column_name
+from tasklab.data.formats.writing import write_rows
+from tasklab.data.reader import Columns
 from tasklab.data.rows import Row
 from tasklab.errors import require
-from tasklab.evaluation.metrics import humans_needed
 from tasklab.features.sbert import Sbert
 from tasklab.reports.summary import abstentions
-from tasklab.reports.table import Table, percent, render_page, show_rate
+from tasklab.reports.table import as_latex, as_terminal, numbered
 from tasklab.tools import argument, option, outputs
-from tasklab.tools.audit.measures import SMALLEST_GROUP, Measures, attack_rows
-from tasklab.tools.detector import DetectorCommand
+from tasklab.tools.audit import report as views
+from tasklab.tools.audit.measures import Measures, attack_rows
+from tasklab.tools.detector import NamedDetector
+from tasklab.tools.naming import DETECTOR, Named, Thresholds, Trust, open_detectors
+from tasklab.tools.score_file import ScoreFile
 from tasklab.util.console import printable, say
-from tasklab.util.files import json_lines, read_json, write_json, write_text
+from tasklab.util.files import atomic, json_lines, read_json, write_json, write_text
 from tasklab.util.settings import SHARE, check_settings, choice, list_of, number, setting, whole
 
 FORMAT = 1
 _SETS = {"edits": tuple(EDITS), "all": NAMES, "none": ()}
 
-Audited = Mapping[str, Any]
 Attacked = dict[tuple[str, float], list[Row]]
 """The rows under each attack and strength."""
 
 
 @dataclass(kw_only=True)
-class Audit(Attacks, DetectorCommand):
+class Audit(Attacks):
+    runs: Sequence[Named] | Mapping[str, Named] = argument(
+        "DETECTOR", f"{DETECTOR}; or a file of scores", (), nargs="*"
+    )
     file: str = argument("FILE", "labelled rows; human rows alone will do")
-    output: Path = option("for the report", None, required=True, metavar="DIR")
+    output: Path = option("for the report", None, metavar="DIR")
+    write_texts: Path | None = option(
+        "with no detector: write the texts to be scored elsewhere", None, metavar="FILE"
+    )
     by: Sequence[str] = option(
         "group human texts; may be repeated", (), action="append", metavar="COLUMN"
     )
@@ -52,6 +63,9 @@ class Audit(Attacks, DetectorCommand):
     seed: int = setting(0, "For the samples and the attacks.", whole(0))
     all_human: bool = setting(False, "Take every text of a file without labels for human.")
     sbert: str = setting(Sbert.model, "The model that measures the meaning kept.")
+    threshold: Thresholds = ()
+    trust: Trust = ()
+    column: Columns = ()
     human: str | None = None
 
     def __post_init__(self) -> None:
@@ -62,13 +76,59 @@ class Audit(Attacks, DetectorCommand):
         self.by = tuple(map(column_name, self.by))
 
     def main(self) -> None:
-        audit = self()
-        tables = [str(t) for t in (_attack_table(audit), *_fpr_tables(audit)) if t.rows]
-        lines = [*_findings(audit), *audit["notes"], f"Page: {self.output / 'audit.html'}"]
-        print(*tables, "\n".join(map(printable, lines)), sep="\n\n")
+        require(self.output or self.write_texts, "Add -o DIR, for the report.")
+        if len(audits := self()) > 1:
+            print(as_terminal([views.side_by_side(audits)]))
+        for name, audit in audits.items():
+            tables = [views.attack_table(audit), *views.fpr_tables(audit)] * (len(audits) == 1)
+            lines = [*views.findings(audit), *audit["notes"], f"Page: {self._pages[name]}"]
+            parts = [f"{name}:"] * (len(audits) > 1) + lines
+            print(
+                *(f"{table}\n" for table in tables if table.rows), *map(printable, parts), sep="\n"
+            )
 
-    def __call__(self) -> dict[str, Any]:
-        detector = self.detector
+    def __call__(self) -> dict[str, dict[str, Any]]:
+        """By each detector's name."""
+        require(
+            bool(self.runs) != bool(self.write_texts),
+            "Name one or more detectors before the file, or else use --write-texts.",
+        )
+        if self.write_texts:
+            self._write_texts(self.write_texts)
+            return {}
+        detectors = open_detectors(self.runs, self.trust, self.threshold)
+        jobs = dict(zip(numbered(one.title for one in detectors), detectors, strict=True))
+        folders = numbered(re.sub(r"[^\w@-]+", "_", name.lower()) for name in jobs)
+        is_joint = len(jobs) > 1 and self.output
+        if is_joint:
+            outputs.require_folder(self.output)
+            outputs.check_output(self.output / "attacks.tex", outputs.TABLE, self.file)
+            outputs.check_output(self.output / "attacks.pdf", outputs.FIGURE, self.file)
+        audits, self._pages = {}, dict[str, Path]()
+        for (name, detector), folder in zip(jobs.items(), folders, strict=True):
+            own = copy(self)
+            own.output = self.output / folder.replace(" #", "-") if is_joint else self.output
+            audits[name] = own._audit(detector)
+            self._pages[name] = Path(own.output or "", "audit.html")
+        if is_joint:
+            self._write_side_by_side(audits)
+        return audits
+
+    def _write_texts(self, file: Path) -> None:
+        """Those that an audit asks about, found by running one."""
+        outputs.check_output(file, outputs.TEXTS, self.file)
+        require("guided" not in self.attacks, "`guided` needs a detector that answers at once.")
+        self.output, recorder = None, _Recorder()  # type: ignore[assignment]
+        self._audit(recorder)
+        write_rows(file, [{"id": row_id, "text": text} for row_id, text in recorder.texts.items()])
+        say(
+            printable(
+                f"Wrote {len(recorder.texts):,} texts to {file}. Score them, save `id` and `score` "
+                f"in a file, and audit that file on {self.file} with the same options."
+            )
+        )
+
+    def _audit(self, detector: NamedDetector) -> dict[str, Any]:
         detector.task.require_classes(
             "This run finds boundaries, and an audit needs one that labels whole texts."
         )
@@ -76,9 +136,15 @@ class Audit(Attacks, DetectorCommand):
         rows = load(self.file, self.human, self.column, extras=["attack", *self.by], **reading).rows
         require(any(row.text.strip() for row in rows), f"Every text of {self.file} is empty.")
         measures = Measures(detector, rows, self.file, self.max_words)
+        if isinstance(detector, ScoreFile):
+            unknown = detector.mismatch([row.id for row in rows], ())
+            require(not unknown, f"The ids of {detector.name} are not of {self.file}: {unknown}.")
+            if not detector.has_altered_texts:
+                self.attacks, self.no_lengths = [], True
+                measures.notes.append("It has no scores of attacked texts: see --write-texts.")
         earlier = self._earlier_files() if self.output else []
         with detector.applying():
-            report, attacked = self._measure(measures)
+            report, attacked = self._measure(measures, detector)
         notes = [*measures.notes, *detector.finish()]
         clean = [row.text for row in measures.humans + measures.machines]
         if outside := detector.scope.count_outside(clean):
@@ -91,13 +157,16 @@ class Audit(Attacks, DetectorCommand):
             self._write(report, attacked, earlier)
         return report
 
-    def _measure(self, measures: Measures) -> tuple[dict[str, Any], Attacked]:
+    def _measure(
+        self, measures: Measures, detector: NamedDetector
+    ) -> tuple[dict[str, Any], Attacked]:
         humans, machines = measures.humans, self._sampled(measures.machines)
         settings = {name: getattr(self, name) for name in ("fpr", "limit", "seed", "max_words")}
-        groups, encoder = {name: measures.groups_by(name) for name in self.by}, Sbert(self.sbert)
+        groups = {name: measures.groups_by(name) for name in self.by}
+        encoder = None if self.write_texts else Sbert(self.sbert)
         report: dict[str, Any] = {
             "format": FORMAT,
-            "run": self.detector.name,
+            "run": detector.name,
             "settings": settings | self.fetch_models(self.attacks if machines else ()),
             "humans": len(humans),
             "machines": len(measures.machines),
@@ -112,7 +181,7 @@ class Audit(Attacks, DetectorCommand):
             report["attacks"].append({"attack": name, "strength": strength} | recall)
 
         def scores_of(texts: Sequence[str]) -> np.ndarray:
-            return np.asarray(measures.judge(texts).scores)
+            return np.asarray(detector.judge([Row("", text) for text in texts]).scores)
 
         if humans:
             say(f"Scoring {len(humans):,} human texts")
@@ -122,7 +191,7 @@ class Audit(Attacks, DetectorCommand):
         if machines:
             add("none", 0, machines, machines)
         for name in self.attacks if machines else ():
-            attack = self.attack(name, lambda: (scores_of, self.detector.digest()))
+            attack = self.attack(name, lambda: (scores_of, detector.digest()))
             for strength in self.strength:
                 say(f"Attacking {len(machines):,} machine texts: {name} at {strength:g}")
                 rows = attack_rows(machines, attack, strength, self.seed)
@@ -160,7 +229,7 @@ class Audit(Attacks, DetectorCommand):
         )
         return [f for f in files if f.is_file() and f.resolve() != Path(self.file).resolve()]
 
-    def _write(self, report: Audited, attacked: Attacked, earlier: list[Path]) -> None:
+    def _write(self, report: views.Audited, attacked: Attacked, earlier: list[Path]) -> None:
         for file in earlier:
             if outputs.is_replaceable(file, outputs.ATTACKED):
                 file.unlink()
@@ -168,110 +237,31 @@ class Audit(Attacks, DetectorCommand):
             lines = json_lines(_saved(row, attack, strength) for row in rows)
             write_text(self._attacked_file(attack, strength), lines)
         write_json(self.output / "audit.json", report)
-        page = render_page(
-            Path(__file__).with_name("audit.html"),
-            audit=report,
-            findings=list(_findings(report)),
-            attacks=_attack_table(report),
-            accusations=list(_fpr_tables(report)),
-            lengths=_length_table(report),
-        )
-        write_text(self.output / "audit.html", page)
+        write_text(self.output / "audit.html", views.page(report))
+
+    def _write_side_by_side(self, audits: Mapping[str, views.Audited]) -> None:
+        from tasklab.reports import figures
+
+        write_text(self.output / "attacks.tex", as_latex([views.side_by_side(audits)], "attacks"))
+        if any(audit["attacks"] for audit in audits.values()):
+            with figures.styled(), atomic(self.output / "attacks.pdf") as draft:
+                views.figure(audits).savefig(draft, format="pdf")
+
+
+class _Recorder(NamedDetector):
+    """It notes the texts that it is asked about."""
+
+    def __init__(self) -> None:
+        nothing: Any = None
+        super().__init__(name="", title="", version=[""], digest=nothing, scorer=nothing)
+        self.texts: dict[int | str, str] = {}
+
+    def score(self, rows: Sequence[Row]) -> np.ndarray:
+        self.texts |= {row.id: row.text for row in rows}
+        return np.full((len(rows), 2), 0.5)
 
 
 def _saved(row: Row, attack: str, strength: float) -> dict[str, Any]:
     saved = {key: getattr(row, key) for key in ("id", "text", "label", "model", "source", "group")}
     marks = {"attack": attack, "strength": strength} if row.label else {}
     return {key: value for key, value in saved.items() if value is not None} | marks
-
-
-def _shown(rate: Mapping[str, Any] | None) -> str:
-    return show_rate(rate) if rate and rate["value"] is not None else "-"
-
-
-def _name(attack: Mapping[str, Any]) -> str:
-    if attack["strength"] is None:
-        return f"{attack['attack']} (in the file)"
-    return "none" if attack["attack"] == "none" else f"{attack['attack']} at {attack['strength']:g}"
-
-
-def _attack_table(audit: Audited) -> Table:
-    headers = ["attack", "texts", "changed", "meaning kept", "AUROC"]
-    headers += [f"recall at {100 * audit['settings']['fpr']:g}% FPR", "recall, own decision"]
-    rows = [
-        [
-            _name(row),
-            row["texts"],
-            "-" if row["changed"] is None else row["changed"],
-            "-" if row["similarity"] is None else f"{row['similarity']:.3f}",
-            *(_shown(row[key]) for key in ("auroc", "recall", "own_recall")),
-        ]
-        for row in audit["attacks"]
-    ]
-    return Table(headers, rows)
-
-
-def _fpr_tables(audit: Audited) -> Iterator[Table]:
-    if not (false_positives := audit["false_accusations"]):
-        return
-    for name, row in false_positives["by"].items():
-        cut = f"cut to {row['equal_words']} words"
-        yield Table(
-            [name, "texts", "median words", "flagged", "texts long enough", f"flagged, {cut}"],
-            [
-                [
-                    group,
-                    *(rates["whole"]["of"], f"{rates['median_words']:.0f}"),
-                    _shown(rates["whole"]),
-                    *(rates["at_equal_length"]["of"], _shown(rates["at_equal_length"])),
-                ]
-                for group, rates in row["groups"].items()
-            ],
-        )
-    bands = false_positives["by_length"] | {"all": false_positives["all"]}
-    yield Table(["words", "texts", "flagged"], [[k, v["of"], _shown(v)] for k, v in bands.items()])
-
-
-def _length_table(audit: Audited) -> Table:
-    headers = ["words", "humans flagged", "recall", "balanced accuracy", "AUROC"]
-    shares = ("balanced_accuracy", "auroc", "total_variation", "auroc_bound")
-    rows = [
-        [row["words"], _shown(row["fpr"]), _shown(row["recall"])]
-        + [percent(row[name]) for name in shares]
-        for row in audit["length"]
-    ]
-    return Table([*headers, "total variation, at least", "bound at that"], rows)
-
-
-def _findings(audit: Audited) -> Iterator[str]:
-    if false_positives := audit["false_accusations"]:
-        rate = false_positives["all"]
-        yield f"It accuses {rate['flagged']:,} of {rate['of']:,} human texts: {_shown(rate)}%."
-        for column, row in false_positives["by"].items():
-            rates = {k: v["whole"] for k, v in row["groups"].items()}
-            large = [name for name in rates if rates[name]["of"] >= SMALLEST_GROUP]
-            worst = max(large, key=lambda name: rates[name]["value"], default=None)
-            if len(large) > 1 and rates[worst]["flagged"]:
-                yield f"By {column}, it accuses {worst} most often: {_shown(rates[worst])}%."
-    else:
-        yield "No human text was scored, so there is no AUROC and no threshold to fix."
-    key = "recall" if audit["threshold"] else "own_recall"
-    if false_positives and not audit["threshold"] and audit["attacks"]:
-        needed = humans_needed(fpr := audit["settings"]["fpr"])
-        yield (
-            f"Recall at {100 * fpr:g}% FPR is undefined: it needs {needed:,} human texts, where "
-            "duplicates and groups count once."
-        )
-    clean = next((row[key] for row in audit["attacks"] if row["attack"] == "none"), None)
-    if attacks := [row for row in audit["attacks"] if row["attack"] != "none"]:
-        worst = min(attacks, key=lambda row: row[key]["value"])
-        if clean and worst[key]["value"] >= clean["value"]:
-            yield f"No attack lowers recall, which is {_shown(clean)}% without one."
-        else:
-            before = f", against {_shown(clean)}% without an attack" if clean else ""
-            yield f"Recall is lowest under {_name(worst)}: {_shown(worst[key])}%{before}."
-    if threshold := audit["threshold"] if audit["attacks"] else None:
-        yield (
-            f"The fixed threshold flags {threshold['fpr']['flagged']:,} of the "
-            f"{audit['humans']:,} clean human texts."
-        )

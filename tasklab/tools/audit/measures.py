@@ -22,6 +22,7 @@ from tasklab.features.sbert import Sbert
 from tasklab.text.normalise import normalise
 from tasklab.text.segments import count_words, first_words
 from tasklab.tools.detector import NamedDetector
+from tasklab.tools.score_file import altered_id
 
 _LENGTHS = (25, 50, 100, 200, 400, 800)
 _MOST_GROUPS = 50
@@ -42,7 +43,7 @@ class Measures:
         units = sketches.units([row.group for row in unseen]).tolist()
         # By id, so that a text keeps its unit when it is cut or attacked.
         self._unit_of = dict(zip((row.id for row in unseen), units, strict=True))
-        self._detector = detector
+        self._detector, self._text_of = detector, {row.id: row.text for row in unseen}
         left_out = {"texts that the detector was trained on, or copies": len(rows) - len(unseen)}
         for label, side in enumerate(BINARY.classes):
             left, given = (sum(row.label == label for row in part) for part in (unseen, rows))
@@ -64,12 +65,18 @@ class Measures:
         self.notes = [f"Every text was cut to {max_words:,} words."] if max_words else []
         self.notes += [f"Left out: {count:,} {what}." for what, count in left_out.items() if count]
 
-    def judge(self, texts: Sequence[str]) -> Predictions:
-        return Predictions.binary(self._detector.task, self._detector.scorer().predict_proba(texts))
+    def judge(self, rows: Sequence[Row], words: int | None = None) -> Predictions:
+        """With `words`, each is cut first. An altered text has an id of its own in a score file."""
+        asked = []
+        for row in rows:
+            text = first_words(row.text, words) if words else row.text
+            row_id = row.id if text == self._text_of[row.id] else altered_id(text)
+            asked.append(replace(row, id=row_id, text=text))
+        return self._detector.judge(asked).binary()
 
     @cached_property
     def _on_humans(self) -> Predictions:
-        return self.judge([row.text for row in self.humans])
+        return self.judge(self.humans)
 
     def _assess(self, rows: Sequence[Row], predicted: Predictions, **options: Any) -> Result:
         labels, units = [row.label for row in rows], [self._unit_of[row.id] for row in rows]
@@ -88,17 +95,23 @@ class Measures:
         return {"score": above, "fpr": self._fpr(Predictions(labels=1 * (scores > above)))}
 
     def recall(
-        self, rows: Sequence[Row], originals: Sequence[Row | None], fpr: float, encoder: Sbert
+        self,
+        rows: Sequence[Row],
+        originals: Sequence[Row | None],
+        fpr: float,
+        encoder: Sbert | None,
     ) -> dict[str, Any]:
         """Of machine rows, each with the row that it was made from where that is known."""
-        predicted = Predictions.joined([self._on_humans, self.judge([row.text for row in rows])])
+        predicted = Predictions.joined(
+            [self._on_humans, self.judge(rows)] if self.humans else [self.judge(rows)]
+        )
         result = self._assess([*self.humans, *rows], predicted, fprs={"at_fpr": fpr})
         auroc = {"value": result.metrics.get("auroc"), "interval": result.intervals.get("auroc")}
         pairs = [(a.text, b.text) for a, b in zip(originals, rows, strict=True) if a is not None]
         return {
             "texts": len(rows),
             "changed": sum(a != b for a, b in pairs) if pairs else None,
-            "similarity": _similarity(pairs, encoder) if pairs else None,
+            "similarity": _similarity(pairs, encoder) if pairs and encoder else None,
             "own_recall": result.rate("recall"),
             "auroc": None if "auroc" in result.undefined else auroc,
             "recall": None if "at_fpr" in result.undefined else result.rate("at_fpr"),
@@ -121,8 +134,10 @@ class Measures:
         )
         return np.array(values, dtype=object)
 
-    def false_positives(self, groups: dict[str, np.ndarray]) -> dict[str, Any]:
+    def false_positives(self, groups: dict[str, np.ndarray]) -> dict[str, Any] | None:
         """At the detector's own decision: a threshold set on these texts would prove nothing."""
+        if self._on_humans.labels is None:
+            return None
         words, by_length = np.array([count_words(row.text) for row in self.humans]), {}
         for low, high in pairwise([0, *_LENGTHS, np.inf]):
             if (band := (words >= low) & (words < high)).any():
@@ -136,7 +151,7 @@ class Measures:
         large = [rows for rows in members.values() if rows.sum() >= SMALLEST_GROUP]
         shortest = min(np.quantile(words[rows], _SHORT) for rows in large or members.values())
         is_long = words >= (equal := max(1, int(shortest)))
-        cut = self.judge([first_words(row.text, equal) for row in compress(self.humans, is_long)])
+        cut = self.judge(list(compress(self.humans, is_long)), equal)
         rates = {
             name: {
                 "median_words": float(np.median(words[rows])),
@@ -155,14 +170,14 @@ class Measures:
         rows = [row for side in sides for row in side if count_words(row.text) >= longest]
         is_human, curve = np.array([row.label == HUMAN for row in rows]), []
         for length in lengths:
-            predicted = self.judge([first_words(row.text, length) for row in rows])
+            predicted = self.judge(rows, length)
             result = self._assess(rows, predicted, intervals=["fpr", "recall"])
             scores = np.asarray(predicted.scores)
             apart = variation(scores[is_human], scores[~is_human])
             curve.append(
                 {"words": length}
                 | {name: result.rate(name) for name in ("fpr", "recall")}
-                | {name: result.metrics[name] for name in ("balanced_accuracy", "auroc")}
+                | {name: result.metrics.get(name) for name in ("balanced_accuracy", "auroc")}
                 | {"total_variation": apart, "auroc_bound": auroc_bound(apart)}
             )
         return curve

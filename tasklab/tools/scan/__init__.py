@@ -1,8 +1,9 @@
 """One scan, from a detector and documents to verdicts, their error rates and scan.html."""
 
 import math
+from bisect import bisect_right
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from itertools import compress
 from pathlib import Path
 from typing import Any
@@ -15,17 +16,23 @@ from tasklab.data.labels import Labelled, are_word_positions, read_labels
 from tasklab.data.reader import Reader, RowFile
 from tasklab.data.rows import Row
 from tasklab.data.task import BINARY, BOUNDARY, HUMAN, word_ends
-from tasklab.detectors.description import Scope
+from tasklab.detectors.description import Abstention, Scope
 from tasklab.errors import require
 from tasklab.evaluation.assessment import assess
 from tasklab.evaluation.gold import GoldRows, Predictions
-from tasklab.reports.table import Table, percent, render_page, show_rate
+from tasklab.record.run import Run
+from tasklab.reports.table import Table, percent, show_rate
 from tasklab.text.duplicates import Sketches
-from tasklab.tools import argument, option
-from tasklab.tools.detector import DetectorCommand
+from tasklab.text.prose import Prose
+from tasklab.text.segments import count_words
+from tasklab.tools import argument, judging, option
+from tasklab.tools.detector import NamedDetector
+from tasklab.tools.naming import DetectorCommand
 from tasklab.tools.outputs import CALIBRATION, SCAN_PAGE, VERDICTS, check_output
 from tasklab.tools.scan import windows
-from tasklab.tools.scan.windows import Calibration, Document, Rules, Scanned
+from tasklab.tools.scan.calibration import Calibration, calibrate, documents_needed
+from tasklab.tools.scan.page import page
+from tasklab.tools.scan.windows import Document, Rules, Scanned
 from tasklab.util.console import printable
 from tasklab.util.files import write_text
 from tasklab.util.settings import TEXT, check_settings, choice, number, setting
@@ -39,7 +46,7 @@ class Scan(DetectorCommand):
         "DOCUMENT", ".txt, .md, .docx, .pdf, a folder or rows", nargs="+"
     )
     output: Path | None = option(".jsonl, .csv or the like: a row a document", None)
-    html: Path | None = setting(None, "A page to write, with the sentences shaded.")
+    html: Path | None = setting(None, "A page to write, with the passages marked.")
     calibrate: str | None = setting(None, "Known-human writing: a folder, or rows.", TEXT)
     fpr: float | None = setting(
         None, f"The share of human documents flagged. Default: {DEFAULT_FPR}", number(1e-6, below=1)
@@ -58,30 +65,53 @@ class Scan(DetectorCommand):
     def main(self) -> None:
         self.scan()
         tables = [str(table) for table in (self._verdicts(), self._rates()) if table.rows]
-        print(*tables, "\n".join(map(printable, self._remarks())), sep="\n\n")
+        left_out = [
+            f"{row['id']}: {' '.join(lines)}"
+            for row, one in zip(self.rows, self.scanned, strict=True)
+            if (lines := judging.left_out_in_words(row, one.document.text))
+        ]
+        print(*tables, "\n".join(map(printable, [*left_out, *self._remarks()])), sep="\n\n")
         require(not self.problems, "\n".join(["the rest was done, but not these:", *self.problems]))
 
     def scan(self) -> None:
         """Write the outputs. `rows` gets the verdicts, and `problems` what could not be read."""
         self._check()
         self.problems: list[str] = []
+        used = self._saved_calibration()
         detector, reader = self.detector, Reader(LAYOUTS, self.column, problems=self.problems)
         documents, known = self._read(reader)
         require(documents and (known or not self.calibrate), "\n".join(self.problems))
 
-        self._scope = Scope() if self.judge_all else detector.scope
+        self._scope = Scope(1) if self.judge_all else detector.scope
+        if not detector.finds_passages or "min_words" in self.given:
+            fewest = max(self.rules.min_words, self._scope.min_words)
+            self._scope = replace(self._scope, min_words=fewest)
         with detector.applying():
-            self._used = used = self._calibration(known)
+            if source := self.calibrate:
+                settings = self.rules, self._scope, self._reasons(known), self.fpr or DEFAULT_FPR
+                used = calibrate(detector, known, *settings, source)
+                if self.save_calibration:
+                    used.save(self.save_calibration, detector)
             if used and not self.judge_all:
                 self._scope = self._scope.within(used.languages)
-            self.scanned = windows.score_documents(detector, documents, self.rules, self._scope)
-        self.notes = detector.finish()
+            reasons, above = self._reasons(documents), used.threshold if used else None
+            self.scanned = windows.score_documents(detector, documents, reasons, self.rules, above)
+        self._used, self.notes = used, detector.finish()
         self.rows = [_verdict_row(one, used) for one in self.scanned]
-        self._rated = _rated(self.scanned, detector.trained_on(), used.sketches()) if used else []
+        seen = [detector.trained_on(), *([used.sketches()] if used else [])]
+        self._rated = _rated(list(zip(self.scanned, self.rows, strict=True)), seen)
         if self.output:
-            write_rows(self.output, self.rows, _without_sentences)
+            write_rows(self.output, self.rows, _flat)
         if self.html:
-            write_text(self.html, self._page(reader.skipped))
+            remarks = [*self._remarks(), *reader.skipped, *self.problems]
+            values = {"run": detector.name, "rates": self._rates(), "remarks": remarks}
+            texts, finds_passages = [one.text for one in documents], detector.finds_passages
+            write_text(self.html, page(self.rows, texts, **values, finds_passages=finds_passages))
+
+    def _reasons(self, documents: Sequence[Document]) -> list[Abstention | None]:
+        if self.judge_all:
+            return self._scope.abstentions([document.text for document in documents])
+        return judging.abstentions_of([document.prose for document in documents], self._scope)
 
     def _check(self) -> None:
         check_settings(self, "--")
@@ -116,14 +146,16 @@ class Scan(DetectorCommand):
             labelled = read_labels(mixed, BOUNDARY, optional=True) + read_labels(
                 whole, None, self.human, binary=True, optional=True, trained_as=trained_as
             )
-        by_name = {}
+        by_name = {one.file.name: one for one in labelled}
         for one in labelled:
             one.say_reading()
-            by_name[one.file.name] = [_document(row, one) for row in one.rows]
-        return [
-            list({(d.file, d.id): d for name in names for d in by_name.get(name, ())}.values())
-            for names in lists
-        ]
+        return [self._documents([by_name[n] for n in names if n in by_name]) for names in lists]
+
+    def _documents(self, files: Sequence[Labelled]) -> list[Document]:
+        pairs = [(row, one) for one in files for row in one.rows]
+        pairs = list({_place(*pair): pair for pair in pairs}.values())
+        proses = judging.prose_of([row for row, _ in pairs], is_whole=self.judge_all)
+        return [_document(*pair, prose) for pair, prose in zip(pairs, proses, strict=True)]
 
     def _are_boundaries(self, file: RowFile) -> bool:
         if file.are_documents or self.labels != "auto":
@@ -136,9 +168,16 @@ class Scan(DetectorCommand):
         )
         return bool(are_positions)
 
-    def _calibration(self, known: list[Document]) -> Calibration | None:
-        """A saved one brings its own rules."""
-        used = Calibration.load(self.calibration, self.detector) if self.calibration else None
+    def _saved_calibration(self) -> Calibration | None:
+        """It brings its own rules."""
+        used = Calibration.load(self.calibration) if self.calibration else None
+        if used and self.calibration:
+            if self.run == "general" and used.detector == Run("general@1").detector_digest():
+                self.detector = NamedDetector.of_run(Run("general@1"))
+                self.detector.caveats = [
+                    "The calibration was made with general@1, so that is used."
+                ]
+            used.check(self.detector, self.calibration)
         for name, value in asdict(used.rules).items() if used else ():
             require(
                 name not in self.given or getattr(self.rules, name) == value,
@@ -147,26 +186,7 @@ class Scan(DetectorCommand):
             )
         self.rules = used.rules if used else self.rules
         self.rules.check()
-        if source := self.calibrate:
-            fpr = self.fpr or DEFAULT_FPR
-            used = windows.calibrate(self.detector, known, self.rules, self._scope, fpr, source)
-            if self.save_calibration:
-                used.save(self.save_calibration, self.detector)
         return used
-
-    def _page(self, skipped: Sequence[str]) -> str:
-        documents = zip(self.rows, self.scanned, strict=True)
-        return render_page(
-            Path(__file__).with_name("scan.html"),
-            run=self.detector.name,
-            verdicts=self._verdicts(),
-            rates=self._rates(),
-            remarks=[*self._remarks(), *skipped, *self.problems],
-            is_calibrated=self._used is not None,
-            documents=[(row, _pieces(one.document.text, row)) for row, one in documents],
-            percent=percent,
-            in_words=_in_words,
-        )
 
     def _verdicts(self) -> Table:
         is_one_file = len({row["file"] for row in self.rows}) == 1
@@ -185,34 +205,42 @@ class Scan(DetectorCommand):
         return Table(["document", "words", "score", "flagged, %", "verdict"], rows)
 
     def _rates(self) -> Table:
-        rows = _error_rates(self._rated, self._used.threshold) if self._used and self._rated else []
+        rows = _error_rates(self._rated) if self._rated else []
         return Table(["against the labels", "flagged", "% [95%]"], rows)
 
     def _remarks(self) -> list[str]:
         labelled = sum(one.document.machine_from is not None for one in self.scanned)
-        if self._used is None:
+        if self._used:
+            rule = f"over {100 * self.rules.share:g}% of its sentences score"
+            rule = "it scores" if self.detector.finds_passages else rule
             lines = [
-                "No one is accused: a score means little until it is set against human writing of "
-                f"the same kind. For verdicts{' and error rates' if labelled else ''}, add "
-                f"--calibrate HUMAN_FILE, with at least {windows.documents_needed(DEFAULT_FPR)} "
-                "documents that people are known to have written."
+                f"A document is flagged when {rule} above {_score(self._used.threshold)}. That "
+                f"threshold was set on {self._used.basis()}. The rate holds on average, and only "
+                "for writing like theirs. A flag is no proof, and its absence is none either."
+            ]
+        elif scale := self.detector.finds_passages and self.detector.target_fpr:
+            lines = [
+                f"About {100 * scale:g} in 100 human documents are flagged, at any length. The "
+                "rate may differ for your writers: --calibrate sets it on work that is known to be "
+                "their own."
             ]
         else:
             lines = [
-                f"A document is flagged when over {100 * self.rules.share:g}% of its sentences "
-                f"score above {_score(self._used.threshold)}. That threshold was set on "
-                f"{self._used.basis()}. The rate holds on average, and only for writing like "
-                "theirs. A flag is no proof, and its absence is none either."
+                "No one is accused: a score means little until it is set against human writing of "
+                f"the same kind. For verdicts{' and error rates' if labelled else ''}, add "
+                f"--calibrate HUMAN_FILE, with at least {documents_needed(DEFAULT_FPR)} "
+                "documents that people are known to have written."
             ]
-            if left_out := labelled - len(self._rated):
-                lines.append(
-                    "Labelled documents that are not judged, set the threshold or trained the "
-                    f"detector are left out of the rates: {left_out:,}."
-                )
+        if (self._used or self._rated) and (left_out := labelled - len(self._rated)):
+            lines.append(
+                "Labelled documents that are not judged, set the threshold or trained the "
+                f"detector are left out of the rates: {left_out:,}."
+            )
+        if self.detector.finds_passages and {*self.given} & {*vars(self.rules)} - {"min_words"}:
+            lines.append("This detector scores words, so --share and the windows do not apply.")
         reasons = {one.abstained for one in self.scanned}
         if "too_short" in reasons:
-            min_words = self.rules.fewest_words(self._scope)
-            lines.append(f"A document under {min_words} words is too short to judge.")
+            lines.append(f"A document under {self._scope.min_words} words is too short to judge.")
         if "language" in reasons:
             known = "the detector and the calibration" if self._used else "the detector"
             lines.append(
@@ -222,38 +250,50 @@ class Scan(DetectorCommand):
         return [*lines, *self.notes]
 
 
-def _document(row: Row, labelled: Labelled) -> Document:
+def _place(row: Row, labelled: Labelled) -> tuple[int | str, str]:
+    """Its id and its file."""
+    return (row.where, row.where) if labelled.file.are_documents else (row.id, labelled.file.name)
+
+
+def _document(row: Row, labelled: Labelled, prose: Prose) -> Document:
     start = None
     if row.label is not None and labelled.task == BOUNDARY:
         start = [-1, *word_ends(row.text)][: row.label + 1][-1] + 1
     elif row.label is not None:
         start = len(row.text) + 1 if row.label == HUMAN else 0
-    if labelled.file.are_documents:
-        return Document(row.where, row.where, row.text, start)
-    return Document(row.id, labelled.file.name, row.text, start, row.group, row.position)
+    return Document(*_place(row, labelled), prose, start, row.group, row.position)
 
 
 def _verdict_row(scanned: Scanned, calibration: Calibration | None) -> dict[str, Any]:
     """Without a verdict there is no `share`, and no sentence is `flagged`."""
-    verdict: str = scanned.abstained or "uncalibrated"
-    flags: list[bool | None] = [None] * len(scanned.scores)
-    share = None
-    if calibration and not scanned.abstained:
+    prose, predicted = scanned.document.prose, scanned.predicted or {}
+    parts = [prose.spans_in_whole(*sentence) for sentence in scanned.sentences]
+    spans = [(own[0][0], own[-1][1]) for own in parts]
+    is_flagged, share, flags = None, None, list[bool | None]([None] * len(spans))
+    if predicted and not scanned.abstained and (calibration or "percentile" in predicted):
+        is_flagged, share = predicted["label"], predicted["machine_share"]
+        bounds = [passage[side] for passage in predicted["passages"] for side in ("start", "end")]
+        flags = [bisect_right(bounds, start) % 2 == 1 for start, _ in spans]
+    elif calibration and scanned.score is not None:
         passes = scanned.scores > calibration.threshold
-        flags, share = passes.tolist(), float(passes.mean())
-        # A calibration bounds false alarms and not misses, so it can clear no one.
-        verdict = "machine" if scanned.score > calibration.threshold else "not_flagged"
-    sentences = zip(scanned.sentences, scanned.scores.tolist(), flags, strict=True)
-    return {
+        is_flagged, share = scanned.score > calibration.threshold, float(passes.mean())
+        flags = passes.tolist()
+    elif predicted:
+        predicted = predicted | dict.fromkeys(("label", "label_name", "machine_share", "passages"))
+    # A threshold bounds false alarms and not misses, so it can clear no one.
+    verdict = "uncalibrated" if is_flagged is None else "machine" if is_flagged else "not_flagged"
+    sentences = zip(spans, scanned.scores.tolist(), flags, strict=True)
+    return predicted | {
         "id": scanned.document.id,
         "file": scanned.document.file,
-        "verdict": verdict,
+        "verdict": scanned.abstained or verdict,
         "abstained": scanned.abstained,
         "share": share,
-        "score": None if scanned.abstained else scanned.score,
-        "words": scanned.words,
+        "score": scanned.score,
+        "words": count_words(prose.text),
         "threshold": calibration and calibration.threshold,
         "calibrated_on": calibration and calibration.basis(),
+        **judging.left_out_keys(prose),
         "sentences": [
             {"start": start, "end": end, "score": score, "flagged": flag}
             for (start, end), score, flag in sentences
@@ -261,40 +301,46 @@ def _verdict_row(scanned: Scanned, calibration: Calibration | None) -> dict[str,
     }
 
 
-def _without_sentences(row: Mapping[str, Any]) -> dict[str, Any]:
-    return {key: value for key, value in row.items() if key != "sentences"}
+def _flat(row: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: row[key] for key in row if key not in ("sentences", "passages", "left_out")}
 
 
-def _rated(scanned: Sequence[Scanned], *seen: Sketches) -> list[Scanned]:
+Rated = list[tuple[Scanned, dict[str, Any]]]
+
+
+def _rated(scanned: Rated, seen: Sequence[Sketches]) -> Rated:
     """Those with a label and a verdict. One that was learnt from would flatter the rates."""
     labelled = [
-        one for one in scanned if one.document.machine_from is not None and not one.abstained
+        (one, row)
+        for one, row in scanned
+        if one.document.machine_from is not None and row["share"] is not None
     ]
     if not labelled:
         return []
-    sketches = Sketches.of([one.document.text for one in labelled])
+    sketches = Sketches.of([one.document.text for one, _ in labelled])
     is_seen = np.any([sketches.occur_in(known) for known in seen], axis=0)
     return list(compress(labelled, ~is_seen))
 
 
-def _error_rates(scanned: Sequence[Scanned], threshold: float) -> list[list[str]]:
+def _error_rates(rated: Rated) -> list[list[str]]:
     """A document is a machine's if any of it is, and a sentence if most of it is."""
-    documents = [one.document for one in scanned]
+    documents = [one.document for one, _ in rated]
     units = Sketches.of([d.text for d in documents]).units([d.group for d in documents])
-    truths = [np.mean(one.sentences, axis=1) > one.document.machine_from for one in scanned]
     levels = {
-        "documents": (
-            GoldRows(1 * np.array([document.is_machine for document in documents]), units),
-            np.array([one.score for one in scanned]),
-        ),
-        "sentences": (
-            GoldRows(1 * np.concatenate(truths), units.repeat(list(map(len, truths)))),
-            np.concatenate([one.scores for one in scanned]),
-        ),
+        "documents": [
+            (one.document.is_machine, row["verdict"] == "machine", unit)
+            for (one, row), unit in zip(rated, units, strict=True)
+        ],
+        "sentences": [
+            ((s["start"] + s["end"]) / 2 > (one.document.machine_from or 0), s["flagged"], unit)
+            for (one, row), unit in zip(rated, units, strict=True)
+            for s in row["sentences"]
+        ],
     }
     rows = []
-    for level, (gold, scores) in levels.items():
-        result = assess(BINARY, gold, Predictions(labels=1 * (scores > threshold)))
+    for level, cases in levels.items():
+        truth, flags, own_units = np.array(cases, int).T
+        result = assess(BINARY, GoldRows(truth, own_units), Predictions(labels=flags))
         for name, title in (("recall", "recall"), ("fpr", "false-positive rate")):
             counts = "{flagged:,} of {of:,}".format_map(rate := result.rate(name))
             rows.append([f"{level}: {title}", counts, show_rate(rate)])
@@ -307,18 +353,9 @@ def _in_words(verdict: str) -> str:
 
 def _score(value: float) -> str:
     """With enough decimals to tell it from 0 and from 1."""
+    if not 0 <= value <= 1:
+        return f"{value:.4g}"
     gap = min(value, 1 - value)
     return (
         f"{value:.{max(3, 1 - math.floor(math.log10(gap or 1)))}f}" if gap > 1e-9 else repr(value)
     )
-
-
-def _pieces(text: str, row: Mapping[str, Any]) -> list[tuple[str, Mapping[str, Any] | None]]:
-    """The whole text, as sentences and what stands between them."""
-    pieces: list[tuple[str, Mapping[str, Any] | None]] = []
-    done = 0
-    for sentence in row["sentences"]:
-        start, end = sentence["start"], sentence["end"]
-        pieces += [(text[done:start], None), (text[start:end], sentence)]
-        done = end
-    return [*pieces, (text[done:], None)]

@@ -1,0 +1,40 @@
+"""For each token, its terms under one language model, alike wherever in a text it stands."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from tasklab.contracts import Tokens
+from tasklab.features.pretrained import INSTRUCT, OneModel
+from tasklab.models.hub import MODEL
+from tasklab.models.statistics import ScoredTokens, own_terms, token_kinds
+from tasklab.util.settings import setting, whole
+
+_KINDS, _COLUMNS = 6, 14
+
+
+@dataclass(kw_only=True)
+class LocalTerms(OneModel):
+    """A token's context, and what it repeats, are counted from the start of its window."""
+
+    model: str = MODEL(INSTRUCT)
+    stride: int = setting(224, "A long text is read in windows this many tokens apart.", whole())
+
+    yields = "tokens"
+    node = "local_terms"
+    version = 1
+
+    def transform(self, texts: Sequence[str]) -> list[Tokens]:
+        return list(map(self._of, self._scorer().read(texts)))
+
+    def _of(self, tokens: ScoredTokens) -> Tokens:
+        values, done = np.empty((len(tokens), _COLUMNS), np.float32), 0
+        for start in range(0, len(tokens), self.stride):
+            part = slice(start, start + self.max_tokens - 1)
+            window = replace(tokens, offsets=tokens.offsets[part], values=tokens.values[part])
+            newness = 1 / np.sqrt(np.arange(1, len(window) + 1))
+            columns = np.column_stack([own_terms(window), token_kinds(window)[:, :_KINDS], newness])
+            values[done : start + len(window)] = columns[done - start :]
+            done = start + len(window)
+        return Tokens(tokens.offsets, values)
