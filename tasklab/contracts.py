@@ -76,6 +76,8 @@ class Tags:
     """The method's name, given that of the features. None leaves it `FEATURES-HEAD`."""
     feature_weights: Callable[[], np.ndarray | None] | None = None
     """For `explain`: a row of weights for each class, or of trees each feature's importance."""
+    predicts_in_bfloat16: bool = False
+    """Where the CPU can, so its scores differ a little between machines."""
     finds_passages: bool = False
     """Of a tagger: it learns from classes and `spans`, and a text may change hands many times."""
     sample: Callable[[Dataset], Dataset] | None = None

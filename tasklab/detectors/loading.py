@@ -134,6 +134,8 @@ class Probes:
         parts = detector.parts()
         if any("bfloat16" in components.settings_json(part).values() for part in parts):
             return True
+        if any(components.tag(part, "predicts_in_bfloat16") for part in parts):
+            return True
         if not _has_models(detector):
             return False
         return self.hardware != _hardware(detector) or not self.hardware.startswith("cpu")

@@ -6,19 +6,23 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from tasklab.contracts import Tokens
-from tasklab.features.pretrained import INSTRUCT, OneModel
-from tasklab.models.hub import MODEL
+from tasklab.features.pretrained import OneModel
 from tasklab.models.statistics import ScoredTokens, own_terms, token_kinds
 from tasklab.util.settings import setting, whole
 
 _KINDS, _COLUMNS = 6, 14
+# Over so many tokens, a mean log-probability this high is recitation. New text, by anyone, seldom
+# passes -1, and the Declaration of Independence reaches -0.3.
+_RECITED_TOKENS, _RECITED = 60, -0.6
 
 
 @dataclass(kw_only=True)
 class LocalTerms(OneModel):
-    """A token's context, and what it repeats, are counted from the start of its window."""
+    """A token's context, and what it repeats, are counted from the start of its window.
 
-    model: str = MODEL(INSTRUCT)
+    Tokens that the model knows by heart get NaN, since they say nothing of who typed them.
+    """
+
     stride: int = setting(224, "A long text is read in windows this many tokens apart.", whole())
 
     yields = "tokens"
@@ -37,4 +41,8 @@ class LocalTerms(OneModel):
             columns = np.column_stack([own_terms(window), token_kinds(window)[:, :_KINDS], newness])
             values[done : start + len(window)] = columns[done - start :]
             done = start + len(window)
+        if len(tokens) >= _RECITED_TOKENS:
+            window_ones = np.ones(_RECITED_TOKENS)
+            means = np.convolve(tokens["log_probability"], window_ones / _RECITED_TOKENS, "valid")
+            values[np.convolve(means > _RECITED, window_ones) > 0] = np.nan
         return Tokens(tokens.offsets, values)

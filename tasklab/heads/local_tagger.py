@@ -30,6 +30,8 @@ from tasklab.util.settings import setting, whole
 # The means are over so many tokens on each side.
 _REACHES = (20, 60)
 _TRAINING_WORDS = 150
+# For a token without features. It must outweigh another tagger that is sure of a machine.
+_NO_EVIDENCE = -15.0
 
 
 class Network(Standardising):
@@ -88,14 +90,28 @@ class LocalTagger(TorchHead):
         # As boundaries: the machine starts after all of a human's characters, or before any.
         lengths = np.array([len(text) for text in column(rows, "text")])
         rows = with_column(rows, "label", lengths * (numbers(rows, "label") == HUMAN))
-        train, validation = split_tagged(features, rows, self.validation_share)
+        train, validation = split_tagged(list(map(_defined, features)), rows, self.validation_share)
         torch.manual_seed(current().seed)
         self._network = Network(train.inputs[0].shape[1], self)
         self._network.fit_scale(np.concatenate(train.inputs))
         self._fit_examples(train, validation)
 
     def score_tokens(self, features: Sequence[Tokens]) -> list[Tokens]:
-        return scored(self._network, features, lambda logits: logits[0])
+        texts = scored(self._network, list(map(_defined, features)), lambda logits: logits[0])
+        whole_texts = [
+            Tokens(one.offsets, np.full(len(one.values), _NO_EVIDENCE)) for one in features
+        ]
+        for whole_text, text, own in zip(whole_texts, texts, features, strict=True):
+            whole_text.values[_is_defined(own)] = text.values
+        return whole_texts
 
     def _network_for(self, weights: dict[str, Tensor]) -> Network:
         return Network(len(weights["mean"]), self)
+
+
+def _is_defined(tokens: Tokens) -> np.ndarray:
+    return np.asarray(~np.isnan(tokens.values).any(axis=1))
+
+
+def _defined(tokens: Tokens) -> Tokens:
+    return Tokens(*(part[_is_defined(tokens)] for part in tokens))

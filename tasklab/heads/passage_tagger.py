@@ -114,6 +114,7 @@ class PassageTagger(TokenTagger):
 
     is_binary: ClassVar[bool] = True
     finds_passages: ClassVar[bool] = True
+    predicts_in_bfloat16: ClassVar[bool] = True
     trainer_defaults: ClassVar[Mapping[str, Any]] = {"max_epochs": 1, "gradient_clip_val": 1.0}
     version: ClassVar[int] = 1
 

@@ -84,6 +84,13 @@ def has_tensor_cores() -> bool:
     return device().type == "cuda" and torch.cuda.get_device_capability(device()) >= (8, 0)
 
 
+def has_bfloat16() -> bool:
+    """Whether the device multiplies in it, and not only by converting to float32."""
+    if device().type != "cpu":
+        return has_tensor_cores()
+    return bool(getattr(torch.cpu, "_is_avx512_bf16_supported", bool)())
+
+
 def precision() -> str:
     """`trainer.precision`, where `auto` means mixed precision on a GPU and float32 elsewhere."""
     asked = str(current().trainer.get("precision", "auto"))
@@ -112,12 +119,14 @@ def matrix_products(precision: str) -> Iterator[None]:
 
 
 @contextmanager
-def predicting(trained_with: str, output: nn.Linear) -> Iterator[None]:
+def predicting(trained_with: str, output: nn.Linear, *, on_cpu: bool = False) -> Iterator[None]:
     """A fine-tuned model predicts in bfloat16 on tensor cores, unless it was trained without.
 
+    With `on_cpu`, so it does on a CPU that has the instructions, if it was trained in bfloat16.
     Its `output` layer stays in float32, since bfloat16 would tie the scores of many texts.
     """
-    if not has_tensor_cores() or trained_with.startswith(("32", "64")):
+    is_quicker = has_bfloat16() if on_cpu and "bf16" in trained_with else has_tensor_cores()
+    if not is_quicker or trained_with.startswith(("32", "64")):
         yield
         return
 

@@ -173,6 +173,8 @@ class FineTuned(TorchHead):
 
     accepts: ClassVar[tuple[Form, ...]] = ("text",)
     runs_pretrained: ClassVar[bool] = True
+    predicts_in_bfloat16: ClassVar[bool] = False
+    """On a CPU too. Older heads do not, so that stored detectors keep their scores."""
     # Format 1 always predicted in float32.
     _trained_with = "32-true"
 
@@ -227,7 +229,8 @@ class FineTuned(TorchHead):
             bar.update(len(batch))
             return outputs
 
-        with bar, predicting(self._trained_with, class_layer(self._network.classifier)):
+        output = class_layer(self._network.classifier)
+        with bar, predicting(self._trained_with, output, on_cpu=self.predicts_in_bfloat16):
             return in_batches(lengths, token_budget(), counted)
 
 
