@@ -1,5 +1,7 @@
 import gzip
 import json
+import os
+import shutil
 import subprocess
 import sys
 import threading
@@ -9,6 +11,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import numpy as np
+import pytest
 
 from tasklab.benchmarks import LAYOUTS
 from tasklab.benchmarks.semeval.dataset import TRACKS
@@ -141,3 +144,16 @@ def serve(respond, whole_request=False):
 def read_rows(location, columns=()):
     """With their labels as written."""
     return Reader(LAYOUTS, columns).read(location)[0].rows
+
+
+def compile_latex(body, packages="booktabs,graphicx"):
+    """On a two-column page. Returns the log."""
+    if not shutil.which("pdflatex"):
+        (pytest.fail if os.environ.get("TASKLAB_TEST_LATEX") else pytest.skip)("no pdflatex")
+    Path("paper.tex").write_text(
+        r"\documentclass[11pt,twocolumn]{article}\usepackage[a4paper,margin=2.5cm]{geometry}"
+        rf"\setlength\columnsep{{0.6cm}}\usepackage{{{packages}}}\begin{{document}}x "
+        f"{body}\n\\end{{document}}"
+    )
+    command = ["pdflatex", "-halt-on-error", "paper"]
+    return subprocess.check_output(command, text=True, errors="replace")

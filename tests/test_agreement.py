@@ -9,10 +9,10 @@ import pytest
 from helpers import make_rows
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from tasklab.tools.submissions import Score
 
 import tasklab
-from tasklab.record.schema import Evaluated
+from tasklab.record.evaluation import Evaluated
+from tasklab.tools.score import Score
 
 ROWS = pd.DataFrame(make_rows(60, 7, tilt=1.4)).assign(group=lambda rows: rows["id"] // 2)
 WRITERS = {

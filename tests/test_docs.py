@@ -8,7 +8,7 @@ import zipfile
 from pathlib import Path
 
 import pytest
-from helpers import ROOT, write_track
+from helpers import ROOT, compile_latex
 
 from tasklab.cli import VERBS, parser_of
 from tasklab.experiment.configs import compose_config
@@ -26,19 +26,27 @@ def commands(page):
     return [words for line in lines if (words := shlex.split(line, comments=True))]
 
 
-def test_the_tutorial_works_and_prints_what_it_shows(cli, tmp_path):
-    write_track("subtask_a", tmp_path / "downloads" / "semeval")
+def test_the_tutorial_works_and_prints_what_it_shows(cli, tiny):
     shutil.copytree(ROOT / "examples", "examples")
     page, printed = ROOT / "docs" / "tutorial.md", ""
     for program, *words in commands(page):
         if program == "python":
             runpy.run_path(words[0])
         else:
+            words += ["--sbert", tiny.encoder] if words[0] == "audit" else []
             printed += cli(*(next(Path().glob(word)) if "*" in word else word for word in words))
     assert zipfile.ZipFile("submission.zip").namelist() == ["subtask_a_monolingual.jsonl"]
     assert len(Path("labelled.csv").read_text().splitlines()) == 601
     shown = [line for block in blocks(page, "") for line in block.splitlines()]
     assert [line for line in shown if line.strip(". ") and line not in printed] == []
+    main = Path("main.tex").read_text()
+    assert main.count("begin{tabular}") == 1
+    assert all(f"\n{name} &" in main for name in ("tfidf-linear", "repeats", "api"))
+    tables = ("main", "generators", "terms", "audit/attacks", "appendix")
+    body = "".join(rf"\input{{{name}}}" for name in tables)
+    assert "Overfull \\hbox" not in compile_latex(
+        body + r"\includegraphics[width=\linewidth]{audit/attacks}"
+    )
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)

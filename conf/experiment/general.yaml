@@ -1,7 +1,13 @@
 # @package _global_
-# The recipe of the detector that ships fitted, for text of any domain
+# The recipe of the detector that ships fitted, for English documents of any domain and length
 defaults:
-  - override /features: profile
-  - override /head: percentile
-profile:
-  openings: true
+  - override /features: []
+  - override /head: null
+normalise: null  # each member's own
+ensemble:
+  method: words
+  members: [passage_tagger, passage_lm]
+  weights: [1, 1]
+calibration:
+  method: percentile
+  held_out: 0.2

@@ -1,8 +1,8 @@
 # @package _global_
-# The encoder of `general` alone: it reads a whole text, and marks a machine's passages
+# The encoder of `general` alone, with a scale of its own, for large corpora
 defaults:
-  - override /features: text
-  - override /head: passage_tagger
+  - passage_tagger
+  - _self_
 calibration:
   method: percentile
   held_out: 0.2

@@ -115,7 +115,7 @@ class PassageTagger(TokenTagger):
     is_binary: ClassVar[bool] = True
     finds_passages: ClassVar[bool] = True
     predicts_in_bfloat16: ClassVar[bool] = True
-    trainer_defaults: ClassVar[Mapping[str, Any]] = {"max_epochs": 1, "gradient_clip_val": 1.0}
+    trainer_defaults: ClassVar[Mapping[str, Any]] = {"max_epochs": 4, "gradient_clip_val": 1.0}
     version: ClassVar[int] = 1
 
     def fit(self, features: Sequence[str], rows: Dataset) -> None:
@@ -149,7 +149,7 @@ class PassageTagger(TokenTagger):
         classifier, missing = self._load_model(Tagging, folder, dtype=torch.float32, **options)
         add_lora(classifier, self.lora_rank, missing)
         for layer in classifier.modules():
-            # No window is seen twice, so dropout would only cost time.
+            # Few windows are seen twice, so dropout would only cost time.
             if isinstance(layer, torch.nn.Dropout):
                 layer.p = 0
         self._network = Network(classifier, self._tokenizer)

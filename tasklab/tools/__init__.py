@@ -48,7 +48,7 @@ def build(command: Any, given: Mapping[str, Any]) -> Any:
         elif is_single and {*map(get_origin, (declared.type, *get_args(declared.type)))} & _LISTS:
             values[name] = [value]
         else:
-            values[name] = Path(value) if type_of(declared) is Path else value
+            values[name] = Path(value) if type_of(declared) is Path and is_single else value
     return command(**values)
 
 

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pytest
 from helpers import make_rows, read_jsonl, write_jsonl, write_track
-from tasklab.tools.submissions import Score
 
 from tasklab.data.formats.writing import write_rows
+from tasklab.tools.score import Score
 from tasklab.util.files import write_json
 
 

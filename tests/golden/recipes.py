@@ -49,8 +49,13 @@ _RECIPES = {
         FILES,
         "features=by_language head=untrained by_language.model=models/lm by_language.max_tokens=48",
     ),
-    "general": (FILES, f"+experiment=general {_PAIR.format('profile')} head.target_fpr=0.1"),
+    "general": (FILES, f"+experiment=profile {_PAIR.format('profile')} head.target_fpr=0.1"),
     "general_fast": (FILES, f"+experiment=general_fast head.lora_rank=2 {_ENCODER}"),
+    "words": (
+        FILES,
+        "+experiment=general ensemble.weights=[1,2] "
+        "+local_terms.model=models/lm +local_terms.max_tokens=48 +local_terms.stride=40",
+    ),
     "pawn": (
         FILES,
         "+experiment=pawn token_states.model=models/lm token_states.max_tokens=48 "
@@ -79,4 +84,6 @@ _RECIPES = {
     "augmented": (FILES, "+experiment=tfidf_svm augment.attacks=[misspelling,article,case]"),
     "own_class": (FILES, "features=[] +vowels._target_=golden_vowels.Vowels head=linear"),
 }
+_TAGGER = "passage_tagger head.model=models/encoder head.max_length=48 head.lora_rank=2"
 RECIPES = {name: [*data, *own.split(), *SHARED] for name, (data, own) in _RECIPES.items()}
+RECIPES["words"] += [f'ensemble.members=["{_TAGGER}",passage_lm]', "trainer.max_epochs=2"]

@@ -13,7 +13,9 @@ from tasklab.benchmarks.demo import read_articles
 from tasklab.detectors.loading import Probes, load_detector
 from tasklab.features.pretrained import BASE, INSTRUCT
 from tasklab.features.profile import Profile
-from tasklab.record.run import GENERAL
+from tasklab.record.run import SHIPPED
+
+GENERAL = SHIPPED["general@1"]
 
 ESSAY = (
     "In today's rapidly evolving world, technology plays a crucial role in shaping education. "

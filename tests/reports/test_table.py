@@ -1,9 +1,6 @@
 import csv
 import io
-import os
 import re
-import shutil
-import subprocess
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -11,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from bs4 import BeautifulSoup
-from helpers import make_rows, write_jsonl, write_track
+from helpers import compile_latex, make_rows, write_jsonl, write_track
 from parts import Logistic, WordShares
 
 import tasklab
@@ -283,8 +280,6 @@ def test_a_column_is_the_latest_evaluation_of_one_file(quick_run):
 
 @pytest.mark.slow
 def test_latex_compiles_within_the_page_and_holds_no_hash(hostile_run, quick_run, cli):
-    if not shutil.which("pdflatex"):
-        (pytest.fail if os.environ.get("TASKLAB_TEST_LATEX") else pytest.skip)("no pdflatex")
     runs = [hostile_run]
     for words in (1, 40):
         name = f"name={quoted(f'[{words}] {HOSTILE} a_long_name_' * 2)}"
@@ -302,16 +297,5 @@ def test_latex_compiles_within_the_page_and_holds_no_hash(hostile_run, quick_run
     tables = "\\clearpage\n".join(Path(f"{number}.tex").read_text() for number in range(4))
     assert "\\textbf" in tables
     assert not any(run.record.hash in tables for run in runs)
-    Path("plain.tex").write_text(
-        f"\\documentclass{{article}}\\usepackage{{booktabs}}\\begin{{document}}{tables}\\end{{document}}"
-    )
-    subprocess.run(["pdflatex", "-halt-on-error", "plain"], capture_output=True, check=True)
-    Path("paper.tex").write_text(
-        "\\documentclass[11pt,twocolumn]{article}\\usepackage[a4paper,margin=2.5cm]{geometry}"
-        "\\setlength\\columnsep{0.6cm}\\usepackage{booktabs,graphicx}\\begin{document}x\n"
-        f"{tables}\\end{{document}}"
-    )
-    log = subprocess.check_output(
-        ["pdflatex", "-halt-on-error", "paper"], text=True, errors="replace"
-    )
-    assert "Overfull \\hbox" not in log
+    assert "Overfull \\hbox" not in compile_latex(tables)
+    compile_latex(tables, packages="booktabs")

@@ -114,7 +114,6 @@ def test_offsets_lead_back_to_the_same_characters(pieces, data):
     start, end = sorted(data.draw(st.tuples(*[st.integers(0, len(one.text))] * 2)))
     spans = one.spans_in_whole(start, end)
     assert "".join(whole[a:b] for a, b in spans) == one.text[start:end]
-    if spans:
 
 
 @given(st.lists(st.sampled_from([*'">|\t\r\n ', "```", "|-|\n", "References\n", OTHER, ENTRIES])))

@@ -12,7 +12,7 @@ from sklearn.metrics import roc_auc_score
 
 import tasklab
 from tasklab.evaluation.metrics import Ranking
-from tasklab.record.schema import Evaluated
+from tasklab.record.evaluation import Evaluated
 from tasklab.tools.audit.measures import auroc_bound, variation
 
 MARKUP = "<script>alert(1)</script>"

@@ -11,7 +11,7 @@ from tiny_models import small
 import tasklab
 from tasklab import UserError
 from tasklab.data import reader
-from tasklab.record.schema import Evaluated
+from tasklab.record.evaluation import Evaluated
 
 
 @pytest.fixture

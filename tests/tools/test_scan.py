@@ -18,15 +18,8 @@ import tasklab
 from tasklab.data.formats import documents as formats
 from tasklab.models import engine
 from tasklab.text.segments import sentence_spans
-from tasklab.tools.scan.windows import (
-    Document,
-    Rules,
-    Scanned,
-    conformal_threshold,
-    count_words,
-    documents_needed,
-    sentence_scores,
-)
+from tasklab.tools.scan.calibration import conformal_threshold, documents_needed
+from tasklab.tools.scan.windows import Rules, count_words, sentence_scores
 
 
 def sentences(label, seed, count=14):
@@ -64,7 +57,7 @@ def test_a_sentence_gets_the_weighted_mean_of_its_windows():
 @given(st.lists(st.integers(0, 5), min_size=1, max_size=30), st.sampled_from([0, 0.2, 0.3]))
 def test_a_documents_score_is_the_lowest_threshold_that_leaves_it_unflagged(scores, share):
     scores = np.array(scores)
-    value = Scanned(Document(0, "", ""), Rules(share=share), 0, [], scores).score
+    value = Rules(share=share).document_score(scores)
     assert (scores > value).mean() <= share < (scores > value - 0.5).mean()
 
 

@@ -1,0 +1,78 @@
+"""`predict` and `scan` give one answer, on the author's own prose."""
+
+import json
+from pathlib import Path
+
+import docx
+import pytest
+from bs4 import BeautifulSoup
+from helpers import write_jsonl
+from passage_models import passage_run, sentences
+
+import tasklab
+
+HUMAN, MACHINE = sentences(60, 0, 1000), sentences(16, 1, 1000)
+
+
+@pytest.fixture(scope="module")
+def run(tmp_path_factory, tiny_model):
+    return passage_run(tmp_path_factory.mktemp("passages"), tiny_model)
+
+
+def marked(row, text, key="passages"):
+    return [text[part["start"] : part["end"]].strip() for part in row[key]]
+
+
+def test_both_give_one_answer_whose_offsets_count_the_whole_text(run, cli):
+    quoted = f'"{sentences(10, 1, 1001)}"'
+    texts = [f"{quoted}\n\n{HUMAN} {MACHINE}", f"{quoted}\n\n{HUMAN}", "1 22 333 " * 30, "Ban."]
+    write_jsonl("new.jsonl", [{"text": text} for text in texts])
+    predicted = list(map(json.loads, cli("predict", run.path, "new.jsonl").splitlines()))
+    scanned = tasklab.scan(run, "new.jsonl", html="scan.html")
+    assert scanned["verdict"].tolist() == ["machine", "not_flagged", "not_prose", "too_short"]
+    for row, other in zip(predicted[:2], scanned.to_dict("records"), strict=False):
+        assert row == {key: other[key] for key in row}
+        assert marked(row, texts[row["id"]], "left_out") == [quoted]
+    assert [marked(row, texts[row["id"]]) for row in predicted[:2]] == [[MACHINE], []]
+    assert [one["flagged"] for one in scanned["sentences"][0]] == [False] * 60 + [True] * 16
+    assert tasklab.predict(run, texts[1:2], judge_all=True)["label"][0] == 1
+
+    page = BeautifulSoup(Path("scan.html").read_text(), "html.parser")
+    first = page.select_one(".document")
+    assert first.text == texts[0]
+    assert [span.text for span in first.select(".flagged, .left-out")] == [quoted, MACHINE]
+    assert "21% of its words" in page.text
+    assert "A flag proves nothing" in page.text
+
+
+def test_a_task_sheet_is_left_out_where_several_submissions_share_it(run):
+    texts = [f"{MACHINE} {sentences(40, 0, seed)}" for seed in (1001, 1002, 1003)]
+    assert marked(tasklab.predict(run, texts[:1]).iloc[0], texts[0]) == [MACHINE]
+    frame = tasklab.predict(run, texts)
+    assert frame["label"].tolist() == [0, 0, 0]
+    assert {part["kind"] for parts in frame["left_out"] for part in parts} == {"shared"}
+
+
+def test_hidden_text_decides_nothing_and_the_verdict_says_how_much_was_not_judged(run, capsys):
+    document = docx.Document()
+    document.add_paragraph(MACHINE).add_run(f" {HUMAN}").font.hidden = True
+    document.save("essay.docx")
+    (row,) = tasklab.predict(run, "essay.docx").to_dict("records")
+    assert row["score"] == tasklab.predict(run, [MACHINE])["score"][0]
+    assert "hidden text (600 words). That is 79% of the document" in capsys.readouterr().err
+
+
+def test_a_calibration_replaces_its_own_threshold(run):
+    known = [f"{sentences(30, 0, seed)} {sentences(30, 1, seed)}" for seed in range(1000, 1019)]
+    text = [f"{HUMAN} {sentences(8, 1, 1000)}"]
+    own, calibrated = tasklab.scan(run, text), tasklab.scan(run, text, calibrate=known, fpr=0.05)
+    assert own["score"][0] == calibrated["score"][0]
+    assert (own["verdict"][0], calibrated["verdict"][0]) == ("machine", "not_flagged")
+    assert calibrated["passages"][0] == []
+
+
+def test_any_detector_leaves_out_a_repeat(shared_run, files):
+    run = shared_run(*files)
+    once, twice = tasklab.predict(run, [MACHINE, f"{MACHINE} {MACHINE}"]).to_dict("records")
+    assert twice["score"] == once["score"]
+    assert [part["kind"] for part in twice["left_out"]] == ["repeat"]
