@@ -1,5 +1,7 @@
 """A small detector that finds passages, and texts for it."""
 
+from unittest import mock
+
 import numpy as np
 from helpers import WORDS, write_jsonl
 
@@ -28,4 +30,6 @@ def passage_run(folder, encoder, *overrides, rows=None):
     data = f"dataset=files dataset.train={folder}/passages.jsonl cv=none results_dir={folder}"
     head = f"head.model={encoder} head.max_length=32 head.lora_rank=4 head.learning_rate=0.03"
     recipe = "+experiment=general_fast trainer.max_epochs=3 wandb.mode=disabled"
-    return tasklab.run([*f"{recipe} {data} {head}".split(), *overrides])
+    # The language of such words is anyone's guess.
+    with mock.patch("tasklab.detectors.description.common_languages", return_value=None):
+        return tasklab.run([*f"{recipe} {data} {head}".split(), *overrides])

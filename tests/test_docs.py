@@ -45,7 +45,7 @@ def test_the_tutorial_works_and_prints_what_it_shows(cli, tiny):
     tables = ("main", "generators", "terms", "audit/attacks", "appendix")
     body = "".join(rf"\input{{{name}}}" for name in tables)
     assert "Overfull \\hbox" not in compile_latex(
-        body + r"\includegraphics[width=\linewidth]{audit/attacks}"
+        body + r"\par\noindent\includegraphics[width=\linewidth]{audit/attacks}"
     )
 
 
@@ -57,7 +57,7 @@ def test_commands_parse_and_links_resolve(page):
         if words[0] in VERBS:
             parser_of(words[0]).parse_intermixed_args(words[1:])
         elif "-m" in words:
-            compose_config([word.partition(",")[0] for word in words if word != "-m"])
+            compose_config([re.sub(r"^([^[,]*),.*", r"\1", word) for word in words if word != "-m"])
         else:
             compose_config([word for word in words if "interval(" not in word])
     for file, heading in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", page.read_text()):

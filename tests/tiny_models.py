@@ -124,6 +124,7 @@ def _shrink(config, tiny, is_member=False):
         "profile": [f"model={tiny.lm}", f"partner={tiny.partner}"],
         "token_terms": [f"model={tiny.lm}", f"partner={tiny.partner}"],
         "by_language": [f"model={tiny.lm}"],
+        "local_terms": [f"model={tiny.lm}"],
         "token_states": [f"model={tiny.lm}"],
         "detectgpt": [
             f"model={tiny.lm}",

@@ -36,12 +36,14 @@ class Result:
     thresholds: dict[str, dict[str, float]] = field(default_factory=dict)
     confusion: np.ndarray | None = None
     slices: dict[str, dict[str, Slice]] = field(default_factory=dict)
+    sides: tuple[int, int] = (0, 0)
+    """How many rows are human, and how many are not."""
 
     def rate(self, name: str) -> Rate:
         """Of a binary task: `accuracy`, `fpr` or a recall, with its counts."""
         value = self.metrics.get(name)
         side = {"accuracy": [HUMAN, 1], "fpr": [HUMAN]}.get(name, [1])
-        rows = 0 if self.confusion is None else int(self.confusion[side].sum())
+        rows = sum(self.sides[label] for label in side)
         flagged = round((value or 0) * rows)
         return Rate(flagged=flagged, of=rows, value=value, interval=self.intervals.get(name))
 
@@ -72,6 +74,7 @@ def assess(
         statistics.append(_of_benchmark(official, task, gold, predicted))
 
     result = Result(undefined=undefined, **evaluation.details(truth, predicted, fprs))
+    result.sides = int((truth == HUMAN).sum()), int((truth != HUMAN).sum())
     for statistic in statistics:
         values = {name: value for name, value in statistic().items() if name not in undefined}
         result.metrics |= values

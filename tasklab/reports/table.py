@@ -137,8 +137,9 @@ def _latex_float(table: Table, label: str) -> str:
             r"\centering\small\setlength{\tabcolsep}{4pt}",
             # A wide table shrinks to fit if the document has graphicx, and compiles without it.
             r"\providecommand{\resizebox}[3]{#3}",
-            r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
-            _tabular(table) + "}",
+            r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{"
+            + _tabular(table)
+            + "}",
             rf"\caption{{{caption}}}",
             rf"\label{{tab:{label}}}",
             rf"\end{{{kind}}}" + "\n",

@@ -124,7 +124,10 @@ def own_prose(whole: str, markup: Markup, shared: Set[Shingle] = frozenset()) ->
     if quotations and _words_in(text, quotations) > _MOST * count_words(text):
         quotations = []
     blocks = _merged(text, (part for part in marked if part.kind != "quotation"))
-    parts = _merged(text, [*quotations, *(p for b in blocks for p in _without_sentences(text, b))])
+    lines = _merged(text, (line for block in blocks for line in _without_sentences(text, block)))
+    # A heading such as `Sources` may stand above plain prose.
+    lines = [p for p in lines if p.kind != "references" or has_words(text[p.start : p.end], 4)]
+    parts = _merged(text, [*quotations, *lines])
     # Only now, or a passage could be quoted once and then go unread as a repeat.
     rest = replace_spans(text, [(part[:2], " " * (part.end - part.start)) for part in parts])
     return Prose(whole, _merged(text, [*parts, *_copies(rest, shared)]), markup.hidden_words)

@@ -81,7 +81,7 @@ class ScoreFile(NamedDetector):
 
     def mismatch(self, ids: Collection[int | str], needed: Collection[int | str]) -> str:
         """What is wrong with its ids, for a corpus of which it must have `needed`."""
-        return id_faults([key for key in self._values if not key.startswith(_ALTERED)], ids, needed)
+        return id_faults([r.id for r in self.file.rows if _ALTERED not in str(r.id)], ids, needed)
 
     def score(self, rows: Sequence[Row]) -> np.ndarray:
         for row in (row for row in rows if str(row.id) not in self._values):

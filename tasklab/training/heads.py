@@ -198,9 +198,6 @@ class FineTuned(TorchHead):
         torch.manual_seed(current().seed)
         reuse_freed_memory()
         options |= {"ignore_mismatched_sizes": True, "output_loading_info": True}
-        if device().type == "cpu" and precision().startswith("bf16"):
-            # There torch's fused attention has a slow backward pass.
-            options["attn_implementation"] = "eager"
         classifier, loading = open_pretrained(auto_class, folder, _KEY, **options)
         use_fast_linear(classifier)
         return classifier, loading["missing_keys"]
@@ -213,7 +210,13 @@ class FineTuned(TorchHead):
             self._trained_with = read_json(folder / _FILE)["precision"]
 
     def _fit_module(self, module: Any) -> None:
+        classifier = self._network.classifier
+        attention = classifier.config._attn_implementation
+        if device().type == "cpu" and precision().startswith("bf16"):
+            # There torch's fused attention has a slow backward pass.
+            classifier.set_attn_implementation("eager")
         super()._fit_module(module)
+        classifier.set_attn_implementation(attention)
         self._network.zero_grad()
         self._trained_with = str(current().trainer.get("precision", "auto"))
 

@@ -57,6 +57,8 @@ SETTINGS = {
     "signals": pair,
     "token_states": lambda tiny: {"model": copied(tiny.lm)},
     "token_terms": lambda tiny: {"max_tokens": 512, "stride": 500, **pair(tiny)},
+    "local_terms": lambda tiny: {"model": copied(tiny.lm), "max_tokens": 512, "stride": 500},
+    "local_tagger": lambda _: {"learning_rate": 0.02, "batch_size": 8},
     "by_language": lambda tiny: {"model": copied(tiny.lm)},
     "profile": pair,
     "profile-openings": lambda tiny: {"openings": True, "max_tokens": 24, **pair(tiny)},
@@ -237,6 +239,9 @@ def test_tagger(name, tiny, tmp_path):
     extractor = Text() if "text" in head.accepts else OneHotWords()
     train, test = make_mixed_rows(100), make_mixed_rows(10, seed=1)
     in_characters = [row | {"label": max(0, 4 * row["label"] - 1)} for row in train]
+    if components.tag(head, "finds_passages"):  # It learns from classes.
+        train = in_characters = make_rows(100, tilt=30)
+        test = [row | {"label": 99 * (1 - row["label"])} for row in make_rows(10, 1, tilt=30)]
     with using(trainer={"max_epochs": 6}):
         components.describe(head)
         head.fit(extractor.transform([row["text"] for row in train]), as_dataset(in_characters))

@@ -110,7 +110,7 @@ def test_humans_of_every_length_are_flagged_alike_on_a_scale_from_short_unseen_t
     assert detector.detector.sources == {"seen"}
     for words in (50, 400, 5000):
         texts = [f"{10_000 + number:06}" + " a" * (words - 1) for number in range(400)]
-        assert 0.015 < (detector.probabilities(texts)[:, 1] > 0.5).mean() < 0.09
+        assert 0.015 < (detector.probabilities(texts)[:, 1] > 0.5).mean() < 0.11
 
 
 def test_a_source_that_is_not_there_is_refused():

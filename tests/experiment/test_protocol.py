@@ -54,8 +54,9 @@ def test_every_experiment_runs_and_its_saved_detector_predicts_the_same(
     monkeypatch.setenv("TASKLAB_CACHE", "another-cache")
     again = tasklab.load_run(moved).detector.predict([r["text"] for r in read_jsonl("test.jsonl")])
     stored = read_jsonl("elsewhere/predictions/test.jsonl")
-    if experiment in RANKED:
-        assert all("percentile" in row and "probabilities" not in row for row in again)
+    if experiment in RANKED or experiment.startswith("passage"):
+        assert not any("probabilities" in row for row in again)
+        assert all(("percentile" in row) == (experiment in RANKED) for row in again)
         again, stored = ([(row["label"], row["score"]) for row in rows] for rows in (again, stored))
     assert again == stored
 

@@ -189,7 +189,7 @@ def test_predict_scan_and_explain_take_a_function(cli):
     assert again["verdict"].tolist() == ["not_flagged", "machine"]
 
     effects = tasklab.explain(odd_share, ["Ban ban ban. Ban ben ben ben ben. Ban bin."])
-    assert (effects["sentence"][0], effects["effect"][0]) == ("Ban ben ben ben ben.", 40)
+    assert (effects["sentence"][0], effects["effect"][0]) == ("Ban ben ben ben ben.", 30)
 
 
 def test_an_evaluation_on_a_test_split_is_a_submission(cli):

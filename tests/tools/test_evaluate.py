@@ -63,7 +63,7 @@ def test_a_reused_evaluation_becomes_the_newest_and_a_killed_one_leaves_nothing(
 
     shutil.rmtree(first["path"])
     with monkeypatch.context() as patch:
-        patch.setattr("tasklab.record.schema.file_digest", kill)
+        patch.setattr("tasklab.record.evaluation.file_digest", kill)
         with pytest.raises(KeyboardInterrupt):
             tasklab.evaluate(run, "test.jsonl")
     assert list(Path("results/evaluations").glob(".*"))

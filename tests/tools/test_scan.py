@@ -175,7 +175,7 @@ def test_the_detectors_training_texts_can_neither_calibrate_nor_test_it(run, fil
 
 def test_text_without_full_stops_and_very_long_text_still_get_sentences(run, cli):
     Path("list.txt").write_text("- ban den\n" * 175)
-    cli("scan", run, "list.txt", "~$list.docx", "-o", "out.jsonl")
+    cli("scan", run, "list.txt", "~$list.docx", "--judge-all", "-o", "out.jsonl")
     assert len(read_jsonl("out.jsonl")[0]["sentences"]) == 4
     text = essay(0, 1, 120)
     assert [text[a:b] for a, b in sentence_spans(text)] == sentences(0, 1, 120)
