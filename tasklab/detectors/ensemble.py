@@ -94,12 +94,8 @@ class Ensemble(Detector):
 
 
 @dataclass
-class Vote(Ensemble):
-    """The weighted mean of the members' probabilities."""
-
+class Weighted(Ensemble):
     weights: list[float] | None = setting(None, "One for each member.", list_of(POSITIVE))
-
-    kind = "vote"
 
     def settings(self) -> dict[str, Any]:
         require(
@@ -108,6 +104,13 @@ class Vote(Ensemble):
         )
         return super().settings() | {"weights": self.weights}
 
+
+@dataclass
+class Vote(Weighted):
+    """The weighted mean of the members' probabilities."""
+
+    kind = "vote"
+
     def combine(self, members: Sequence[np.ndarray]) -> np.ndarray:
         weights = self.weights or [1.0] * len(members)
         total = sum(weight * vote for weight, vote in zip(weights, members, strict=True))
@@ -115,7 +118,7 @@ class Vote(Ensemble):
 
 
 @dataclass
-class Words(FromWords, Vote):
+class Words(FromWords, Weighted):
     """The weighted sum of the members' log-odds for each word."""
 
     kind = "words"
