@@ -232,8 +232,7 @@ def test_head(name, classes, tiny, tmp_path):
         assert not np.array_equal(fitted(few, 1, 1).predict_proba(unseen), brief)
 
 
-# test_passages.py has the one that learns from classes.
-@pytest.mark.parametrize("name", sorted({*TAGGERS} - {"passage_tagger"}))
+@pytest.mark.parametrize("name", TAGGERS)
 def test_tagger(name, tiny, tmp_path):
     head = built(name, tiny)
     extractor = Text() if "text" in head.accepts else OneHotWords()
