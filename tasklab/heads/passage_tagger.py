@@ -126,6 +126,7 @@ class PassageTagger(TokenTagger):
         for weights in self._adapters().values():
             # They are saved at half the size, and must score as they will when they are loaded.
             weights.copy_(weights.bfloat16())
+        self._merge_adapters()
 
     def save(self, folder: Path) -> None:
         FineTuned.save(self, folder)
@@ -142,6 +143,15 @@ class PassageTagger(TokenTagger):
             f"{folder} does not fit the model {self.model} as it is now.",
         )
         self._network.load_state_dict(adapters, strict=False)
+        self._merge_adapters()
+
+    def _merge_adapters(self) -> None:
+        """Into the frozen weights, so that predicting costs no more than without them."""
+        from peft.tuners.lora import LoraLayer
+
+        for layer in self._network.float().modules():
+            if isinstance(layer, LoraLayer):
+                layer.merge()
 
     def _open(self, folder: Path, **options: Any) -> None:
         from transformers import AutoModelForTokenClassification as Tagging
