@@ -27,9 +27,10 @@ import tasklab
 from tasklab.context import using
 from tasklab.data.rows import Row, to_dataset
 from tasklab.features.lm import Lm
-from tasklab.features.pretrained import BASE, INSTRUCT, OneModel
+from tasklab.features.pretrained import BASE, OneModel
 from tasklab.features.profile import Profile
 from tasklab.features.sbert import Sbert
+from tasklab.heads.passage_tagger import PassageTagger
 from tasklab.heads.radar import Radar
 from tasklab.heads.transformer import Transformer
 from tasklab.models.devices import device, device_name, visible_gpus
@@ -160,17 +161,17 @@ def model_pair(folders: dict[str, str], texts: list[str]) -> Iterator[Gap]:
     yield "Binoculars, beside the CPU's", float(np.abs(here - there).max()), 5e-3
     # The mean, since one token that crosses a bin's edge moves a feature by a whole step.
     here, there = on_both(lambda: Profile(**pair).transform(texts))
-    yield "general's features, beside the CPU's (mean)", float(np.abs(here - there).mean()), 5e-3
+    yield "the profile, beside the CPU's (mean)", float(np.abs(here - there).mean()), 5e-3
 
 
 def shipped_general() -> Iterator[Gap]:
     paragraphs = (Path(__file__).parents[1] / "docs" / "general.md").read_text("utf-8")
     texts = sorted(paragraphs.split("\n\n"), key=len)[-8:]
     try:
-        for model in (BASE, INSTRUCT):
+        for model in (BASE, PassageTagger.model):
             fetch_model(model, None, "general")
     except tasklab.UserError:
-        say(f"Skipped the shipped `general`: {BASE} and {INSTRUCT} are not on this machine.")
+        say(f"Skipped the shipped `general`: its two models are not on this machine.")
         return
     # Opening it also checks its scores on its own probe texts.
     here, there = on_both(lambda: tasklab.load_run("general").detector.predict_proba(texts))

@@ -1,8 +1,8 @@
 """Test sets for `general`, from the collections that it did not learn from.
 
-    python scripts/general_tests.py HELD_OUT FOLDER
+    python scripts/general_tests.py HELD_OUT M4 FOLDER
 
-HELD_OUT is the file that general_rows.py writes.
+HELD_OUT is the file that general_rows.py writes. M4's English rows give the long human documents.
 """
 
 import sys
@@ -43,7 +43,13 @@ def mixed(before: str, passage: str, after: str, machine: Any) -> dict:
     return {"text": f"{before} {passage}{after}", "spans": spans} | known
 
 
-def write_sets(held_out: Path, folder: Path) -> None:
+def long_documents(m4: Path) -> pd.DataFrame:
+    rows = pd.read_json(m4, lines=True).query("model == 'human'")
+    rows = rows[rows.text.map(count_words).between(1000, 5000)]
+    return rows.sample(HUMAN_ROWS, random_state=0)[["text"]].assign(label=0)
+
+
+def write_sets(held_out: Path, m4: Path, folder: Path) -> None:
     rows = pd.read_json(held_out, lines=True).sample(frac=1, random_state=0)
     rows = rows.assign(source=rows.origin, words=rows.text.map(count_words))
     humans, machines = rows[rows.label == 0], rows[rows.label == 1]
@@ -61,6 +67,7 @@ def write_sets(held_out: Path, folder: Path) -> None:
         "held_out": pd.concat(sample)[["id", "text", "label", "model", "source", "group"]],
         "half_human": pd.DataFrame(row for pair in pairs for row in half_human(*pair)),
         "passage": pd.DataFrame(row for pair in pairs for row in with_passage(*pair)),
+        "long_human": long_documents(m4),
     }
     folder.mkdir(parents=True, exist_ok=True)
     for name, frame in sets.items():
@@ -68,6 +75,6 @@ def write_sets(held_out: Path, folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    if len(sys.argv) != 3:
+    if len(sys.argv) != 4:
         sys.exit(__doc__)
     write_sets(*map(Path, sys.argv[1:]))

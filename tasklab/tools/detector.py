@@ -86,8 +86,11 @@ class NamedDetector:
     @property
     def target_fpr(self) -> float | None:
         """Where its own threshold was set against human texts of each length."""
-        calibration = self.run.record.detector.calibration if self.run else None
-        return calibration.get("target_fpr") if calibration else None
+        if not self.run:
+            return None
+        calibration, head = self.run.record.detector.calibration, self.run.record.detector.head
+        of_head = head.settings if head and head.name == "percentile" else {}
+        return (calibration or of_head).get("target_fpr")
 
     @property
     def training_data(self) -> str:

@@ -9,7 +9,7 @@ import time
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import compress, count
 from pathlib import Path
@@ -202,6 +202,9 @@ def _score(
 
     result, notes, name = Result(), detector.finish(), data.file.name
     predicted = Predictions.of(detector.output, np.concatenate(outputs or [detector.task.blank(0)]))
+    if detector.target_fpr or detector.finds_passages:
+        # A rank among human texts, or the strength of a stretch, is no probability.
+        predicted = replace(predicted, probabilities=None)
     gold = scored.joined() if scored.ids else None
     if task != detector.task:
         notes.append("Scored as binary: a text is flagged if its likeliest class is a generator.")

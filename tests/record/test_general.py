@@ -13,9 +13,18 @@ from tasklab.benchmarks.demo import read_articles
 from tasklab.detectors.loading import Probes, load_detector
 from tasklab.features.pretrained import BASE, INSTRUCT
 from tasklab.features.profile import Profile
+from tasklab.heads.passage_tagger import PassageTagger
 from tasklab.record.run import SHIPPED
 
-GENERAL = SHIPPED["general@1"]
+DECLARATION = (
+    "When in the Course of human events, it becomes necessary for one people to dissolve the "
+    "political bands which have connected them with another, and to assume among the powers of the "
+    "earth, the separate and equal station to which the Laws of Nature and of Nature's God entitle "
+    "them, a decent respect to the opinions of mankind requires that they should declare the causes "
+    "which impel them to the separation. We hold these truths to be self-evident, that all men are "
+    "created equal, that they are endowed by their Creator with certain unalienable Rights, that "
+    "among these are Life, Liberty and the pursuit of Happiness."
+)
 
 ESSAY = (
     "In today's rapidly evolving world, technology plays a crucial role in shaping education. "
@@ -30,15 +39,18 @@ ESSAY = (
 )
 
 
-def test_it_is_small_holds_no_pickle_or_path_and_pins_its_models():
-    files = [file for file in GENERAL.rglob("*") if file.is_file()]
-    assert sum(file.stat().st_size for file in files) < 2_000_000
+@pytest.mark.parametrize(
+    ("name", "models"), [("general", 2), ("general_fast", 1), ("general@1", 2)]
+)
+def test_it_is_small_holds_no_pickle_or_path_and_pins_its_models(name, models):
+    folder = tasklab.load_run(name).path
+    files = [file for file in folder.rglob("*") if file.is_file()]
+    assert sum(file.stat().st_size for file in files) < 10_000_000
     assert {file.suffix for file in files} == {".json", ".yaml", ".safetensors"}
-    pins = [json.loads(file.read_text())["revision"] for file in GENERAL.rglob("hub.json")]
-    assert len(pins) == 2
+    pins = [json.loads(file.read_text())["revision"] for file in folder.rglob("hub.json")]
+    assert len(pins) == models
     assert all(re.fullmatch("[0-9a-f]{40}", pin) for pin in pins)
-    assert not re.search(r"[ =\"]/\w", (GENERAL / "result.json").read_text())
-    assert tasklab.load_run("general").path == GENERAL
+    assert not re.search(r"[ =\"]/\w", (folder / "result.json").read_text())
 
 
 def test_what_follows_the_first_window_counts(tiny):
@@ -51,37 +63,53 @@ def test_what_follows_the_first_window_counts(tiny):
     assert cut[0, 1] == pytest.approx(cut[1, 1])
 
 
-def test_it_predicts_scans_and_is_evaluated_straight_away(hub_model, monkeypatch):
-    hub_model(BASE), hub_model(INSTRUCT)
+def test_it_reads_whole_documents_and_marks_the_machines_passage(hub_model, monkeypatch):
+    hub_model(BASE), hub_model(PassageTagger.model)
     monkeypatch.setenv("HF_HUB_OFFLINE", "0")
     Path("essays").mkdir()
-    for name, text in {"machine": ESSAY, "news": read_articles()[1], "note": "See you."}.items():
+    news, other = read_articles()[1], " ".join(read_articles()[2:7])
+    texts = {
+        "a_machine": ESSAY,
+        "b_late": f"{other} {ESSAY}",
+        "c_blanks": ESSAY.replace(" ", "\u2800"),
+        "d_news": news,
+        "e_twice": f"{news} {news}",
+        "f_famous": DECLARATION,
+        "g_note": "See you.",
+    }
+    for name, text in texts.items():
         document = docx.Document()
         document.add_paragraph(text)
         document.save(f"essays/{name}.docx")
     _, said = finish(start("predict", "general", "essays", "-o", "out.jsonl"))
-    machine, news, note = read_jsonl("out.jsonl")
-    assert (machine["label"], news["label"], note["abstained"]) == (1, 0, "too_short")
-    assert news["percentile"] < 99 <= machine["percentile"]
-    assert f"machine.docx: flagged. It scores higher than {machine['percentile']:g}% of" in said
+    machine, late, blanks, once, twice, _, note = rows = read_jsonl("out.jsonl")
+    assert [row["label"] for row in rows] == [1, 1, 1, 0, 0, 0, 0]
+    assert (blanks["score"], twice["score"]) == pytest.approx(
+        (machine["score"], once["score"]), 0.1
+    )
+    assert note["abstained"] == "too_short"
+    assert once["percentile"] < 99 <= machine["percentile"]
+    assert "probabilities" not in machine
+    assert "a_machine.docx: flagged." in said
+    (passage,) = late["passages"]
+    assert len(other) > 3000
+    assert abs(passage["start"] - len(other)) < 250
+    assert passage["end"] == len(texts["b_late"])
 
     finish(start("scan", "general", "essays", "-o", "scan.jsonl"))
-    machine, news, _ = read_jsonl("scan.jsonl")
-    assert min(s["score"] for s in machine["sentences"]) > max(
-        s["score"] for s in news["sentences"]
-    )
-    assert machine["verdict"] != "machine"  # Not without the user's calibration.
+    for scanned, row in zip(read_jsonl("scan.jsonl"), rows, strict=True):
+        assert (scanned["verdict"] == "machine") == row["label"]
+        assert (scanned["score"], scanned["passages"]) == (row["score"], row["passages"])
 
-    write_jsonl(
-        "mine.jsonl", [{"text": ESSAY, "label": 1}, {"text": read_articles()[1], "label": 0}]
-    )
-    finish(start("evaluate", "general", "--on", "mine.jsonl"))
-    assert tasklab.table("results", transfer=True)["name"].tolist() == ["general"]
+    write_jsonl("mine.jsonl", [{"text": ESSAY, "label": 1}, {"text": news, "label": 0}])
+    finish(start("evaluate", "general_fast", "--on", "mine.jsonl"))
+    table = tasklab.table("results", transfer=True, metric="accuracy")
+    assert table[["name", "mine: accuracy"]].to_numpy().tolist() == [["general_fast", 1]]
 
 
 def test_on_other_hardware_a_wrong_partner_model_is_noticed(hub_model):
     hub_model(BASE), hub_model(INSTRUCT)
-    folder = GENERAL / "detector"
+    folder = SHIPPED["general@1"] / "detector"
     stored = json.loads((folder / "probes.json").read_text())
     probes, detector = Probes(**stored | {"hardware": "another"}), load_detector(folder)
     assert probes.match(detector)
