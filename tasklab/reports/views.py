@@ -13,6 +13,7 @@ from tasklab.reports.summary import abstentions
 from tasklab.reports.systems import System, called, grouped, short_labels, systems_of
 from tasklab.reports.table import Best, Cells, Table, with_interval
 
+NOT_OFFICIAL = "These are not the complete official files, so not SemEval scores."
 _EVALUATE_METRICS = ("accuracy", "auroc", "recall", "fpr", "recall_at_1pct_fpr", "mae")
 
 
@@ -217,7 +218,9 @@ def warnings_of(systems: Iterable[System]) -> list[str]:
     return [line.removesuffix(" See `tasklab check`.") for line in dict.fromkeys(lines)]
 
 
-def unofficial_notes(systems: Iterable[System]) -> list[str]:
+def unofficial_notes(systems: Sequence[System]) -> list[str]:
     datasets = (system.record.dataset for system in systems if system.runs)
-    names = ", ".join(sorted({data.name for data in datasets if is_unofficial(data)}))
+    corpora = (one.record for system in systems for one in system.evaluations)
+    unofficial = {data.name for data in datasets if is_unofficial(data)}
+    names = ", ".join(sorted(unofficial | {c.data for c in corpora if NOT_OFFICIAL in c.notes}))
     return [f"{names}: not the official files, so not SemEval scores."] if names else []

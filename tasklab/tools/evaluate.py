@@ -18,6 +18,7 @@ from typing import Any
 import numpy as np
 
 from tasklab.benchmarks import assess_on, benchmark_of
+from tasklab.benchmarks.semeval.dataset import TRACKS
 from tasklab.data import reader
 from tasklab.data.formats.parsers import is_on_disk
 from tasklab.data.labels import (
@@ -40,7 +41,7 @@ from tasklab.models.hardware import describe_hardware, versions
 from tasklab.record.evaluation import EVALUATIONS, FORMAT, Evaluated, EvaluationRecord, now
 from tasklab.reports.systems import grouped
 from tasklab.reports.table import as_terminal
-from tasklab.reports.views import evaluation_table
+from tasklab.reports.views import NOT_OFFICIAL, evaluation_table
 from tasklab.tools import argument, option
 from tasklab.tools.corpora import NamedCorpus, open_corpora
 from tasklab.tools.detector import NamedDetector
@@ -222,6 +223,9 @@ def _score(
         )
     if detector.outside and predicted.labels is None:
         notes.append("It has no threshold, and so no accuracy. --threshold gives it one.")
+    track = TRACKS.get(data.name.partition(":")[0])
+    if track and len(scored.ids) + left_out.total() not in track.official_rows and gold:
+        notes.append(NOT_OFFICIAL)
     run, every = detector.run, [] if data.file.streamed else labelled.rows
     columns = [r.id for r in every], [text_key(r.text) for r in every], [r.label for r in every]
     return EvaluationRecord(

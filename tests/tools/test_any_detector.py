@@ -221,6 +221,13 @@ def test_a_submission_holds_the_rows_that_were_trained_on_and_its_metrics_do_not
     assert scored == [(row["id"], row["label"]) for row in gold[4:]]
 
 
+def test_a_stand_in_is_not_shown_as_semeval(cli):
+    write_track("subtask_a")
+    printed = cli("evaluate", "mine:score", "--on", "subtask_a:test", "--dir", "semeval")
+    assert "not SemEval scores" in printed
+    assert "not SemEval scores" in cli("table")
+
+
 def test_texts_scored_elsewhere_get_the_audit_of_the_function_itself(cli, tiny):
     options = ["--attacks", "case,misspelling", "--sbert", tiny.encoder, "--by", "source"]
     cli("audit", "--write-texts", "asked.csv", "essays.jsonl", *options)
