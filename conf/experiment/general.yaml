@@ -7,7 +7,7 @@ normalise: null  # each member's own
 ensemble:
   method: words
   members: [passage_tagger, passage_lm]
-  weights: [1, 1]
+  weights: [0.5, 0.5]
 calibration:
   method: percentile
   held_out: 0.2

@@ -1,6 +1,6 @@
 # Finds a machine's passages by the statistics around each token; needs features=local_terms
 _target_: tasklab.heads.local_tagger.LocalTagger
-width: 32
+width: 64
 max_rows: 2400
 dropout: 0.1
 learning_rate: 0.005

@@ -135,15 +135,8 @@ class Predictor(ABC):
             further["percentile"] = percentiles.tolist()
         if (passages := self.passages(texts)) is not None:
             marked = [own if row["label"] else [] for own, row in zip(passages, rows, strict=True)]
-            scored = zip(marked, self.score_spans(texts, marked), strict=True)
-            further["machine_share"] = list(map(share_within, texts, marked))
-            further["passages"] = [
-                [
-                    {"start": start, "end": end, "score": float(score)}
-                    for (start, end), score in zip(spans, scores, strict=True)
-                ]
-                for spans, scores in scored
-            ]
+            further["passages"] = list(map(_passages, marked, self.score_spans(texts, marked)))
+            further["machine_share"] = list(map(_share_within, texts, further["passages"]))
         for key, values in further.items():
             for row, value in zip(rows, values, strict=True):
                 row[key] = value
@@ -230,9 +223,18 @@ class Detector(Predictor):
         write_json(folder / MANIFEST, manifest)
 
 
-def share_within(text: str, spans: Sequence[Span]) -> float:
-    """Of its words."""
-    return sum(count_words(text[start:end]) for start, end in spans) / max(1, count_words(text))
+def _passages(spans: Sequence[Span], scores: np.ndarray) -> list[dict[str, Any]]:
+    """Those that would be flagged on their own, or else the strongest."""
+    return [
+        {"start": start, "end": end, "score": float(score)}
+        for (start, end), score in zip(spans, scores, strict=True)
+        if score > 0.5 or score == scores.max()
+    ]
+
+
+def _share_within(text: str, passages: Sequence[Mapping[str, Any]]) -> float:
+    words = sum(count_words(text[passage["start"] : passage["end"]]) for passage in passages)
+    return words / max(1, count_words(text))
 
 
 def _is_pandas(texts: object) -> bool:

@@ -22,9 +22,11 @@ from tasklab.util.texts import per_text
 # The lengths of the stretches that are compared, in words.
 _STRETCHES = (70, 100, 140, 200, 280, 400)
 # What a stretch of n words loses, over the square root of n, since a short one errs more often.
-_CAUTION = 30.0
+_CAUTION = 20.0
 # In summed log-odds of words. A tagger errs in runs, so a sentence alone seldom makes a passage.
 _CHANGE_COST = 40.0
+# Taken from each word when passages are marked: to mark a person's words is the worse error.
+_DOUBT = 0.5
 
 
 def strongest(log_odds: np.ndarray, sizes: Sequence[int] = _STRETCHES) -> tuple[float, slice]:
@@ -60,7 +62,8 @@ class ScoredWords:
         sentences, leads, lead = sentence_spans(self.text), [], 0.0
         for sentence in sentences:
             # Viterbi's algorithm with two states: by how much the best path to machine leads.
-            lead = np.clip(lead, -_CHANGE_COST, _CHANGE_COST) + self.within(*sentence).sum()
+            evidence = (self.within(*sentence) - _DOUBT).sum()
+            lead = np.clip(lead, -_CHANGE_COST, _CHANGE_COST) + evidence
             leads.append(lead)
         by_machine = [lead > 0]
         for lead in reversed(leads[:-1]):

@@ -64,7 +64,7 @@ def _summed(values: Tensor, reach: int) -> Tensor:
 class LocalTagger(TorchHead):
     """It learns from texts of one writer. No input names a word, so a sample of them will do."""
 
-    width: int = setting(32, "Of its two hidden layers.", whole())
+    width: int = setting(64, "Of its two hidden layers.", whole())
     max_rows: int = setting(2400, "Learn from the starts of so many rows, half human.", whole(4))
     dropout: float = DROPOUT(0.1)
     learning_rate: float = LEARNING_RATE(5e-3)
@@ -73,7 +73,7 @@ class LocalTagger(TorchHead):
 
     is_binary: ClassVar[bool] = True
     finds_passages: ClassVar[bool] = True
-    trainer_defaults: ClassVar[Mapping[str, Any]] = {"max_epochs": 20, "gradient_clip_val": 1.0}
+    trainer_defaults: ClassVar[Mapping[str, Any]] = {"max_epochs": 40, "gradient_clip_val": 1.0}
     version: ClassVar[int] = 1
 
     def sample(self, rows: Dataset) -> Dataset:
