@@ -1,8 +1,11 @@
 name: null
-normalise: true
+normalise: null
 seed: 0
 split_seed: 0
+refit_on:
+- train
 force: false
+quote_texts: false
 results_dir: results
 cache_dir: null
 dataset:
@@ -28,9 +31,16 @@ dataset:
     machine_text: null
 calibration:
   _target_: tasklab.detectors.calibrated.Calibrated
-  method: none
+  method: percentile
   cv: stratified
   folds: 3
+  target_fpr: 0.01
+  held_out:
+  - ai_in_peer_review
+  - counsel_chat
+  - llmfake
+  - m4
+  - sotu
 augment:
   _target_: tasklab.detectors.augmented.Augmented
   attacks: []
@@ -56,26 +66,13 @@ wandb:
   notes: null
   tags: []
   timeout: 15
-profile:
-  _target_: tasklab.features.profile.Profile
-  later_tokens: 112
-  openings: true
-  model: HuggingFaceTB/SmolLM2-135M
-  revision: null
-  partner: HuggingFaceTB/SmolLM2-135M-Instruct
-  partner_revision: null
-  precision: auto
-  max_tokens: 256
-  stride: null
-head:
-  _target_: tasklab.heads.percentile.Percentile
-  target_fpr: 0.01
-  signal:
-  - 1
-  - 2
-  - 3
-  hidden_size: 64
-  epochs: 12
-  noise: 0.4
 cv:
   _target_: tasklab.evaluation.folds.NoFolds
+ensemble:
+  method: words
+  members:
+  - passage_tagger trainer.precision=bf16-mixed
+  - passage_lm
+  weights:
+  - 0.5
+  - 0.5
