@@ -38,7 +38,7 @@ def appendix(systems: Sequence[System]) -> tuple[list[Table], str]:
         for s in systems
     ]
     legend = "The time is that of one run with its cross-validation, or else of the evaluations."
-    legend += " Values that were already in the cache took none."
+    legend += " It leaves out values that were in the cache, and work before a resumed kill."
 
     runs = [(labels[system], run.record) for system in systems for run in system.runs]
     evaluations = [(labels[s], one.record) for s in systems for one in s.evaluations]

@@ -94,6 +94,7 @@ SETTINGS = {
     "xgboost": lambda _: {"trees": 30},
     "tagger": lambda tiny: {"model": tiny.encoder, "max_length": 24, "learning_rate": 0.01},
     "change_point": lambda _: {"core": 40, "learning_rate": 0.03},
+    "passage_tagger": lambda tiny: {"model": tiny.encoder, "learning_rate": 0.03},
     "light_tagger": lambda _: {"width": 16, "layers": 3, "learning_rate": 0.02},
 }
 CONFIGS = {
