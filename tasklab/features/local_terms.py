@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from tasklab.context import Context, using
 from tasklab.contracts import Tokens
 from tasklab.features.pretrained import OneModel
 from tasklab.models.statistics import ScoredTokens, own_terms, token_kinds
@@ -30,7 +31,8 @@ class LocalTerms(OneModel):
     version = 1
 
     def transform(self, texts: Sequence[str]) -> list[Tokens]:
-        return list(map(self._of, self._scorer().read(texts)))
+        with using(tally=Context.tally):  # Reading in windows is the rule here, and worth no note.
+            return list(map(self._of, self._scorer().read(texts)))
 
     def _of(self, tokens: ScoredTokens) -> Tokens:
         values, done = np.empty((len(tokens), _COLUMNS), np.float32), 0

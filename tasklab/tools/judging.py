@@ -70,7 +70,8 @@ def evidence_in_words(row: Mapping[str, Any]) -> list[str]:
     lines = []
     if count := len(row.get("passages") or ()):
         where = "one passage" if count == 1 else f"{count:,} passages"
-        lines.append(f"{row['machine_share']:.0%} of its words read like a machine's, in {where}.")
+        share = f"{row['machine_share']:.0%} of the judged words"
+        lines.append(f"{share} read like a machine's, in {where}.")
     if (percentile := row.get("percentile")) is not None:
         lines.append(f"It scores higher than {percentile:g}% of the human texts of this length.")
     return lines

@@ -41,7 +41,7 @@ def test_both_give_one_answer_whose_offsets_count_the_whole_text(run, cli):
     first = page.select_one(".document")
     assert first.text == texts[0]
     assert [span.text for span in first.select(".flagged, .left-out")] == [quoted, MACHINE]
-    assert "21% of its words" in page.text
+    assert "21% of the judged words" in page.text
     assert "A flag proves nothing" in page.text
 
 

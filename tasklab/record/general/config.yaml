@@ -74,5 +74,5 @@ ensemble:
   - passage_tagger trainer.precision=bf16-mixed
   - passage_lm
   weights:
-  - 0.5
-  - 0.5
+  - 0.3
+  - 0.7

@@ -220,9 +220,9 @@ class Scan(DetectorCommand):
             ]
         elif scale := self.detector.finds_passages and self.detector.target_fpr:
             lines = [
-                f"About {100 * scale:g} in 100 human documents are flagged, at any length. The "
-                "rate may differ for your writers: --calibrate sets it on work that is known to be "
-                "their own."
+                f"The threshold is set to flag {100 * scale:g} in 100 human documents, at any "
+                "length. For some kinds of writing, such as polished personal essays, the rate can "
+                "be several times that. --calibrate sets it on your own writers' earlier work."
             ]
         else:
             lines = [
