@@ -7,7 +7,8 @@ normalise: null  # each member's own
 ensemble:
   method: words
   members: [passage_tagger, passage_lm]
-  weights: [0.3, 0.7]  # alone, the encoder takes polished personal essays for a machine's
+  weights: [0.4, 0.6]
 calibration:
   method: percentile
   held_out: 0.2
+  target_fpr: 0.005  # on other corpora than those of the scale, the rate is about twice this

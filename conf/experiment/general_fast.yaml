@@ -6,3 +6,4 @@ defaults:
 calibration:
   method: percentile
   held_out: 0.2
+  target_fpr: 0.005  # on other corpora than those of the scale, the rate is about twice this
