@@ -34,7 +34,7 @@ calibration:
   method: percentile
   cv: stratified
   folds: 3
-  target_fpr: 0.01
+  target_fpr: 0.005
   held_out:
   - ai_in_peer_review
   - counsel_chat
@@ -74,5 +74,5 @@ ensemble:
   - passage_tagger trainer.precision=bf16-mixed
   - passage_lm
   weights:
-  - 0.3
-  - 0.7
+  - 0.4
+  - 0.6

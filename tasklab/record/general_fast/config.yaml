@@ -34,7 +34,7 @@ calibration:
   method: percentile
   cv: stratified
   folds: 3
-  target_fpr: 0.01
+  target_fpr: 0.005
   held_out:
   - ai_in_peer_review
   - counsel_chat
