@@ -171,7 +171,7 @@ def shipped_general() -> Iterator[Gap]:
         for model in (BASE, PassageTagger.model):
             fetch_model(model, None, "general")
     except tasklab.UserError:
-        say(f"Skipped the shipped `general`: its two models are not on this machine.")
+        say("Skipped the shipped `general`: its two models are not on this machine.")
         return
     # Opening it also checks its scores on its own probe texts.
     here, there = on_both(lambda: tasklab.load_run("general").detector.predict_proba(texts))

@@ -40,6 +40,7 @@ COMMANDS = {
     "check": (200, "check rows.jsonl"),
     "predict": (200, "predict RUN other.jsonl -o out.csv"),
     "predict general": (4, "predict general other.jsonl -o general.csv"),
+    "predict general@1": (4, "predict general@1 other.jsonl -o general_1.csv"),
     "evaluate": (200, "evaluate RUN --on other.jsonl --force"),
     "scan": (200, "scan RUN other.jsonl -o scan.jsonl"),
     "audit": (200, "audit RUN other.jsonl -o audit"),

@@ -220,7 +220,7 @@ class Scan(DetectorCommand):
             ]
         elif scale := self.detector.finds_passages and self.detector.target_fpr:
             lines = [
-                f"The threshold is set to flag {100 * scale:g} in 100 human documents, at any "
+                f"The threshold is set to flag 1 in {1 / scale:,.0f} human documents, at any "
                 "length. For some kinds of writing, such as polished personal essays, the rate can "
                 "be several times that. --calibrate sets it on your own writers' earlier work."
             ]
