@@ -39,10 +39,13 @@ def write_scores(name="api.csv", **columns):
 
 
 @pytest.fixture(autouse=True)
-def essays():
+def essays(monkeypatch):
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
     write_jsonl("essays.jsonl", ROWS)
     write_module()
     write_scores()
+    yield
+    sys.modules.pop("mine", None)
 
 
 def test_a_function_and_its_scores_in_a_file_get_the_same_metrics():
@@ -104,7 +107,7 @@ def test_a_failure_names_the_row(cli, value, words):
 
 @pytest.mark.parametrize("returned", [[0.5], 0.5, "high", [[0.1, 0.9]] * 60, None])
 def test_anything_but_a_score_for_each_text_is_refused(returned):
-    with pytest.raises(UserError, match="line 1 .* one score for each"):
+    with pytest.raises(UserError, match=r"line 1 .* one score for each"):
         tasklab.evaluate(lambda texts: returned, "essays.jsonl")
 
 
