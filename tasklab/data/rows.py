@@ -132,6 +132,11 @@ def column(rows: Dataset, name: str) -> list[Any]:
     return list(_table(rows)[name].to_pylist())
 
 
+def spans_of(rows: Dataset) -> list[list[list[int]] | None]:
+    """Each row's `spans`. Only a split with mixed texts has that column."""
+    return column(rows, "spans") if "spans" in rows.column_names else [None] * len(rows)
+
+
 def numbers(rows: Dataset, name: str) -> np.ndarray:
     return np.array(_table(rows)[name].to_numpy())
 

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from tasklab.attacks.catalogue import NAMES, Attacks
 from tasklab.attacks.edits import EDITS, Scorer
 from tasklab.context import current
-from tasklab.data.rows import Dataset, column, numbers, take, with_column
+from tasklab.data.rows import Dataset, column, numbers, spans_of, take, with_column
 from tasklab.data.task import HUMAN, Task
 from tasklab.detectors.base import current_code
 from tasklab.detectors.calibrated import Wrapper, fitted_copy
@@ -52,7 +52,7 @@ class Augmented(Wrapper, Attacks):
         self.task = task
         texts, is_machine = column(rows, "text"), numbers(rows, "label") != HUMAN
         seed, origins, copies = current().seed, list(range(len(texts))), []
-        spans = column(rows, "spans") if "spans" in rows.column_names else [None] * len(texts)
+        spans = spans_of(rows)
         for name in self.attacks:
             # People mistype too: were only machines' texts edited, a typo would be flagged.
             # What a model has reworded is no longer human, so those attacks leave humans alone.

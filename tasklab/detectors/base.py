@@ -202,6 +202,9 @@ class Detector(Predictor):
         """Whether it would, if it had one."""
         return any(detector.uses_gpu() for detector in self.inner())
 
+    def finds_passages(self) -> bool:
+        return any(components.tag(part, "finds_passages") for part in self.parts())
+
     def follows_class_shares(self) -> bool:
         """Whether it flags more texts if more of its training rows are a machine's."""
         return False
@@ -221,6 +224,10 @@ class Detector(Predictor):
         task = {"task": self.task.kind, "classes": self.task.classes}
         manifest = {"format": FORMAT, "kind": self.kind, **task, **settings, **self.learnt}
         write_json(folder / MANIFEST, manifest)
+
+
+def span_texts(texts: Sequence[str], spans: Spans) -> list[str]:
+    return [text[start:end] for text, own in zip(texts, spans, strict=True) for start, end in own]
 
 
 def _passages(spans: Sequence[Span], scores: np.ndarray) -> list[dict[str, Any]]:

@@ -16,7 +16,7 @@ from tasklab.context import Context, current, using
 from tasklab.data.corpus import hold_out, partition
 from tasklab.data.rows import Dataset, column, numbers, take
 from tasklab.data.task import HUMAN, Task
-from tasklab.detectors.base import Detector, Spans, Statistics
+from tasklab.detectors.base import Detector, Spans, Statistics, span_texts
 from tasklab.detectors.description import Description
 from tasklab.detectors.passages import ScoredWords, strongest
 from tasklab.errors import UserError, require
@@ -288,7 +288,7 @@ class Calibrated(Wrapper, InnerFolds):
         if self.method != "percentile":
             return probabilities
         if spans is not None:
-            texts = [text[a:b] for text, own in zip(texts, spans, strict=True) for a, b in own]
+            texts = span_texts(texts, spans)
         scale = HumanScale(**self.learnt["scale"])
         deviations = scale.deviations(_machine_log_odds(probabilities), _log_lengths(texts))
         return flagging_top(deviations, self.target_fpr)

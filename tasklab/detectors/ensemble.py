@@ -94,7 +94,7 @@ class Ensemble(Detector):
 
 
 @dataclass
-class Weighted(Ensemble):
+class WeightedEnsemble(Ensemble):
     weights: list[float] | None = setting(None, "One for each member.", list_of(POSITIVE))
 
     def settings(self) -> dict[str, Any]:
@@ -106,7 +106,7 @@ class Weighted(Ensemble):
 
 
 @dataclass
-class Vote(Weighted):
+class Vote(WeightedEnsemble):
     """The weighted mean of the members' probabilities."""
 
     kind = "vote"
@@ -118,14 +118,14 @@ class Vote(Weighted):
 
 
 @dataclass
-class Words(FromWords, Weighted):
+class Words(FromWords, WeightedEnsemble):
     """The weighted sum of the members' log-odds for each word."""
 
     kind = "words"
 
     def check(self, task: Task) -> None:
         require(
-            all(any(components.tag(p, "finds_passages") for p in m.parts()) for m in self.inner()),
+            all(member.finds_passages() for member in self.inner()),
             "Each member of ensemble.method=words must score words, as general_fast does.",
         )
         super().check(task)

@@ -8,7 +8,7 @@ import numpy as np
 
 from tasklab.cache import load_json, remove_folder, store_json
 from tasklab.data.task import OWN_SCALE
-from tasklab.detectors.base import Predictor, Spans
+from tasklab.detectors.base import Predictor, Spans, span_texts
 from tasklab.errors import UserError, first_line
 from tasklab.util.console import progress
 from tasklab.util.hashing import text_key
@@ -40,7 +40,7 @@ class FunctionDetector(Predictor):
 
     def probabilities(self, texts: list[str], spans: Spans | None = None) -> np.ndarray:
         if spans is not None:
-            texts = [text[a:b] for text, own in zip(texts, spans, strict=True) for a, b in own]
+            texts = span_texts(texts, spans)
         keys = [text_key(text).hex() for text in texts]
         # Scores are stored only after a failure: a function may read files that no digest covers.
         self._scores = self._scores or load_json(UNFINISHED, self.code) or {}

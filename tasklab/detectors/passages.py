@@ -1,7 +1,6 @@
 """A pipeline that scores every word of a text, and from those scores the text and its passages."""
 
 from abc import abstractmethod
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import groupby
@@ -22,20 +21,20 @@ from tasklab.util.texts import per_text
 # The lengths of the stretches that are compared, in words.
 _STRETCHES = (70, 100, 140, 200, 280, 400)
 # What a stretch of n words loses, over the square root of n, since a short one errs more often.
-_CAUTION = 20.0
+_SHORTNESS_PENALTY = 20.0
 # In summed log-odds of words. A tagger errs in runs, so a sentence alone seldom makes a passage.
 _CHANGE_COST = 40.0
 # Taken from each word when passages are marked: to mark a person's words is the worse error.
-_DOUBT = 0.5
+_MARKING_MARGIN = 0.5
 
 
-def strongest(log_odds: np.ndarray, sizes: Sequence[int] = _STRETCHES) -> tuple[float, slice]:
+def strongest(log_odds: np.ndarray) -> tuple[float, slice]:
     """The stretch of words that most looks a machine's, and its strength."""
     totals, best = np.r_[0, np.cumsum(log_odds, dtype=float)], []
-    for size in sorted({min(size, len(log_odds)) for size in sizes}):
+    for size in sorted({min(size, len(log_odds)) for size in _STRETCHES}):
         means = (totals[size:] - totals[: len(totals) - size]) / max(size, 1)
         start = int(means.argmax())
-        best.append((means[start] - _CAUTION / np.sqrt(max(size, 1)), start, size))
+        best.append((means[start] - _SHORTNESS_PENALTY / np.sqrt(max(size, 1)), start, size))
     strength, start, size = max(best)
     return float(strength), slice(start, start + size)
 
@@ -50,9 +49,9 @@ class ScoredWords:
     def within(self, start: int, end: int) -> np.ndarray:
         return self.log_odds[slice(*self.starts.searchsorted([start, end]))]
 
-    def stretch(self, sizes: Sequence[int] = _STRETCHES) -> Span:
+    def stretch(self) -> Span:
         """The strongest one, widened to whole sentences."""
-        starts = self.starts[strongest(self.log_odds, sizes)[1]]
+        starts = self.starts[strongest(self.log_odds)[1]]
         sentences = sentence_spans(self.text) if len(starts) else []
         touched = [(a, b) for a, b in sentences if a <= starts[-1] and b > starts[0]]
         return (touched[0][0], touched[-1][1]) if touched else (0, 0)
@@ -62,7 +61,7 @@ class ScoredWords:
         sentences, leads, lead = sentence_spans(self.text), [], 0.0
         for sentence in sentences:
             # Viterbi's algorithm with two states: by how much the best path to machine leads.
-            evidence = (self.within(*sentence) - _DOUBT).sum()
+            evidence = (self.within(*sentence) - _MARKING_MARGIN).sum()
             lead = np.clip(lead, -_CHANGE_COST, _CHANGE_COST) + evidence
             leads.append(lead)
         by_machine = [lead > 0]

@@ -17,7 +17,7 @@ from tasklab.contracts import Extractor, Features, Form, Head, Tagger
 from tasklab.data.rows import Dataset, column, digest_of_texts, numbers, with_column
 from tasklab.data.task import Task
 from tasklab.detectors import components
-from tasklab.detectors.base import Detector, Spans, Statistics
+from tasklab.detectors.base import Detector, Spans, Statistics, span_texts
 from tasklab.detectors.components import tag
 from tasklab.detectors.description import Description
 from tasklab.errors import require
@@ -127,7 +127,7 @@ class Concat:
         return self._joined(blocks, len(texts))
 
     def transform_spans(self, texts: Sequence[str], spans: Sequence[Sequence[Span]]) -> Features:
-        pieces = [text[a:b] for text, wanted in zip(texts, spans, strict=True) for a, b in wanted]
+        pieces = span_texts(texts, spans)
         blocks = []
         for part in self._fitted_parts():
             of_spans = components.tag(part, "transform_spans")

@@ -11,7 +11,7 @@ from torch.nn import functional
 
 from tasklab.context import current
 from tasklab.contracts import Tokens
-from tasklab.data.rows import Dataset, column, numbers, take, with_column
+from tasklab.data.rows import Dataset, column, numbers, spans_of, take, with_column
 from tasklab.data.task import HUMAN
 from tasklab.text.segments import first_words
 from tasklab.training.heads import (
@@ -77,7 +77,7 @@ class LocalTagger(TorchHead):
     version: ClassVar[int] = 1
 
     def sample(self, rows: Dataset) -> Dataset:
-        spans = column(rows, "spans") if "spans" in rows.column_names else [None] * len(rows)
+        spans = spans_of(rows)
         order = np.random.default_rng(current().seed).permutation(len(rows))
         order = order[[not spans[row] for row in order]]
         is_human = numbers(rows, "label")[order] == HUMAN

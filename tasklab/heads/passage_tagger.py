@@ -10,9 +10,8 @@ import numpy as np
 import torch
 from safetensors.torch import load_file, save_file
 from torch import Tensor
-from torch.nn import functional
 
-from tasklab.data.rows import Dataset, column, take
+from tasklab.data.rows import Dataset, column, spans_of, take
 from tasklab.data.task import HUMAN
 from tasklab.errors import require
 from tasklab.heads.tagger import Network, TokenTagger
@@ -20,8 +19,13 @@ from tasklab.heads.transformer import add_lora
 from tasklab.models.hub import fetch_model
 from tasklab.models.pretrained import MAX_LENGTH, load_snapshot, save_snapshot
 from tasklab.text.segments import sentence_spans
-from tasklab.training.heads import BATCH_SIZE, LEARNING_RATE, VALIDATION_SHARE, FineTuned
-from tasklab.training.trainer import padded
+from tasklab.training.heads import (
+    BATCH_SIZE,
+    LEARNING_RATE,
+    VALIDATION_SHARE,
+    FineTuned,
+    tagging_totals,
+)
 from tasklab.util.settings import number, setting, whole
 
 _KEY, _FILE = "head.model", "adapters.safetensors"
@@ -38,7 +42,7 @@ class Spliced:
     def __init__(self, rows: Dataset, tokenizer: Any, window: int, share: float) -> None:
         self.tokenizer, self.window, self.share = tokenizer, window, share
         self.texts, self.labels = column(rows, "text"), column(rows, "label")
-        self.spans = column(rows, "spans") if "spans" in rows.column_names else [None] * len(rows)
+        self.spans = spans_of(rows)
         self.in_group, self.in_source = (_alike(column(rows, key)) for key in ("group", "source"))
         self.has_group = [group is not None for group in column(rows, "group")]
 
@@ -52,12 +56,7 @@ class Spliced:
         # The trainer seeds torch for each step. Validation must see the same windows each time.
         random = np.random.default_rng(int(torch.randint(2**31, ())) if model.training else 0)
         inputs, is_machine = zip(*(self.example(row, random) for row in rows), strict=True)
-        logits, (targets, mask) = model(inputs), padded(is_machine, on)
-        shares = mask / mask.sum(dim=1, keepdim=True).clamp(min=1)
-        losses = functional.binary_cross_entropy_with_logits(
-            logits, targets.float(), reduction="none"
-        )
-        return (losses * shares).sum(), (((logits > 0) == targets) * shares).sum()
+        return tagging_totals(model(inputs), is_machine)
 
     def example(self, row: int, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         """A window's tokens, and which of them a machine wrote."""

@@ -20,7 +20,8 @@ _NOT_SETTINGS = ("seed", "version", "train_rows")
 
 def appendix(systems: Sequence[System]) -> tuple[list[Table], str]:
     """Its tables, and the BibTeX entries that they cite."""
-    entries = re.findall(r"(?ms)^@\w+\{(.+?),(.*?)^\}", _CITATIONS.read_text("ascii"))
+    bibtex = _CITATIONS.read_text("ascii")
+    entries = re.findall(r"(?ms)^@\w+\{(.+?),(.*?)^\}", bibtex)
     cited_for = {key: set("".join(_CITED_FOR.findall(body)).split()) for key, body in entries}
     used: set[str] = set()
 
@@ -65,7 +66,7 @@ def appendix(systems: Sequence[System]) -> tuple[list[Table], str]:
         _listed(headers, rows, "Systems", [legend]),
         _listed(["what", "sources", "details"], setup, "Data, hardware and software", []),
     ]
-    whole = re.findall(r"(?ms)^@\w+\{.*?^\}\n", _CITED_FOR.sub("", _CITATIONS.read_text("ascii")))
+    whole = re.findall(r"(?ms)^@\w+\{.*?^\}\n", _CITED_FOR.sub("", bibtex))
     return tables, "\n".join(e for e, key in zip(whole, cited_for, strict=True) if key in used)
 
 

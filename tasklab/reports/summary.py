@@ -15,6 +15,7 @@ from tasklab.util.texts import tally_lines
 if TYPE_CHECKING:
     from tasklab.detectors.base import Detector
 
+NOT_OFFICIAL = "These are not the complete official files, so not SemEval scores."
 _STRONGEST = 15
 
 
@@ -89,7 +90,7 @@ def remarks(record: Record) -> list[str]:
     elif data.track and data.official:
         lines.append(_references(record, data.track))
     elif data.track:
-        lines.append("These are not the complete official files, so not SemEval scores.")
+        lines.append(NOT_OFFICIAL)
     return lines
 
 

@@ -9,11 +9,10 @@ from tasklab.record.evaluation import Evaluated, EvaluationRecord
 from tasklab.record.run import Run
 from tasklab.record.schema import DatasetRecord
 from tasklab.reports.results import Column, Results, of_evaluations
-from tasklab.reports.summary import abstentions
+from tasklab.reports.summary import NOT_OFFICIAL, abstentions
 from tasklab.reports.systems import System, called, grouped, short_labels, systems_of
 from tasklab.reports.table import Best, Cells, Table, with_interval
 
-NOT_OFFICIAL = "These are not the complete official files, so not SemEval scores."
 _EVALUATE_METRICS = ("accuracy", "auroc", "recall", "fpr", "recall_at_1pct_fpr", "mae")
 
 

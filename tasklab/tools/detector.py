@@ -14,7 +14,6 @@ from tasklab.context import using
 from tasklab.data.rows import Row
 from tasklab.data.task import BINARY, OWN_SCALE, Task
 from tasklab.detectors.base import Predictor
-from tasklab.detectors.components import tag
 from tasklab.detectors.description import Scope
 from tasklab.detectors.function import UNFINISHED, FailedOnText
 from tasklab.errors import UserError
@@ -80,8 +79,7 @@ class NamedDetector:
 
     @property
     def finds_passages(self) -> bool:
-        parts = self.run.detector.parts() if self.run else []
-        return any(tag(part, "finds_passages") for part in parts)
+        return bool(self.run and self.run.detector.finds_passages())
 
     @property
     def target_fpr(self) -> float | None:

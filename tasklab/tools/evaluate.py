@@ -39,9 +39,10 @@ from tasklab.evaluation.gold import GoldPieces, GoldRows, Predictions
 from tasklab.evaluation.tasks import evaluation_of
 from tasklab.models.hardware import describe_hardware, versions
 from tasklab.record.evaluation import EVALUATIONS, FORMAT, Evaluated, EvaluationRecord, now
+from tasklab.reports.summary import NOT_OFFICIAL
 from tasklab.reports.systems import grouped
 from tasklab.reports.table import as_terminal
-from tasklab.reports.views import NOT_OFFICIAL, evaluation_table
+from tasklab.reports.views import evaluation_table
 from tasklab.tools import argument, option
 from tasklab.tools.corpora import NamedCorpus, open_corpora
 from tasklab.tools.detector import NamedDetector

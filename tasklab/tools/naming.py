@@ -32,7 +32,7 @@ Thresholds = Sequence[str | float] | Mapping[str, float]
 DETECTOR = "a run, `general`, a zero-shot experiment, MODULE:FUNCTION or hf:MODEL"
 _FUNCTION = re.compile(r"[^\W\d][\w.]*:[^\W\d][\w.]*")
 # For a statistic that is undefined. It lies below any other, and JSON can hold it.
-_NO_EVIDENCE = -1e9
+_LOWEST_SCORE = -1e9
 
 
 @dataclass(kw_only=True)
@@ -232,7 +232,7 @@ def _of_experiment(source: str, title: str, overrides: list[str]) -> _Ready:
         values = sign * only_column(part.unfilled(pipeline.prepared(texts)), "threshold")
         undefined = [text for text, value in zip(texts, values, strict=True) if np.isnan(value)]
         current().tally("Texts too short for the statistic, which get the lowest score", undefined)
-        return np.where(np.isnan(values), _NO_EVIDENCE, values)
+        return np.where(np.isnan(values), _LOWEST_SCORE, values)
 
     negated = "Its statistic is lower for a machine, so the scores are its negative."
     outside = Outside("zero-shot", source, version, detector=description)

@@ -20,7 +20,7 @@ from tasklab.data.labels import (
     read_labels,
     require_labels,
 )
-from tasklab.data.names import HUMAN_NAMES, MACHINE_NAMES, NO, Key, label_key
+from tasklab.data.names import HUMAN_NAMES, MACHINE_NAMES, Key, label_key
 from tasklab.data.reader import LARGE_BYTES, Columns, Reader, RowFile
 from tasklab.data.rows import Row
 from tasklab.data.task import BINARY, BOUNDARY, HUMAN, Task
@@ -32,7 +32,14 @@ from tasklab.record.run import RESULT, Run
 from tasklab.reports.table import Table
 from tasklab.text.duplicates import Sketches
 from tasklab.tools import argument, option
-from tasklab.tools.score_file import READER, are_confidences, id_faults, number_in, scores_in
+from tasklab.tools.score_file import (
+    READER,
+    are_confidences,
+    id_faults,
+    is_abstention,
+    number_in,
+    scores_in,
+)
 from tasklab.util.console import printable, say
 
 _TASKS = {track.subtask.lower(): track.task for track in TRACKS.values()}
@@ -129,7 +136,7 @@ class Score:
                 piece, Sketches.of([r.text if has_texts else f"{r.position}" for r in piece])
             )
         rows = _in_gold_order(predicted, file, pieces.ids)
-        if abstained := sum(label_key(row.extras.get("abstained") or 0) not in NO for row in rows):
+        if abstained := sum(map(is_abstention, rows)):
             say(f"{abstained:,} rows were not judged, and count as human. See predict --judge-all.")
         scores = None if abstained else scores_in(rows, is_pan=is_pan, is_needed=not has_labels)
         task, labels = _labels(rows, gold) if has_labels else (gold.task, None)

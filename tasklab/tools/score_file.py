@@ -55,7 +55,7 @@ class ScoreFile(NamedDetector):
     def named(self) -> "ScoreFile":
         """Once it has its threshold."""
         rows = self.file.rows
-        for row in (row for row in rows if label_key(row.extras.get("abstained") or 0) not in NO):
+        for row in filter(is_abstention, rows):
             raise UserError(f"{row.where}: the row was not judged. Use predict --judge-all.")
         scores = np.asarray(scores_in(rows, is_pan=False, is_needed=True))
         labels = np.full(len(rows), np.nan)
@@ -99,6 +99,10 @@ class ScoreFile(NamedDetector):
                 "gives them. Remove that column, or add --threshold.",
             )
         return values
+
+
+def is_abstention(row: Row) -> bool:
+    return label_key(row.extras.get("abstained") or 0) not in NO
 
 
 def _is_flagged(row: Row) -> bool:

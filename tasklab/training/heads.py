@@ -243,6 +243,14 @@ _AROUND_BOUNDARY = 0.8
 _SHORTEST_CROP = 32
 
 
+def tagging_totals(logits: Tensor, is_machine: Sequence[np.ndarray]) -> tuple[Tensor, Tensor]:
+    """Each text's mean loss and share of right tokens, summed over the texts."""
+    targets, mask = padded(is_machine, logits.device)
+    shares = mask / mask.sum(dim=1, keepdim=True).clamp(min=1)
+    losses = functional.binary_cross_entropy_with_logits(logits, targets.float(), reduction="none")
+    return (losses * shares).sum(), (((logits > 0) == targets) * shares).sum()
+
+
 @dataclass(frozen=True)
 class Tagged:
     """Each text counts alike. `model(inputs)` must give each input a padded row of log-odds."""
@@ -262,12 +270,7 @@ class Tagged:
         crops = [(row, self._crop(row, model.training)) for row in rows]
         logits = model([self.inputs[row][crop.start : crop.stop] for row, crop in crops])
         is_machine = [np.array(crop) >= self.human_tokens[row] for row, crop in crops]
-        targets, mask = padded(is_machine, on)
-        shares = mask / mask.sum(dim=1, keepdim=True)
-        losses = functional.binary_cross_entropy_with_logits(
-            logits, targets.float(), reduction="none"
-        )
-        return (losses * shares).sum(), (((logits > 0) == targets) * shares).sum()
+        return tagging_totals(logits, is_machine)
 
     def _crop(self, row: int, is_training: bool) -> range:
         total, boundary = len(self.inputs[row]), self.human_tokens[row]

@@ -98,8 +98,7 @@ class Scan(DetectorCommand):
             self.scanned = windows.score_documents(detector, documents, reasons, self.rules, above)
         self._used, self.notes = used, detector.finish()
         self.rows = [_verdict_row(one, used) for one in self.scanned]
-        seen = [detector.trained_on(), *([used.sketches()] if used else [])]
-        self._rated = _rated(list(zip(self.scanned, self.rows, strict=True)), seen)
+        self._rated = _rated(list(zip(self.scanned, self.rows, strict=True)), detector, used)
         if self.output:
             write_rows(self.output, self.rows, _flat)
         if self.html:
@@ -308,7 +307,7 @@ def _flat(row: Mapping[str, Any]) -> dict[str, Any]:
 Rated = list[tuple[Scanned, dict[str, Any]]]
 
 
-def _rated(scanned: Rated, seen: Sequence[Sketches]) -> Rated:
+def _rated(scanned: Rated, detector: NamedDetector, calibration: Calibration | None) -> Rated:
     """Those with a label and a verdict. One that was learnt from would flatter the rates."""
     labelled = [
         (one, row)
@@ -318,6 +317,7 @@ def _rated(scanned: Rated, seen: Sequence[Sketches]) -> Rated:
     if not labelled:
         return []
     sketches = Sketches.of([one.document.text for one, _ in labelled])
+    seen = [detector.trained_on(), *([calibration.sketches()] if calibration else [])]
     is_seen = np.any([sketches.occur_in(known) for known in seen], axis=0)
     return list(compress(labelled, ~is_seen))
 
