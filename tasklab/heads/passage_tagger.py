@@ -11,6 +11,7 @@ import torch
 from safetensors.torch import load_file, save_file
 from torch import Tensor
 
+from tasklab.contracts import Tokens
 from tasklab.data.rows import Dataset, column, spans_of, take
 from tasklab.data.task import HUMAN
 from tasklab.errors import require
@@ -39,12 +40,21 @@ class Spliced:
     The second text may have either label, so a change of topic says nothing of the writer.
     """
 
-    def __init__(self, rows: Dataset, tokenizer: Any, window: int, share: float) -> None:
-        self.tokenizer, self.window, self.share = tokenizer, window, share
-        self.texts, self.labels = column(rows, "text"), column(rows, "label")
-        self.spans = spans_of(rows)
+    def __init__(self, rows: Dataset, texts: Sequence[Tokens], window: int, share: float) -> None:
+        self.window, self.share = window, share
         self.in_group, self.in_source = (_alike(column(rows, key)) for key in ("group", "source"))
         self.has_group = [group is not None for group in column(rows, "group")]
+        self.spans = spans_of(rows)
+        self.texts, self.breaks = [], []
+        for text, label, spans, (offsets, tokens) in zip(
+            column(rows, "text"), column(rows, "label"), self.spans, texts, strict=True
+        ):
+            by_machine = np.full(len(text), label != HUMAN and not spans)
+            for start, end in spans or ():
+                by_machine[start:end] = True
+            self.texts.append(np.stack([tokens, by_machine[offsets[:, 1] - 1]]))
+            ends = [end for _, end in sentence_spans(text)] or [0]
+            self.breaks.append(offsets[:, 1].searchsorted(ends, "right"))
 
     def __len__(self) -> int:
         return len(self.texts)
@@ -58,43 +68,35 @@ class Spliced:
         inputs, is_machine = zip(*(self.example(row, random) for row in rows), strict=True)
         return tagging_totals(model(inputs), is_machine)
 
-    def example(self, row: int, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-        """A window's tokens, and which of them a machine wrote."""
-        text, by_machine, joins = self.texts[row], self._by_machine(row), []
+    def example(self, row: int, random: np.random.Generator) -> np.ndarray:
+        """A window's tokens, above whether a machine wrote each."""
+        text, joins = self.texts[row], []
         if self.spans[row]:
-            joins = np.flatnonzero(np.diff(by_machine)).tolist()
+            joins = np.flatnonzero(np.diff(text[1])).tolist()
         elif random.random() < self.share:
-            mirrors = [other for other in self.in_group[row] if other != row]
-            on_topic = self.has_group[row] and mirrors and random.random() < _WITHIN_GROUP
-            other = random.choice(mirrors if on_topic else self.in_source[row])
-            end = random.choice(sentence_spans(text) or [(0, 0)])[1]
-            start = random.choice(sentence_spans(self.texts[other]) or [(0, 0)])[0]
-            text, joins = f"{text[:end]} {self.texts[other][start:]}", [end]
-            by_machine = np.r_[by_machine[:end], False, self._by_machine(other)[start:]]
-        encoded = self.tokenizer(text, add_special_tokens=False, return_offsets_mapping=True)
-        ends = np.array([end for _, end in encoded["offset_mapping"]], int)
-        inside = (
-            ends.searchsorted(random.choice(joins)) if joins else random.integers(len(ends) + 1)
-        )
-        first = np.clip(inside - random.integers(self.window), 0, max(0, len(ends) - self.window))
-        window = slice(first, first + self.window)
-        return np.array(encoded["input_ids"][window], np.int32), by_machine[ends[window] - 1]
-
-    def _by_machine(self, row: int) -> np.ndarray:
-        """For each character."""
-        is_whole = self.labels[row] != HUMAN and not self.spans[row]
-        by_machine = np.full(len(self.texts[row]), is_whole)
-        for start, end in self.spans[row] or ():
-            by_machine[start:end] = True
-        return by_machine
+            group = self.in_group[row]
+            on_topic = self.has_group[row] and len(group) > 1 and random.random() < _WITHIN_GROUP
+            other = random.choice(group[group != row] if on_topic else self.in_source[row])
+            # Not from its first token, which has no space before it.
+            starts = self.breaks[other][:-1]
+            end, start = (
+                random.choice(self.breaks[row]),
+                random.choice(starts) if len(starts) else 0,
+            )
+            text, joins = np.hstack([text[:, :end], self.texts[other][:, start:]]), [end]
+        length = text.shape[1]
+        inside = random.choice(joins) if joins else random.integers(length + 1)
+        first = max(0, min(inside - random.integers(self.window), length - self.window))
+        return text[:, first : first + self.window]
 
 
-def _alike(values: Sequence[str | None]) -> list[list[int]]:
+def _alike(values: Sequence[str | None]) -> list[np.ndarray]:
     """For each row, all rows with its value."""
     rows = defaultdict(list)
     for row, value in enumerate(values):
         rows[value].append(row)
-    return [rows[value] for value in values]
+    arrays = {value: np.array(own) for value, own in rows.items()}
+    return [arrays[value] for value in values]
 
 
 @dataclass
@@ -120,8 +122,11 @@ class PassageTagger(TokenTagger):
     def fit(self, features: Sequence[str], rows: Dataset) -> None:
         self._base = fetch_model(self.model, self.revision, _KEY)
         self._open(self._base.folder, num_labels=2)
-        reading = self._tokenizer, self._room(), self.spliced_share
-        self._fit_examples(*(Spliced(take(rows, part), *reading) for part in self.hold_out(rows)))
+        texts, reading = self._tokenise(features), (self._room(), self.spliced_share)
+        parts = self.hold_out(rows)
+        self._fit_examples(
+            *(Spliced(take(rows, p), [texts[n] for n in p], *reading) for p in parts)
+        )
         for weights in self._adapters().values():
             # They are saved at half the size, and must score as they will when they are loaded.
             weights.copy_(weights.bfloat16())

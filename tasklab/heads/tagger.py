@@ -15,7 +15,7 @@ from tasklab.data.rows import Dataset
 from tasklab.errors import require
 from tasklab.models.devices import send
 from tasklab.models.hub import MODEL, REVISION, Snapshot, fetch_model
-from tasklab.models.pretrained import MAX_LENGTH, config_of, special_tokens, tokenizer_of
+from tasklab.models.pretrained import MAX_LENGTH, config_of, special_tokens, tokenised, tokenizer_of
 from tasklab.training.heads import BATCH_SIZE, LEARNING_RATE, FineTuned, split_tagged
 from tasklab.training.trainer import attention_mask, padded, passes_over
 
@@ -26,12 +26,12 @@ class Network(nn.Module):
     def __init__(self, classifier: Any, tokenizer: Any) -> None:
         super().__init__()
         self.classifier = classifier
-        self.opening, self.closing = special_tokens(tokenizer)
+        self.opening, self.closing = (np.array(ids, np.int64) for ids in special_tokens(tokenizer))
         self.padding = tokenizer.pad_token_id or 0
 
     def forward(self, windows: Sequence[np.ndarray]) -> Tensor:
         on, longest = self.classifier.device, max(map(len, windows))
-        inputs = [np.array([*self.opening, *window, *self.closing], np.int64) for window in windows]
+        inputs = [np.concatenate([self.opening, window, self.closing]) for window in windows]
         passes, of_passes = passes_over(inputs, on), []
         for positions in passes:
             tokens, mask = padded([inputs[position] for position in positions], on, self.padding)
@@ -111,14 +111,7 @@ class TokenTagger(FineTuned):
         return self.max_length - len(self._network.opening) - len(self._network.closing)
 
     def _tokenise(self, texts: Sequence[str]) -> list[Tokens]:
-        options = {"add_special_tokens": False, "return_offsets_mapping": True}
-        return [
-            Tokens(
-                np.array(encoded["offset_mapping"], np.int32).reshape(-1, 2),
-                np.array(encoded["input_ids"], np.int32),
-            )
-            for encoded in (self._tokenizer(text, **options) for text in texts)
-        ]
+        return list(tokenised(self._tokenizer, texts))
 
 
 def _starts(total: int, room: int) -> list[int]:

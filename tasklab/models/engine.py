@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,12 +16,11 @@ from tasklab.errors import require
 from tasklab.models import devices
 from tasklab.models.devices import in_batches, send, token_budget
 from tasklab.models.hub import Snapshot
-from tasklab.models.pretrained import FrozenModel, cached_model, special_tokens
+from tasklab.models.pretrained import FrozenModel, cached_model, special_tokens, tokenised
 from tasklab.models.statistics import COLUMNS, CROSS_COLUMNS, TEMPERATURE, ScoredTokens
 from tasklab.text.segments import Span
 from tasklab.util.settings import whole
 
-_TOKENISED_AT_ONCE = 256
 _CPU_SHARD = 128
 # Beyond this share of a GPU's memory, weights leave too little room for batches.
 _CROWDED = 0.8
@@ -278,13 +276,10 @@ class Scorer(FrozenModel):
 
     def _lay_out(self, texts: Sequence[str]) -> Iterator[_Layout]:
         start_tokens, _ = special_tokens(self.tokenizer)
-        remaining = iter(texts)
-        while block := list(islice(remaining, _TOKENISED_AT_ONCE)):
-            encoded = self.tokenizer(block, add_special_tokens=False, return_offsets_mapping=True)
-            for text in zip(encoded["input_ids"], encoded["offset_mapping"], strict=True):
-                yield self._windows(start_tokens, *text)
+        for offsets, tokens in tokenised(self.tokenizer, texts):
+            yield self._windows(start_tokens, tokens.tolist(), offsets)
 
-    def _windows(self, start_tokens: list[int], tokens: list[int], offsets: Any) -> _Layout:
+    def _windows(self, start_tokens: list[int], tokens: list[int], offsets: np.ndarray) -> _Layout:
         room = self.max_tokens - len(start_tokens)
         first = done = 0 if start_tokens else 1
         windows, counts = [], []
@@ -294,8 +289,7 @@ class Scorer(FrozenModel):
                 windows.append(" ".join(map(str, start_tokens + tokens[start:end])))
                 counts.append(end - done)
                 done = end
-        spans = np.array(offsets[first:done], dtype=np.int32).reshape(-1, 2)
-        return _Layout(windows, counts, spans, len(tokens) > room)
+        return _Layout(windows, counts, offsets[first:done].copy(), len(tokens) > room)
 
     def _cache(self, kind: str, *models: FrozenModel) -> TextCache:
         identity = [[one.model.revision for one in models], devices.arithmetic_of(self.precision)]

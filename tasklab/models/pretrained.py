@@ -3,9 +3,10 @@
 import gc
 import shutil
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -15,6 +16,7 @@ from torch import nn
 
 from tasklab.cache import TextCache
 from tasklab.context import memoised
+from tasklab.contracts import Tokens
 from tasklab.errors import UserError, first_line, require
 from tasklab.models import onednn
 from tasklab.models.devices import device, is_out_of_memory, reuse_freed_memory, shard_size
@@ -40,6 +42,7 @@ PRECISION = partial(
 # Of each role: a pair of language models, or an encoder and an attack's model.
 _MOST_LOADED = 2
 _CPU_SHARD = 16
+_TOKENISED_AT_ONCE = 256
 
 Value = TypeVar("Value")
 _loaded: dict[str, dict[Hashable, Any]] = defaultdict(dict)
@@ -79,6 +82,16 @@ def special_tokens(tokenizer: Any) -> tuple[list[int], list[int]]:
     sample = tokenizer("a", return_special_tokens_mask=True)
     text = np.flatnonzero(np.array(sample["special_tokens_mask"]) == 0)
     return sample["input_ids"][: text[0]], sample["input_ids"][text[-1] + 1 :]
+
+
+def tokenised(tokenizer: Any, texts: Iterable[str]) -> Iterator[Tokens]:
+    """Without special tokens. Blocks of texts use every core, and bound the memory."""
+    remaining = iter(texts)
+    while block := list(islice(remaining, _TOKENISED_AT_ONCE)):
+        encoded = tokenizer(block, add_special_tokens=False, return_offsets_mapping=True)
+        for ids, offsets in zip(encoded["input_ids"], encoded["offset_mapping"], strict=True):
+            ends = np.fromiter(chain.from_iterable(offsets), np.int32, 2 * len(ids))
+            yield Tokens(ends.reshape(-1, 2), np.array(ids, np.int32))
 
 
 def class_layer(classifier: Any) -> nn.Linear:

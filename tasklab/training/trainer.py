@@ -21,7 +21,6 @@ from pytorch_lightning.strategies import DDPStrategy
 from pytorch_lightning.utilities.exceptions import MisconfigurationException, SIGTERMException
 from torch import Tensor
 from torch.nn.utils import clip_grad_norm_, clip_grad_value_
-from torch.nn.utils.rnn import pad_sequence
 from torch.utils.data import DataLoader
 from tqdm import tqdm
 
@@ -55,8 +54,10 @@ def padded(
     sequences: Sequence[np.ndarray], device: torch.device, padding: float = 0
 ) -> tuple[Tensor, Tensor]:
     """One tensor, and a mask that is true where it is no padding."""
-    values = pad_sequence([torch.tensor(row) for row in sequences], True, padding)
-    mask = torch.arange(values.shape[1]) < torch.tensor([len(row) for row in sequences])[:, None]
+    lengths, joined = np.array([len(row) for row in sequences]), np.concatenate(sequences)
+    mask = np.arange(lengths.max()) < lengths[:, None]
+    values = np.full((*mask.shape, *joined.shape[1:]), padding, joined.dtype)
+    values[mask] = joined
     return send(values, device), send(mask, device)
 
 

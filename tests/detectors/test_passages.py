@@ -11,6 +11,7 @@ from tasklab.detectors.calibrated import Calibrated
 from tasklab.detectors.passages import PassagePipeline, ScoredWords
 from tasklab.errors import UserError
 from tasklab.heads.passage_tagger import PassageTagger, Spliced
+from tasklab.models.pretrained import tokenised
 from tasklab.text.segments import WORD
 
 
@@ -63,7 +64,7 @@ def test_every_token_of_a_window_has_its_own_writer_as_its_label(tiny_model):
     texts = ["ban ban ban. " * 9, "ben ben. " * 9, "ban ban ben ben ban " + "ban " * 40]
     columns = {"text": texts, "label": [0, 1, 1], "spans": [None, None, [[8, 15]]]}
     rows = Dataset.from_dict(columns | dict.fromkeys(("group", "source"), [None] * 3))
-    examples, mixed = Spliced(rows, tokenizer, 12, 1.0), set()
+    examples, mixed = Spliced(rows, list(tokenised(tokenizer, texts)), 12, 1.0), set()
     for row in [0, 1, 2] * 30:
         tokens, is_machine = examples.example(row, random)
         words = np.array(tokenizer.convert_ids_to_tokens(tokens))
