@@ -29,6 +29,8 @@ class LocalTerms(OneModel):
     yields = "tokens"
     node = "local_terms"
     version = 1
+    # Its terms are averaged over many tokens, in which the rounding cancels.
+    keeps_float32 = False
 
     def transform(self, texts: Sequence[str]) -> list[Tokens]:
         with using(tally=Context.tally):  # Reading in windows is the rule here, and worth no note.

@@ -17,6 +17,7 @@ from tasklab.models.engine import Scorer
 from tasklab.models.hub import MODEL, REVISION, Snapshot, fetch_model
 from tasklab.models.pretrained import PRECISION, load_snapshot, save_snapshot
 from tasklab.models.statistics import statistic
+from tasklab.util.files import read_json, write_json
 from tasklab.util.settings import setting, whole
 from tasklab.util.texts import per_text
 
@@ -24,6 +25,7 @@ Wanted = dict[str, tuple[str, str | None]]
 """For each setting that names a model, such as `lm.model`: the name and the revision."""
 
 PREFIX = partial(setting, "", 'Put before every text, as e5 wants: `"query: "`.', shown=True)
+_FILE = "fitted_with.json"
 
 
 class Pretrained(BaseExtractor):
@@ -34,6 +36,9 @@ class Pretrained(BaseExtractor):
     on_tensor_cores = "bfloat16"
     """What `precision=auto` means there."""
     _saved_snapshots: dict[str, Snapshot] | None = None
+    keeps_float32 = True
+    """On every CPU, if it was fitted in that, so that a saved detector keeps its scores."""
+    _fitted_with: str | None = None
 
     def prepare(self) -> dict[str, Any]:
         """What stands in a run's hash for each name and its revision."""
@@ -62,15 +67,27 @@ class Pretrained(BaseExtractor):
     def _precision(self) -> str:
         if (asked := str(vars(self)["precision"])) != "auto":
             return asked
-        return self.on_tensor_cores if devices.has_tensor_cores() else "float32"
+        if devices.has_tensor_cores():
+            return self.on_tensor_cores
+        is_kept = self.keeps_float32 and self._fitted_with == "float32"
+        return "bfloat16" if devices.has_bfloat16() and not is_kept else "float32"
+
+    @property
+    def predicts_in_bfloat16(self) -> bool:
+        """Or did when it was saved."""
+        return "bfloat16" in (self._precision, self._fitted_with)
 
     def save(self, folder: Path) -> None:
         super().save(folder)
+        write_json(folder / _FILE, {"precision": self._precision})
         for key, snapshot in self._snapshots().items():
             save_snapshot(snapshot, folder / key)
 
     def load(self, folder: Path) -> None:
         super().load(folder)
+        # Up to 0.2.0, nothing was noted, and `auto` was float32 on a CPU.
+        is_noted = (folder / _FILE).exists()
+        self._fitted_with = read_json(folder / _FILE)["precision"] if is_noted else "float32"
         self._saved_snapshots = {
             key: load_snapshot(name, folder / key, key) for key, (name, _) in self._wanted().items()
         }
