@@ -33,7 +33,8 @@ augment:
   _target_: tasklab.detectors.augmented.Augmented
   attacks: []  # any of `tasklab audit`'s, to add attacked copies to each training fold
   strength: 0.2
-  share: 1.0  # of the rows, for each attack
+  continuers: []  # for boundaries: causal models that continue the human parts anew
+  share: 1.0  # of the rows, for each attack or continuer
   paraphraser: google/flan-t5-base
   prompt: "Paraphrase this sentence: {text}"
   substituter: distilbert/distilroberta-base
@@ -42,7 +43,7 @@ augment:
 trainer:
   accelerator: auto
   devices: 1
-  precision: auto  # mixed on a GPU, float32 elsewhere
+  precision: auto  # mixed on a GPU, and for fine-tuning on a CPU with bfloat16; else float32
   max_epochs: null  # the head's own: 100 for mlp, 3 for transformer
   checkpoint_minutes: 10
 

@@ -7,6 +7,7 @@ The shipped `general` is checked too if its models are on this machine. What is 
 """
 
 import argparse
+import os
 import subprocess
 import sys
 import tempfile
@@ -224,6 +225,27 @@ def two_devices(folder: str, texts: list[str], labels: list[int]) -> Iterator[Ga
     yield "a DDP run's scores, beside its saved detector's on the CPU", float(np.max(gaps)), 0.03
 
 
+def best_gpu(folders: dict[str, str], texts: list[str]) -> Iterator[Gap]:
+    """Its recipe for each subtask, with smaller models."""
+    pair = f"+lm.model={folders['smollm']} +lm.partner={folders['partner']} +lm.precision=auto"
+    keys = f"+experiment=best_gpu {pair} +head.model={folders['roberta']} cv=none "
+    keys += f"trainer.max_epochs=1 wandb.mode=disabled results_dir={folders['roberta']}-runs "
+    keys += f"cache_dir={folders['roberta']}-cache dataset=files"
+    boundaries = f"dataset.boundary=true augment.continuers=[{folders['smollm']}]"
+    for subtask, labels, own in (("A", 2, ""), ("B", 3, ""), ("C", 8, boundaries)):
+        rows = [
+            {"text": text[:600], "label": n % labels, "source": f"domain {n // 8 % 2}"}
+            for n, text in enumerate(texts)
+        ]
+        detector = tasklab.run([*keys.split(), *own.split()], train=rows).path
+        here, there = on_both(partial(scores_of, detector, texts[:4]))
+        yield f"best_gpu on {subtask}, beside the CPU's", float(np.abs(here - there).max()), 0.05
+
+
+def scores_of(run: Path, texts: list[str]) -> list[float]:
+    return [row["score"] for row in tasklab.load_run(run).detector.predict(texts, judge_all=True)]
+
+
 def full_memory(folder: str, texts: list[str]) -> Iterator[Gap]:
     """Batches are sized for the whole GPU, so with most of it taken they must shrink."""
     if device().type != "cuda":
@@ -249,6 +271,7 @@ def main() -> None:
     if device().type == "cpu" and not is_tiny:
         sys.exit("torch sees no GPU. Add --tiny to try the script on the CPU.")
     huggingface_hub.constants.HF_HUB_OFFLINE = True
+    os.environ["TASKLAB_CPU_BFLOAT16"] = "0"  # The CPU is the reference.
     quiet_transformers()
     texts, labels = random_models.texts(40 if is_tiny else 4000)
     with tempfile.TemporaryDirectory() as scratch, using():
@@ -261,6 +284,7 @@ def main() -> None:
             *([] if is_tiny else shipped_general()),
             *generation(folders["smollm"], texts[:16]),
             *radar(folders, texts[:64], labels[:64]),
+            *best_gpu(folders, texts[:40]),
             *two_devices(folders["roberta"], texts[:400], labels[:400]),
             *full_memory(folders["smollm"], texts[:2000]),
         ]

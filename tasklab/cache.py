@@ -14,7 +14,7 @@ import shutil
 import tempfile
 import uuid
 import zlib
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import cache
@@ -38,9 +38,11 @@ from tasklab.util.hashing import (
     split_keys,
     text_key,
 )
+from tasklab.util.index import Index
 
 Value = TypeVar("Value")
 Arrays = dict[str, np.ndarray]
+Found = dict[bytes, np.ndarray]
 Encoder = Callable[[list[str]], Sequence[np.ndarray] | np.ndarray]
 
 # The most work that a kill can lose, and the unit in which concurrent jobs share it.
@@ -62,6 +64,7 @@ class CacheKind(NamedTuple):
 KINDS = {
     "attacks": CacheKind(2, "attacks"),
     "classifier": CacheKind(1, "features"),
+    "continuations": CacheKind(1, "detectors"),
     "duplicates": CacheKind(1, "text"),
     "encoder": CacheKind(1, "features"),
     "lm": CacheKind(2, "models"),
@@ -214,24 +217,19 @@ class TextCache:
         self._shard_texts = shard_texts or SHARD_TEXTS
         self._key = _key(kind, identity)
         self._cached = self.folder = current().cache_dir / self._key
-        self._shards: set[Path] = set()
         self._damaged: set[Path] = set()
-        self._turn: str | None = None
-        self._places: dict[bytes, tuple[Path, int]] = {}
 
     def get(self, texts: Sequence[str], encode: Encoder) -> list[np.ndarray]:
         """The arrays of `texts`, as stored. `encode` gets only texts that no job has encoded."""
         keys = [text_key(text) for text in texts]
-        while True:
-            self._find_new_shards()
-            missing = [
-                pair for pair in zip(keys, texts, strict=True) if pair[0] not in self._places
-            ]
-            if missing:
+        wanted, found = dict(zip(keys, texts, strict=True)), Found()
+        while lacking := [key for key in wanted if key not in found]:
+            places = self._places(lacking)
+            if missing := [(key, wanted[key]) for key in lacking if key not in places]:
                 # Texts of like length share a shard, so that batches need little padding.
                 self._fill(dict(sorted(missing, key=lambda pair: -len(pair[1]))), encode)
-            if (arrays := self._read(keys)) is not None:
-                return arrays
+            found |= self._read(self._places(lacking) if missing else places)
+        return [found[key] for key in keys]
 
     def get_encrypted(
         self, texts: Sequence[str], make: Callable[[list[str]], Iterable[Value]]
@@ -260,22 +258,19 @@ class TextCache:
     def _claim(self, waiting: deque[bytes]) -> Iterator[list[bytes]]:
         """Take from `waiting` texts that nobody is encoding. With none, wait for a job that is."""
         claims = self.folder / _CLAIMS
-        claim, turn = claims / f"{uuid.uuid4().hex}.claim", claims / "turn"
+        claim = claims / f"{uuid.uuid4().hex}.claim"
         held = FileLock(claim.with_suffix(".lock"))
         with FileLock(claims / "claims.lock"):
             others = self._live_claims()
-            # Listing the shards before each new one would take quadratic time, so a job that was
-            # alone at its last claim does so only if another has made one since.
-            if not (turn.exists() and turn.read_text() == self._turn):
-                # After the claims: a job writes its shard before it gives up its claim.
-                self._find_new_shards()
-            turn.write_text(claim.stem)
-            self._turn = None if others else claim.stem
             taken = set().union(*others.values())
             keys: list[bytes] = []
             postponed: list[bytes] = []
             while waiting and len(keys) < self._shard_texts:
-                if (key := waiting.popleft()) not in self._places:
+                count = min(len(waiting), self._shard_texts - len(keys))
+                some = [waiting.popleft() for _ in range(count)]
+                # After the claims: a job stores its shard before it gives up its claim.
+                stored = self._places(some)
+                for key in (key for key in some if key not in stored):
                     (postponed if key in taken else keys).append(key)
             waiting.extend(postponed)
             if keys:
@@ -314,33 +309,33 @@ class TextCache:
         }
         # Named by its texts, so that a rerun replaces the part of one that a killed job left.
         _store(shard, path := self.folder / f"{keys_digest(keys)}.safetensors")
-        self._index(path, keys)
+        Index(self.folder, _shards_in).add(path, keys)
+        self._damaged.discard(path)
 
-    def _find_new_shards(self) -> None:
-        folders = {self._cached, self.folder}
-        present = {shard for folder in folders for shard in folder.glob("*.safetensors")}
-        for shard in sorted(present - self._shards):
-            stored = _load(shard, "keys")
-            self._index(shard, split_keys(stored["keys"].tobytes()) if stored else [])
+    def _places(self, keys: list[bytes]) -> dict[bytes, Path]:
+        folders = dict.fromkeys([self._cached, self.folder])
+        places = (place for f in folders for place in Index(f, _shards_in).find(keys).items())
+        return {key: shard for key, shard in places if shard not in self._damaged}
 
-    def _index(self, shard: Path, keys: list[bytes]) -> None:
-        self._shards.add(shard)
-        for row, key in enumerate(keys):
-            self._places.setdefault(key, (shard, row))
+    def _read(self, places: dict[bytes, Path]) -> Found:
+        """A shard that proves damaged is forgotten, so its texts then count as missing."""
+        found, wanted = Found(), defaultdict(list)
+        for key, shard in places.items():
+            wanted[shard].append(key)
+        for shard, keys in wanted.items():
+            arrays = _load(shard)
+            rows = {key: row for row, key in enumerate(_keys_of(arrays))}
+            if rows.keys() >= set(keys):
+                bounds, values = arrays["bounds"].tolist(), arrays["values"]
+                found |= {key: values[bounds[rows[key]] : bounds[rows[key] + 1]] for key in keys}
+            else:
+                self._damaged.add(shard)
+        return found
 
-    def _read(self, keys: list[bytes]) -> list[np.ndarray] | None:
-        """None if a shard proves damaged. It is then forgotten, so its texts count as missing."""
-        opened = {shard: _load(shard) for shard in {self._places[key][0] for key in keys}}
-        if damaged := {shard for shard, arrays in opened.items() if not arrays}:
-            for shard in damaged:
-                with suppress(OSError):
-                    shard.unlink()
-            self._damaged |= damaged
-            # Another shard may hold the same texts, so all are looked at again.
-            self._shards, self._places = set(self._damaged), {}
-            return None
-        bounds = {shard: arrays["bounds"].tolist() for shard, arrays in opened.items()}
-        return [
-            opened[shard]["values"][bounds[shard][row] : bounds[shard][row + 1]]
-            for shard, row in map(self._places.__getitem__, keys)
-        ]
+
+def _shards_in(folder: Path) -> Iterator[tuple[Path, list[bytes]]]:
+    return ((shard, _keys_of(_load(shard, "keys"))) for shard in folder.glob("*.safetensors"))
+
+
+def _keys_of(shard: Arrays) -> list[bytes]:
+    return split_keys(shard["keys"].tobytes()) if shard else []

@@ -15,6 +15,8 @@ import tasklab
 
 # Now, because the hub's client reads it once, when a test module first imports it.
 os.environ["HF_HUB_OFFLINE"] = "1"
+# So that scores are the same on every CPU. Tests of the default ask for `cpu_default`.
+os.environ["TASKLAB_CPU_BFLOAT16"] = "0"
 
 settings.register_profile(
     "quick",
@@ -79,6 +81,12 @@ def isolated(tmp_path, monkeypatch):
     }
     for name, value in variables.items():
         monkeypatch.setenv(name, str(value))
+
+
+@pytest.fixture
+def cpu_default(monkeypatch):
+    """bfloat16, if this CPU has it."""
+    monkeypatch.delenv("TASKLAB_CPU_BFLOAT16")
 
 
 @pytest.fixture(scope="session")

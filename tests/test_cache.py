@@ -57,13 +57,19 @@ def test_each_text_is_encoded_once_for_each_identity():
     assert encoder.encoded == ["bb", "a", "", "ccc", "a"]
 
 
-def test_a_job_alone_lists_the_shards_no_more_often_for_more_texts(monkeypatch):
-    listings, find = [], TextCache._find_new_shards
-    monkeypatch.setattr(TextCache, "_find_new_shards", lambda c: listings.append(c) or find(c))
-    few, many = TextCache("t", 1, 2), TextCache("t", 2, 2)
-    few.get(list("ab"), Lengths())
-    many.get(list("abcdefghijkl"), Lengths())
-    assert listings.count(few) == listings.count(many)
+def test_only_the_shards_of_the_wanted_texts_are_opened(monkeypatch):
+    TextCache("t", 1, 2).get(list("abcdefghijkl"), Lengths())
+    opened, load = [], cache._load
+    monkeypatch.setattr(cache, "_load", lambda path: opened.append(path) or load(path))
+    assert len(TextCache("t", 1, 2).get(["c", "new"], Lengths())[1]) == 3
+    assert len(opened) == 2
+
+
+@pytest.mark.parametrize("damage", [Path.unlink, lambda file: file.write_bytes(b"x" * 5000)])
+def test_the_index_is_made_again_from_the_shards(damage):
+    TextCache("t", 1, 2).get(["a", "bb", "ccc"], Lengths())
+    damage(*Path("cache").rglob("index.sqlite"))
+    assert list(map(len, TextCache("t", 1).get(["ccc", "a"], None))) == [3, 1]
 
 
 def test_transposed_arrays_come_back_as_they_were():
@@ -112,7 +118,8 @@ def test_an_interruption_keeps_whole_shards_and_no_part_of_one(monkeypatch):
         patch.setattr(cache, "save_file", save_only_once)
         with pytest.raises(KeyboardInterrupt):
             TextCache("t", 1).get(list("abcd"), encoder)
-    assert [p.suffix for p in Path("cache").rglob("*.*") if p.suffix != ".lock"] == [".safetensors"]
+    left = [p.suffix for p in Path("cache").rglob("*.*") if p.suffix not in (".lock", ".sqlite")]
+    assert left == [".safetensors"]
     TextCache("t", 1).get(list("abcd"), encoder)
     assert encoder.encoded == list("abcdcd")
 

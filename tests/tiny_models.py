@@ -110,8 +110,9 @@ def _member(typed):
 
 def _shrink(config, tiny, is_member=False):
     if is_member and "ensemble" in config:
-        words = (w for typed in config.ensemble.members for w in _shrink(_member(typed), tiny)[1:])
-        return [f"+{word}" for word in words]
+        leaves = [_shrink(_member(typed), tiny, True)[1:] for typed in config.ensemble.members]
+        words = dict.fromkeys(word.lstrip("+") for leaf in leaves for word in leaf)
+        return ["trainer.max_epochs=2", *("+" * ("augment" not in w) + w for w in words)]
     head = config.get("head") or ()
     nodes = {
         "glove": ["source=trained", "dim=8"],
@@ -133,6 +134,7 @@ def _shrink(config, tiny, is_member=False):
             "perturbations=2",
         ],
         "token_statistics": [f"models=[{tiny.lm},{tiny.other_lm}]"],
+        "augment": [f"continuers=[{tiny.lm}]"] * bool(config.augment.continuers),
         "head": [f"model={tiny.encoder}"] * ("model" in head)
         + [f"paraphraser={tiny.filler}", "max_length=8"] * ("paraphraser" in head),
     }

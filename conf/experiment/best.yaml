@@ -1,9 +1,9 @@
 # @package _global_
-# The recipe that loses least accuracy in a new domain, for subtasks A and B
+# Our most accurate recipe in a new domain, for whichever subtask the data has
 defaults:
   - override /features: []
   - override /head: null
 normalise: null  # each member's own
 ensemble:
-  method: gate
-  members: [signals, attribution]
+  method: by_task
+  members: [signals, attribution, boundary]

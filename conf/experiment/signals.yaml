@@ -1,7 +1,7 @@
 # @package _global_
-# The strongest of three signals, against a threshold that 5% of humans pass
+# The strongest of three signals, against a threshold that 3% of humans pass
 defaults:
   - override /features: signals
   - override /head: threshold
 head:
-  target_fpr: 0.05
+  target_fpr: 0.03

@@ -19,7 +19,7 @@ from tasklab.data.corpus import Corpus, hold_out, sample
 from tasklab.data.formats.documents import MAX_FILE_BYTES
 from tasklab.data.formats.parsers import is_on_disk, is_row_file, read_records
 from tasklab.data.labels import Labelled, read_labels, require_labels
-from tasklab.data.reader import Reader, RowFile, Sampling
+from tasklab.data.reader import Reader, RowFile, Sampling, require_existing
 from tasklab.data.rows import Row, to_dataset, units_among
 from tasklab.errors import UserError, first_line, require
 from tasklab.evaluation.gold import GoldRows
@@ -143,6 +143,11 @@ class FileDataset(ABC):
     def details(self, splits: Sequence[str]) -> dict[str, Any]:
         """The fields of a `Corpus` that has these splits, other than those about its rows."""
 
+    def require_files(self) -> None:
+        """Refuse a wrong path at once, before the libraries of a detector are imported."""
+        for path in self.inputs():
+            require_existing(path)
+
     def read_labels(self, files: Sequence[RowFile]) -> list[Labelled]:
         return read_labels(files)
 
@@ -249,6 +254,10 @@ class Benchmark(FileDataset):
         present = [self._find(split) for split in self._wanted().values() if split in self.stems()]
         # A split that is not here may yet be downloaded.
         return paths_read(list(chain(*present)), [self.layout]) if self.dir or all(present) else []
+
+    def require_files(self) -> None:
+        train = self._wanted()["train"]
+        require(not self.dir or self.locations(train), self.absence(train))
 
     def read(self, samplings: Mapping[str, Sampling]) -> dict[str, list[RowFile]]:
         files: dict[str, list[RowFile]] = {}

@@ -148,6 +148,9 @@ class TableColumns:
     def _row(self, row_id: int | str, fields: Fields, where: str, position: int) -> Row:
         label = value_in(fields, self.label) if self.label else None
         text = self._text(fields, where)
+        spans = _spans(value_in(fields, self._spans), text, where)
+        if spans is not None and not self.label:
+            label = int(bool(spans))
         return Row(
             id=row_id,
             text=text,
@@ -159,7 +162,7 @@ class TableColumns:
             position=position,
             extras={ours: as_name(value_in(fields, name)) for ours, name in self._extras.items()},
             claims=tuple(self._claims(fields)),
-            spans=_spans(value_in(fields, self._spans), text, where),
+            spans=spans,
         )
 
     def _sides(self, fields: Fields) -> Iterator[tuple[str, Fields]]:

@@ -127,8 +127,7 @@ class Reader(ColumnOptions):
         # Path.expanduser raises on Word's `~$essay.docx`.
         path = Path(os.path.expanduser(name))
         if is_on_disk(name):
-            require_path(name)
-            require(path.exists(), f"{name} does not exist. Check the path.")
+            require_existing(name)
             if path.is_dir() and (documents_in(path)[0] or not row_files_in(path)):
                 return self._folder(name, path)
             if suffix_of(name) in READERS and not is_table(path, self.headers):
@@ -226,6 +225,12 @@ def _stream(table: TableColumns, records: Iterator[Record]) -> Iterator[list[Row
             raise repeated_id(row.where, row.id, "earlier in the file")
         seen = np.sort(np.append(seen, ids), kind="stable")
         yield rows
+
+
+def require_existing(location: str | Path) -> None:
+    if is_on_disk(name := os.fspath(location)):
+        require_path(name)
+        require(os.path.exists(os.path.expanduser(name)), f"{name} does not exist. Check the path.")
 
 
 def require_columns(files: Sequence[RowFile], wanted: Iterable[tuple[str, str]]) -> None:

@@ -217,7 +217,8 @@ class Boundary(Task):
         }
 
     def flat_row(self, row: Mapping[str, Any]) -> dict[str, Any]:
-        return {key: row.get(key) for key in ("id", "label", "score", "abstained")}
+        flat = {key: row.get(key) for key in ("id", "label", "score", "abstained")}
+        return flat | {key: row[key] for key in row.keys() & {"has_machine_part"}}
 
     def probabilities_in(self, rows: Sequence[Mapping[str, Any]]) -> np.ndarray:
         return self.of_words([np.array(row["word_scores"]) for row in rows])

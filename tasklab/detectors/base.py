@@ -69,6 +69,10 @@ class Predictor(ABC):
         """What it would mark in each text, were that flagged. None if it only judges the whole."""
         return None
 
+    def machine_part_odds(self, texts: list[str]) -> np.ndarray | None:
+        """If it finds boundaries: the log-odds that each text has one at all."""
+        return None
+
     def predict_proba(self, texts: Texts) -> np.ndarray:
         """A row for each text, within the scope or not, and a column for each of `task.classes`."""
         return self._predict_proba(_checked(texts))
@@ -82,14 +86,14 @@ class Predictor(ABC):
     ) -> Any:
         """Rows as in a run's predictions. For a Series or a DataFrame, a DataFrame with its index.
 
-        A text outside the scope is not judged, unless `judge_all`. Without `ids`, a row's id is
-        its position.
+        Unless `judge_all`, a text outside the scope is not judged, and one may have no boundary.
+        Without `ids`, a row's id is its position.
         """
         checked = _checked(texts)
         ids = list(_ids_in(texts, len(checked)) if ids is None else ids)
         require(len(ids) == len(checked), "Pass one id for each text.")
         reasons = [None] * len(checked) if judge_all else self.scope.abstentions(checked)
-        rows = self.prediction_rows(checked, ids, reasons)
+        rows = self.prediction_rows(checked, ids, reasons, judge_all=judge_all)
         if not _is_pandas(texts):
             return rows
         import pandas as pd
@@ -103,12 +107,14 @@ class Predictor(ABC):
         ids: Sequence[int | str],
         reasons: Sequence[str | None],
         threshold: float | None = None,
+        *,
+        judge_all: bool = False,
     ) -> list[dict[str, Any]]:
         """A text with a reason is not judged. `threshold` replaces its own, on a row's `score`."""
         judged = [position for position, reason in enumerate(reasons) if reason is None]
         with using(**self.context):
             own, further = self._rows(
-                [texts[p] for p in judged], [ids[p] for p in judged], threshold
+                [texts[p] for p in judged], [ids[p] for p in judged], threshold, judge_all
             )
         known = dict(zip(judged, own, strict=True))
         rows = [
@@ -122,7 +128,7 @@ class Predictor(ABC):
         )
 
     def _rows(
-        self, texts: list[str], ids: Sequence[int | str], threshold: float | None
+        self, texts: list[str], ids: Sequence[int | str], threshold: float | None, judge_all: bool
     ) -> tuple[list[dict[str, Any]], list[str]]:
         """The rows, and the keys that they have beyond the task's."""
         probabilities = self._predict_proba(texts)
@@ -137,6 +143,10 @@ class Predictor(ABC):
             marked = [own if row["label"] else [] for own, row in zip(passages, rows, strict=True)]
             further["passages"] = list(map(_passages, marked, self.score_spans(texts, marked)))
             further["machine_share"] = list(map(_share_within, texts, further["passages"]))
+        if not judge_all and (log_odds := self.machine_part_odds(texts)) is not None:
+            further["has_machine_part"] = (log_odds > 0).tolist()
+            for n in np.flatnonzero(log_odds <= 0):
+                rows[n] |= {"label": self.task.highest_label(texts[n]), "score": 0.0}
         for key, values in further.items():
             for row, value in zip(rows, values, strict=True):
                 row[key] = value
@@ -201,6 +211,11 @@ class Detector(Predictor):
     def uses_gpu(self) -> bool:
         """Whether it would, if it had one."""
         return any(detector.uses_gpu() for detector in self.inner())
+
+    def machine_part_odds(self, texts: list[str]) -> np.ndarray | None:
+        members = [member.machine_part_odds(texts) for member in self.inner()]
+        known = [log_odds for log_odds in members if log_odds is not None]
+        return np.sum(known, axis=0) if known else None
 
     def finds_passages(self) -> bool:
         return any(components.tag(part, "finds_passages") for part in self.parts())

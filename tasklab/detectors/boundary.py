@@ -1,14 +1,16 @@
 """A pipeline whose head scores tokens, and from those scores to where the machine starts."""
 
 from bisect import bisect_left
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import zip_longest
 from typing import Self
 
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
-from scipy.special import expit, softmax
+from scipy.optimize import minimize
+from scipy.special import expit, log_softmax, logsumexp, softmax
 
 from tasklab.contracts import Tagger, Tokens
 from tasklab.data.rows import Dataset, column, numbers, with_column
@@ -18,9 +20,13 @@ from tasklab.detectors.base import Spans
 from tasklab.detectors.pipeline import BasePipeline
 from tasklab.errors import require
 from tasklab.text.normalise import normalised_positions
+from tasklab.util.texts import per_text
 
 # Six decimals keep a record small, and are all that decoding uses.
 _DECIMALS = 6
+# Every training text has a machine part, so in a new domain a head sees one too readily. Most
+# human texts stay within these log-odds.
+_CHANGE_MARGIN, _ENDING_MARGIN, _STEADYING_TOKENS = 2.5, 2.0, 30
 
 
 class BoundaryPipeline(BasePipeline[Tagger]):
@@ -36,37 +42,53 @@ class BoundaryPipeline(BasePipeline[Tagger]):
 
     def fit(self, rows: Dataset, task: Task) -> None:
         self.task = task
+        vars(self).pop("_fit", None)
         texts = column(rows, "text")
         # An official label may lie beyond the last word.
         labels = np.minimum(numbers(rows, "label"), list(map(task.highest_label, texts)))
         pairs = list(zip(texts, labels, strict=True))
         if components.tag(self.head, "score_changes"):
             prior = ChangeOdds.fit([label for _, label in pairs]).prior
+            self.learnt = {"prior": prior, "margin": _CHANGE_MARGIN}
         else:
             prior = ChangePoint.fit([label / (text.count(" ") + 1) for text, label in pairs]).prior
-        self.learnt = {"prior": prior}
+            self.learnt = {"prior": prior, "margin": _ENDING_MARGIN}
         human_ends = [[0, *self._ends(text, word_ends(text))][label] for text, label in pairs]
         prepared = self.prepared(texts)
         rows = with_column(with_column(rows, "text", prepared), "label", human_ends)
         self.head.fit(self.features.fit_transform(rows), rows)
 
+    def _scored(self, texts: list[str]) -> list[tuple[Tokens, Tokens | None]]:
+        """Each token's log-odds of machine and, if the head has them, of a change."""
+
+        def score(new: list[str]) -> Iterable[tuple[Tokens, Tokens | None]]:
+            features = self.features.transform(self.prepared(new))
+            scored = self.head.score_tokens(features)
+            require(
+                len(scored) == len(new)
+                and all(t.values.shape == (len(t.offsets),) for t in scored)
+                and all(np.isfinite(t.values).all() for t in scored),
+                f"The head {components.name_of(self.head)} must return one finite score a token.",
+            )
+            score_changes = components.tag(self.head, "score_changes")
+            return zip_longest(scored, score_changes(features) if score_changes else ())
+
+        return per_text(self._fit, texts, score)
+
+    def machine_part_odds(self, texts: list[str]) -> np.ndarray | None:
+        if (margin := self.learnt.get("margin")) is None:
+            return None  # What 0.2.0 saved always gives a boundary.
+        return np.array([_machine_part_odds(*own) - margin for own in self._scored(texts)])
+
     def probabilities(self, texts: list[str], spans: Spans | None = None) -> np.ndarray:
-        features = self.features.transform(self.prepared(texts))
-        scored = self.head.score_tokens(features)
-        require(
-            len(scored) == len(texts)
-            and all(t.values.shape == (len(t.offsets),) for t in scored)
-            and all(np.isfinite(t.values).all() for t in scored),
-            f"The head {components.name_of(self.head)} must return one finite score a token.",
-        )
+        scored = [tokens for tokens, _ in self._scored(texts)]
         ends = [word_ends(text) for text in texts]
         stops_of = [self._ends(text, stops) for text, stops in zip(texts, ends, strict=True)]
         log_odds = list(map(word_log_odds, scored, stops_of))
         if spans is None:
             prior = self.learnt["prior"]
-            if score_changes := components.tag(self.head, "score_changes"):
-                of_first = partial(word_log_odds, first_only=True)
-                of_words = map(of_first, score_changes(features), stops_of)
+            if changes := [own for _, own in self._scored(texts) if own]:
+                of_words = map(partial(word_log_odds, first_only=True), changes, stops_of)
                 decoded = map(ChangeOdds(prior).chances, of_words, (t.values for t in scored))
             else:
                 decoded = map(ChangePoint(prior).chances, log_odds)
@@ -83,6 +105,16 @@ class BoundaryPipeline(BasePipeline[Tagger]):
 
     def _ends(self, text: str, ends: list[int]) -> list[int]:
         return normalised_positions(text, ends) if self.normalise else ends
+
+
+def _machine_part_odds(tokens: Tokens, changes: Tokens | None) -> float:
+    """From the mean odds of a change, or else from the ending that most looks a machine's."""
+    if not len(tokens.values):
+        return 0.0
+    if changes:
+        return float(logsumexp(changes.values) - np.log(len(changes.values)))
+    counts = np.arange(1, len(tokens.values) + 1) + _STEADYING_TOKENS
+    return float((tokens.values[::-1].cumsum() / counts).max())
 
 
 def word_log_odds(tokens: Tokens, ends: Sequence[int], *, first_only: bool = False) -> np.ndarray:
@@ -197,3 +229,26 @@ def _log_likelihoods(values: np.ndarray) -> np.ndarray:
     precisions = counts / variance + _DRIFT**-2
     pulls = totals / variance + np.array([[-_LEVEL], [_LEVEL]]) * _DRIFT**-2
     return np.asarray((pulls**2 / precisions - np.log(precisions)).sum(axis=0) / 2)
+
+
+def product(members: Sequence[np.ndarray], powers: Sequence[float]) -> np.ndarray:
+    """The members' chances of each boundary, multiplied. Each is first raised to its power."""
+    posteriors = (softmax(np.dot(powers, logs)) for logs in _log_chances(members))
+    return BOUNDARY.of_words([words.cumsum().round(_DECIMALS) for words in posteriors])
+
+
+def fit_powers(members: Sequence[np.ndarray], labels: np.ndarray) -> list[float]:
+    """Those under which the true boundaries are likeliest."""
+    texts = _log_chances(members)
+
+    def loss(powers: np.ndarray) -> float:
+        scores = (log_softmax(powers @ logs) for logs in texts)
+        return -np.mean([own[min(n, len(own) - 1)] for own, n in zip(scores, labels, strict=True)])
+
+    return list(minimize(loss, np.ones(len(members)), bounds=[(0, None)] * len(members)).x.tolist())
+
+
+def _log_chances(members: Sequence[np.ndarray]) -> list[np.ndarray]:
+    """For each text, a row for each member. No member may rule a boundary out."""
+    chances = (np.diff(np.stack(own), prepend=0).clip(min=0) for own in zip(*members, strict=True))
+    return [np.log(own + _EVEN_SHARE / own.shape[1]) for own in chances]

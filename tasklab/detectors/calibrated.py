@@ -52,7 +52,7 @@ def inner_fit(name: str, **changes: Any) -> Iterator[None]:
     """It has its own checkpoints, and starts from the seed, as a run of its own would."""
     outer = current()
     checkpoints = outer.checkpoint_dir and outer.checkpoint_dir / name
-    seed_libraries(outer.seed)
+    seed_libraries(changes.get("seed", outer.seed))
     with using(stage=f"{outer.stage}/{name}", checkpoint_dir=checkpoints, **changes):
         yield
 

@@ -160,11 +160,12 @@ def code_of(component: object) -> str:
 
 def deciding_trainer_keys(parts: Iterable[object]) -> dict[str, Any]:
     """Those of the current `trainer.*` keys that can change what these components learn."""
-    if not any(tag(part, "uses_trainer") for part in parts):
+    if not (trained := [part for part in parts if tag(part, "uses_trainer")]):
         return {}
     from tasklab.models.devices import precision
 
-    keys = {**current().trainer, "precision": precision()}
+    fine_tuning = any(tag(part, "runs_pretrained") for part in trained)
+    keys = {**current().trainer, "precision": precision(fine_tuning=fine_tuning)}
     return {k: v for k, v in keys.items() if k not in _RUN_TIME_TRAINER_KEYS and v is not None}
 
 

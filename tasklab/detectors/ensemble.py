@@ -1,7 +1,6 @@
-"""Detectors made of detectors: a vote on texts or on words, a fallback, a stack and a gate."""
+"""Detectors made of detectors."""
 
-from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -11,14 +10,14 @@ import numpy as np
 
 from tasklab.context import Context, current, using
 from tasklab.data.rows import Dataset, column, numbers, take, with_column
-from tasklab.data.task import BINARY, HUMAN, Task
+from tasklab.data.task import BINARY, BOUNDARY, HUMAN, Task
 from tasklab.detectors import components
 from tasklab.detectors.base import Detector, Spans
+from tasklab.detectors.boundary import fit_powers, product
 from tasklab.detectors.calibrated import InnerFolds, combine, fit_logistic, inner_fit, out_of_fold
 from tasklab.detectors.description import Description, Part
 from tasklab.detectors.passages import FromWords, ScoredWords
 from tasklab.errors import require
-from tasklab.features.stylometry import words_of
 from tasklab.text.normalise import normalise
 from tasklab.text.segments import languages_in
 from tasklab.util.settings import POSITIVE, TEXT, list_of, setting, whole_numbers
@@ -26,10 +25,6 @@ from tasklab.util.texts import per_text
 
 # A member that is sure of a human leaves the generators nothing to share.
 _LEAST_SHARE = 1e-300
-_TOPIC_WORDS = 300
-# A fallback's first member counts from the lower of these percentiles of the training texts, and
-# alone from the higher.
-_FAMILIAR = (0.5, 5)
 
 
 @dataclass(frozen=True)
@@ -38,9 +33,12 @@ class Member:
     detector: Detector
     trainer: Mapping[str, Any] = field(default_factory=dict)
     """The `trainer.*` keys that it sets for itself."""
+    seed: int | None = None
+    """If it is not the ensemble's."""
 
     def context(self) -> dict[str, Any]:
-        return {"trainer": {**current().trainer, **self.trainer}}
+        seed = current().seed if self.seed is None else self.seed
+        return {"trainer": {**current().trainer, **self.trainer}, "seed": seed}
 
 
 @dataclass
@@ -59,6 +57,7 @@ class Ensemble(Detector):
             with using(**member.context()):
                 members.append(member.detector.describe())
                 members[-1].trainer = components.deciding_trainer_keys(member.detector.parts())
+                members[-1].trainer |= {} if member.seed is None else {"seed": member.seed}
         method = Part(self.kind, whole_numbers(self.settings()), {}, "")
         return Description(all(m.normalise for m in members), ensemble=method, members=members)
 
@@ -141,14 +140,12 @@ class Words(FromWords, WeightedEnsemble):
 
 @dataclass
 class Fallback(Ensemble):
-    """Trusts its first member only on text like the training texts.
+    """Its first member learns and answers some languages, and its second any text.
 
-    A text is familiar by how many of its content words are common in those, or by its language.
+    Up to 0.2.0 it could go by topic instead, and such detectors are still opened.
     """
 
-    languages: list[str] | None = setting(
-        None, "Or the first member learns and answers just these, such as `[en]`.", list_of(TEXT)
-    )
+    languages: list[str] | None = setting(None, "Such as `[en]`.", list_of(TEXT))
 
     kind = "fallback"
 
@@ -157,26 +154,16 @@ class Fallback(Ensemble):
 
     def check(self, task: Task) -> None:
         require(
-            len(self.members) == 2,
-            "A fallback has two members: one for text like the training texts, one for any other.",
+            len(self.members) == 2 and self.languages,
+            "A fallback has two members: one for ensemble.languages, and one for any other.",
         )
         super().check(task)
 
     def fit(self, rows: Dataset, task: Task) -> None:
-        self.task, familiar = task, rows
-        if self.languages:
-            self.learnt = {"topic": [], "bounds": []}
-            familiar = take(rows, np.flatnonzero(self._familiarity(column(rows, "text"))))
-            if len(set(numbers(familiar, "label"))) < 2:
-                self.members = self.members[1:]
-        else:
-            # One text of each unit, so that a text's copies do not make its own words common.
-            texts = dict(zip(numbers(rows, "unit"), column(rows, "text"), strict=True)).values()
-            words = list(map(_content_words, texts))
-            counts = Counter(word for text in words for word in set(text))
-            topic = sorted(counts, key=lambda word: (-counts[word], word))[:_TOPIC_WORDS]
-            bounds = np.percentile(_shares_in(set(topic), words), _FAMILIAR).tolist()
-            self.learnt = {"topic": sorted(topic), "bounds": bounds}
+        self.task = task
+        familiar = take(rows, np.flatnonzero(self._familiarity(column(rows, "text"))))
+        if len(set(numbers(familiar, "label"))) < 2:
+            self.members = self.members[1:]
         self._fit_members([(familiar, task), (rows, task)][-len(self.members) :])
 
     def probabilities(self, texts: list[str], spans: Spans | None = None) -> np.ndarray:
@@ -198,18 +185,15 @@ class Fallback(Ensemble):
         if self.languages:
             written_in = per_text("languages", texts, partial(map, languages_in))
             return np.array([bool(own) and own <= {*self.languages} for own in written_in], float)
-        shares = _shares_in(set(self.learnt["topic"]), map(_content_words, texts))
+        from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
+
+        from tasklab.features.stylometry import words_of
+
+        topic, shares = set(self.learnt["topic"]), []
+        for words in map(words_of, map(normalise, texts)):
+            content = [w for w in words if len(w) > 2 and w not in ENGLISH_STOP_WORDS]
+            shares.append(sum(word in topic for word in content) / max(1, len(content)))
         return np.asarray(np.interp(shares, self.learnt["bounds"], [0, 1]))
-
-
-def _content_words(text: str) -> list[str]:
-    from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
-
-    return [w for w in words_of(normalise(text)) if len(w) > 2 and w not in ENGLISH_STOP_WORDS]
-
-
-def _shares_in(topic: set[str], texts: Iterable[list[str]]) -> list[float]:
-    return [sum(word in topic for word in words) / max(1, len(words)) for words in texts]
 
 
 @dataclass
@@ -224,7 +208,9 @@ class Stack(Ensemble, InnerFolds):
         return super().settings() | self.fold_settings() | {"c": self.c}
 
     def check(self, task: Task) -> None:
-        task.require_classes("A stack combines classes. For boundaries, use a vote.")
+        task.require_classes(
+            "A stack combines classes. For boundaries, use ensemble.method=product."
+        )
         super().check(task)
 
     def fit(self, rows: Dataset, task: Task) -> None:
@@ -232,8 +218,11 @@ class Stack(Ensemble, InnerFolds):
         for number, member in enumerate(self.members, 1):
             with inner_fit(f"unseen{number}", **member.context()):
                 unseen.append(out_of_fold(member.detector, rows, task, folds))
-        self.learnt = {"combiner": fit_logistic(unseen, numbers(rows, "label"), self.c)}
+        self.learnt = {"combiner": self._combiner(unseen, numbers(rows, "label"))}
         super().fit(rows, task)
+
+    def _combiner(self, unseen: Sequence[np.ndarray], labels: np.ndarray) -> Any:
+        return fit_logistic(unseen, labels, self.c)
 
     def follows_class_shares(self) -> bool:
         return True
@@ -242,7 +231,33 @@ class Stack(Ensemble, InnerFolds):
         return combine(self.learnt["combiner"], members)
 
     def report(self) -> dict[str, Any]:
-        return {"stack": self.learnt["combiner"]}
+        return {self.kind: self.learnt["combiner"]}
+
+
+@dataclass
+class Product(Stack):
+    """A stack for boundaries: the members' chances of each one are multiplied, each to a power."""
+
+    kind = "product"
+
+    def check(self, task: Task) -> None:
+        require(task == BOUNDARY, "A product combines boundaries. For classes, use a stack.")
+        Ensemble.check(self, task)
+
+    def follows_class_shares(self) -> bool:
+        return False
+
+    def _combiner(self, unseen: Sequence[np.ndarray], labels: np.ndarray) -> Any:
+        return {"powers": fit_powers(unseen, labels)}
+
+    def probabilities(self, texts: list[str], spans: Spans | None = None) -> np.ndarray:
+        if spans is None:
+            return super().probabilities(texts)
+        # Their words stand alone, and so give no boundary.
+        return Vote(self.members).probabilities(texts, spans)
+
+    def combine(self, members: Sequence[np.ndarray]) -> np.ndarray:
+        return product(members, self.learnt["combiner"]["powers"])
 
 
 @dataclass
@@ -283,6 +298,30 @@ class Gate(Ensemble):
         return self.members[0].detector.report()
 
 
+@dataclass
+class ByTask(Ensemble):
+    """Only one member is used: that for two classes, for more classes, or for boundaries."""
+
+    kind = "by_task"
+
+    def position(self, task: Task) -> int:
+        position = 2 if task == BOUNDARY else int(not task.is_binary)
+        require(
+            len(self.members) in (1, 3),
+            "ensemble.method=by_task, as in `best`, has three members: for two classes, for more, "
+            "and for boundaries. For a gate, use +experiment=gate.",
+        )
+        return position % len(self.members)
+
+    def check(self, task: Task) -> None:
+        # Now, so that the models of the others are never fetched.
+        self.members = [self.members[self.position(task)]]
+        super().check(task)
+
+    def combine(self, members: Sequence[np.ndarray]) -> np.ndarray:
+        return members[0]
+
+
 ENSEMBLES: dict[str, type[Ensemble]] = {
-    cls.kind: cls for cls in (Vote, Words, Fallback, Stack, Gate)
+    cls.kind: cls for cls in (Vote, Words, Fallback, Stack, Product, Gate, ByTask)
 }

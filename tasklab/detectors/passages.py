@@ -2,16 +2,15 @@
 
 from abc import abstractmethod
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import groupby
 
 import numpy as np
 
 from tasklab.contracts import Tagger, Tokens
 from tasklab.data.rows import Dataset, column, with_column
-from tasklab.data.task import Task
+from tasklab.data.task import BOUNDARY, Task, word_ends
 from tasklab.detectors.base import Predictor, Spans
-from tasklab.detectors.boundary import word_log_odds
+from tasklab.detectors.boundary import ChangePoint, word_log_odds
 from tasklab.detectors.components import tag
 from tasklab.detectors.pipeline import BasePipeline, Pipeline
 from tasklab.heads.threshold import probabilities_of
@@ -87,6 +86,22 @@ class FromWords(Predictor):
         return [words.passages() or [words.stretch()] for words in self.score_words(texts)]
 
 
+class AsBoundary(Predictor):
+    """The one step up that best fits a detector's word scores, wherever in the text."""
+
+    task = BOUNDARY
+
+    def __init__(self, detector: Predictor) -> None:
+        self.detector, self.context = detector, detector.context
+
+    def probabilities(self, texts: list[str], spans: Spans | None = None) -> np.ndarray:
+        chances = []
+        for words in self.detector.score_words(texts) or []:
+            tokens = Tokens(np.column_stack([words.starts, words.starts + 1]), words.log_odds)
+            chances.append(ChangePoint([1.0]).chances(word_log_odds(tokens, word_ends(words.text))))
+        return BOUNDARY.of_words(chances)
+
+
 class PassagePipeline(FromWords, BasePipeline[Tagger]):
     kind = "passages"
     head_methods = ("accepts", "fit", "score_tokens", "save", "load")
@@ -102,11 +117,6 @@ class PassagePipeline(FromWords, BasePipeline[Tagger]):
             rows = with_column(rows, "spans", [own and self._moved(t, own) for t, own in pairs])
         rows = with_column(rows, "text", self.prepared(texts))
         self.head.fit(self.features.fit_transform(rows), rows)
-
-    @cached_property
-    def _fit(self) -> object:
-        """Tells this fit's scores from another fold's in the memo."""
-        return object()
 
     def score_words(self, texts: list[str]) -> list[ScoredWords]:
         def score(new: list[str]) -> list[ScoredWords]:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, ClassVar, Generic, Self, TypeVar, get_args
 
@@ -269,6 +269,11 @@ class BasePipeline(Detector, Generic[AnyHead]):
         components.save(self.head, folder / "head")
         version = VERSION if self.normalise else None
         self.write_manifest(folder, normalise=version, extractors=len(self.features.parts))
+
+    @cached_property
+    def _fit(self) -> object:
+        """Tells this fit's scores from another fold's in the memo."""
+        return object()
 
     def prepared(self, texts: list[str]) -> list[str]:
         return [normalise(text) for text in texts] if self.normalise else texts

@@ -2,7 +2,7 @@
 
 import sys
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -12,6 +12,7 @@ from tasklab.data.names import label_key
 from tasklab.data.rows import SLICE, Dataset, Row, column, numbers, word_count
 from tasklab.data.task import HUMAN, OWN_SCALE, Task
 from tasklab.text.duplicates import Sketches
+from tasklab.text.segments import WORD
 
 _NO_ATTACK = {"none", "clean", "no attack"}
 
@@ -87,6 +88,8 @@ class Predictions:
     scores: np.ndarray | None = None
     """Any real numbers, higher for machine. They rank the rows."""
     probabilities: np.ndarray | None = None
+    word_counts: np.ndarray | None = None
+    """Where passages were asked for: each row's `count_marked`."""
 
     @classmethod
     def of(cls, task: Task, probabilities: np.ndarray) -> "Predictions":
@@ -101,10 +104,17 @@ class Predictions:
             None if rows[0]["label"] is None else np.array([row["label"] for row in rows]),
             np.array([row.get("ranking_score", row["score"]) for row in rows]),
             task.probabilities_in(rows) if has_probabilities else None,
+            np.array([row["word_counts"] for row in rows]) if "word_counts" in rows[0] else None,
         )
 
     def rows(self, task: Task, ids: Sequence[int | str]) -> list[dict[str, Any]]:
         """As records and evaluations store a detector's."""
+        rows = self._rows(task, ids)
+        for row, counts in zip(rows, () if self.word_counts is None else self.word_counts):  # noqa: B905
+            row["word_counts"] = counts.tolist()
+        return rows
+
+    def _rows(self, task: Task, ids: Sequence[int | str]) -> list[dict[str, Any]]:
         scores = np.asarray(self.scores).tolist()
         labels = [None] * len(ids) if self.labels is None else self.labels.tolist()
         if self.probabilities is None:
@@ -131,3 +141,20 @@ class Predictions:
             return self
         sides = np.stack([self.probabilities[:, HUMAN], np.asarray(self.scores)], axis=1)
         return Predictions(1 * (np.asarray(self.labels) != HUMAN), self.scores, sides)
+
+
+def count_marked(
+    text: str, label: int | None, spans: Sequence[Sequence[int]] | None, found: Mapping[str, Any]
+) -> list[int]:
+    """Its words that are rightly marked, that are marked, and that a machine wrote.
+
+    `found` is its row of `predict`. A machine's text without `spans` is all the machine's.
+    """
+    starts = np.array([word.start() for word in WORD.finditer(text)])
+
+    def within(passages: Iterable[Sequence[int]]) -> set[int]:
+        return {word for span in passages for word in range(*starts.searchsorted(span))}
+
+    true = within(spans or [(0, len(text) if label else 0)])
+    marked = within((passage["start"], passage["end"]) for passage in found["passages"])
+    return [len(true & marked), len(marked), len(true)]

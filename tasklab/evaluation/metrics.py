@@ -9,6 +9,7 @@ import math
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, TypedDict
 
 import numpy as np
@@ -90,6 +91,10 @@ def _mean_ratio(parts: np.ndarray, wholes: np.ndarray) -> Any:
 
 
 _BALANCED = Metric("balanced_accuracy", "balanced accuracy", of_confusion=balanced_accuracy)
+# Of the words that are marked as a machine's, over all texts together.
+WORD_METRICS = tuple(
+    Metric(f"word_{name.lower()}", f"word {name}") for name in ("precision", "recall", "F1")
+)
 CLASS_METRICS = (
     # Plain accuracy would favour a detector that flags everyone, where machine rows prevail.
     Metric("accuracy", "accuracy", of_rows=np.equal, chosen_by=_BALANCED),
@@ -108,10 +113,12 @@ CLASS_METRICS = (
     Metric("f05u", "F0.5u"),
     Metric("ece", "ECE", -1),
     Metric("brier", "Brier", -1),
+    *WORD_METRICS,
 )
 BOUNDARY_METRICS = (
     Metric("mae", "MAE", -1, "words", highest=np.inf, of_rows=lambda a, b: np.abs(a - b)),
     Metric("mae_without_line_breaks", "MAE without line breaks", -1, "words", highest=np.inf),
+    *WORD_METRICS,
 )
 
 
@@ -257,6 +264,15 @@ class Counted:
         levels, cells = np.unique(values[rows], return_inverse=True)
         return cls({name: lambda n: n @ levels / n.sum(axis=-1)}, cells, len(levels), rows)
 
+    @classmethod
+    def of_words(cls, counts: np.ndarray) -> "Counted":
+        """Each row has its words that are rightly marked, that are marked, and by a machine."""
+        levels, cells = np.unique(counts, axis=0, return_inverse=True)
+        right, marked, true = levels.T
+        wholes = zip(WORD_METRICS, (marked, true, (marked + true) / 2), strict=True)
+        formulas = {m.name: partial(_share, right, whole) for m, whole in wholes if whole.any()}
+        return cls(formulas, cells, len(levels), slice(None))
+
     def __call__(self, weights: np.ndarray | None = None) -> dict[str, float]:
         counts = np.bincount(self.cells, None if weights is None else weights[self.rows], self.size)
         return {name: float(of(counts)) for name, of in self.formulas.items() if counts.any()}
@@ -286,6 +302,10 @@ class Counted:
             ]
         )
         return {name: of(counts) for name, of in self.formulas.items()}
+
+
+def _share(parts: np.ndarray, wholes: np.ndarray, counts: np.ndarray) -> Any:
+    return counts @ parts / np.maximum(counts @ wholes, 1e-9)
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,8 @@
 """Whether two detectors differ by more than chance, on the same rows."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, field
+from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,7 +14,7 @@ from tasklab.evaluation.metrics import (
     TARGET_FPRS,
     Counted,
     Metric,
-    WeightedMetrics,
+    Statistic,
     count_units,
     interval,
     resamples,
@@ -32,6 +32,7 @@ class StoredRows:
 
     evaluation: Evaluation
     rows: Sequence[Mapping[str, Any]]
+    _resampled: dict[int, list[Mapping[str, float]]] = field(default_factory=dict)
 
     def __getitem__(self, key: str) -> np.ndarray:
         return np.array([row[key] for row in self.rows])
@@ -52,14 +53,24 @@ class StoredRows:
         return {str(row["id"]): row["unit"] for row in self.rows}
 
     @cached_property
-    def weighted(self) -> WeightedMetrics:
-        statistics = self.evaluation.statistics(self["gold"], self.predictions(), TARGET_FPRS)
-        return lambda weights: {k: v for one in statistics for k, v in one(weights).items()}
+    def statistics(self) -> dict[str, Statistic]:
+        """For each metric that is defined, what computes it."""
+        every = self.evaluation.statistics(self["gold"], self.predictions(), TARGET_FPRS)
+        return {name: statistic for statistic in every for name in statistic()}
 
-    @cached_property
-    def resampled(self) -> list[Mapping[str, float]]:
-        """The metrics of all rows, and then of each resample. Equal units are drawn alike."""
-        return [self.weighted(None), *map(self.weighted, resamples(self["unit"]))]
+    def resampled(self, name: str) -> list[float]:
+        """The metric of all rows, and then of each resample. Equal units are drawn alike."""
+        statistic = self.statistics[name]
+        if id(statistic) not in self._resampled:
+            weights = [None, *_shared_resamples(self["unit"].astype(np.int64).tobytes())]
+            self._resampled[id(statistic)] = list(map(statistic, weights))
+        return [values.get(name, np.nan) for values in self._resampled[id(statistic)]]
+
+
+@lru_cache(maxsize=1)
+def _shared_resamples(units: bytes) -> list[np.ndarray]:
+    """Drawing them takes longer than scoring them, and all the runs of a table have the same."""
+    return [drawn.astype(np.uint8) for drawn in resamples(np.frombuffer(units, np.int64))]
 
 
 class Difference(NamedTuple):
@@ -91,13 +102,10 @@ def difference(
         by_seed = [np.nanmean(side, axis=1) for side in by_row]
         resampled, unseen = gap.resampled(units)["gap"], gap.unseen(units)
         p = paired_p_value(np.nan_to_num(by_row_mean[0]), np.nan_to_num(by_row_mean[1]), units)
-    elif metric.name not in sides[0][0].weighted(None):
+    elif not all(metric.name in seed.statistics for side in sides for seed in side):
         return None
     else:
-        ours, theirs = (
-            np.array([[r.get(metric.name, np.nan) for r in s.resampled] for s in side])
-            for side in sides
-        )
+        ours, theirs = (np.array([seed.resampled(metric.name) for seed in side]) for side in sides)
         by_seed, gaps = [ours[:, 0], theirs[:, 0]], ours.mean(axis=0) - theirs.mean(axis=0)
         by_side = [units[side] for side in (truth == HUMAN, truth != HUMAN) if side.any()]
         resampled, unseen = gaps[~np.isnan(gaps)][1:].round(12), max(map(unseen_share, by_side))

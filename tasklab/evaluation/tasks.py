@@ -118,11 +118,16 @@ class Evaluation(ABC):
         self, truth: np.ndarray, predicted: Predictions, fprs: Mapping[str, float]
     ) -> list[Statistic]:
         """The metrics that have intervals. `fprs` names the rates at which recall is wanted."""
-        return [
+        statistics: list[Statistic] = [
             Counted.mean(metric.name, metric.of_rows(truth, predicted.labels))
             for metric in self.own_metrics
             if metric.of_rows and predicted.labels is not None
         ]
+        counts = self.word_counts(truth, predicted)
+        return statistics if counts is None else [*statistics, Counted.of_words(counts)]
+
+    def word_counts(self, truth: np.ndarray, predicted: Predictions) -> np.ndarray | None:
+        return predicted.word_counts
 
     def undefined(
         self,
@@ -301,6 +306,14 @@ class BoundaryEvaluation(Evaluation):
     @property
     def shown_metrics(self) -> Mapping[str, str]:
         return {"mae_without_line_breaks": "without line breaks"}
+
+    def word_counts(self, truth: np.ndarray, predicted: Predictions) -> np.ndarray | None:
+        """A boundary is one span, up to the text's end."""
+        if predicted.probabilities is None:
+            return None
+        lengths = np.array(list(map(len, predicted.probabilities)))
+        marked, true = lengths - predicted.labels, (lengths - truth).clip(min=0)
+        return np.column_stack([np.minimum(marked, true), marked, true])
 
     def baselines(self, corpus: Corpus, folds: Sequence[Fold]) -> dict[str, dict[str, float]]:
         train = corpus.train

@@ -177,22 +177,29 @@ def member_configs(config: Mapping[str, Any], config_dir: Path | None) -> list[D
             f"An ensemble has no `{key}` of its own, and no member to pass that on to. Set it in "
             "one of ensemble.members.",
         )
-        for member, node in takers:
-            shared = config[key].items()
-            own = {k: v for k, v in shared if node == key or k in member[node]}
-            OmegaConf.update(member, node, literal(own), force_add=True)
+        for name, value in config[key].items():
+            having = [taker for taker in takers if _has(*taker, name, config_dir)]
+            # Where none has it, a head or an extractor may still take it, or else will name it.
+            for member, node in having or [taker for taker in takers if taker[1] == key]:
+                OmegaConf.update(member, node, literal({name: value}), force_add=True)
     return composed
 
 
 def member_has(ensemble: DictConfig, key: str, config_dir: Path | None) -> bool:
     """Whether `+key=...` on the ensemble would reach a member that has it."""
     config: Any = OmegaConf.to_container(ensemble, resolve=True)
-    top, _, name = key.partition(".")
+    top, name = key.split(".")[:2]
     return any(
-        name.partition(".")[0] in member.get(node, {}).keys()  # noqa: SIM118
+        _has(member, node, name, config_dir)
         for member in member_configs(config, config_dir)
         for node in _nodes_for(top, member)
     )
+
+
+def _has(member: DictConfig, node: str, name: str, config_dir: Path | None) -> bool:
+    if "ensemble" in member:
+        return member_has(member, f"{node}.{name}", config_dir)
+    return name in member[node].keys()  # noqa: SIM118
 
 
 def model_pairs(nodes: Mapping[Any, Any]) -> list[str]:
@@ -216,13 +223,13 @@ def _compose(member: str, config: Mapping[str, Any], config_dir: Path | None) ->
         keys = [word.lstrip("+~").partition("=")[0] for word in words]
         for key in keys:
             require(
-                key.partition(".")[0] not in (*SHARED_KEYS, "seed"),
+                key.partition(".")[0] not in SHARED_KEYS,
                 f"{key} is the same for all members. Set it on the ensemble.",
             )
         composed = compose_config(words, config_dir)
     except (UserError, ValueError) as error:
         raise UserError(f"ensemble.members, {member!r}: {error}") from error
-    for key in (*SHARED_KEYS, "seed"):
+    for key in SHARED_KEYS if "seed" in keys else (*SHARED_KEYS, "seed"):
         OmegaConf.update(composed, key, literal(config[key]), merge=False, force_add=True)
     composed.name = literal(name_of_run(composed, " ".join(words)) or member)
     if is_agents_run():  # The agent's one W&B run is the ensemble's.
@@ -230,7 +237,7 @@ def _compose(member: str, config: Mapping[str, Any], config_dir: Path | None) ->
     for key, value in config["trainer"].items():
         if value is not None and f"trainer.{key}" not in keys:
             OmegaConf.update(composed, f"trainer.{key}", literal(value), force_add=True)
-    if config["augment"]["attacks"]:
+    if config["augment"]["attacks"] or config["augment"]["continuers"]:
         composed.augment = literal(config["augment"])
     if config["normalise"] is not None:
         composed.normalise = config["normalise"]

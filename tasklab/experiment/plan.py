@@ -26,11 +26,12 @@ from tasklab.data.rows import (
     sketches_of,
     with_column,
 )
+from tasklab.data.task import Task
 from tasklab.detectors import components
 from tasklab.detectors.base import Detector, current_code
 from tasklab.detectors.boundary import BoundaryPipeline
 from tasklab.detectors.calibrated import Balanced, Calibrated
-from tasklab.detectors.ensemble import ENSEMBLES, Ensemble, Member, Stack
+from tasklab.detectors.ensemble import ENSEMBLES, ByTask, Ensemble, Member, Stack, Vote
 from tasklab.detectors.passages import PassagePipeline
 from tasklab.detectors.pipeline import Pipeline
 from tasklab.errors import UserError, first_line, require, suggestion
@@ -94,6 +95,20 @@ class Plan:
             raise UserError("`train`, `dev` and `test` need dataset=files. Leave out the dataset.")
         members = [member.with_splits(splits) for member in self.members]
         return replace(self, source=replace(source, **splits), command=None, members=members)
+
+    def for_task(self, task: Task) -> "Plan":
+        """Where the task chooses a recipe, the run is that recipe's own, under this name."""
+        if not isinstance(self.detector, ByTask):
+            return self
+        own = self.members[self.detector.position(task)].for_task(task)
+        return replace(own, config=self.config, name=self.name, command=self.command)
+
+    def stages(self, folds: int) -> list[str]:
+        """The fits that need not wait for each other. A vote's are those of its members."""
+        if isinstance(self.detector, Vote):
+            numbered = enumerate(self.members, 1)
+            return [f"member{n}/{stage}" for n, one in numbered for stage in one.stages(folds)]
+        return [*(f"fold{fold}" for fold in range(1, folds + 1)), "refit"]
 
     def load_corpus(self) -> Corpus:
         return load_corpus(self.source, self.config["dataset"], self.split_seed)
@@ -178,8 +193,8 @@ def make_plan(
         tagging = PassagePipeline if components.tag(chosen, "finds_passages") else BoundaryPipeline
         kind: Any = tagging if isinstance(chosen, Tagger) else Pipeline
         detector = kind.of([*configured, *extractors], chosen, normalise=bool(config["normalise"]))
-        if (augmented := _build("augment", config["augment"], detector=detector)).attacks:
-            detector = augmented
+        augmented = _build("augment", config["augment"], detector=detector)
+        detector = augmented if augmented.attacks or augmented.continuers else detector
     calibration = _build("calibration", config["calibration"], detector=detector)
     # A benchmark's runs keep its makers' rules, under which the published scores were got.
     detector = _corrected(calibration, balances=isinstance(source, Files) or not _is_ours(source))
@@ -230,7 +245,8 @@ def _ensemble(config: Mapping[str, Any], plans: Sequence[Plan]) -> Ensemble:
         if cls is Stack and isinstance(detector, Balanced):
             detector = detector.detector  # The stack's own intercept would undo the shift.
         trainer = {key: value for key, value in plan.trainer.items() if value != shared.get(key)}
-        members.append(Member(name, detector, trainer))
+        seed = None if plan.seed == config["seed"] else plan.seed
+        members.append(Member(name, detector, trainer, seed))
     node = {"_target_": f"{cls.__module__}.{cls.__name__}"} | settings
     return cast(Ensemble, _build("ensemble", node, members=members))
 
@@ -299,7 +315,7 @@ def describe_run(plan: Plan, corpus: Corpus) -> Setup:
     if plan.detector.uses_gpu():
         from tasklab.models.devices import device_name, precision
 
-        device, arithmetic = device_name(), precision()
+        device, arithmetic = device_name(), trainer.get("precision") or precision()
     return Setup(
         format=FORMAT,
         name=f"{readable[:80]}-{hashed}",

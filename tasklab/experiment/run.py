@@ -5,7 +5,7 @@ from __future__ import annotations
 import shutil
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from functools import partial
@@ -22,7 +22,7 @@ from tasklab.benchmarks import assess_on
 from tasklab.cache import cached_json
 from tasklab.context import current, using
 from tasklab.data.corpus import Corpus, data_notes, overlap
-from tasklab.data.rows import Dataset, column, is_labelled, numbers, take
+from tasklab.data.rows import Dataset, column, is_labelled, numbers, spans_of, take
 from tasklab.detectors.base import Detector
 from tasklab.detectors.description import Scope
 from tasklab.detectors.ensemble import Vote
@@ -30,7 +30,7 @@ from tasklab.detectors.loading import load_detector, write_checks
 from tasklab.errors import UserError, disk_errors
 from tasklab.evaluation.assessment import Result, assess
 from tasklab.evaluation.folds import Fold, check_folds, cross_predict
-from tasklab.evaluation.gold import GoldRows, Predictions
+from tasklab.evaluation.gold import GoldRows, Predictions, count_marked
 from tasklab.evaluation.metrics import per_class
 from tasklab.evaluation.tasks import evaluation_of
 from tasklab.experiment.plan import Plan, describe_run
@@ -54,7 +54,10 @@ def run_experiment(
     plan: Plan, owner: str | None = None, should_prune: Pruner = lambda _: False
 ) -> Run:
     """A sweep names the job that is the `owner`, and may stop it between two folds."""
-    with _loaded(plan, owner) as (setup, fitter), fitter.workspace.claimed(plan.force) as attempt:
+    with (
+        _loaded(plan, owner) as (plan, setup, fitter),
+        fitter.workspace.claimed(plan.force) as attempt,
+    ):
         corpus, workspace, tracker = fitter.corpus, fitter.workspace, fitter.tracker
         if attempt is None:
             run = _show(workspace.record, plan, corpus, was_done=True)
@@ -74,6 +77,8 @@ def run_experiment(
                 saved, by_split = fitter.refit()
             for split, probabilities in by_split.items():
                 predicted[split] = Predictions.of(corpus.task, probabilities)
+                if saved.finds_passages() and any(spans_of(rows := corpus.rows_of(split))):
+                    predicted[split] = replace(predicted[split], word_counts=_marked(saved, rows))
 
             record = measure(setup, fitter, predicted, saved)
             page = run_page(record, corpus, predicted, plan.config["quote_texts"], saved)
@@ -86,12 +91,12 @@ def run_experiment(
 
 @disk_errors()
 def run_stage(plan: Plan, stage: str, owner: str) -> None:
-    """Do `foldN` or `refit` ahead of `run_experiment`, which then finds it done."""
-    if isinstance(plan.detector, Vote):
-        for member in plan.members:
-            run_stage(member, stage, owner)
-        return
-    with _loaded(plan, owner) as (_, fitter):
+    """Do one of `plan.stages` ahead of `run_experiment`, which then finds it done."""
+    member, _, own = stage.partition("/")
+    with _loaded(plan, owner) as (plan, _, fitter):
+        if own:
+            run_stage(plan.members[int(member.removeprefix("member")) - 1], own, owner)
+            return
         with fitter.workspace.claimed(plan.force) as attempt:
             if attempt is None:
                 return
@@ -102,13 +107,15 @@ def run_stage(plan: Plan, stage: str, owner: str) -> None:
 
 
 @contextmanager
-def _loaded(plan: Plan, owner: str | None) -> Iterator[tuple[Setup, Fitter]]:
+def _loaded(plan: Plan, owner: str | None) -> Iterator[tuple[Plan, Setup, Fitter]]:
     log = RunLog()
     if not plan.is_built_in():
         import_module("torch")  # So that it is seeded, even if the user's code imports it late.
-    with using(**plan.context(), note=log.notes.append, tally=log.tallies.add):
+    with using(**plan.context(), note=log.notes.append, tally=log.tallies.add), ExitStack() as own:
         with log.timing("load"):
             corpus = plan.load_corpus()
+            plan = plan.for_task(corpus.task)
+            own.enter_context(using(trainer=plan.trainer, seed=plan.seed))
             plan.detector.check(corpus.task)
             evaluation_of(corpus.task).check_training(numbers(corpus.train, "label"))
             corpus.require_independent_rows()
@@ -119,7 +126,12 @@ def _loaded(plan: Plan, owner: str | None) -> Iterator[tuple[Setup, Fitter]]:
         say(setup_text(setup))
         workspace = Workspace(plan.results_dir, setup.name, owner)
         tracker = Tracker(plan.tracking, plan.results_dir)
-        yield setup, Fitter(plan.detector, corpus, final, folds, workspace, tracker, log)
+        yield plan, setup, Fitter(plan.detector, corpus, final, folds, workspace, tracker, log)
+
+
+def _marked(detector: Detector, rows: Dataset) -> np.ndarray:
+    found = detector.predict(texts := column(rows, "text"), judge_all=True)
+    return np.array(list(map(count_marked, texts, column(rows, "label"), spans_of(rows), found)))
 
 
 def _unnamed(member: Plan) -> Plan:

@@ -12,6 +12,7 @@ from typing import Any
 
 from omegaconf import DictConfig, OmegaConf
 
+from tasklab.benchmarks.base import FileDataset
 from tasklab.cache import load_json, store_json
 from tasklab.context import default_cache_dir, using
 from tasklab.data.corpus import content_of
@@ -32,12 +33,14 @@ def run_config(
     composed: DictConfig, config_dir: Path | None, command: str | None, *of_sweep: Any
 ) -> Run:
     """`of_sweep` are the further arguments of `run_experiment`."""
-    inputs = name = None
+    inputs = name = source = None
     with suppress(Exception):  # Whatever is wrong with it, `make_plan` will name.
         config: Any = OmegaConf.to_container(composed, resolve=True, throw_on_missing=True)
         cache_dir = Path(config["cache_dir"] or default_cache_dir()).expanduser()
         with using(cache_dir=cache_dir):
-            inputs = [content_of(built_in_source(config["dataset"])), _inputs(config, config_dir)]
+            content = content_of(named := built_in_source(config["dataset"]))
+            source = None if content else named
+            inputs = [content, _inputs(config, config_dir)]
             name = load_json("done", _identity(inputs))
     if inputs and name and not is_agents_run():
         folder = Path(str(config["results_dir"]), "runs", name).expanduser()
@@ -45,6 +48,9 @@ def run_config(
             run = Run(folder, (), {"cache_dir": cache_dir.absolute(), "trainer": config["trainer"]})
             say(setup_text(run.record))
             return show(run, was_done=True, name=config["name"])
+
+    if isinstance(source, FileDataset):
+        source.require_files()
 
     from tasklab.experiment.plan import make_plan
     from tasklab.experiment.run import run_experiment
@@ -60,9 +66,15 @@ def run_config(
 
 
 def _identity(inputs: Any) -> Any:
-    """With what else can change a hash: the models' pinned revisions, and the GPU's precision."""
+    """With what else can change a hash: the models' pinned revisions, and the device's precision."""
     gpus = [os.environ.get("CUDA_VISIBLE_DEVICES"), *map(str, Path("/dev").glob("nvidia*"))]
-    return [inputs, checksums(data_dir("hub")), platform.node(), gpus]
+    return [
+        inputs,
+        checksums(data_dir("hub")),
+        platform.node(),
+        gpus,
+        os.environ.get("TASKLAB_CPU_BFLOAT16"),
+    ]
 
 
 def _inputs(config: Mapping[str, Any], config_dir: Path | None) -> list[Any]:

@@ -88,15 +88,16 @@ def has_bfloat16() -> bool:
     """Whether the device multiplies in it, and not only by converting to float32."""
     if device().type != "cpu":
         return has_tensor_cores()
-    return bool(getattr(torch.cpu, "_is_avx512_bf16_supported", bool)())
+    is_allowed = os.environ.get("TASKLAB_CPU_BFLOAT16") != "0"
+    return is_allowed and bool(getattr(torch.cpu, "_is_avx512_bf16_supported", bool)())
 
 
-def precision() -> str:
-    """`trainer.precision`, where `auto` means mixed precision on a GPU and float32 elsewhere."""
+def precision(*, fine_tuning: bool = False) -> str:
+    """`trainer.precision`, with `auto` resolved. On a CPU, only a large model gains by bfloat16."""
     asked = str(current().trainer.get("precision", "auto"))
     if asked != "auto":
         return asked
-    if has_tensor_cores():
+    if has_bfloat16() if fine_tuning else has_tensor_cores():
         return "bf16-mixed"
     return "16-mixed" if device().type == "cuda" else "32-true"
 

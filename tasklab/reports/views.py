@@ -13,7 +13,10 @@ from tasklab.reports.summary import NOT_OFFICIAL, abstentions
 from tasklab.reports.systems import System, called, grouped, short_labels, systems_of
 from tasklab.reports.table import Best, Cells, Table, with_interval
 
-_EVALUATE_METRICS = ("accuracy", "auroc", "recall", "fpr", "recall_at_1pct_fpr", "mae")
+_EVALUATE_METRICS = (
+    *("accuracy", "auroc", "recall", "fpr", "recall_at_1pct_fpr", "mae"),
+    *("word_precision", "word_recall", "word_f1"),
+)
 
 
 class Matrix:

@@ -36,12 +36,16 @@ class NamedCorpus:
     """The benchmark whose test split it is, if that takes submissions."""
     _digests: dict[object, str] = field(default_factory=dict)
 
+    def has_spans(self) -> bool:
+        return any(row.spans is not None for row in next(self.file.pieces()))
+
     def digest(self, labelled: Labelled) -> str:
         """Of a file that is streamed, its bytes stand for all rows after the first piece."""
         key = labelled.task, labelled.reading
         if key not in self._digests:
             rows = next(labelled.pieces()) if self.file.streamed else labelled.rows
             content = [[r.id, r.label, r.model, r.source, r.group, r.extras or None] for r in rows]
+            content += [[r.id, r.spans] for r in rows if r.spans is not None]
             files = [[file_digest(path), labelled.label_map] for path in self.file.streamed]
             texts = texts_digest(row.text for row in rows)
             self._digests[key] = digest([content, texts, files, benchmark_of(self.file)])
@@ -49,7 +53,12 @@ class NamedCorpus:
 
 
 def open_corpora(
-    on: Sequence[str] | Mapping[str, str], columns: Columns, by: Sequence[str], folder: Path | None
+    on: Sequence[str] | Mapping[str, str],
+    columns: Columns,
+    by: Sequence[str],
+    folder: Path | None,
+    *,
+    with_spans: bool,
 ) -> list[NamedCorpus]:
     """`by` are further columns to slice by. `folder` holds a benchmark's files."""
     places: dict[tuple[str, ...], _Place] = {}
@@ -67,7 +76,8 @@ def open_corpora(
     ]
     require(len(set(names)) == len(names), "Two corpora have one name. Name them: --on NAME=FILE.")
     by = list(map(column_name, by))
-    common = Reader(LAYOUTS, columns, ["attack", *by], streams_above=reader.LARGE_BYTES)
+    extras = ["attack", *by, *(["spans"] if with_spans else [])]
+    common = Reader(LAYOUTS, columns, extras, streams_above=reader.LARGE_BYTES)
     files = [replace(common, layouts=p.layouts).read_shards(p.shards) for p in places.values()]
     slices = [("a slice", name) for name in by if name not in dict(common.mapped)]
     require_columns(files, [*common.mapped, *slices])

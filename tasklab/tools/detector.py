@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, redirect_stdout
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import compress
 from typing import Any
 
@@ -12,9 +12,9 @@ import numpy as np
 from tasklab.cache import load_json, remove_folder, store_json
 from tasklab.context import using
 from tasklab.data.rows import Row
-from tasklab.data.task import BINARY, OWN_SCALE, Task
+from tasklab.data.task import BINARY, BOUNDARY, OWN_SCALE, Task
 from tasklab.detectors.base import Predictor
-from tasklab.detectors.description import Scope
+from tasklab.detectors.description import MANIFEST, Scope
 from tasklab.detectors.function import UNFINISHED, FailedOnText
 from tasklab.errors import UserError
 from tasklab.evaluation.gold import Predictions, is_attack
@@ -22,6 +22,7 @@ from tasklab.record.evaluation import Outside
 from tasklab.record.run import Run
 from tasklab.text.duplicates import Sketches
 from tasklab.util.console import say
+from tasklab.util.files import read_json
 from tasklab.util.hashing import texts_digest
 from tasklab.util.texts import Tallies, tally_lines
 
@@ -79,12 +80,22 @@ class NamedDetector:
 
     @property
     def finds_passages(self) -> bool:
-        return bool(self.run and self.run.detector.finds_passages())
+        # From its files, since opening it would load its models.
+        manifests = (self.run.path / "detector").rglob(MANIFEST) if self.run else ()
+        return self.task != BOUNDARY and any(read_json(m)["kind"] == "passages" for m in manifests)
+
+    def for_boundaries(self) -> "NamedDetector":
+        """One that scores words can say where a machine starts. Any other stays as it is."""
+        if not self.finds_passages:
+            return self
+        from tasklab.detectors.passages import AsBoundary
+
+        return replace(self, task=BOUNDARY, scorer=lambda: AsBoundary(self.scorer()), label_map={})
 
     @property
     def target_fpr(self) -> float | None:
         """Where its own threshold was set against human texts of each length."""
-        if not self.run:
+        if not self.run or self.task == BOUNDARY:
             return None
         calibration, head = self.run.record.detector.calibration, self.run.record.detector.head
         of_head = head.settings if head and head.name == "percentile" else {}

@@ -35,7 +35,7 @@ from tasklab.data.task import BINARY, BOUNDARY, Task
 from tasklab.detectors.base import current_code
 from tasklab.errors import Damaged, require
 from tasklab.evaluation.assessment import Result
-from tasklab.evaluation.gold import GoldPieces, GoldRows, Predictions
+from tasklab.evaluation.gold import GoldPieces, GoldRows, Predictions, count_marked
 from tasklab.evaluation.tasks import evaluation_of
 from tasklab.models.hardware import describe_hardware, versions
 from tasklab.record.evaluation import EVALUATIONS, FORMAT, Evaluated, EvaluationRecord, now
@@ -105,10 +105,13 @@ class Evaluate:
         """A corpus need suit only one kind of task, and a file of scores only one corpus."""
         self._detectors = detectors = open_detectors(self.runs, self.trust, self.threshold)
         require(detectors and self.on, "Name at least one detector and one corpus.")
-        corpora = open_corpora(self.on, self.column, self.by, self.dir)
+        with_spans = any(one.finds_passages for one in detectors)
+        corpora = open_corpora(self.on, self.column, self.by, self.dir, with_spans=with_spans)
         scored_by = {id(d): _scored_by(d, corpora) for d in detectors if isinstance(d, ScoreFile)}
         for data in corpora:
-            suited = [one for one in detectors if self._suits(data.file, one.task)] or detectors
+            is_boundary = not self._suits(data.file, BINARY)
+            able = [one.for_boundaries() if is_boundary else one for one in detectors]
+            suited = [one for one in able if self._suits(data.file, one.task)] or detectors
             if len(suited) < len(detectors):
                 say(printable(f"{data.name} is left out for runs of the other kind of task."))
             for detector in (one for one in suited if scored_by.get(id(one), data) is data):
@@ -186,6 +189,7 @@ def _score(
     task, data_hash, started = labelled.task, data.digest(labelled), time.perf_counter()
     scored, ids, is_scored, outputs = GoldPieces(), list[int | str](), list[bool](), []
     left_out, outside, stress_totals = Counter[int](), Counter[str](), Counter[str]()
+    marks_words, word_counts = detector.finds_passages and data.has_spans(), []
     for piece, new, sketches in detector.unseen(labelled.pieces()):
         left_out += Counter(row.label for row in piece) - Counter(row.label for row in new)
         counted = {row.id for row in new if labelled.positions}
@@ -195,10 +199,12 @@ def _score(
         if rows := piece if data.leaderboard else new:
             ids += [row.id for row in rows]
             is_scored += (counts := [row.id in counted for row in rows])
-            work, texts = partial(_predicted, detector, rows, counts), [row.text for row in rows]
+            work = partial(_predicted, detector, rows, counts, marks_words=marks_words)
+            texts = [row.text for row in rows]
             is_full = len(piece) >= reader.PIECE_ROWS
             output = detector.score_piece(work, texts, data_hash, len(ids), is_full=is_full)
             outputs.append(detector.output.probabilities_in(output["rows"]))
+            word_counts += output["word_counts"]
             outside.update(output["outside"])
             stress_totals.update({k: value * len(counted) for k, value in output["stress"].items()})
 
@@ -206,7 +212,8 @@ def _score(
     predicted = Predictions.of(detector.output, np.concatenate(outputs or [detector.task.blank(0)]))
     if detector.target_fpr or detector.finds_passages:
         # A rank among human texts, or the strength of a stretch, is no probability.
-        predicted = replace(predicted, probabilities=None)
+        counted_words = np.array(word_counts) if word_counts else None
+        predicted = replace(predicted, probabilities=None, word_counts=counted_words)
     gold = scored.joined() if scored.ids else None
     if task != detector.task:
         notes.append("Scored as binary: a text is flagged if its likeliest class is a generator.")
@@ -227,6 +234,8 @@ def _score(
     track = TRACKS.get(data.name.partition(":")[0])
     if track and len(scored.ids) + left_out.total() not in track.official_rows and gold:
         notes.append(NOT_OFFICIAL)
+    if (track or task == BOUNDARY) and detector.run and detector.run.is_shipped:
+        notes.append("It learnt from outside data, which Task 8's rules forbid its entries.")
     run, every = detector.run, [] if data.file.streamed else labelled.rows
     columns = [r.id for r in every], [text_key(r.text) for r in every], [r.label for r in every]
     return EvaluationRecord(
@@ -260,14 +269,20 @@ def _score(
     ), _rows(task, ids, is_scored, gold, predicted)
 
 
-def _predicted(detector: NamedDetector, rows: list[Row], counts: list[bool]) -> dict[str, Any]:
+def _predicted(
+    detector: NamedDetector, rows: list[Row], counts: list[bool], *, marks_words: bool
+) -> dict[str, Any]:
     counted = list(compress(rows, counts))
     texts, truth = [row.text for row in counted], np.array([row.label for row in counted])
 
     def predict(altered: Sequence[str]) -> np.ndarray:
         return detector.scorer().predict_proba(altered)
 
+    found = detector.scorer().predict([r.text for r in rows], judge_all=True) if marks_words else []
     return {
+        "word_counts": [
+            count_marked(r.text, r.label, r.spans, own) for r, own in zip(rows, found, strict=False)
+        ],
         "rows": detector.output.prediction_rows(range(len(rows)), detector.score(rows)),
         "outside": detector.scope.count_outside([row.text for row in rows]),
         "stress": evaluation_of(detector.task).stress_scores(texts, truth, predict)

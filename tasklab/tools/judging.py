@@ -41,10 +41,12 @@ def judged_rows(
     proses: Sequence[Prose],
     reasons: Sequence[Abstention | None],
     threshold: float | None = None,
+    *,
+    judge_all: bool = False,
 ) -> list[dict[str, Any]]:
     """Offsets count the characters of the whole text. `threshold` replaces the detector's own."""
     texts = [prose.text for prose in proses]
-    rows = scorer.prediction_rows(texts, range(len(texts)), reasons, threshold)
+    rows = scorer.prediction_rows(texts, range(len(texts)), reasons, threshold, judge_all=judge_all)
     for row, prose in zip(rows, proses, strict=True):
         if row.get("passages"):
             row["passages"] = [

@@ -67,8 +67,7 @@ class Predict(DetectorCommand):
             predicted = detector.score_piece(predict, texts, purpose, done, is_full=is_full)
             rows = [row | {"id": row_id} for row, row_id in zip(predicted, ids, strict=True)]
             sentences = list(map(_in_words, rows, texts)) if done <= _FEW_TEXTS else []
-            kinds = (r.get("label_name", "boundaries") for r in rows if "abstained" not in r)
-            judged.update(kind or "without a threshold" for kind in kinds)
+            judged.update(_kind(row) for row in rows if "abstained" not in row)
             abstained.update(row["abstained"] for row in rows if "abstained" in row)
             shortened.update(r["left_out_share"] > MUCH for r in rows if r.get("left_out"))
             yield rows
@@ -96,7 +95,15 @@ class Predict(DetectorCommand):
     def _predict(self, rows: Sequence[Row], proses: Sequence[Prose]) -> Any:
         reasons = judging.abstentions_of(proses, None if self.judge_all else self.detector.scope)
         with self.detector.applying(rows, [prose.text for prose in proses]):
-            return judging.judged_rows(self.detector.scorer(), proses, reasons)
+            return judging.judged_rows(
+                self.detector.scorer(), proses, reasons, judge_all=self.judge_all
+            )
+
+
+def _kind(row: Mapping[str, Any]) -> str:
+    if "label_name" in row:
+        return str(row["label_name"] or "without a threshold")
+    return "boundaries" if row.get("has_machine_part", True) else "without a machine part"
 
 
 def _in_words(row: Mapping[str, Any], text: str) -> str:

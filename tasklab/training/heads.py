@@ -13,7 +13,7 @@ from sklearn.preprocessing import StandardScaler
 from torch import Tensor, nn
 from torch.nn import functional
 
-from tasklab.context import current
+from tasklab.context import current, using
 from tasklab.contracts import Form, Tokens
 from tasklab.data.corpus import hold_out
 from tasklab.data.rows import Dataset, numbers
@@ -212,13 +212,16 @@ class FineTuned(TorchHead):
     def _fit_module(self, module: Any) -> None:
         classifier = self._network.classifier
         attention = classifier.config._attn_implementation
-        if device().type == "cpu" and precision().startswith("bf16"):
+        arithmetic = precision(fine_tuning=True)
+        if device().type == "cpu" and arithmetic.startswith("bf16"):
             # There torch's fused attention has a slow backward pass.
             classifier.set_attn_implementation("eager")
-        super()._fit_module(module)
+        with using(trainer={**current().trainer, "precision": arithmetic}):
+            super()._fit_module(module)
         classifier.set_attn_implementation(attention)
         self._network.zero_grad()
-        self._trained_with = str(current().trainer.get("precision", "auto"))
+        asked = str(current().trainer.get("precision", "auto"))
+        self._trained_with = arithmetic if arithmetic.startswith("bf16") else asked
 
     def _predicted(
         self, lengths: Sequence[int], predict: Callable[[list[int]], Iterable[Any]]

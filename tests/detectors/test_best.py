@@ -1,18 +1,18 @@
-"""The signals, and the gate that `best` puts them in."""
+"""The signals, the gate, and how `best` chooses a recipe."""
 
 import numpy as np
 import pytest
 from helpers import as_dataset, make_rows, read_jsonl, write_track
-from omegaconf import OmegaConf
 from tiny_models import small
 
 import tasklab
+from tasklab.data.task import BINARY, BOUNDARY, Task
 from tasklab.experiment.configs import compose_config
 from tasklab.experiment.plan import make_plan
 from tasklab.features.lm import Lm
 from tasklab.features.signals import Signals
 
-GATE = ["+experiment=best", "ensemble.members=[tfidf_nb,tfidf_svm]", "cv=none"]
+GATE = ["+experiment=gate", "ensemble.members=[tfidf_nb,tfidf_svm]", "cv=none"]
 
 
 def test_a_signal_is_a_sum_of_human_deviations_and_machines_play_no_part(tiny):
@@ -75,8 +75,8 @@ def test_with_two_classes_a_gate_is_its_first_member(files):
     assert len(tasklab.load_run(gate.path).detector.members) == 1
 
 
-def test_best_runs_on_several_generators(tiny):
-    run = tasklab.run([*write_track("subtask_b"), *small("best", tiny)])
+def test_the_gate_runs_on_several_generators(tiny):
+    run = tasklab.run([*write_track("subtask_b"), *small("gate", tiny)])
     scores = np.array([list(row["probabilities"].values()) for row in run.predictions("test")])
     np.testing.assert_allclose(scores.sum(axis=1), 1)
     assert len(set(scores[:, 1:].argmax(axis=1))) > 2
@@ -86,12 +86,29 @@ def test_best_runs_on_several_generators(tiny):
     assert (scores[:, 1:].argmax(1) == namer.predict_proba(texts)[:, 1:].argmax(1)).all()
 
 
-def test_best_gpu_is_best_with_a_large_model():
-    large, same = (
-        OmegaConf.to_container(compose_config(overrides, None))
-        for overrides in (["+experiment=best_gpu"], ["+experiment=best", "+lm=falcon_7b"])
-    )
-    assert large == same
-    members = make_plan(compose_config(["+experiment=best_gpu"], None)).detector.members
-    (signals,) = members[0].detector.features.parts
-    assert "falcon-7b" in signals.model
+@pytest.mark.parametrize(
+    ("track", "chosen"), [("subtask_a", "tfidf_nb"), ("subtask_b", "stylometry")]
+)
+def test_best_is_the_run_of_the_member_for_its_task(track, chosen):
+    data = [*write_track(track), "cv=none"]
+    # The third member's model does not exist, and is never asked for.
+    best = [
+        "+experiment=best",
+        'ensemble.members=[tfidf_nb,stylometry,"boundary_tagger head.model=no/such"]',
+    ]
+    run, alone = tasklab.run([*data, *best]), tasklab.run([*data, f"+experiment={chosen}"])
+    assert (run.path, run.record.title) == (alone.path, "best")
+    wrapped = tasklab.run([*data, *best, "calibration.method=temperature"])
+    labels = [[row["label"] for row in one.predictions("test")] for one in (run, wrapped)]
+    assert labels[0] == labels[1]
+
+
+def test_best_gpu_has_large_models_and_a_job_for_each_member_and_fold():
+    plan = make_plan(compose_config(["+experiment=best_gpu"], None))
+    for task in (BINARY, Task(("human", "one", "other")), BOUNDARY):
+        own = plan.for_task(task)
+        statistics, *encoders = own.members
+        assert "falcon-7b" in statistics.detector.parts()[0].model
+        assert all(one.detector.parts()[-1].model.endswith("large") for one in encoders)
+        assert [one.seed for one in encoders] == [1, 2, 3]
+        assert own.stages(2)[-3:] == ["member4/fold1", "member4/fold2", "member4/refit"]

@@ -1,9 +1,11 @@
 """Subtask C, from its labels to its submission."""
 
 import json
+import re
 import zipfile
 from dataclasses import dataclass
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -13,6 +15,7 @@ from helpers import as_dataset, make_mixed_rows, read_jsonl, records, write_json
 from hypothesis import given
 from hypothesis import strategies as st
 from parts import Stateless
+from scipy.stats import norm
 from tiny_models import small
 from transformers import AutoTokenizer
 
@@ -23,7 +26,14 @@ from tasklab.context import using
 from tasklab.contracts import Tokens
 from tasklab.data.rows import column
 from tasklab.data.task import BOUNDARY
-from tasklab.detectors.boundary import BoundaryPipeline, ChangeOdds, ChangePoint
+from tasklab.detectors.augmented import Augmented
+from tasklab.detectors.boundary import (
+    BoundaryPipeline,
+    ChangeOdds,
+    ChangePoint,
+    fit_powers,
+    product,
+)
 from tasklab.features.text import Text
 from tasklab.features.token_statistics import TokenStatistics
 from tasklab.heads.change_point import ChangePointHead
@@ -130,8 +140,71 @@ def test_the_ensemble_goes_through_cv_record_table_export_and_predict(subtask_c,
     assert zipfile.ZipFile("submission.zip").namelist() == ["subtask_c.jsonl"]
     scored = json.loads(cli("score", "submission.zip", "--gold", "semeval", "--json"))
     assert scored["mae"] == pytest.approx(np.mean(errors))
-    cli("predict", run.path, Path("semeval", TRACK.path("gold")), "-o", "out.jsonl")
+    cli("predict", run.path, Path("semeval", TRACK.path("gold")), "-o", "out.jsonl", "--judge-all")
     assert read_jsonl("out.jsonl") == run.predictions("test")
+    pairs = zip(run.predictions("test"), gold, strict=True)
+    sides = [
+        (
+            set(range(a["label"], len(a["word_scores"]))),
+            set(range(b["label"], len(b["text"].split()))),
+        )
+        for a, b in pairs
+    ]
+    right, marked = sum(len(a & b) for a, b in sides), sum(len(a) for a, _ in sides)
+    assert run.metrics["test"]["word_precision"] == pytest.approx(right / marked)
+
+
+def test_a_product_gives_no_weight_to_a_member_that_knows_nothing():
+    random = np.random.default_rng(0)
+    labels = random.integers(5, 35, 200)
+
+    def around(centres):
+        return BOUNDARY.of_words([norm.cdf(np.arange(40) + 0.5, centre, 2) for centre in centres])
+
+    members = [around(labels + random.normal(0, 2, 200)), around(random.permutation(labels))]
+    powers = fit_powers(members, labels)
+    assert powers == pytest.approx([1, 0], abs=0.15)
+    assert np.abs(BOUNDARY.decode(product(members, powers)) - labels).mean() < 2
+
+
+def test_a_continued_row_keeps_the_human_part_and_the_unit_of_its_origin(tiny):
+    rows, seen = as_dataset(make_mixed_rows(30)), []
+    Augmented(SimpleNamespace(fit=lambda rows, _: seen.extend(rows)), continuers=[tiny.lm]).fit(
+        rows, BOUNDARY
+    )
+    origins, spliced = {row["id"]: row for row in seen[:30]}, 0
+    assert len(seen) > 50
+    for row in seen[30:]:
+        origin = origins[row["id"]]
+        human, own = (one["text"].split()[: one["label"]] for one in (row, origin))
+        assert (human[-len(own) :], row["unit"]) == (own, origin["unit"])
+        assert len(row["text"].split()) >= row["label"] + 8
+        spliced += human != own
+    assert 0 < spliced < 20
+
+
+@dataclass
+class ByWord(Stateless):
+    accepts = ("text",)
+
+    def score_tokens(self, features):
+        words = [list(re.finditer(r"\S+", text)) for text in features]
+        return [
+            Tokens(
+                np.array([w.span() for w in own]),
+                np.array([10.0 * (w[0] == "ben") - 5 for w in own]),
+            )
+            for own in words
+        ]
+
+
+def test_predict_may_find_no_machine_part_unless_all_are_judged():
+    detector = BoundaryPipeline.of([Text()], ByWord(), normalise=True)
+    detector.fit(as_dataset(make_mixed_rows(20)), BOUNDARY)
+    texts = ["ban " * 30 + "ben " * 29 + "ben", "ban " * 59 + "ban"]
+    answers = [(row["has_machine_part"], row["label"]) for row in detector.predict(texts)]
+    assert answers == [(True, 30), (False, 60)]
+    assert detector.predict(texts, judge_all=True)[1]["label"] < 60
 
     awkward = ["", " ", "\r\n", "ban " * 700]
     for text, row in zip(awkward, run.detector.predict(awkward, judge_all=True), strict=True):

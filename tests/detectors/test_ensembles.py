@@ -147,13 +147,15 @@ def test_calibration_error_worked_by_hand():
     assert metrics["brier"] == pytest.approx((0.05**2 + 0.95**2 + 2 * 0.35**2) / 4)
 
 
-def test_a_fallback_asks_its_first_member_only_about_familiar_text(files):
-    members = "ensemble.members=[tfidf_nb,stylometry]"
-    run = tasklab.run([*files, "+experiment=boundary", members, "cv=none"])
-    texts = [make_rows(1, seed=9)[0]["text"], "Quite other words stand here, and only those."]
-    first, second = (member.detector.predict_proba(texts) for member in run.detector.members)
-    assert not np.allclose(first, second)
-    np.testing.assert_allclose(run.detector.predict_proba(texts), [first[0], second[1]])
+def test_a_member_may_have_a_seed_of_its_own(files):
+    member = "features=stylometry head=sklearn +head.params.n_estimators=3"
+    members = f'ensemble.members=["{member} seed=1","{member} seed=2"]'
+    texts, by_method = [row["text"] for row in make_rows(9, seed=9)], []
+    for method in ("vote", "stack"):
+        run = tasklab.run([*files, f"+experiment={method}", members, "cv=none"])
+        by_method.append([one.detector.predict_proba(texts) for one in run.detector.members])
+    assert not np.allclose(*by_method[0])
+    np.testing.assert_array_equal(*by_method)
 
 
 @pytest.mark.parametrize("trained_on", [("en", "de"), ("de",)])

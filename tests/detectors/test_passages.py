@@ -1,9 +1,11 @@
 """Detectors that score each word: passages, and a scale that holds at every length."""
 
+import json
+
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import as_dataset
+from helpers import as_dataset, write_jsonl
 from passage_models import passage_rows, passage_run, sentences
 
 from tasklab.data.task import BINARY
@@ -26,8 +28,11 @@ def test_a_late_passage_is_flagged_and_located_in_the_text_as_given(run):
     texts = [before + passage + after, before + after, " "]
     mixed, human, empty = run.detector.predict(texts)
     (found,) = mixed["passages"]
-    assert (found["start"], found["end"]) == (len(before), len(before + passage))
-    assert (mixed["label"], mixed["machine_share"]) == (1, pytest.approx(0.1))
+    # So small a model may take one sentence more or fewer, but never a part of one.
+    assert found["start"] == len(before)
+    assert abs(found["end"] - len(before + passage)) < 50
+    assert texts[0][found["end"] - 1] == "."
+    assert (mixed["label"], mixed["machine_share"]) == (1, pytest.approx(0.1, abs=0.007))
     assert found["score"] > 0.5
     assert (human["label"], human["passages"], human["machine_share"]) == (0, [], 0)
     assert (empty["abstained"], empty["passages"]) == ("too_short", None)
@@ -36,6 +41,48 @@ def test_a_late_passage_is_flagged_and_located_in_the_text_as_given(run):
     frame = run.detector.predict(pd.Series(texts))
     assert frame["machine_share"][0] == mixed["machine_share"]
     assert not [name for name in frame if name.startswith("probability")]
+
+
+def mixed_rows(count):
+    """The machine writes 100 words after a person's 50, 60 and so on."""
+    parts = [(sentences(5 + n, 0, 2000 + n), sentences(10, 1, 2000 + n)) for n in range(count)]
+    return [{"text": f"{a} {b}", "spans": [[len(a) + 1, len(a) + 1 + len(b)]]} for a, b in parts]
+
+
+def test_a_file_with_spans_is_scored_by_words(run, cli):
+    human = {"text": sentences(20, 0, 3000), "spans": []}
+    # The last row's span is wrong on purpose, so that precision and recall differ.
+    rows = [*mixed_rows(5), human, {"text": sentences(20, 1, 3000), "spans": [[0, 3]]}]
+    write_jsonl("spans.jsonl", rows)
+    printed = cli("evaluate", run.path, "--on", "spans.jsonl", "--results-dir", "out", "--json")
+    counts = np.zeros(3)
+    for row, found in zip(rows, run.detector.predict([row["text"] for row in rows]), strict=True):
+        for word in WORD.finditer(row["text"]):
+            is_true = any(a <= word.start() < b for a, b in row["spans"])
+            is_marked = any(p["start"] <= word.start() < p["end"] for p in found["passages"])
+            counts += [is_true and is_marked, is_marked, is_true]
+    (right, marked, true), metrics = counts, json.loads(printed)[0]["metrics"]
+    expected = [right / marked, right / true, 2 * right / (marked + true)]
+    assert [metrics[f"word_{n}"] for n in ("precision", "recall", "f1")] == pytest.approx(expected)
+    assert 0.5 < expected[0] < expected[1]
+    assert "word F1" in cli("evaluate", run.path, "--on", "spans.jsonl", "--results-dir", "out")
+
+
+def test_a_run_scores_the_words_of_a_test_split_with_spans(tmp_path, tiny_model):
+    write_jsonl("test.jsonl", [row | {"label": 1} for row in mixed_rows(6)])
+    run = passage_run(tmp_path, tiny_model, "dataset.test=test.jsonl")
+    low, high = run.result["intervals"]["test"]["word_f1"]
+    assert low < run.metrics["test"]["word_f1"] <= high
+    assert run.metrics["test"]["word_f1"] > 0.7
+
+
+def test_a_boundary_file_gets_positions_from_the_scores_of_words(run, cli):
+    rows = [{"text": r["text"], "label": 50 + 10 * n} for n, r in enumerate(mixed_rows(12))]
+    write_jsonl("ends.jsonl", rows)
+    printed = cli("evaluate", run.path, "--on", "ends.jsonl", "--results-dir", "out", "--json")
+    metrics = json.loads(printed)[0]["metrics"]
+    assert metrics["mae"] < 8
+    assert metrics["word_f1"] > 0.9
 
 
 def test_spans_are_scored_from_the_same_reading(run):

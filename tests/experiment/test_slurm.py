@@ -9,7 +9,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
-from helpers import OWN_PARTS, ROOT, records, wait_until
+from helpers import OWN_PARTS, ROOT, make_mixed_rows, records, wait_until, write_jsonl
+from tiny_models import small
 
 import tasklab
 from tasklab.experiment.sweeps import slurm
@@ -150,3 +151,13 @@ def test_jobs_that_slurm_accepted_are_cancelled_when_it_refuses_others(files, cl
     assert "refused" in error
     assert Path("first").exists()
     assert not call("squeue", "--noheader", "--states=PD")
+
+
+def test_best_gpu_runs_each_member_as_a_job_of_its_own(tiny, cli):
+    write_jsonl("mixed.jsonl", make_mixed_rows(20))
+    data = ["dataset=files", "dataset.train=mixed.jsonl", "dataset.boundary=true", "cv=none"]
+    split = ["-m", *LAUNCHER, "hydra.launcher.split_folds=true"]
+    cli(*small("best_gpu", tiny)[:-1], *data, *split)
+    runs = list(map(tasklab.load_run, records()))
+    assert sorted(run.record.protocol.seed for run in runs) == [0, 0, 1, 2, 3]
+    assert logs().count("made earlier") == 4

@@ -34,6 +34,7 @@ def measure(recipe, folder):
     places = [f"results_dir={folder}", f"cache_dir={folder / 'cache'}"]
     with (
         mock.patch("tasklab.detectors.base.edits_digest", return_value=None),
+        mock.patch.dict(os.environ, TASKLAB_CPU_BFLOAT16="0"),
         # They would enter the sums of the cache, which are to move only with its values.
         mock.patch("tasklab.detectors.loading._MACHINE_TEXTS", ()),
     ):

@@ -74,10 +74,10 @@ _RECIPES = {
         TRACK_C,
         f"+experiment=boundary_lm {_PAIR.format('token_terms')} token_terms.stride=32 {_TUNING}",
     ),
-    "fallback": (FILES, "+experiment=boundary ensemble.members=[tfidf_svm,stylometry]"),
+    "fallback": (FILES, "+experiment=best_multi ensemble.members=[tfidf_svm,stylometry]"),
     "vote": (FILES, "+experiment=vote ensemble.weights=[1,2]"),
     "stack": (FILES, "+experiment=stack ensemble.folds=2"),
-    "gate": (THREE_CLASSES, "+experiment=best ensemble.members=[tfidf_svm,stylometry]"),
+    "gate": (THREE_CLASSES, "+experiment=gate ensemble.members=[tfidf_svm,stylometry]"),
     "sigmoid": (FILES, "+experiment=tfidf_nb calibration.method=sigmoid calibration.folds=2"),
     "temperature": (FILES, "+experiment=tfidf_nb calibration.method=temperature"),
     "length_scaled": (FILES, "+experiment=tfidf_nb calibration.method=percentile"),
@@ -87,3 +87,7 @@ _RECIPES = {
 _TAGGER = "passage_tagger head.model=models/encoder head.max_length=48 head.lora_rank=2"
 RECIPES = {name: [*data, *own.split(), *SHARED] for name, (data, own) in _RECIPES.items()}
 RECIPES["words"] += [f'ensemble.members=["{_TAGGER}",passage_lm]', "trainer.max_epochs=2"]
+RECIPES["product"] = [
+    *(*TRACK_C, *SHARED, "+experiment=boundary", "augment.continuers=[models/lm]"),
+    f'ensemble.members=["{_RECIPES["tagger"][1]}","{_RECIPES["change_point"][1]}"]',
+]

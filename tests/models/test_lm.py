@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import tiny_models
 import torch
-from helpers import as_dataset, make_rows
+from helpers import as_dataset, make_rows, read_jsonl
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
@@ -19,7 +19,7 @@ from tasklab.context import current, using
 from tasklab.errors import UserError
 from tasklab.features.lm import Lm
 from tasklab.features.pretrained import BASE, INSTRUCT
-from tasklab.models import engine
+from tasklab.models import devices, engine
 from tasklab.models.engine import Scorer
 from tasklab.models.hub import fetch_model
 from tasklab.models.statistics import STATISTICS, ScoredTokens, summarise
@@ -276,3 +276,18 @@ def test_a_local_pickle_is_saved_as_safetensors(files, tiny):
         for own in (run.detector.predict(texts), run.predictions("test"))
     ]
     np.testing.assert_allclose(*scores, atol=1e-4)
+
+
+def test_auto_is_bfloat16_where_the_cpu_has_it_but_a_float32_detector_stays(
+    files, tiny, monkeypatch
+):
+    overrides = [*files, *tiny_models.small("lrr", tiny)[:-1], "cv=none"]
+    exact = tasklab.run(overrides)
+    monkeypatch.setattr(devices, "has_bfloat16", lambda: True)
+    quick, texts = tasklab.run(overrides), [row["text"] for row in read_jsonl("test.jsonl")]
+    assert quick.record.detector.features[0].resolved["precision"] == "bfloat16"
+    stored = [[row["score"] for row in run.predictions("test")] for run in (exact, quick)]
+    assert stored[0] != stored[1]
+    for run, scores in zip((exact, quick), stored, strict=True):
+        again = tasklab.load_run(run.path).detector.predict_proba(texts)[:, 1]
+        np.testing.assert_allclose(again, scores, atol=1e-9)

@@ -113,7 +113,8 @@ class Search:
                 # A login node has no GPU to check the trainer's keys against.
                 trainer = plan.trainer | {"accelerator": "cpu", "devices": 1, "precision": "auto"}
                 with using(**plan.context() | {"trainer": trainer}):
-                    setups.append(describe_run(plan, self._preview.corpus(plan)))
+                    corpus = self._preview.corpus(plan)
+                    setups.append(describe_run(plan.for_task(corpus.task), corpus))
             except UserError as problem:  # One wrong choice fails only the trials that make it.
                 problems.append(problem)
         if not setups:

@@ -133,14 +133,15 @@ def _needs(preview: Preview, overrides: list[str], split_folds: bool) -> tuple[b
     """Whether a job uses a GPU, and the stages that get a Slurm job of their own."""
     try:
         plan = preview.plan(overrides)
-        count = getattr(plan.cv, "folds", 0) if split_folds else 0
-        # Only folds that follow from the data need it to be read.
-        if split_folds and type(plan.cv) not in (Stratified, NoFolds):
+        count = getattr(plan.cv, "folds", 0)
+        # The data is read only where the folds or the recipe follow from it.
+        if split_folds and (plan.members or type(plan.cv) not in (Stratified, NoFolds)):
             corpus = preview.corpus(plan)
+            plan = plan.for_task(corpus.task)
             with using(**plan.context()):
                 count = len(plan.cv.split(corpus.train, corpus.task))
-        stages = [*(f"fold{fold}" for fold in range(1, count + 1)), "refit"] if count else []
-        return plan.uses_gpu(), stages
+        stages = plan.stages(count)
+        return plan.uses_gpu(), stages if split_folds and stages[1:] else []
     except Exception as error:
         # A wrong value fails on the node too, which reports it. A missing module may be there.
         is_wrong = isinstance(error, UserError) and error.__cause__ is None

@@ -16,7 +16,7 @@ from tasklab.attacks.edits import EDITS
 from tasklab.benchmarks import load
 from tasklab.data.formats.records import column_name
 from tasklab.data.formats.writing import write_rows
-from tasklab.data.reader import Columns
+from tasklab.data.reader import Columns, require_existing
 from tasklab.data.rows import Row
 from tasklab.errors import require
 from tasklab.features.sbert import Sbert
@@ -93,6 +93,7 @@ class Audit(Attacks):
             bool(self.runs) != bool(self.write_texts),
             "Name one or more detectors before the file, or else use --write-texts.",
         )
+        require_existing(self.file)
         if self.write_texts:
             self._write_texts(self.write_texts)
             return {}
