@@ -66,7 +66,7 @@ def run_config(
 
 
 def _identity(inputs: Any) -> Any:
-    """With what else can change a hash: the models' pinned revisions, and the device's precision."""
+    """With what else can change a hash: the models' pinned revisions, and the precision."""
     gpus = [os.environ.get("CUDA_VISIBLE_DEVICES"), *map(str, Path("/dev").glob("nvidia*"))]
     return [
         inputs,

@@ -97,7 +97,7 @@ def precision(*, fine_tuning: bool = False) -> str:
     asked = str(current().trainer.get("precision", "auto"))
     if asked != "auto":
         return asked
-    if has_bfloat16() if fine_tuning else has_tensor_cores():
+    if has_tensor_cores() or (fine_tuning and has_bfloat16()):
         return "bf16-mixed"
     return "16-mixed" if device().type == "cuda" else "32-true"
 

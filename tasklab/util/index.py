@@ -48,8 +48,9 @@ class Index:
                 return
             for file in self.folder.glob(f"{_FILE}*"):
                 file.unlink()
+            (self.folder / _FILE).touch()  # SQLite would not follow the umask.
             try:
-                with closing(self._open("rwc")) as index, index:
+                with closing(self._open("rw")) as index, index:
                     # With the table in the transaction, a kill leaves no index that lacks files.
                     index.execute("BEGIN")
                     index.execute("CREATE TABLE places (key PRIMARY KEY, name) WITHOUT ROWID")

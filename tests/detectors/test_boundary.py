@@ -82,7 +82,7 @@ def test_a_label_survives_the_way_to_tokens_and_back(reads, normalise, tiny, hum
     detector = BoundaryPipeline.of([extractor], head, normalise=normalise)
     rows = as_dataset([{"id": n, "text": text, "label": len(human)} for n in range(2)])
     detector.fit(rows.remove_columns("unit").add_column("unit", [0, 1]), BOUNDARY)
-    (row,) = detector.predict([text])
+    (row,) = detector.predict([text], judge_all=True)
     assert row["label"] == len(human)
     assert len(row["word_scores"]) == len(text.split(" "))
 
@@ -153,6 +153,16 @@ def test_the_ensemble_goes_through_cv_record_table_export_and_predict(subtask_c,
     right, marked = sum(len(a & b) for a, b in sides), sum(len(a) for a, _ in sides)
     assert run.metrics["test"]["word_precision"] == pytest.approx(right / marked)
 
+    awkward = ["", " ", "\r\n", "ban " * 700]
+    for text, row in zip(awkward, run.detector.predict(awkward, judge_all=True), strict=True):
+        assert 0 <= row["label"] < len(text.split(" "))
+    (spared,) = run.detector.predict(["ban den"])
+    assert (spared["abstained"], spared["label"]) == ("too_short", 2)
+    spans = [(0, 3), (4, 7), (0, 7)]
+    ((first, second, both),) = run.detector.score_spans([gold[0]["text"]], [spans])
+    assert first != second
+    assert both == pytest.approx((first + second) / 2)
+
 
 def test_a_product_gives_no_weight_to_a_member_that_knows_nothing():
     random = np.random.default_rng(0)
@@ -177,15 +187,20 @@ def test_a_continued_row_keeps_the_human_part_and_the_unit_of_its_origin(tiny):
     for row in seen[30:]:
         origin = origins[row["id"]]
         human, own = (one["text"].split()[: one["label"]] for one in (row, origin))
-        assert (human[-len(own) :], row["unit"]) == (own, origin["unit"])
+        # A model may go on with the last word.
+        assert " ".join(own) in " ".join(human[-len(own) :])
+        assert row["unit"] == origin["unit"]
         assert len(row["text"].split()) >= row["label"] + 8
-        spliced += human != own
+        spliced += len(human) > len(own)
     assert 0 < spliced < 20
 
 
 @dataclass
 class ByWord(Stateless):
     accepts = ("text",)
+
+    def fit(self, features, rows):
+        pass
 
     def score_tokens(self, features):
         words = [list(re.finditer(r"\S+", text)) for text in features]
@@ -205,16 +220,6 @@ def test_predict_may_find_no_machine_part_unless_all_are_judged():
     answers = [(row["has_machine_part"], row["label"]) for row in detector.predict(texts)]
     assert answers == [(True, 30), (False, 60)]
     assert detector.predict(texts, judge_all=True)[1]["label"] < 60
-
-    awkward = ["", " ", "\r\n", "ban " * 700]
-    for text, row in zip(awkward, run.detector.predict(awkward, judge_all=True), strict=True):
-        assert 0 <= row["label"] < len(text.split(" "))
-    (spared,) = run.detector.predict(["ban den"])
-    assert (spared["abstained"], spared["label"]) == ("too_short", 2)
-    spans = [(0, 3), (4, 7), (0, 7)]
-    ((first, second, both),) = run.detector.score_spans([gold[0]["text"]], [spans])
-    assert first != second
-    assert both == pytest.approx((first + second) / 2)
 
 
 def test_a_detector_that_lives_on_carriage_returns_is_shown_up(subtask_c):

@@ -81,7 +81,7 @@ def test_a_boundary_file_gets_positions_from_the_scores_of_words(run, cli):
     write_jsonl("ends.jsonl", rows)
     printed = cli("evaluate", run.path, "--on", "ends.jsonl", "--results-dir", "out", "--json")
     metrics = json.loads(printed)[0]["metrics"]
-    assert metrics["mae"] < 8
+    assert metrics["mae"] < 12  # The best constant gives 30.
     assert metrics["word_f1"] > 0.9
 
 

@@ -232,7 +232,7 @@ def test_the_hash_holds_the_precision_that_auto_stands_for(quick_run, monkeypatc
 
     on_cpu, mixed = path(), path("trainer.precision=bf16-mixed")
     assert path("trainer.precision=32-true") == on_cpu != mixed
-    monkeypatch.setattr(compute, "precision", lambda: "bf16-mixed")
+    monkeypatch.setattr(compute, "precision", lambda **_: "bf16-mixed")
     assert path() == mixed
 
 

@@ -91,3 +91,13 @@ RECIPES["product"] = [
     *(*TRACK_C, *SHARED, "+experiment=boundary", "augment.continuers=[models/lm]"),
     f'ensemble.members=["{_RECIPES["tagger"][1]}","{_RECIPES["change_point"][1]}"]',
 ]
+# The weights of 0.2.0, so that the pin shows whether they still give the same.
+RECIPES["signals"] += [
+    f"++signals.weights.{key}"
+    for key in (
+        "polished.lrr=1",
+        "polished.word_length=2",
+        "unrepetitive.lrr=1",
+        "unrepetitive.word_length=0.5",
+    )
+] + ["~signals.weights.polished.lapd", "~signals.weights.unrepetitive.log_rank"]

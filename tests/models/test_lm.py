@@ -284,6 +284,7 @@ def test_auto_is_bfloat16_where_the_cpu_has_it_but_a_float32_detector_stays(
     overrides = [*files, *tiny_models.small("lrr", tiny)[:-1], "cv=none"]
     exact = tasklab.run(overrides)
     monkeypatch.setattr(devices, "has_bfloat16", lambda: True)
+    monkeypatch.delenv("TASKLAB_CPU_BFLOAT16")
     quick, texts = tasklab.run(overrides), [row["text"] for row in read_jsonl("test.jsonl")]
     assert quick.record.detector.features[0].resolved["precision"] == "bfloat16"
     stored = [[row["score"] for row in run.predictions("test")] for run in (exact, quick)]

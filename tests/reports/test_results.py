@@ -14,7 +14,7 @@ def cell(gold, log_odds, metric="auroc", copies=1):
     predicted = BINARY.prediction_rows(range(len(gold)), np.c_[1 - scores, scores])
     rows = [row | {"gold": gold[n], "unit": n // copies} for n, row in enumerate(predicted)]
     source = Source(EVALUATION, lambda: rows)
-    value = source.rows().weighted(None)[metric]
+    value = source.rows().statistics[metric]()[metric]
     return Results([Score(None, 0, "test", source, metric, value)])
 
 
