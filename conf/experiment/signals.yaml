@@ -1,7 +1,7 @@
 # @package _global_
-# The strongest of three signals, against a threshold that 3% of humans pass
+# The strongest of three signals, against a threshold that 2% of humans pass
 defaults:
   - override /features: signals
   - override /head: threshold
 head:
-  target_fpr: 0.03
+  target_fpr: 0.02

@@ -3,7 +3,7 @@
 _target_: tasklab.features.signals.Signals
 weights:
   predictable: {binoculars: -1, word_length: 0.5}
-  polished: {binoculars: -1, entropy_shift: -1, lapd: 1, mattr: 1, word_length: 1}
+  polished: {binoculars: -1, entropy_shift: -1, lrr: 1, mattr: 1, word_length: 2}
   unrepetitive: {mattr: 2, lrr: 0.5, log_rank: -1}
 strongest_only: true  # false gives a column for each signal
 by_length: true

@@ -15,11 +15,11 @@ for kind in ("image", "audio"):
 from detectzoo import load_detector  # noqa: E402
 
 
-def measured(name: str, options: dict[str, Any], texts: list[str]) -> list[Any]:
+def measured(name: str, options: dict[str, Any], texts: list[str], precision: str) -> list[Any]:
     detector = load_detector(name, max_length=256, **options)
     detector.predict(texts[0][:300])  # It loads its models late, and in bfloat16.
     for value in vars(detector).values():
-        if isinstance(value, torch.nn.Module):
+        if isinstance(value, torch.nn.Module) and precision == "float32":
             value.float()
     detector.predict(texts[0][:300])
     start = time.perf_counter()
@@ -28,5 +28,6 @@ def measured(name: str, options: dict[str, Any], texts: list[str]) -> list[Any]:
 
 
 asked = json.loads(Path("asked.json").read_text())
-answers = {name: measured(name, o, asked["texts"]) for name, o in asked["detectors"].items()}
+detectors = asked.pop("detectors")
+answers = {name: measured(name, options, **asked) for name, options in detectors.items()}
 Path("answers.json").write_text(json.dumps(answers))

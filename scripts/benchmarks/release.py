@@ -26,6 +26,7 @@ DEMO = {
     "a run that is already done": "+experiment=sbert",
     "a classical run": "+experiment=tfidf_svm",
     "eight heads on cached features": "-m head.hidden_layers=1,2,3,4 head.dropout=0,0.1",
+    "a search of 32 trials": "+experiment=sbert +search=mlp hydra.sweeper.sampler.seed=0",
 }
 
 

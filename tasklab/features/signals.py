@@ -33,7 +33,7 @@ _TOO_SHORT = "signals: texts too short to be measured, which are taken to be typ
 
 _WEIGHTS = {
     "predictable": {"binoculars": -1, "word_length": 0.5},
-    "polished": {"binoculars": -1, "entropy_shift": -1, "lapd": 1, "mattr": 1, "word_length": 1},
+    "polished": {"binoculars": -1, "entropy_shift": -1, "lrr": 1, "mattr": 1, "word_length": 2},
     "unrepetitive": {"mattr": 2, "lrr": 0.5, "log_rank": -1},
 }
 

@@ -93,11 +93,6 @@ RECIPES["product"] = [
 ]
 # The weights of 0.2.0, so that the pin shows whether they still give the same.
 RECIPES["signals"] += [
-    f"++signals.weights.{key}"
-    for key in (
-        "polished.lrr=1",
-        "polished.word_length=2",
-        "unrepetitive.lrr=1",
-        "unrepetitive.word_length=0.5",
-    )
-] + ["~signals.weights.polished.lapd", "~signals.weights.unrepetitive.log_rank"]
+    *("signals.weights.unrepetitive.lrr=1", "+signals.weights.unrepetitive.word_length=0.5"),
+    "~signals.weights.unrepetitive.log_rank",
+]
