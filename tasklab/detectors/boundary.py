@@ -52,7 +52,7 @@ class BoundaryPipeline(BasePipeline[Tagger]):
             self.learnt = {"prior": prior, "margin": _CHANGE_MARGIN}
         else:
             prior = ChangePoint.fit([label / (text.count(" ") + 1) for text, label in pairs]).prior
-            self.learnt = {"prior": prior, "margin": _ENDING_MARGIN}
+            self.learnt = {"prior": prior, "margin": _ENDING_MARGIN, "drift": _DRIFT}
         human_ends = [[0, *self._ends(text, word_ends(text))][label] for text, label in pairs]
         prepared = self.prepared(texts)
         rows = with_column(with_column(rows, "text", prepared), "label", human_ends)
@@ -91,7 +91,8 @@ class BoundaryPipeline(BasePipeline[Tagger]):
                 of_words = map(partial(word_log_odds, first_only=True), changes, stops_of)
                 decoded = map(ChangeOdds(prior).chances, of_words, (t.values for t in scored))
             else:
-                decoded = map(ChangePoint(prior).chances, log_odds)
+                drift = self.learnt.get("drift", _RELEASED_DRIFT)
+                decoded = map(ChangePoint(prior, drift).chances, log_odds)
             return BOUNDARY.of_words([words.round(_DECIMALS) for words in decoded])
         # A scanned document may change hands many times, or never. So its words stand alone.
         chances = [expit(np.nan_to_num(odds)) for odds in log_odds]
@@ -183,7 +184,8 @@ _BANDWIDTH = 0.04
 # A tagger's usual log-odds: below 0 by this much on human words, and above on a machine's.
 _LEVEL = 4.0
 # How far those levels move from text to text, and in a new domain: a standard deviation.
-_DRIFT = 2.0
+# With the lesser one, which 0.2.0 had, a tagger that leans to machine puts boundaries too early.
+_DRIFT, _RELEASED_DRIFT = 5.0, 2.0
 # A tagger errs in runs, so about this many words count as one observation.
 _RUN = 60
 _LEAST_VARIANCE = 1e-4
@@ -195,6 +197,7 @@ class ChangePoint:
 
     prior: list[float]
     """The density of the human part's share of a text, in equal steps from 0 to 1."""
+    drift: float = _DRIFT
 
     @classmethod
     def fit(cls, shares: Sequence[float]) -> Self:
@@ -214,11 +217,11 @@ class ChangePoint:
             words, log_odds = np.arange(len(log_odds)), np.zeros(len(log_odds))
         prior = np.array(self.prior)[words * len(self.prior) // len(log_odds)]
         posterior = np.zeros(len(log_odds))
-        posterior[words] = softmax(_log_likelihoods(log_odds[words]) + np.log(prior))
+        posterior[words] = softmax(_log_likelihoods(log_odds[words], self.drift) + np.log(prior))
         return posterior.cumsum()
 
 
-def _log_likelihoods(values: np.ndarray) -> np.ndarray:
+def _log_likelihoods(values: np.ndarray, drift: float) -> np.ndarray:
     """Of each value being the first of the second level, up to a constant."""
     before = np.arange(len(values))
     counts = np.stack([before, len(values) - before])
@@ -226,8 +229,8 @@ def _log_likelihoods(values: np.ndarray) -> np.ndarray:
     totals = np.stack([after[0] - after, after])
     explained = (totals**2 / counts.clip(min=1)).sum(axis=0).max()
     variance = _RUN * max((values @ values - explained) / len(values), _LEAST_VARIANCE)
-    precisions = counts / variance + _DRIFT**-2
-    pulls = totals / variance + np.array([[-_LEVEL], [_LEVEL]]) * _DRIFT**-2
+    precisions = counts / variance + drift**-2
+    pulls = totals / variance + np.array([[-_LEVEL], [_LEVEL]]) * drift**-2
     return np.asarray((pulls**2 / precisions - np.log(precisions)).sum(axis=0) / 2)
 
 

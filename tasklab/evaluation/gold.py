@@ -41,7 +41,8 @@ class GoldRows:
 
     def is_attacked(self) -> np.ndarray:
         attacks = self.columns.get("attack") or [None] * len(self.labels)
-        return np.array(list(map(is_attack, attacks)))
+        known = {name: is_attack(name) for name in set(attacks)}
+        return np.array([known[name] for name in attacks])
 
     def row(self, position: int) -> dict[str, Any]:
         """As a record's truth/ holds it."""
