@@ -100,7 +100,7 @@ To judge texts with no training:  tasklab predict general essay.docx
 _SHARED = {
     "human": option('the human label, if it is not 0 or "human"', metavar="LABEL"),
     "binary": option("count other labels as machine"),
-    "judge_all": option("judge every text whole, whatever its length, language or content"),
+    "judge_all": option("judge every text whole, whatever it is, and give each a boundary"),
     "threshold": option(
         "flag scores above X, for a detector that has no threshold; may be repeated",
         action="append",

@@ -246,7 +246,8 @@ def fit_powers(members: Sequence[np.ndarray], labels: np.ndarray) -> list[float]
 
     def loss(powers: np.ndarray) -> float:
         scores = (log_softmax(powers @ logs) for logs in texts)
-        return -np.mean([own[min(n, len(own) - 1)] for own, n in zip(scores, labels, strict=True)])
+        true = [own[min(n, len(own) - 1)] for own, n in zip(scores, labels, strict=True)]
+        return -float(np.mean(true))
 
     return list(minimize(loss, np.ones(len(members)), bounds=[(0, None)] * len(members)).x.tolist())
 

@@ -16,6 +16,7 @@ from tasklab.context import current
 from tasklab.contracts import Tokens
 from tasklab.data.rows import Dataset
 from tasklab.models.devices import send
+from tasklab.training.batches import padded
 from tasklab.training.heads import (
     LEARNING_RATE,
     PATIENCE,
@@ -25,7 +26,6 @@ from tasklab.training.heads import (
     scored,
     split_tagged,
 )
-from tasklab.training.trainer import padded
 from tasklab.util.settings import setting, whole
 
 # Generators depart from people in several ways, and each has a score of its own.

@@ -14,6 +14,7 @@ from torch.nn import functional
 from tasklab.context import current
 from tasklab.contracts import Tokens
 from tasklab.data.rows import Dataset
+from tasklab.training.batches import padded
 from tasklab.training.heads import (
     DROPOUT,
     LEARNING_RATE,
@@ -23,7 +24,6 @@ from tasklab.training.heads import (
     scored,
     split_tagged,
 )
-from tasklab.training.trainer import padded
 from tasklab.util.settings import setting, whole
 
 # Steadies a mean over few tokens.

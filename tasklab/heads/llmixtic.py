@@ -12,8 +12,8 @@ from torch import Tensor, nn
 
 from tasklab.errors import require
 from tasklab.models.devices import send
+from tasklab.training.batches import padded, passes_over
 from tasklab.training.heads import DROPOUT, TokenClassifier
-from tasklab.training.trainer import padded, passes_over
 from tasklab.util.settings import setting, whole
 
 

@@ -14,6 +14,7 @@ from tasklab.contracts import Tokens
 from tasklab.data.rows import Dataset, column, numbers, spans_of, take, with_column
 from tasklab.data.task import HUMAN
 from tasklab.text.segments import first_words
+from tasklab.training.batches import padded
 from tasklab.training.heads import (
     BATCH_SIZE,
     DROPOUT,
@@ -24,7 +25,6 @@ from tasklab.training.heads import (
     scored,
     split_tagged,
 )
-from tasklab.training.trainer import padded
 from tasklab.util.settings import setting, whole
 
 # The means are over so many tokens on each side.

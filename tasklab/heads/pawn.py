@@ -12,8 +12,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from tasklab.errors import require
+from tasklab.training.batches import padded
 from tasklab.training.heads import DROPOUT, TokenClassifier
-from tasklab.training.trainer import padded
 from tasklab.util.settings import setting, whole
 
 _STATISTICS = 5

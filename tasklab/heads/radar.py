@@ -18,7 +18,8 @@ from tasklab.models.hub import MODEL, REVISION, fetch_model
 from tasklab.models.onednn import use_fast_linear
 from tasklab.models.pretrained import MAX_LENGTH, config_of, open_pretrained, tokenizer_of
 from tasklab.text.segments import sentence_spans
-from tasklab.training.trainer import FineTuning, passes_over, process_count
+from tasklab.training.batches import passes_over
+from tasklab.training.trainer import FineTuning, process_count
 from tasklab.util.settings import number, setting, whole
 
 # A paraphrase may be this much longer than its sentence.

@@ -32,6 +32,7 @@ from tasklab.models.pretrained import (
     save_snapshot,
     special_tokens,
 )
+from tasklab.training.batches import attention_mask, padded, passes_over
 from tasklab.training.heads import (
     LEARNING_RATE,
     PATIENCE,
@@ -39,7 +40,6 @@ from tasklab.training.heads import (
     FineTuned,
     Standardising,
 )
-from tasklab.training.trainer import attention_mask, padded, passes_over
 from tasklab.training.weights import GROUP_COLUMNS, Weighted, groups_of
 from tasklab.util.console import progress
 from tasklab.util.settings import choice, number, setting, whole

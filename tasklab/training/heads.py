@@ -30,7 +30,7 @@ from tasklab.models.devices import (
 from tasklab.models.hub import Snapshot, fetch_model
 from tasklab.models.onednn import use_fast_linear
 from tasklab.models.pretrained import check_length, class_layer, open_pretrained, placed
-from tasklab.training.trainer import Examples, FineTuning, check_trainer, fit_module, padded
+from tasklab.training.batches import Examples, padded
 from tasklab.util.console import progress
 from tasklab.util.files import read_json, write_json
 from tasklab.util.settings import POSITIVE, number, setting, whole
@@ -81,6 +81,8 @@ class TorchHead:
     _network = cast(Any, None)
 
     def prepare(self) -> dict[str, Any]:
+        from tasklab.training.trainer import check_trainer
+
         name = type(self).__name__.lower()
         for key in self.unusable_trainer_keys:
             require(key not in current().trainer, f"trainer.{key} does not apply to head={name}.")
@@ -93,10 +95,14 @@ class TorchHead:
         return hold_out(labels, units, self.validation_share, seed, "head.validation_share")
 
     def _fit_module(self, module: Any) -> None:
+        from tasklab.training.trainer import fit_module
+
         is_long = self.runs_pretrained
         fit_module(module, self.trainer_defaults, patience=self.patience, is_long=is_long)
 
     def _fit_examples(self, train: Examples, validation: Examples) -> None:
+        from tasklab.training.trainer import FineTuning
+
         self._fit_module(FineTuning(self, self._network, train, validation))
 
     def _network_for(self, weights: dict[str, Tensor]) -> Any:

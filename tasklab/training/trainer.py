@@ -8,10 +8,10 @@ import signal
 import tempfile
 import time
 import zipfile
-from collections.abc import Callable, Iterable, Mapping, Sequence, Sized
+from collections.abc import Callable, Iterable, Mapping
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 import pytorch_lightning as pl
@@ -26,47 +26,16 @@ from tqdm import tqdm
 
 from tasklab.context import current
 from tasklab.errors import UserError, first_line, require, suggestion
-from tasklab.models.devices import device, precision, send, token_batches, token_budget
+from tasklab.models.devices import device, precision
 from tasklab.models.devices import devices as allowed_devices
+from tasklab.training.batches import Examples
 from tasklab.util.console import progress, quiet_lightning, say
 from tasklab.util.files import atomic, read_json, write_json
 from tasklab.util.settings import number, whole
 
-_PLAIN_ENCODERS = ("bert", "distilbert", "electra", "roberta", "xlm-roberta")
 _LOSS_SMOOTHING = 0.02
 # At a rate that suits pretrained weights, small layers under `model.added` would barely move.
 _ADDED_SPEED = 50
-
-
-class Examples(Protocol):
-    def __len__(self) -> int: ...
-
-    def totals(self, model: Any, rows: np.ndarray) -> tuple[Tensor, Tensor]:
-        """The loss summed over `rows`, and how many of them are right."""
-
-
-def passes_over(tokens: Sequence[Sized], device: torch.device) -> list[list[int]]:
-    """Positions grouped by length, so that little of each forward pass is padding."""
-    return token_batches([len(text) for text in tokens], token_budget(on=device))
-
-
-def padded(
-    sequences: Sequence[np.ndarray], device: torch.device, padding: float = 0
-) -> tuple[Tensor, Tensor]:
-    """One tensor, and a mask that is true where it is no padding."""
-    lengths, joined = np.array([len(row) for row in sequences]), np.concatenate(sequences)
-    mask = np.arange(lengths.max()) < lengths[:, None]
-    values = np.full((*mask.shape, *joined.shape[1:]), padding, joined.dtype)
-    values[mask] = joined
-    return send(values, device), send(mask, device)
-
-
-def attention_mask(model: Any, mask: Tensor, lengths: Iterable[int]) -> Tensor | None:
-    """Given a plain mask, transformers waits for the GPU to say whether there is any padding."""
-    config = model.config
-    if config.model_type not in _PLAIN_ENCODERS or config._attn_implementation != "sdpa":
-        return mask.long()
-    return None if len(set(lengths)) == 1 else mask[:, None, None, :]
 
 
 class FineTuning(pl.LightningModule):
