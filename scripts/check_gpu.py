@@ -227,7 +227,7 @@ def two_devices(folder: str, texts: list[str], labels: list[int]) -> Iterator[Ga
 
 def best_gpu(folders: dict[str, str], texts: list[str]) -> Iterator[Gap]:
     """Its recipe for each subtask, with smaller models."""
-    pair = f"+lm.model={folders['smollm']} +lm.partner={folders['partner']} +lm.precision=auto"
+    pair = f"lm.model={folders['smollm']} lm.partner={folders['partner']} lm.precision=auto"
     keys = f"+experiment=best_gpu {pair} +head.model={folders['roberta']} cv=none "
     keys += f"trainer.max_epochs=1 wandb.mode=disabled results_dir={folders['roberta']}-runs "
     keys += f"cache_dir={folders['roberta']}-cache dataset=files"
