@@ -28,7 +28,7 @@ SHARED = CLASSIC | {
 JOBS = (
     (["log_likelihood"], 200, "bfloat16"),
     (["log_likelihood"], 200, "float32"),
-    (list(SHARED), 10, "bfloat16"),
+    (list(SHARED), 10, "float32"),
 )
 
 
@@ -49,12 +49,7 @@ def measure(inputs: Inputs) -> Iterator[Timing]:
             seconds, values = timed(partial(extractor._measure, texts))
         # It turns some statistics round, so that a machine's is always higher.
         errors = np.abs(np.abs(values) / np.abs([theirs[name][1] for name in names]).T - 1)
-        error, allowed = (
-            float(np.median(errors, axis=0).max()),
-            0.01 if precision == "float32" else 0.1,
-        )
+        error = float(np.median(errors, axis=0).max())
         work = f"{len(names)} statistics, {rows} texts, {precision}"
         usual = sum(theirs[name][0] for name in names)
-        yield Timing(
-            work, usual, seconds, f"the worst median differs by {error:.2%}", error < allowed
-        )
+        yield Timing(work, usual, seconds, f"the worst median differs by {error:.2%}", error < 0.01)

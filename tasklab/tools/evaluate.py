@@ -71,6 +71,7 @@ class Evaluate:
     trust: Trust = ()
     human: Human = None
     binary: bool = False
+    boundary: bool = option("the labels are positions of words, as in subtask C", False)
     column: Columns = ()
 
     def main(self) -> None:
@@ -120,7 +121,8 @@ class Evaluate:
 
     def _suits(self, file: RowFile, task: Task) -> bool:
         """Whether its labels may be of the task's kind: classes, or positions of words."""
-        return (self.human is None and are_word_positions(file.keys)) in (None, task == BOUNDARY)
+        are_positions = self.boundary or (self.human is None and are_word_positions(file.keys))
+        return are_positions in (None, task == BOUNDARY)
 
     def _labelled(
         self, data: NamedCorpus, detector: NamedDetector, corpora: list[NamedCorpus]
@@ -133,6 +135,8 @@ class Evaluate:
         if task == BOUNDARY:
             whole = f"{file.name} labels whole texts, and this detector finds boundaries."
             require(self._suits(file, task), whole)
+        else:
+            require(not self.boundary, f"{detector.title} labels whole texts, and no boundary.")
         binary = task != BOUNDARY and (
             self.binary or task.is_binary or not names_classes(file, task)
         )

@@ -83,6 +83,11 @@ def test_a_boundary_file_gets_positions_from_the_scores_of_words(run, cli):
     metrics = json.loads(printed)[0]["metrics"]
     assert metrics["mae"] < 12  # The best constant gives 30.
     assert metrics["word_f1"] > 0.9
+    # So few labels might as well be classes.
+    write_jsonl("few.jsonl", rows[:3])
+    assert "MAE" in cli(
+        "evaluate", run.path, "--on", "few.jsonl", "--results-dir", "out", "--boundary"
+    )
 
 
 def test_spans_are_scored_from_the_same_reading(run):
