@@ -16,7 +16,7 @@ from tasklab.heads.mlp import Mlp
 from tasklab.heads.transformer import TextExamples, TextNetwork
 from tasklab.models.devices import token_batches
 from tasklab.models.onednn import linear
-from tasklab.training import trainer
+from tasklab.training import batches
 from tasklab.training.trainer import Checkpoints, FineTuning
 
 
@@ -36,7 +36,7 @@ def scores(run):
 
 
 def test_passes_by_length_give_the_gradient_of_the_padded_batch(tiny_model, monkeypatch):
-    monkeypatch.setattr(trainer, "token_budget", lambda on: 64)
+    monkeypatch.setattr(batches, "token_budget", lambda on: 64)
     model = AutoModelForSequenceClassification.from_pretrained(tiny_model)
     generator = np.random.default_rng(0)
     tokens = [generator.integers(4, 40, size) for size in (5, 40, 9, 33, 12, 7)]
