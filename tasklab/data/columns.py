@@ -115,6 +115,9 @@ class TableColumns:
 
         # In a file of pairs of which one side is read, `model` is the machine side's.
         has_models = names["model"] in columns and columns.isdisjoint(pair)
+        # Where every row has spans, they say more surely than a model's name who wrote it.
+        if self._spans and all(fields.get(self._spans) not in (None, "") for _, fields in top):
+            has_models = False
         self.label: str | None = names["label"]
         if not (self._pair or is_filled(names["label"])):
             self.label = next(iter(self._flags), names["model"] if has_models else None)

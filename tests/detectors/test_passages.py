@@ -53,7 +53,7 @@ def test_a_file_with_spans_is_scored_by_words(run, cli):
     human = {"text": sentences(20, 0, 3000), "spans": []}
     # The last row's span is wrong on purpose, so that precision and recall differ.
     rows = [*mixed_rows(5), human, {"text": sentences(20, 1, 3000), "spans": [[0, 3]]}]
-    write_jsonl("spans.jsonl", rows)
+    write_jsonl("spans.jsonl", [row | {"model": "some model"} for row in rows])
     printed = cli("evaluate", run.path, "--on", "spans.jsonl", "--results-dir", "out", "--json")
     counts = np.zeros(3)
     for row, found in zip(rows, run.detector.predict([row["text"] for row in rows]), strict=True):
