@@ -42,7 +42,7 @@ from tasklab.util.index import Index
 
 Value = TypeVar("Value")
 Arrays = dict[str, np.ndarray]
-Found = dict[bytes, np.ndarray]
+ArraysByKey = dict[bytes, np.ndarray]
 Encoder = Callable[[list[str]], Sequence[np.ndarray] | np.ndarray]
 
 # The most work that a kill can lose, and the unit in which concurrent jobs share it.
@@ -222,7 +222,7 @@ class TextCache:
     def get(self, texts: Sequence[str], encode: Encoder) -> list[np.ndarray]:
         """The arrays of `texts`, as stored. `encode` gets only texts that no job has encoded."""
         keys = [text_key(text) for text in texts]
-        wanted, found = dict(zip(keys, texts, strict=True)), Found()
+        wanted, found = dict(zip(keys, texts, strict=True)), ArraysByKey()
         while lacking := [key for key in wanted if key not in found]:
             places = self._places(lacking)
             if missing := [(key, wanted[key]) for key in lacking if key not in places]:
@@ -317,9 +317,9 @@ class TextCache:
         places = (place for f in folders for place in Index(f, _shards_in).find(keys).items())
         return {key: shard for key, shard in places if shard not in self._damaged}
 
-    def _read(self, places: dict[bytes, Path]) -> Found:
+    def _read(self, places: dict[bytes, Path]) -> ArraysByKey:
         """A shard that proves damaged is forgotten, so its texts then count as missing."""
-        found, wanted = Found(), defaultdict(list)
+        found, wanted = ArraysByKey(), defaultdict(list)
         for key, shard in places.items():
             wanted[shard].append(key)
         for shard, keys in wanted.items():

@@ -8,7 +8,7 @@ import torch
 from transformers import AutoModelForSequenceClassification, AutoTokenizer, get_scheduler
 
 from benchmarks.common import Inputs, Timing, timed
-from tasklab.context import using
+from tasklab.context import current, using
 from tasklab.data.rows import column, numbers
 from tasklab.heads.transformer import TextExamples, TextNetwork, Transformer
 from tasklab.models.devices import device
@@ -45,7 +45,7 @@ def usual(model: Any, tokenizer: Any, examples: TextExamples) -> None:
 def ours(model: Any, _: Any, examples: TextExamples) -> None:
     use_fast_linear(model)
     RECIPE._network = TextNetwork(model)
-    with using(trainer={"limit_val_batches": 0, "max_epochs": 1}):
+    with using(trainer={**current().trainer, "limit_val_batches": 0, "max_epochs": 1}):
         RECIPE._fit_examples(examples, examples)
 
 
@@ -69,11 +69,12 @@ def measure(inputs: Inputs) -> Iterator[Timing]:
         seconds, _ = timed(lambda: way(model, tokenizer, data))
         return seconds, (model.classifier.dense.weight.detach().cpu() - before).flatten()
 
-    # Dropout makes any two runs differ, so agreement is checked in a short run without it.
+    # Dropout and bfloat16 make two runs differ, so agreement is checked in a short run without.
     steady = {"hidden_dropout_prob": 0.0, "attention_probs_dropout_prob": 0.0}
-    moves = [train(way, examples(32, 128), **steady)[1] for way in (usual, ours)]
+    with using(trainer={"precision": "32-true"}):
+        moves = [train(way, examples(32, 128), **steady)[1] for way in (usual, ours)]
     cosine = float(torch.cosine_similarity(*moves, dim=0))
     data = examples(ROWS, RECIPE.max_length)
     seconds = [train(way, data)[0] for way in (usual, ours)]
     work = f"distilroberta-base, {ROWS} texts, {RECIPE.max_length} tokens"
-    yield Timing(work, *seconds, f"cosine of weight updates {cosine:.4f}", cosine > 0.99)
+    yield Timing(work, *seconds, f"cosine of weight updates {cosine:.4f}", cosine > 0.999)

@@ -69,7 +69,7 @@ class Predictor(ABC):
         """What it would mark in each text, were that flagged. None if it only judges the whole."""
         return None
 
-    def machine_part_odds(self, texts: list[str]) -> np.ndarray | None:
+    def machine_part_log_odds(self, texts: list[str]) -> np.ndarray | None:
         """If it finds boundaries: the log-odds that each text has one at all."""
         return None
 
@@ -143,7 +143,7 @@ class Predictor(ABC):
             marked = [own if row["label"] else [] for own, row in zip(passages, rows, strict=True)]
             further["passages"] = list(map(_passages, marked, self.score_spans(texts, marked)))
             further["machine_share"] = list(map(_share_within, texts, further["passages"]))
-        if not judge_all and (log_odds := self.machine_part_odds(texts)) is not None:
+        if not judge_all and (log_odds := self.machine_part_log_odds(texts)) is not None:
             further["has_machine_part"] = (log_odds > 0).tolist()
             for n in np.flatnonzero(log_odds <= 0):
                 rows[n] |= {"label": self.task.highest_label(texts[n]), "score": 0.0}
@@ -212,8 +212,8 @@ class Detector(Predictor):
         """Whether it would, if it had one."""
         return any(detector.uses_gpu() for detector in self.inner())
 
-    def machine_part_odds(self, texts: list[str]) -> np.ndarray | None:
-        members = [member.machine_part_odds(texts) for member in self.inner()]
+    def machine_part_log_odds(self, texts: list[str]) -> np.ndarray | None:
+        members = [member.machine_part_log_odds(texts) for member in self.inner()]
         known = [log_odds for log_odds in members if log_odds is not None]
         return np.sum(known, axis=0) if known else None
 

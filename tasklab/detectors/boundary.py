@@ -26,7 +26,9 @@ from tasklab.util.texts import per_text
 _DECIMALS = 6
 # Every training text has a machine part, so in a new domain a head sees one too readily. Most
 # human texts stay within these log-odds.
-_CHANGE_MARGIN, _ENDING_MARGIN, _STEADYING_TOKENS = 2.5, 2.0, 30
+_CHANGE_MARGIN, _ENDING_MARGIN = 2.5, 2.0
+# Draws the mean of a short ending towards 0.
+_PRIOR_TOKENS = 30
 
 
 class BoundaryPipeline(BasePipeline[Tagger]):
@@ -75,19 +77,20 @@ class BoundaryPipeline(BasePipeline[Tagger]):
 
         return per_text(self._fit, texts, score)
 
-    def machine_part_odds(self, texts: list[str]) -> np.ndarray | None:
+    def machine_part_log_odds(self, texts: list[str]) -> np.ndarray | None:
         if (margin := self.learnt.get("margin")) is None:
             return None  # What 0.2.0 saved always gives a boundary.
-        return np.array([_machine_part_odds(*own) - margin for own in self._scored(texts)])
+        return np.array([_machine_part_log_odds(*own) - margin for own in self._scored(texts)])
 
     def probabilities(self, texts: list[str], spans: Spans | None = None) -> np.ndarray:
-        scored = [tokens for tokens, _ in self._scored(texts)]
+        pairs = self._scored(texts)
+        scored = [tokens for tokens, _ in pairs]
         ends = [word_ends(text) for text in texts]
         stops_of = [self._ends(text, stops) for text, stops in zip(texts, ends, strict=True)]
         log_odds = list(map(word_log_odds, scored, stops_of))
         if spans is None:
             prior = self.learnt["prior"]
-            if changes := [own for _, own in self._scored(texts) if own]:
+            if changes := [own for _, own in pairs if own]:
                 of_words = map(partial(word_log_odds, first_only=True), changes, stops_of)
                 decoded = map(ChangeOdds(prior).chances, of_words, (t.values for t in scored))
             else:
@@ -108,13 +111,13 @@ class BoundaryPipeline(BasePipeline[Tagger]):
         return normalised_positions(text, ends) if self.normalise else ends
 
 
-def _machine_part_odds(tokens: Tokens, changes: Tokens | None) -> float:
+def _machine_part_log_odds(tokens: Tokens, changes: Tokens | None) -> float:
     """From the mean odds of a change, or else from the ending that most looks a machine's."""
     if not len(tokens.values):
         return 0.0
     if changes:
         return float(logsumexp(changes.values) - np.log(len(changes.values)))
-    counts = np.arange(1, len(tokens.values) + 1) + _STEADYING_TOKENS
+    counts = np.arange(1, len(tokens.values) + 1) + _PRIOR_TOKENS
     return float((tokens.values[::-1].cumsum() / counts).max())
 
 

@@ -90,7 +90,7 @@ class Predictions:
     """Any real numbers, higher for machine. They rank the rows."""
     probabilities: np.ndarray | None = None
     word_counts: np.ndarray | None = None
-    """Where passages were asked for: each row's `count_marked`."""
+    """If spans are scored: each row's words that are rightly marked, marked, and a machine's."""
 
     @classmethod
     def of(cls, task: Task, probabilities: np.ndarray) -> "Predictions":
@@ -111,8 +111,9 @@ class Predictions:
     def rows(self, task: Task, ids: Sequence[int | str]) -> list[dict[str, Any]]:
         """As records and evaluations store a detector's."""
         rows = self._rows(task, ids)
-        for row, counts in zip(rows, () if self.word_counts is None else self.word_counts):  # noqa: B905
-            row["word_counts"] = counts.tolist()
+        if self.word_counts is not None:
+            for row, counts in zip(rows, self.word_counts.tolist(), strict=True):
+                row["word_counts"] = counts
         return rows
 
     def _rows(self, task: Task, ids: Sequence[int | str]) -> list[dict[str, Any]]:

@@ -19,7 +19,7 @@ from tasklab.text.segments import WORD
 
 @pytest.fixture(scope="module")
 def run(tmp_path_factory, tiny_model):
-    return passage_run(tmp_path_factory.mktemp("passages"), tiny_model)
+    return passage_run(tmp_path_factory.mktemp("passages"), tiny_model, "trainer.max_epochs=6")
 
 
 def test_a_late_passage_is_flagged_and_located_in_the_text_as_given(run):
@@ -81,7 +81,7 @@ def test_a_boundary_file_gets_positions_from_the_scores_of_words(run, cli):
     write_jsonl("ends.jsonl", rows)
     printed = cli("evaluate", run.path, "--on", "ends.jsonl", "--results-dir", "out", "--json")
     metrics = json.loads(printed)[0]["metrics"]
-    assert metrics["mae"] < 12  # The best constant gives 30.
+    assert metrics["mae"] < 8  # The best constant gives 30.
     assert metrics["word_f1"] > 0.9
     # So few labels might as well be classes.
     write_jsonl("few.jsonl", rows[:3])
