@@ -1,6 +1,7 @@
 """What a detector relies on: its strongest features, and why a text got its score."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -69,21 +70,23 @@ class WeightedPipeline:
         title += f" of {self.pipeline.title()}"
         return Table.of_columns(columns, title, [legend], len(columns), records)
 
-    def effects(self, text: str) -> Effects:
-        """Each term is taken out of the text, or each feature is set to its training mean."""
-        row = self.pipeline.features.transform(self.pipeline.prepared([text]))
-        excess = row.toarray()[0] if self.has_terms else row[0] - self.pipeline.learnt["means"]
-        reach = np.abs(excess) * (self.weights if self.weights.ndim == 1 else self._spans())
-        chosen = np.argsort(-reach, kind="stable")[: min(np.count_nonzero(reach), _MOST_FEATURES)]
-        # The first row stays as it is. scikit-learn's trees take only 32-bit indices.
-        places = np.array([1 + np.arange(len(chosen)), chosen], np.int32)
-        change = sparse.csr_array((excess[chosen], tuple(places)), (len(chosen) + 1, len(excess)))
-        rows = row[np.zeros(len(chosen) + 1, np.int32)] - change.astype(row.dtype)
-        whole, *without = log_odds(np.asarray(self.pipeline.head.predict_proba(rows)))
-        return [(self.names[n], whole - score) for n, score in zip(chosen, without, strict=True)]
-
-    def _spans(self) -> np.ndarray:
-        return np.asarray(np.ptp(self.weights, axis=0))
+    def effects(self, texts: list[str]) -> Iterator[Effects]:
+        """Each term is taken out of a text, or each feature is set to its training mean."""
+        features = self.pipeline.features.transform(self.pipeline.prepared(texts))
+        deviations = features if self.has_terms else features - self.pipeline.learnt["means"]
+        deviations = sparse.csr_array(deviations)
+        importance = self.weights if self.weights.ndim == 1 else np.ptp(self.weights, axis=0)
+        for number, (start, end) in enumerate(pairwise(deviations.indptr)):
+            columns, values = deviations.indices[start:end], deviations.data[start:end]
+            reach = np.abs(values) * importance[columns]
+            count = min(int(np.count_nonzero(reach)), _MOST_FEATURES)
+            chosen = np.argsort(-reach, kind="stable")[:count]
+            # The first row stays as it is. scikit-learn's trees take only 32-bit indices.
+            places = np.array([1 + np.arange(count), columns[chosen]], np.int32)
+            change = sparse.csr_array((values[chosen], tuple(places)), (count + 1, len(importance)))
+            rows = features[np.full(count + 1, number, np.int32)] - change.astype(features.dtype)
+            whole, *without = log_odds(np.asarray(self.pipeline.head.predict_proba(rows)))
+            yield [(self.names[n], whole - own) for n, own in zip(places[1], without, strict=True)]
 
 
 def sentence_effects(text: str, score: Callable[[Sequence[str]], np.ndarray]) -> Effects:

@@ -9,7 +9,7 @@ from tasklab.benchmarks import LAYOUTS
 from tasklab.data.reader import Reader
 from tasklab.data.rows import Row
 from tasklab.errors import require
-from tasklab.reports.explanation import WeightedPipeline, log_odds, sentence_effects
+from tasklab.reports.explanation import Effects, WeightedPipeline, log_odds, sentence_effects
 from tasklab.reports.table import Table
 from tasklab.tools import argument
 from tasklab.tools.naming import DetectorCommand
@@ -27,6 +27,7 @@ class Explain(TableCommand, DetectorCommand):
         return self.files
 
     def tables(self) -> list[Table]:
+        rows = [row for file in Reader(LAYOUTS, self.column).read(*self.files) for row in file.rows]
         detector = self.detector
         with detector.applying():
             weighted = WeightedPipeline.within(detector.run.detector) if detector.run else []
@@ -46,22 +47,27 @@ class Explain(TableCommand, DetectorCommand):
             and len(one.pipeline.parts()) == len(detector.run.detector.parts())
             and (one.has_terms or "means" in one.pipeline.learnt)
         ]
-        rows = [row for file in Reader(LAYOUTS, self.column).read(*self.files) for row in file.rows]
         with detector.applying():
-            tables = [self._of_text(row, *by_feature) for row in progress(rows, unit=" texts")]
+            predicted = detector.judge(rows)
+            is_raw, scores = predicted.probabilities is None, np.asarray(predicted.scores).tolist()
+            if by_feature:
+                kind = "term" if by_feature[0].has_terms else "feature"
+                effects = by_feature[0].effects([row.text for row in rows])
+            else:
+                kind, effects = "sentence", (self._of_sentences(row, is_raw) for row in rows)
+            explained = zip(progress(rows, unit=" texts"), scores, effects, strict=True)
+            tables = [self._table(*one, kind, is_raw) for one in explained]
         detector.finish()
         return tables
 
-    def _of_text(self, row: Row, weighted: WeightedPipeline | None = None) -> Table:
-        predicted = self.detector.judge([row])
-
+    def _of_sentences(self, row: Row, is_raw: bool) -> Effects:
         def score(texts: Sequence[str]) -> np.ndarray:
             own = self.detector.judge([Row(row.id, text, where=row.where) for text in texts])
             return np.asarray(own.scores if is_raw else log_odds(np.asarray(own.probabilities)))
 
-        is_raw, value = predicted.probabilities is None, float(np.asarray(predicted.scores)[0])
-        kind = "sentence" if not weighted else "term" if weighted.has_terms else "feature"
-        effects = weighted.effects(row.text) if weighted else sentence_effects(row.text, score)
+        return sentence_effects(row.text, score)
+
+    def _table(self, row: Row, value: float, effects: Effects, kind: str, is_raw: bool) -> Table:
         effects = sorted(effects, key=lambda pair: -abs(pair[1]))[: self.top]
         removed = "is set to its training mean" if kind == "feature" else "is taken out"
         legend = f"The effect is how far the {'score falls' if is_raw else 'log-odds fall'} when "
