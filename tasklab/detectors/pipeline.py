@@ -26,6 +26,7 @@ from tasklab.text.normalise import VERSION, normalise, normalised_positions
 from tasklab.text.segments import Span
 from tasklab.util.files import read_json, write_json
 from tasklab.util.hashing import texts_digest
+from tasklab.util.texts import per_text
 
 # For fewer texts, the disk takes longer than the work.
 FEWEST_TEXTS = 2000
@@ -276,7 +277,7 @@ class BasePipeline(Detector, Generic[AnyHead]):
         return object()
 
     def prepared(self, texts: list[str]) -> list[str]:
-        return [normalise(text) for text in texts] if self.normalise else texts
+        return per_text("normalised", texts, partial(map, normalise)) if self.normalise else texts
 
     def _moved(self, text: str, spans: Sequence[Span]) -> Sequence[Span]:
         """Spans of a text, as spans of the prepared text."""

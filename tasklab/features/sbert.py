@@ -11,19 +11,21 @@ import numpy as np
 from tasklab.cache import TextCache, library_version
 from tasklab.errors import UserError, first_line
 from tasklab.features.pretrained import PREFIX, Pretrained
-from tasklab.models.devices import arithmetic_of, in_batches, matrix_products, token_budget
-from tasklab.models.hub import MODEL, REVISION
+from tasklab.models.devices import arithmetic_of, device, in_batches, matrix_products, token_budget
+from tasklab.models.hub import MODEL, REVISION, SBERT
 from tasklab.models.onednn import use_fast_linear
 from tasklab.models.pretrained import NO_KERNELS, PRECISION, PRECISIONS, cached_model, placed
 from tasklab.util.console import quiet_transformers
 
 # A CPU is fastest while a batch's activations fit its cache: 8 texts of 256 tokens.
 _CPU_TOKENS = 2048
+# Up to this many tokens, plain attention in bfloat16 is quicker on a CPU than torch's fused kernel.
+_SHORT = 512
 
 
 @dataclass
 class Sbert(Pretrained):
-    model: str = MODEL("sentence-transformers/all-MiniLM-L6-v2")
+    model: str = MODEL(SBERT)
     revision: str | None = REVISION()
     prefix: str = PREFIX()
     precision: str = PRECISION()
@@ -53,6 +55,7 @@ class Sbert(Pretrained):
         # With WANDB_MODE=offline, this import prints a line where `predict` writes its rows.
         with redirect_stdout(io.StringIO()):
             from sentence_transformers import SentenceTransformer
+        from transformers import PreTrainedModel
 
         quiet_transformers()
         folder = self._snapshot.folder
@@ -65,4 +68,9 @@ class Sbert(Pretrained):
                 f"sbert.model: sentence-transformers cannot load {folder} ({first_line(error)})."
             ) from error
         use_fast_linear(model.to(PRECISIONS[self._precision]))
+        is_short = (model.max_seq_length or np.inf) <= _SHORT
+        if is_short and self._precision == "bfloat16" and device().type == "cpu":
+            for layer in model.modules():
+                if isinstance(layer, PreTrainedModel):
+                    layer.set_attn_implementation("eager")
         return placed(model, "sbert.model")

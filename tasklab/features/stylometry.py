@@ -138,6 +138,7 @@ GROUPS = (
     *("burstiness", "diversity", "repetition", "punctuation", "readability"),
     *("frequencies", "function_words"),
 )
+_COUNTED = {"frequencies", "function_words"}
 # Only the commonest terms: a rare one would look familiar in the very text that it came from.
 _SIZES, _BANDS = (1, 2), (100, 1000)
 _FUNCTION_WORDS = 60
@@ -156,7 +157,7 @@ class Stylometry(BaseExtractor):
 
     def fit(self, rows: Dataset) -> None:
         texts = column(rows, "text")
-        sizes = _SIZES if {"frequencies", "function_words"}.intersection(self.groups) else ()
+        sizes = _SIZES if _COUNTED.intersection(self.groups) else ()
         common = {str(size): list(_counter(size).commonest(texts, _BANDS[-1])) for size in sizes}
         self._state = {"common": common}
         self._state["quantiles"] = np.quantile(self._values(texts), _QUANTILES, axis=0).T.tolist()
@@ -174,17 +175,22 @@ class Stylometry(BaseExtractor):
 
     def _values(self, texts: Sequence[str]) -> np.ndarray:
         """The measures in their own units."""
-        return np.column_stack([self._group(group, texts) for group in self.groups])
+        is_counted = _COUNTED.issuperset(self.groups)
+        measured = [] if is_counted else per_text("style", texts, _measured)
+        return np.column_stack(
+            [
+                self._counted(group, texts) if group in _COUNTED else [m[group] for m in measured]
+                for group in self.groups
+            ]
+        )
 
-    def _group(self, group: str, texts: Sequence[str]) -> np.ndarray:
+    def _counted(self, group: str, texts: Sequence[str]) -> np.ndarray:
         if group == "function_words":
             shares = _counter(1).shares(texts, self._stop_words())
             return np.column_stack([shares.sum(axis=1), shares[:, :_FUNCTION_WORDS].toarray()])
-        if group == "frequencies":
-            # The shares of a text's words, and pairs of words, that are among the commonest.
-            sizes = (_counter(n).shares(texts, self._state["common"][str(n)]) for n in _SIZES)
-            return np.column_stack([of[:, :band].sum(axis=1) for of in sizes for band in _BANDS])
-        return np.array([groups[group] for groups in per_text("style", texts, _measured)])
+        # The shares of a text's words, and pairs of words, that are among the commonest.
+        sizes = (_counter(n).shares(texts, self._state["common"][str(n)]) for n in _SIZES)
+        return np.column_stack([of[:, :band].sum(axis=1) for of in sizes for band in _BANDS])
 
     def _stop_words(self) -> list[str]:
         return [word for word in self._state["common"].get("1", ()) if word in ENGLISH_STOP_WORDS]

@@ -140,9 +140,10 @@ class TermCounter:
     def shares(self, texts: Sequence[str], terms: Sequence[str]) -> sparse.csr_array:
         """Each count divided by the number of all terms in its text."""
         columns = self._numbered(terms)
-        matrix = self._matrix(texts).astype(np.float64)
-        matrix.data /= np.repeat(matrix.sum(axis=1), np.diff(matrix.indptr))
-        return matrix[:, columns].sorted_indices()
+        matrix = self._matrix(texts)
+        shares = matrix[:, columns].sorted_indices().astype(np.float64)
+        shares.data /= np.repeat(matrix.sum(axis=1), np.diff(shares.indptr))
+        return shares
 
     def _numbered(self, terms: Sequence[str]) -> list[int]:
         numbers = self._numbers

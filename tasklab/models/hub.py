@@ -26,6 +26,8 @@ _WEIGHTS = (
     r".*\.safetensors",
 )
 
+SBERT = "sentence-transformers/all-MiniLM-L6-v2"
+"""The default sentence encoder. A command can name it here without importing torch."""
 MODEL = partial(setting, meaning="A name on the Hugging Face hub, or a folder.", shown=True)
 REVISION = partial(setting, None, "A commit on the hub. Unset, the one first fetched.", shown=True)
 

@@ -198,13 +198,17 @@ def _without_sentences(text: str, block: Part) -> Iterator[Part]:
                 yield Part(*line.span(), block.kind)
 
 
-def _shingles(text: str) -> list[Shingle]:
+def _shingles(text: str, step: int = 1) -> list[Shingle]:
     words = text.split()
-    return list(zip(*(words[n:] for n in range(SHINGLE_WORDS)), strict=False))
+    return list(zip(*(words[n:] for n in range(0, SHINGLE_WORDS, step)), strict=False))
 
 
 def _copies(text: str, shared: Set[Shingle]) -> Iterator[Part]:
     """The words that other submissions have too, or that this text has had before."""
+    # A few words of each shingle are much quicker to hash, and rule out a repeat in most texts.
+    sampled = _shingles(text, step=6)
+    if not shared and len(set(sampled)) == len(sampled):
+        return
     shingles = _shingles(text)
     if len(set(shingles)) == len(shingles) and shared.isdisjoint(shingles):
         return
