@@ -14,10 +14,8 @@ from tasklab.data.columns import Layout
 from tasklab.data.formats.documents import documents_in
 from tasklab.data.formats.parsers import is_on_disk, is_row_file
 from tasklab.data.formats.records import column_name
-from tasklab.data.labels import (
-    Labelled,
-)
-from tasklab.data.reader import Columns, Reader, RowFile, require_columns
+from tasklab.data.labels import Labelled
+from tasklab.data.reader import Columns, Reader, RowFile, require_columns, require_existing
 from tasklab.errors import require
 from tasklab.tools.naming import name_and_rest
 from tasklab.util.console import printable, say
@@ -52,16 +50,9 @@ class NamedCorpus:
         return self._digests[key]
 
 
-def open_corpora(
-    on: Sequence[str] | Mapping[str, str],
-    columns: Columns,
-    by: Sequence[str],
-    folder: Path | None,
-    *,
-    with_spans: bool,
-) -> list[NamedCorpus]:
-    """`by` are further columns to slice by. `folder` holds a benchmark's files."""
-    places: dict[tuple[str, ...], _Place] = {}
+def find_corpora(on: Sequence[str] | Mapping[str, str], folder: Path | None) -> list["Place"]:
+    """`folder` holds a benchmark's files."""
+    places: dict[tuple[str, ...], Place] = {}
     given = on.items() if isinstance(on, Mapping) else map(name_and_rest, on)
     for name, location in given:
         is_folder = os.path.isdir(os.path.expanduser(location))
@@ -75,27 +66,34 @@ def open_corpora(
         for name, shards, *_ in places.values()
     ]
     require(len(set(names)) == len(names), "Two corpora have one name. Name them: --on NAME=FILE.")
+    return [place._replace(name=name) for name, place in zip(names, places.values(), strict=True)]
+
+
+def open_corpora(
+    places: Sequence["Place"], columns: Columns, by: Sequence[str], *, with_spans: bool
+) -> list[NamedCorpus]:
+    """`by` are further columns to slice by."""
     by = list(map(column_name, by))
     extras = ["attack", *by, *(["spans"] if with_spans else [])]
     common = Reader(LAYOUTS, columns, extras, streams_above=reader.LARGE_BYTES)
-    files = [replace(common, layouts=p.layouts).read_shards(p.shards) for p in places.values()]
+    files = [replace(common, layouts=p.layouts).read_shards(p.shards) for p in places]
     slices = [("a slice", name) for name in by if name not in dict(common.mapped)]
     require_columns(files, [*common.mapped, *slices])
-    return list(map(NamedCorpus, names, files, (place.leaderboard for place in places.values())))
+    return [NamedCorpus(p.name, file, p.leaderboard) for p, file in zip(places, files, strict=True)]
 
 
-class _Place(NamedTuple):
+class Place(NamedTuple):
     name: str
     shards: tuple[str, ...]
     layouts: Sequence[Layout] = LAYOUTS
     leaderboard: str | None = None
 
 
-def _places(location: str, folder: Path | None) -> Iterator[_Place]:
+def _places(location: str, folder: Path | None) -> Iterator[Place]:
     path = Path(os.path.expanduser(location))
     name, _, split = location.partition(":")
     if not is_on_disk(location):
-        yield _Place(f"{location}", (location,))
+        yield Place(f"{location}", (location,))
     elif not os.path.exists(path) and (benchmark := benchmark_named(name, folder)):
         split = split or ("test" if "test" in benchmark.stems() else "train")
         gold = (
@@ -103,11 +101,12 @@ def _places(location: str, folder: Path | None) -> Iterator[_Place]:
         )
         require(shards := gold or benchmark.locations(split), benchmark.absence(split))
         leaderboard = name if split == "test" and benchmark.submission([], {}) else None
-        yield _Place(location, tuple(shards), benchmark.reader().layouts, leaderboard)
+        yield Place(location, tuple(shards), benchmark.reader().layouts, leaderboard)
     elif tables := _tables_in(path):
-        yield from (_Place(short_name(str(table)), (str(table),)) for table in tables)
+        yield from (Place(short_name(str(table)), (str(table),)) for table in tables)
     else:
-        yield _Place(short_name(location), (location,))
+        require_existing(location)
+        yield Place(short_name(location), (location,))
 
 
 def _tables_in(folder: Path) -> list[Path]:

@@ -44,7 +44,7 @@ from tasklab.reports.systems import grouped
 from tasklab.reports.table import as_terminal
 from tasklab.reports.views import evaluation_table
 from tasklab.tools import argument, option
-from tasklab.tools.corpora import NamedCorpus, open_corpora
+from tasklab.tools.corpora import NamedCorpus, find_corpora, open_corpora
 from tasklab.tools.detector import NamedDetector
 from tasklab.tools.naming import DETECTOR, Named, Thresholds, Trust, open_detectors
 from tasklab.tools.score_file import ScoreFile
@@ -104,10 +104,11 @@ class Evaluate:
 
     def _pairs(self) -> Iterator[tuple[NamedDetector, NamedCorpus, Labelled]]:
         """A corpus need suit only one kind of task, and a file of scores only one corpus."""
+        places = find_corpora(self.on, self.dir)
         self._detectors = detectors = open_detectors(self.runs, self.trust, self.threshold)
         require(detectors and self.on, "Name at least one detector and one corpus.")
         with_spans = any(one.finds_passages for one in detectors)
-        corpora = open_corpora(self.on, self.column, self.by, self.dir, with_spans=with_spans)
+        corpora = open_corpora(places, self.column, self.by, with_spans=with_spans)
         scored_by = {id(d): _scored_by(d, corpora) for d in detectors if isinstance(d, ScoreFile)}
         for data in corpora:
             is_boundary = not self._suits(data.file, BINARY)

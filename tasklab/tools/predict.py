@@ -52,10 +52,10 @@ class Predict(DetectorCommand):
 
     def pieces(self) -> Iterator[list[dict[str, Any]]]:
         """After the last, it sums them up. `positions` gets each row's place in its file."""
-        detector, purpose = self.detector, ["predict", self.judge_all]
         judged, abstained, shortened = Counter[str](), Counter[str](), Counter[bool]()
         opened = reader.Reader(LAYOUTS, self.column, streams_above=reader.LARGE_BYTES)
         files, sentences = opened.read(*self.files), list[str]()
+        detector, purpose = self.detector, ["predict", self.judge_all]
         self.positions: list[int | None] = []
         every = ((self._id(f.name, row), row) for f in files for p in f.pieces() for row in p)
         while named := list(islice(every, reader.PIECE_ROWS)):

@@ -173,6 +173,22 @@ assert "torch" not in sys.modules
         assert expected in output.stdout
 
 
+def test_a_missing_file_is_refused_before_torch_is_imported():
+    script = """
+import sys
+from tasklab import UserError
+from tasklab.cli import dispatch
+for line in ("predict binoculars", "scan binoculars", "explain general", "audit -o a binoculars",
+             "evaluate binoculars --on"):
+    try:
+        dispatch([*line.split(), "absent.csv"])
+    except UserError as error:
+        print(error, "torch" in sys.modules)
+"""
+    output = subprocess.check_output([sys.executable, "-c", script], text=True)
+    assert output.splitlines() == ["absent.csv does not exist. Check the path. False"] * 5
+
+
 def test_every_package_is_listed_for_the_wheel():
     listed = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]["packages"]
     markers = [*ROOT.glob("tasklab/**/__init__.py"), *ROOT.glob("hydra_plugins/*/__init__.py")]

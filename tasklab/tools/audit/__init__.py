@@ -19,7 +19,7 @@ from tasklab.data.formats.writing import write_rows
 from tasklab.data.reader import Columns, require_existing
 from tasklab.data.rows import Row
 from tasklab.errors import require
-from tasklab.features.sbert import Sbert
+from tasklab.models.hub import SBERT
 from tasklab.reports.summary import abstentions
 from tasklab.reports.table import as_latex, as_terminal, numbered
 from tasklab.tools import argument, option, outputs
@@ -62,7 +62,7 @@ class Audit(Attacks):
     no_lengths: bool = setting(False, "Skip scoring the texts at several lengths.")
     seed: int = setting(0, "For the samples and the attacks.", whole(0))
     all_human: bool = setting(False, "Take every text of a file without labels for human.")
-    sbert: str = setting(Sbert.model, "The model that measures the meaning kept.")
+    sbert: str = setting(SBERT, "The model that measures the meaning kept.")
     threshold: Thresholds = ()
     trust: Trust = ()
     column: Columns = ()
@@ -164,7 +164,7 @@ class Audit(Attacks):
         humans, machines = measures.humans, self._sampled(measures.machines)
         settings = {name: getattr(self, name) for name in ("fpr", "limit", "seed", "max_words")}
         groups = {name: measures.groups_by(name) for name in self.by}
-        encoder = None if self.write_texts else Sbert(self.sbert)
+        encoder = None if self.write_texts else self.sbert
         report: dict[str, Any] = {
             "format": FORMAT,
             "run": detector.name,

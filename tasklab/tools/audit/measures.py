@@ -18,7 +18,6 @@ from tasklab.evaluation.assessment import Result, assess
 from tasklab.evaluation.gold import GoldRows, Predictions, is_attack
 from tasklab.evaluation.metrics import Rate, count_units, humans_needed, threshold_at_fpr
 from tasklab.evaluation.tasks import is_remnant
-from tasklab.features.sbert import Sbert
 from tasklab.text.normalise import normalise
 from tasklab.text.segments import count_words, first_words
 from tasklab.tools.detector import NamedDetector
@@ -99,7 +98,7 @@ class Measures:
         rows: Sequence[Row],
         originals: Sequence[Row | None],
         fpr: float,
-        encoder: Sbert | None,
+        encoder: str | None,
     ) -> dict[str, Any]:
         """Of machine rows, each with the row that it was made from where that is known."""
         predicted = Predictions.joined(
@@ -189,12 +188,14 @@ def attack_rows(rows: Sequence[Row], attack: Attack, strength: float, seed: int)
     return [replace(row, text=next(attacked)) if row.label else row for row in rows]
 
 
-def _similarity(pairs: list[tuple[str, str]], encoder: Sbert) -> float:
+def _similarity(pairs: list[tuple[str, str]], encoder: str) -> float:
     """Normalised, or the encoder would be fooled by what no reader can see."""
+    from tasklab.features.sbert import Sbert
+
     differing = [forms for pair in pairs if len(forms := set(map(normalise, pair))) > 1]
     if not differing:
         return 1.0
-    vectors = encoder.transform([text for forms in differing for text in sorted(forms)])
+    vectors = Sbert(encoder).transform([text for forms in differing for text in sorted(forms)])
     vectors = vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
     return float(1 - (1 - (vectors[::2] * vectors[1::2]).sum(axis=1)).sum() / len(pairs))
 

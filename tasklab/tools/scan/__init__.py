@@ -78,9 +78,10 @@ class Scan(DetectorCommand):
         self._check()
         self.problems: list[str] = []
         used = self._saved_calibration()
-        detector, reader = self.detector, Reader(LAYOUTS, self.column, problems=self.problems)
+        reader = Reader(LAYOUTS, self.column, problems=self.problems)
         documents, known = self._read(reader)
         require(documents and (known or not self.calibrate), "\n".join(self.problems))
+        detector = self.detector
 
         self._scope = Scope(1) if self.judge_all else detector.scope
         if not detector.finds_passages or "min_words" in self.given:
@@ -139,7 +140,7 @@ class Scan(DetectorCommand):
         wanted = [n for names in lists for n in names if not Path(n).name.startswith("~$")]
         files = reader.read(*dict.fromkeys(wanted))
         labelled = [Labelled(file, BINARY, {}) for file in files]
-        if self.labels != "none":
+        if files and self.labels != "none":
             mixed = list(filter(self._are_boundaries, files))
             whole, trained_as = [f for f in files if f not in mixed], self.detector.label_map
             labelled = read_labels(mixed, BOUNDARY, optional=True) + read_labels(
