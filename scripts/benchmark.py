@@ -19,7 +19,7 @@ from tabulate import tabulate
 
 from tasklab.context import using
 
-STAGES = ("release", "general", "zoo", "plain", "sbert", "finetuning", "survey")
+STAGES = ("release", "general", "zoo", "plain", "sbert", "finetuning", "large", "survey")
 
 
 def main() -> None:

@@ -40,7 +40,9 @@ COMMANDS = {
     "check": (200, "check rows.jsonl"),
     "predict": (200, "predict RUN other.jsonl -o out.csv"),
     "predict general": (4, "predict general other.jsonl -o general.csv"),
+    "predict general_fast": (4, "predict general_fast other.jsonl -o general_fast.csv"),
     "predict general@1": (4, "predict general@1 other.jsonl -o general_1.csv"),
+    "scan general": (4, "scan general other.jsonl --html general.html"),
     "evaluate": (200, "evaluate RUN --on other.jsonl --force"),
     "scan": (200, "scan RUN other.jsonl -o scan.jsonl"),
     "audit": (200, "audit RUN other.jsonl -o audit"),
@@ -54,7 +56,10 @@ COMMANDS = {
         "compare rows.jsonl -o comparison --sections grammar,bleu,neighbours,classifiers",
     ),
     "score": (200, "score out.csv --gold other.jsonl"),
+    "explain": (200, "explain RUN other.jsonl -o explained.csv"),
     "table": (200, "table"),
+    "table --by": (200, "table --by length"),
+    "table --errors": (200, "table --errors -o errors.csv"),
     "plot": (200, "plot roc -o roc.pdf"),
 }
 FUNCTIONS: dict[str, Callable[[Any], object]] = {
@@ -63,7 +68,9 @@ FUNCTIONS: dict[str, Callable[[Any], object]] = {
     "scan()": lambda run: api.scan(run, "other.jsonl"),
     "audit()": lambda run: api.audit(run, "other.jsonl"),
     "check()": lambda _: api.check("rows.jsonl"),
+    "explain()": lambda run: api.explain(run, "other.jsonl"),
     "table()": lambda _: api.table(),
+    "plot()": lambda _: api.plot("roc"),
 }
 
 
