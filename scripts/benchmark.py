@@ -19,7 +19,8 @@ from tabulate import tabulate
 
 from tasklab.context import using
 
-STAGES = ("release", "general", "zoo", "plain", "sbert", "finetuning", "large", "survey")
+# Those that report memory come first, since a child's peak starts from its parent's size.
+STAGES = ("release", "large", "general", "zoo", "plain", "sbert", "finetuning", "survey")
 
 
 def main() -> None:
@@ -39,7 +40,7 @@ def main() -> None:
         parser.error(f"no such stage: {', '.join(unknown)}")
 
     inputs, rows, surveyed = Inputs(**arguments), [], []
-    for name in stages:
+    for name in sorted(stages, key=STAGES.index):
         stage = import_module(f"benchmarks.{name}")
         if hasattr(stage, "NEEDS") and not arguments[stage.NEEDS]:
             print(f"Skipped {name}: it needs --{stage.NEEDS}.", file=sys.stderr)

@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from tasklab.text.duplicates import Sketches
-from tasklab.text.normalise import single_spaced
 from tasklab.text.prose import NO_MARKUP, Markup
 from tasklab.util.hashing import digest, keys_digest, text_key, texts_digest
 
@@ -75,7 +74,7 @@ def to_dataset(rows: Sequence[Row]) -> Dataset:
         "position": pa.array([row.position for row in rows], pa.int64()),
         "text": pa.array([row.text for row in rows], pa.large_string()),
         "text_key": pa.array([text_key(row.text) for row in rows], pa.binary()),
-        "words": pa.array([word_count(row.text) for row in rows], pa.int64()),
+        "words": pa.array([len(row.text.split()) for row in rows], pa.int64()),
         "label": pa.array([row.label for row in rows], pa.int64()),
         "model": pa.array(_names(row.model for row in rows), pa.string()),
         "source": pa.array(_names(row.source for row in rows), pa.string()),
@@ -104,11 +103,6 @@ def read_dataset(path: Path) -> Dataset:
 
     with pa.OSFile(str(path)) as file:
         return _wrap(pa.ipc.open_file(file).read_all())
-
-
-def word_count(text: str) -> int:
-    spaced = single_spaced(text)
-    return spaced.count(" ") + bool(spaced)
 
 
 def _names(values: Iterable[object]) -> list[str | None]:

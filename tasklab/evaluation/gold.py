@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from tasklab.data.names import label_key
-from tasklab.data.rows import SLICE, Dataset, Row, column, numbers, word_count
+from tasklab.data.rows import SLICE, Dataset, Row, column, numbers
 from tasklab.data.task import HUMAN, OWN_SCALE, Task
 from tasklab.text.duplicates import Sketches
 from tasklab.text.segments import WORD
@@ -69,7 +69,7 @@ class GoldPieces:
         for row in rows:
             self.ids.append(row.id)
             self._labels.append(row.label)
-            self._words.append(word_count(row.text))
+            self._words.append(len(row.text.split()))
             self._groups.append(row.group)
             for name, value in (
                 {"source": row.source, "generator": row.model} | row.extras

@@ -86,7 +86,7 @@ _LATIN_MAJORITY = 9
 
 def normalise(text: str) -> str:
     """NFKC, straight quotes, plain hyphens, nothing invisible or disguised, and single spaces."""
-    text = single_spaced(text)
+    text = " ".join(text.split())
     if text.isascii() and text.isprintable():
         return text
     # Most texts have only a few such characters, which show the rules that cannot apply.
@@ -96,18 +96,8 @@ def normalise(text: str) -> str:
     if len(unusual) > _MOST_MARKS:
         text = _EXCESS_MARKS.sub(r"\1", text)
     # Before NFKC, which splits a double prime, and after, which yields new dashes.
-    text = single_spaced(_plain_marks(unicodedata.normalize("NFKC", _plain_marks(text))))
+    text = " ".join(_plain_marks(unicodedata.normalize("NFKC", _plain_marks(text))).split())
     return text if text.isascii() else fold_look_alikes(text)
-
-
-def single_spaced(text: str) -> str:
-    """`" ".join(text.split())`, mostly without making a string of each word."""
-    text = text.replace("\n", " ")
-    if not text.isprintable():
-        return " ".join(text.split())
-    while "  " in text:
-        text = text.replace("  ", " ")
-    return text.strip(" ")
 
 
 def _plain_marks(text: str) -> str:

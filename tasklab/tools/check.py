@@ -11,7 +11,7 @@ import numpy as np
 from tasklab.benchmarks import LAYOUTS
 from tasklab.data.labels import Human, Labelled, are_word_positions, read_labels
 from tasklab.data.reader import Columns, Reader
-from tasklab.data.rows import Dataset, Row, column, numbers, sketches_of, to_dataset, word_count
+from tasklab.data.rows import Dataset, Row, column, numbers, sketches_of, to_dataset
 from tasklab.data.task import BOUNDARY, HUMAN, Task
 from tasklab.errors import UserError
 from tasklab.evaluation import shortcuts
@@ -64,7 +64,7 @@ class Check:
                 original = first.setdefault(copies, row)
                 rows.append(
                     {"file": f"{one.file.name}", "id": row.id, "label": row.label}
-                    | {"source": row.source, "generator": row.model, "words": word_count(row.text)}
+                    | {"source": row.source, "generator": row.model, "words": len(row.text.split())}
                     | {"unit": unit, "copy_of": None if original is row else original.id}
                 )
         return rows

@@ -33,7 +33,6 @@ LONG_LINE = (
 )
 
 _SAMPLE_BYTES = 16 << 20
-_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 @contextmanager
@@ -91,11 +90,13 @@ def check_text(text: str, where: str) -> None:
             f"{where}: the text has {len(text):,} characters, and the limit is "
             f"{MAX_TEXT_CHARACTERS:,}. Split it."
         )
-    if not text.isascii() and (half := _SURROGATE.search(text)):
+    try:
+        text.encode()
+    except UnicodeEncodeError as error:
         raise UserError(
-            f"{where}: the text holds half of a character ({half.group()!a}), as when an emoji "
-            "is cut in two. Remove it."
-        )
+            f"{where}: the text holds half of a character ({text[error.start]!a}), as when an "
+            "emoji is cut in two. Remove it."
+        ) from None
 
 
 MAX_DOCUMENT_BYTES = 200 << 20
