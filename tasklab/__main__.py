@@ -1,4 +1,4 @@
-"""The command line: a verb, or else an experiment for Hydra."""
+"""The entry point: a command, or else an experiment for Hydra."""
 
 import atexit
 import gc

@@ -80,7 +80,7 @@ def load_run(path: str | Path, *, trust: Trust = ()) -> Run:
 
 
 def predict(run: Named, data: Data, **options: Any) -> pd.DataFrame:
-    """A row for each text. `options` are those of the verb: `judge_all`, `column` and `trust`."""
+    """A row for each text. `options` are those of the command, such as `judge_all`."""
     from tasklab.tools.predict import Predict
 
     with _command(Predict, options, run=run, files=_locations(data), output=None) as command:
@@ -100,7 +100,7 @@ def evaluate(
 ) -> pd.DataFrame:
     """A row for each detector and corpus. `on` is a corpus, a list of paths, or corpora by name.
 
-    `options` are those of the verb: `binary`, `human`, `by`, `column`, `force`, `trust` and so on.
+    `options` are those of the command, such as `binary`, `human`, `by` and `force`.
     """
     from tasklab.tools.evaluate import Evaluate
 
@@ -135,7 +135,7 @@ def explain(run: Named, data: Data | None = None, **options: Any) -> pd.DataFram
 def scan(
     run: Named, documents: Data, *, calibrate: Data | None = None, **options: Any
 ) -> pd.DataFrame:
-    """A row for each document, with its `sentences`. `options` are those of the verb."""
+    """A row for each document, with its `sentences`. `options` are those of the command."""
     from tasklab.tools.scan import Scan
 
     options["calibrate"] = None if calibrate is None else _location(calibrate, "calibrate")
@@ -177,7 +177,7 @@ def audit(
 def check(data: Data, **options: Any) -> pd.DataFrame:
     """Print the report, and return a row for each text: its label as read, length and copies.
 
-    `options` are those of the verb: `human`, `binary` and `column`.
+    `options` are those of the command: `human`, `binary` and `column`.
     """
     from tasklab.tools.check import Check
 
@@ -189,7 +189,7 @@ def check(data: Data, **options: Any) -> pd.DataFrame:
 def table(folder: str | Path | Sequence[str | Path] = "results", **options: Any) -> pd.DataFrame:
     """The runs under `folder`, a row for each configuration, with scores as fractions.
 
-    `options` are those of the verb: `metric`, `names`, `against`, `by`, `errors` and so on.
+    `options` are those of the command: `metric`, `names`, `against`, `by`, `errors` and so on.
     """
     from tasklab.tools.table import Tables
 
@@ -200,7 +200,7 @@ def table(folder: str | Path | Sequence[str | Path] = "results", **options: Any)
 def plot(
     kind: str, folder: str | Path | Sequence[str | Path] = "results", **options: Any
 ) -> Figure:
-    """A matplotlib figure. `options` are those of the verb."""
+    """A matplotlib figure. `options` are those of the command."""
     from tasklab.tools.table import Plot
 
     with _command(Plot, options, kind=kind, folders=folder, output=None) as command:

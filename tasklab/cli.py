@@ -1,4 +1,4 @@
-"""The command line: a verb, whose module is imported only when used, or else an experiment."""
+"""The command line: a command, whose module is imported only when used, or else an experiment."""
 
 import os
 import re
@@ -66,7 +66,10 @@ VERBS: dict[str, tuple[Callable[[], type], str]] = {
     "score": (_tool("score:Score"), "Score predictions as the organisers do"),
     "evaluate": (_tool("evaluate:Evaluate"), "Score any detector on any corpus, without training"),
     "plot": (_tool("table:Plot"), "Draw ROC curves, learning curves and the like"),
-    "explain": (_tool("explain:Explain"), "Show what a detector's scores rest on"),
+    "explain": (
+        _tool("explain:Explain"),
+        "Show which features or sentences drive a detector's scores",
+    ),
     "download": (lambda: Download, "Fetch what an experiment needs, for nodes without internet"),
     "check": (_tool("check:Check"), "Describe data files, their duplicates and their shortcuts"),
     "predict": (_tool("predict:Predict"), "Apply a detector to a file"),
@@ -89,7 +92,7 @@ Run an experiment:  tasklab [-m] [--config-dir DIR] [key=value ...]
   tasklab -m +experiment=glove glove.dim=100,200,300 hydra/launcher=slurm
   tasklab +experiment=glove --cfg job                   show its keys, run nothing
 
-Or use a verb:  tasklab VERB [--help]
+Or run a command:  tasklab COMMAND [--help]
 {_VERB_LINES}
 
 To judge texts with no training:  tasklab predict general essay.docx
@@ -100,7 +103,7 @@ To judge texts with no training:  tasklab predict general essay.docx
 _SHARED = {
     "human": option('the human label, if it is not 0 or "human"', metavar="LABEL"),
     "binary": option("count other labels as machine"),
-    "judge_all": option("judge every text whole, whatever it is, and give each a boundary"),
+    "judge_all": option("leave nothing out, and also judge short, foreign and unusual texts"),
     "threshold": option(
         "flag scores above X, for a detector that has no threshold; may be repeated",
         action="append",
@@ -133,7 +136,7 @@ def dispatch(arguments: Sequence[str]) -> None:
     else:
         require(
             not re.fullmatch(r"\w+", arguments[0]),
-            f"{arguments[0]!r} is neither a verb nor a key=value."
+            f"{arguments[0]!r} is neither a command nor a key=value."
             f"{suggestion(arguments[0], [*VERBS])} See `tasklab --help`.",
         )
         _run_experiments(arguments)

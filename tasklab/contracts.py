@@ -1,4 +1,4 @@
-"""What an extractor and a head must offer. docs/extending.md shows both in use.
+"""What an extractor and a head must offer. docs/python.md shows both in use.
 
 A constructor only stores its arguments, under their own names. They are the component's settings:
 each fold gets a fresh copy made from them, and they are saved as JSON.

@@ -1,5 +1,5 @@
 # @package _global_
-# Names the generator: a vote of trees on the profile, and of n-grams with content words masked
+# Subtask B: a vote of a forest on token statistics and a linear model on masked n-grams
 defaults:
   - vote
   - _self_

@@ -1,5 +1,5 @@
 # @package _global_
-# The encoder of `general` alone, with a scale of its own, for large corpora
+# The encoder of `general` alone, which is faster and less accurate
 defaults:
   - passage_tagger
   - _self_

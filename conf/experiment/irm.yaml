@@ -1,5 +1,5 @@
 # @package _global_
-# Zero-shot: how much likelier the text is under the instruction-tuned twin (IRM, 2026)
+# Zero-shot: the log-likelihood ratio of an instruction-tuned model and its base (IRM, 2026)
 defaults:
   - override /features: lm
   - override /head: threshold

@@ -1,5 +1,5 @@
 # @package _global_
-# Zero-shot: how far the text leans to the instruction-tuned twin, standardised (LAPD, 2026)
+# Zero-shot: the standardised preference of an instruction-tuned model for the text (LAPD, 2026)
 defaults:
   - override /features: lm
   - override /head: threshold

@@ -1,5 +1,5 @@
 # @package _global_
-# The strongest of three signals, against a threshold that 2% of humans pass
+# The highest of three fixed scores, with a threshold that flags 2% of human texts
 defaults:
   - override /features: signals
   - override /head: threshold

@@ -1,5 +1,5 @@
 # @package profile
-# How a pair of language models takes each kind of token, and style: measures that name no word
+# Token-probability statistics by type of token, and measures of style
 _target_: tasklab.features.profile.Profile
 later_tokens: 112
 openings: false

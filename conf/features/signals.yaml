@@ -1,5 +1,5 @@
 # @package signals
-# How far a text departs from human writing of its length, in the ways that machines do
+# How far a text lies from human texts of its length, on three fixed scores
 _target_: tasklab.features.signals.Signals
 weights:
   predictable: {binoculars: -1, word_length: 0.5}

@@ -1,5 +1,5 @@
 # @package token_terms
-# Each token's terms in the statistics of a pair of models, for head=change_point
+# Each token's statistics under a pair of models, for head=change_point
 _target_: tasklab.features.token_terms.TokenTerms
 stride: 192
 model: HuggingFaceTB/SmolLM2-135M

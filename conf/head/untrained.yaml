@@ -1,2 +1,2 @@
-# Takes one feature for the log-odds of machine, and learns nothing
+# No training: the one feature is used as the log-odds of machine
 _target_: tasklab.heads.untrained.Untrained

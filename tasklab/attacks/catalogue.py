@@ -18,9 +18,11 @@ NAMES = (*EDITS, "paraphrase", "substitution", "guided")
 @dataclass(kw_only=True)
 class Attacks:
     paraphraser: str = setting("google/flan-t5-base", "The model of the `paraphrase` attack.")
-    prompt: str = setting("Paraphrase this sentence: {text}", "For the paraphraser.")
-    substituter: str = setting("distilbert/distilroberta-base", "For `substitution` and `guided`.")
-    queries: int = setting(20, "The scores that `guided` may ask for a text.", whole(2, 10_000))
+    prompt: str = setting("Paraphrase this sentence: {text}", "What the paraphraser is asked.")
+    substituter: str = setting("distilbert/distilroberta-base", "The model that replaces words.")
+    queries: int = setting(
+        20, "How often `guided` may query the detector for each text.", whole(2, 10_000)
+    )
 
     prefix: ClassVar[str] = "--"
     """What stands before a setting's name in messages."""

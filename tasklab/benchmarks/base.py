@@ -200,9 +200,13 @@ class FileDataset(ABC):
 class Benchmark(FileDataset):
     """A dataset whose files are found by their names, or else downloaded from its makers."""
 
-    dir: str | Path | None = setting(None, "A folder with its files. Unset, they are downloaded.")
-    test: str = setting("test", "Which of its splits is the test split.")
-    test_share: float = setting(0.0, "Or split this share off the training rows.", number(0, 1))
+    dir: str | Path | None = setting(
+        None, "The folder with its files. If unset, they are downloaded."
+    )
+    test: str = setting("test", "Which of its splits to test on.")
+    test_share: float = setting(
+        0.0, "Split this share off `train` as the test split.", number(0, 1)
+    )
 
     sampled_from_bytes = 0
     name: ClassVar[str]

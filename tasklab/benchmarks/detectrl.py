@@ -28,7 +28,7 @@ _FIRST = "Multi_Domain/multi_domains_arxiv"
 class DetectRl(Benchmark):
     files: str | None = setting(
         None,
-        f"A pair's path, without `_train.json`. Unset, `{_FIRST}` or the only pair there.",
+        f"The training file's path without `_train.json`. The default is `{_FIRST}`.",
         TEXT,
     )
 

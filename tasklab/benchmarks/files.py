@@ -19,10 +19,10 @@ from tasklab.util.settings import FLAG, number, setting
 @dataclass
 class Files(FileDataset):
     train: str | Path | list[str] | None = setting(
-        None, "A file of rows, a folder of documents, or a list of those. Needed."
+        None, "A file of rows, a folder of documents, or a list of those."
     )
-    dev: str | Path | list[str] | None = setting(None, "Likewise. It may lack labels.")
-    test: str | Path | list[str] | None = setting(None, "Likewise. It may lack labels.")
+    dev: str | Path | list[str] | None = setting(None, "The dev split, which may lack labels.")
+    test: str | Path | list[str] | None = setting(None, "The test split, which may lack labels.")
     columns: dict[str, str | None] = setting({}, "Your names for columns: `columns.text=essay`.")
     human: Human = setting(None, "The label of human rows, or a list of them, if not 0 or `human`.")
     binary: bool = setting(False, "Count every other label as `machine`.", FLAG)
@@ -30,7 +30,7 @@ class Files(FileDataset):
     test_share: float = setting(
         0.0, "Split this share off `train` as the test split.", number(0, 1)
     )
-    name: str = setting("files", "In folders and tables.")
+    name: str = setting("files", "Its name in folders and tables.")
 
     def read(self, samplings: Mapping[str, Sampling]) -> dict[str, list[RowFile]]:
         require(self.train, "dataset=files needs a training file: add dataset.train=FILE.")

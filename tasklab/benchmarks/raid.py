@@ -47,7 +47,7 @@ _TARGET = {"raid_recall": _FPR}
 class Raid(Benchmark):
     attacks: bool | None = setting(
         None,
-        "The files with attacked copies, 15 times as large. Unset, only the test file has them.",
+        "Whether to read the files with attacked copies. If unset, only the test file has them.",
         FLAG,
     )
 

@@ -37,13 +37,13 @@ class Augmented(Wrapper, Attacks):
     """The copies are made in `fit`, so a fold never sees those of the rows that it scores."""
 
     attacks: list[str] = setting(
-        [], "Each adds copies to every training fold.", list_of(choice(*NAMES))
+        [], "Attacks whose copies join each training fold.", list_of(choice(*NAMES))
     )
     strength: float = setting(0.2, "The share of possible places that an attack changes.", SHARE)
     continuers: list[str] = setting(
-        [], "For boundaries: each of these models continues the human parts anew.", list_of(TEXT)
+        [], "For subtask C: models that write new machine parts to train on.", list_of(TEXT)
     )
-    share: float = setting(1.0, "Of the rows, that each attack or continuer copies.", SHARE)
+    share: float = setting(1.0, "The share of rows that each attack or model copies.", SHARE)
 
     prefix: ClassVar[str] = "augment."
 

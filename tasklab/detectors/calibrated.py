@@ -62,7 +62,7 @@ class InnerFolds:
     cv: str = setting(
         "stratified", "The inner folds.", choice("stratified", "by_source", "by_model")
     )
-    folds: int = setting(3, "How many, for `stratified`.", whole(2))
+    folds: int = setting(3, "The number of `stratified` folds.", whole(2))
 
     def fold_settings(self) -> dict[str, Any]:
         return {"cv": self.cv} | ({"folds": self.folds} if self.cv == "stratified" else {})
@@ -186,15 +186,14 @@ class Wrapper(Detector):
 class Calibrated(Wrapper, InnerFolds):
     method: str = setting(
         "none",
-        "`temperature` scales the logits and changes no label. `sigmoid` is Platt scaling. "
-        "`percentile` ranks a score among those of human texts of the same length.",
+        "How to correct the scores.",
         choice("none", "temperature", "sigmoid", "percentile"),
     )
     target_fpr: float = TARGET_FPR("For `percentile`: the share of human texts to flag.")
 
     held_out: float | list[str] | None = setting(
         None,
-        "For `percentile`: fit once, and set the scale on this share of rows, or these sources.",
+        "For `percentile`: hold out this share of rows, or these sources, in place of inner folds.",
         _HELD_OUT,
     )
 

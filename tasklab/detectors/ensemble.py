@@ -94,7 +94,9 @@ class Ensemble(Detector):
 
 @dataclass
 class WeightedEnsemble(Ensemble):
-    weights: list[float] | None = setting(None, "One for each member.", list_of(POSITIVE))
+    weights: list[float] | None = setting(
+        None, "For `vote` and `words`: a weight for each member.", list_of(POSITIVE)
+    )
 
     def settings(self) -> dict[str, Any]:
         require(
@@ -145,7 +147,9 @@ class Fallback(Ensemble):
     Up to 0.2.0 it could go by topic instead, and such detectors are still opened.
     """
 
-    languages: list[str] | None = setting(None, "Such as `[en]`.", list_of(TEXT))
+    languages: list[str] | None = setting(
+        None, "For `fallback`: the first member's languages, such as `[en]`.", list_of(TEXT)
+    )
 
     kind = "fallback"
 

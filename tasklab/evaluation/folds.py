@@ -76,7 +76,7 @@ class NoFolds:
 
 @dataclass
 class Stratified:
-    folds: int = setting(5, "How many.", whole(2))
+    folds: int = setting(5, "The number of folds.", whole(2))
 
     name = "stratified"
 

@@ -37,13 +37,15 @@ class ByLanguage(LanguageModels):
 
     model: str = MODEL("FacebookAI/xlm-roberta-base")
     revision: str | None = REVISION()
-    max_tokens: int = setting(128, "The context, in tokens.", whole(4))
+    max_tokens: int = setting(
+        128, "The most tokens that the language model reads at once.", whole(4)
+    )
     target_fpr: float = setting(0.08, "The share of human texts to flag.", number(0, 1))
     known: list[str] = setting(
-        [*_STEADY], "The measures for a language that training has.", list_of(choice(*MEASURES))
+        [*_STEADY], "The measures for languages in the training split.", list_of(choice(*MEASURES))
     )
     unknown: list[str] = setting(
-        [*MEASURES[:-1]], "Those for any other language.", list_of(choice(*MEASURES))
+        [*MEASURES[:-1]], "The measures for other languages.", list_of(choice(*MEASURES))
     )
 
     machine_is = "higher"

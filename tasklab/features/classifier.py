@@ -23,8 +23,7 @@ class Classifier(Pretrained):
     revision: str | None = REVISION()
     machine_class: int | str | None = setting(
         None,
-        "The number or name of the output that means machine; of one logit, `high` or `low`. "
-        "Unset, a name such as `Fake` or `Human` decides.",
+        "The number or name of the output that means machine. For one logit, `high` or `low`.",
     )
     max_length: int = MAX_LENGTH(512)
     precision: str = PRECISION()

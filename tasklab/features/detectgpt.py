@@ -35,8 +35,10 @@ _CPU_TOKENS = 4096
 class DetectGpt(Measured):
     filler: str = setting("google-t5/t5-small", "The model that rewrites masked words.", shown=True)
     filler_revision: str | None = REVISION()
-    perturbations: int = setting(10, "Reworded copies of each text.", whole(2))
-    masked_share: float = setting(0.15, "Of a text's words, in each copy.", number(0.01, 0.6))
+    perturbations: int = setting(10, "The number of reworded copies of each text.", whole(2))
+    masked_share: float = setting(
+        0.15, "The share of words masked in each copy.", number(0.01, 0.6)
+    )
 
     machine_is = "higher"
     node = "detectgpt"

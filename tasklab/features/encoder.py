@@ -27,7 +27,7 @@ class Encoder(Pretrained):
     revision: str | None = REVISION()
     pooling: Literal["mean", "first"] = setting(
         "mean",
-        "The mean of the tokens' states, or the first's.",
+        "Which tokens' states to use.",
         choice("mean", "first"),
         shown=True,
     )

@@ -39,12 +39,12 @@ STANFORD_DIM, TRAINED_DIM = 300, 100
 class Glove(WordExtractor):
     source: str = setting("stanford", "`stanford`, `trained`, or a file of vectors.", shown=True)
     dim: int | None = setting(
-        None, "Unset, 300 for `stanford`, 100 for `trained`, and a file's own.", whole(), shown=True
+        None, "If unset, 300 for `stanford` and 100 for `trained`.", whole(), shown=True
     )
-    window: int = setting(5, "For `trained`: how far apart two words co-occur.", whole())
+    window: int = setting(5, "For `trained`: the co-occurrence window.", whole())
     x_max: float = setting(10.0, "For `trained`: the count that gets full weight.", POSITIVE)
     steps: int = setting(50, "For `trained`: full-batch steps of Adam.", whole())
-    learning_rate: float = setting(0.05, "For `trained`: Adam's step size.", POSITIVE)
+    learning_rate: float = setting(0.05, "For `trained`: Adam's learning rate.", POSITIVE)
 
     version = 1
 

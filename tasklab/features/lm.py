@@ -16,7 +16,7 @@ from tasklab.util.settings import Rule, choice, list_of, setting
 class Lm(ModelPair, Measured):
     statistics: list[str] = setting(
         ["log_likelihood", "log_rank", "entropy", "lrr", "fast_detectgpt"],
-        "What to compute. [Your own](extending.md#a-token-statistic) is `MODULE.FUNCTION`.",
+        "Built-in statistics, or your own as `MODULE.FUNCTION`.",
         list_of(
             Rule(choice(*STATISTICS).words, lambda name: name in STATISTICS or "." in str(name))
         ),

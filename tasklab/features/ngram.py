@@ -24,10 +24,10 @@ class Ngram(WordExtractor):
     n: int = setting(5, "How many words the next is predicted from.", whole(2, 5), shown=True)
     dim: int = setting(100, "The size of a word's vector.", whole(), shown=True)
     hidden_size: int = setting(128, "The width of the hidden layer.", whole())
-    epochs: int = setting(1, "Passes over the training words.", whole())
-    batch_size: int = setting(2048, "Words in a step.", whole())
-    negatives: int = setting(256, "Words drawn for the sampled softmax.", whole())
-    learning_rate: float = setting(0.01, "Adam's step size.", POSITIVE)
+    epochs: int = setting(1, "The number of epochs.", whole())
+    batch_size: int = setting(2048, "The number of words in a batch.", whole())
+    negatives: int = setting(256, "The number of negative samples.", whole())
+    learning_rate: float = setting(0.01, "Adam's learning rate.", POSITIVE)
 
     version = 1
     uses_gpu = True

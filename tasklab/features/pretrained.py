@@ -24,7 +24,8 @@ from tasklab.util.texts import per_text
 Wanted = dict[str, tuple[str, str | None]]
 """For each setting that names a model, such as `lm.model`: the name and the revision."""
 
-PREFIX = partial(setting, "", 'Put before every text, as e5 wants: `"query: "`.', shown=True)
+PREFIX = partial(setting, "", 'Text to put before every input, such as `"query: "`.', shown=True)
+STRIDE = "Read a long text in windows this many tokens apart. If unset, it is truncated."
 _FILE = "fitted_with.json"
 
 
@@ -101,10 +102,10 @@ Value = TypeVar("Value")
 @dataclass(kw_only=True)
 class LanguageModels(Pretrained):
     precision: str = PRECISION()
-    max_tokens: int = setting(256, "The context, in tokens.", whole(4))
-    stride: int | None = setting(
-        None, "Read all of a long text, in windows this many tokens apart. Unset, it is cut."
+    max_tokens: int = setting(
+        256, "The most tokens that the language model reads at once.", whole(4)
     )
+    stride: int | None = setting(None, STRIDE)
 
     # The statistics rest on ranks and small differences, which bfloat16 would blur.
     on_tensor_cores = "tf32"
@@ -134,7 +135,7 @@ class OneModel(LanguageModels):
 
 @dataclass(kw_only=True)
 class ModelPair(OneModel):
-    partner: str = setting(INSTRUCT, "A second model, fetched only for the statistics of a pair.")
+    partner: str = setting(INSTRUCT, "The second model, for statistics that compare two.")
     partner_revision: str | None = REVISION()
 
     def _needs_partner(self) -> bool:

@@ -45,10 +45,10 @@ class Profile(ModelPair):
     """Its features `quantile`, `mattr` and `word_length` are high in unrepetitive text."""
 
     later_tokens: int = setting(
-        112, "Of a longer text, also read this many from the middle of the rest.", whole(0)
+        112, "How many more tokens to read from later in a long text.", whole(0)
     )
     openings: bool = setting(
-        False, "A row for some prefixes of a text too, as `head=percentile` needs.", FLAG
+        False, "Also measure each text's prefixes, as `head=percentile` needs.", FLAG
     )
 
     node = "profile"

@@ -47,7 +47,7 @@ class Signals(ModelPair):
     """
 
     weights: dict[str, dict[str, float]] = setting(_WEIGHTS, "Each signal's measures and weights.")
-    strongest_only: bool = setting(True, "False gives a column for each signal.", FLAG)
+    strongest_only: bool = setting(True, "If false, each signal is a feature.", FLAG)
     by_length: bool = setting(True, "Compare with human texts cut to the same length.", FLAG)
 
     machine_is = "higher"

@@ -28,13 +28,17 @@ class Tfidf(BaseExtractor):
     analyzer: str = setting(
         "word", "What the terms are made of.", choice("word", "char"), shown=True
     )
-    min_n: int | None = setting(None, "The shortest term: 1 word, or 2 characters.", whole(1, 8))
-    max_n: int | None = setting(None, "The longest term: 2 words, or 4 characters.", whole(1, 8))
+    min_n: int | None = setting(
+        None, "The smallest n. If unset, 1 word or 2 characters.", whole(1, 8)
+    )
+    max_n: int | None = setting(
+        None, "The largest n. If unset, 2 words or 4 characters.", whole(1, 8)
+    )
     content_words_only: bool = setting(
         False, "Drop URLs, punctuation and English stop words.", FLAG
     )
     mask_content_words: bool = setting(
-        False, "Hide all words but English stop words, which leaves style and no topic.", FLAG
+        False, "Mask every word that is not an English stop word.", FLAG
     )
     min_texts: int = setting(2, "A term must occur in this many training texts.", whole())
     max_features: int = setting(200_000, "Keep this many of the commonest terms.", whole())

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from tasklab.contracts import Tokens
-from tasklab.features.pretrained import ModelPair
+from tasklab.features.pretrained import STRIDE, ModelPair
 from tasklab.models.statistics import TERMS, ScoredTokens, token_kinds, token_terms
 from tasklab.util.settings import setting
 
@@ -19,7 +19,7 @@ _KINDS = 6
 class TokenTerms(ModelPair):
     """The first six columns are how little context a token has, and terms that cancel the topic."""
 
-    stride: int | None = setting(192, "A long text is read in windows this many tokens apart.")
+    stride: int | None = setting(192, STRIDE)
 
     yields = "tokens"
     node = "token_terms"

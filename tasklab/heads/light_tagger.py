@@ -66,8 +66,8 @@ class Network(Standardising):
 
 @dataclass(kw_only=True)
 class LightTagger(TorchHead):
-    width: int = setting(32, "Channels of each convolution.", whole())
-    layers: int = setting(6, "Convolutions, each reaching twice as far as the last.", whole(1, 10))
+    width: int = setting(32, "The width of the hidden layers.", whole())
+    layers: int = setting(6, "The number of dilated convolutions.", whole(1, 10))
     dropout: float = DROPOUT(0.1)
     learning_rate: float = LEARNING_RATE(3e-3)
     patience: int = PATIENCE(10)

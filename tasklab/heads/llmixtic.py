@@ -47,8 +47,8 @@ class Network(nn.Module):
 
 @dataclass
 class Llmixtic(TokenClassifier):
-    width: int = setting(128, "Of the Transformer layer.", whole())
-    heads: int = setting(4, "Attention heads. They must divide `width`.", whole())
+    width: int = setting(128, "The width of the hidden layers.", whole())
+    heads: int = setting(4, "The number of attention heads.", whole())
     feed_forward: int = setting(64, "The width of the feed-forward part.", whole())
     dropout: float = DROPOUT(0.1)
 

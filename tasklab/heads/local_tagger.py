@@ -64,8 +64,8 @@ def _summed(values: Tensor, reach: int) -> Tensor:
 class LocalTagger(TorchHead):
     """It learns from texts of one writer. No input names a word, so a sample of them will do."""
 
-    width: int = setting(64, "Of its two hidden layers.", whole())
-    max_rows: int = setting(2400, "Learn from the starts of so many rows, half human.", whole(4))
+    width: int = setting(64, "The width of the hidden layers.", whole())
+    max_rows: int = setting(2400, "The most training rows to use.", whole(4))
     dropout: float = DROPOUT(0.1)
     learning_rate: float = LEARNING_RATE(5e-3)
     batch_size: int = BATCH_SIZE(32)

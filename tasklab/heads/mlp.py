@@ -130,11 +130,11 @@ class _Shuffled:
 
 @dataclass(kw_only=True)
 class Mlp(TorchHead):
-    hidden_layers: int = setting(1, "ReLU layers.", whole(1, 4), shown=True)
-    hidden_size: int = setting(256, "The width of each.", whole())
+    hidden_layers: int = setting(1, "The number of hidden layers.", whole(1, 4), shown=True)
+    hidden_size: int = setting(256, "The width of the hidden layers.", whole())
     dropout: float = DROPOUT(0.2)
     batch_size: int | None = setting(  # type: ignore[assignment]
-        None, "Unset, 64, doubling up to 512 while an epoch keeps 128 batches.", whole()
+        None, "If unset, from 64 to 512, by the size of the dataset.", whole()
     )
     patience: int = PATIENCE(5)
 

@@ -110,7 +110,7 @@ class PassageTagger(TokenTagger):
     validation_share: float = VALIDATION_SHARE(0.02)
     lora_rank: int = setting(24, "The rank of the adapters.", whole())
     spliced_share: float = setting(
-        0.4, "The share of training windows that join two texts.", number(0, 1)
+        0.4, "The share of training examples that join two texts.", number(0, 1)
     )
 
     is_binary: ClassVar[bool] = True

@@ -47,7 +47,7 @@ class Network(nn.Module):
 
 @dataclass
 class Pawn(TokenClassifier):
-    width: int = setting(256, "The number of features, and of their gates.", whole())
+    width: int = setting(256, "The width of the hidden layers.", whole())
     dropout: float = DROPOUT(0.1)
 
     version: ClassVar[int] = 1

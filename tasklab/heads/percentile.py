@@ -63,12 +63,14 @@ class Percentile:
     target_fpr: float = TARGET_FPR("The share of human texts to flag.")
     signal: list[str | int] = setting(
         ["quantile", "mattr", "word_length"],
-        "Features whose sum also flags a text, whatever the networks learn.",
+        "Features whose sum can flag a text on its own.",
         _NAMES,
     )
-    hidden_size: int = setting(64, "Of each network's one hidden layer.", whole())
-    epochs: int = setting(12, "Passes over the rows.", whole())
-    noise: float = setting(0.4, "Added to the inputs, in standard deviations.", number(0, 10))
+    hidden_size: int = setting(64, "The width of the hidden layers.", whole())
+    epochs: int = setting(12, "The number of epochs.", whole())
+    noise: float = setting(
+        0.4, "The standard deviation of the noise added in training.", number(0, 10)
+    )
 
     accepts: ClassVar[tuple[Form, ...]] = ("tokens",)
     is_binary: ClassVar[bool] = True

@@ -123,11 +123,11 @@ class Radar(Transformer):
     max_length: int = MAX_LENGTH(128)
     paraphraser: str = setting("google/flan-t5-small", "A sequence-to-sequence model.")
     paraphraser_revision: str | None = REVISION()
-    prompt: str = setting("Paraphrase this sentence: {text}", "For the paraphraser.")
-    paraphraser_learning_rate: float = setting(5e-5, "The paraphraser's step size.", number(0))
-    policy_steps: int = setting(2, "The paraphraser's updates on each batch of samples.", whole())
-    clip: float = setting(0.2, "How far PPO lets a probability ratio move.", number(1e-12, 1))
-    entropy_weight: float = setting(0.01, "Of the paraphraser's entropy bonus.", number(0))
+    prompt: str = setting("Paraphrase this sentence: {text}", "What the paraphraser is asked.")
+    paraphraser_learning_rate: float = setting(5e-5, "The paraphraser's learning rate.", number(0))
+    policy_steps: int = setting(2, "The number of PPO updates on each batch.", whole())
+    clip: float = setting(0.2, "PPO's clipping range.", number(1e-12, 1))
+    entropy_weight: float = setting(0.01, "The weight of PPO's entropy bonus.", number(0))
 
     accepts: ClassVar[tuple[Form, ...]] = ("text",)
     is_binary: ClassVar[bool] = True

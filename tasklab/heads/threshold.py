@@ -55,11 +55,13 @@ class Threshold:
     """Probabilities rise with the score on the machine side, so AUROC is the score's own."""
 
     target_fpr: float | None = setting(
-        None, "The most training humans to flag. Unset, the best balanced accuracy.", number(0, 1)
+        None,
+        "The share of human texts to flag. If unset, it maximises balanced accuracy.",
+        number(0, 1),
     )
     direction: str = setting(
         "auto",
-        "Where a machine's score lies. `auto` is as published, or else `learnt` from the rows.",
+        "Whether machines score higher or lower. `auto` follows the method's paper.",
         choice("auto", "learnt", "higher", "lower"),
     )
 

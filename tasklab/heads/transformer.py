@@ -228,22 +228,22 @@ class Transformer(Weighted, FineTuned):
     model: str = MODEL("FacebookAI/roberta-base")
     revision: str | None = REVISION()
     max_length: int = MAX_LENGTH(512)
-    reading: str = setting(
-        "head", "Of a long text: its start, its start and end, or several chunks.", choice(*WAYS)
-    )
-    max_chunks: int = setting(4, "For `reading=chunks`. Their logits are averaged.", whole())
+    reading: str = setting("head", "Which parts of a long text to read.", choice(*WAYS))
+    max_chunks: int = setting(4, "The most chunks whose logits are averaged.", whole())
     _: KW_ONLY
     learning_rate: float = LEARNING_RATE(2e-5)
     validation_share: float = VALIDATION_SHARE(0.2)
     patience: int = PATIENCE(2)
     adversary: str | None = setting(
-        None, "Train the pooled vector to hide this column.", choice(*GROUP_COLUMNS)
+        None, "Train the encoder, adversarially, to ignore this column.", choice(*GROUP_COLUMNS)
     )
-    adversary_weight: float = setting(0.1, "Of the adversary's reversed gradient.", number(0))
+    adversary_weight: float = setting(0.1, "The weight of the adversary's gradient.", number(0))
     lora_rank: int | None = setting(
         None, "Train and save only LoRA adapters of this rank.", whole()
     )
-    lora_base_precision: str = setting("float32", "Of LoRA's frozen weights.", choice(*PRECISIONS))
+    lora_base_precision: str = setting(
+        "float32", "The precision of LoRA's frozen weights.", choice(*PRECISIONS)
+    )
 
     accepts: ClassVar[tuple[Form, ...]] = ("text", "text+dense")
     trainer_defaults: ClassVar[Mapping[str, Any]] = {"max_epochs": 3, "gradient_clip_val": 1.0}

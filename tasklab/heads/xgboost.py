@@ -30,10 +30,12 @@ def _library() -> Any:
 
 @dataclass
 class Xgboost:
-    trees: int = setting(200, "Rounds of boosting.", whole())
-    depth: int = setting(4, "Of each tree.", whole())
+    trees: int = setting(200, "The number of trees.", whole())
+    depth: int = setting(4, "The depth of each tree.", whole())
     learning_rate: float = setting(0.1, "How much each tree counts.", POSITIVE)
-    feature_share: float = setting(0.5, "Of the features, that each tree may use.", _FEATURE_SHARE)
+    feature_share: float = setting(
+        0.5, "The share of features that each tree may use.", _FEATURE_SHARE
+    )
 
     accepts: ClassVar[tuple[Form, ...]] = ("dense", "sparse")
     version: ClassVar[int] = 1

@@ -29,7 +29,9 @@ _WEIGHTS = (
 SBERT = "sentence-transformers/all-MiniLM-L6-v2"
 """The default sentence encoder. A command can name it here without importing torch."""
 MODEL = partial(setting, meaning="A name on the Hugging Face hub, or a folder.", shown=True)
-REVISION = partial(setting, None, "A commit on the hub. Unset, the one first fetched.", shown=True)
+REVISION = partial(
+    setting, None, "The model's commit on the hub. If unset, the one first downloaded.", shown=True
+)
 
 
 @dataclass(frozen=True)

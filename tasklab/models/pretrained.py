@@ -35,7 +35,7 @@ PRECISIONS = {"float32": torch.float32, "bfloat16": torch.bfloat16}
 PRECISION = partial(
     setting,
     "auto",
-    "`auto` is float32, or [a quicker one](sweeps.md#precision) where the device has it.",
+    "The model's [precision](experiments.md#precision).",
     choice("auto", *PRECISIONS),
     shown=True,
 )

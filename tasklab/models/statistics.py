@@ -1,4 +1,4 @@
-"""Scored tokens, and the zero-shot statistics made of them. docs/detectors.md has the formulas."""
+"""Scored tokens, and the zero-shot statistics made of them. docs/detectors.md has the sources."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from tasklab.text.segments import sentence_spans
 from tasklab.util.settings import import_object
 
 COLUMNS = ("log_probability", "rank", "entropy", "top", "variance", "tempered", "mass", "backward")
-"""Of one model p, at a token x. docs/extending.md defines them."""
+"""Of one model p, at a token x. docs/python.md defines them."""
 
 CROSS_COLUMNS = ("mean", "variance", "alignment_mean", "alignment_variance")
 """Of a pair p and q, for v drawn from p: the moments of ln q(v), and of LAPD's term."""

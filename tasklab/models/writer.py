@@ -19,14 +19,16 @@ from tasklab.util.settings import Rule, number, setting, whole
 
 @dataclass(frozen=True)
 class Decoding:
-    max_tokens: int = setting(512, "Of a reply.", whole())
-    min_tokens: int = setting(0, "Of a reply.")
-    temperature: float = setting(1.0, "0 is greedy.", number(0))
+    max_tokens: int = setting(512, "The most tokens in a reply.", whole())
+    min_tokens: int = setting(0, "The fewest tokens in a reply.")
+    temperature: float = setting(1.0, "The sampling temperature; 0 is greedy.", number(0))
     top_p: float = setting(
-        1.0, "Nucleus sampling.", Rule("above 0, and at most 1", lambda p: 0 < p <= 1)
+        1.0,
+        "The probability mass to sample from.",
+        Rule("above 0, and at most 1", lambda p: 0 < p <= 1),
     )
-    top_k: int = setting(0, "0 keeps every token.", whole(0))
-    repetition_penalty: float = setting(1.0, "1 is none.", number(0.01))
+    top_k: int = setting(0, "Sample from this many tokens; 0 is all.", whole(0))
+    repetition_penalty: float = setting(1.0, "The penalty for repeats; 1 is none.", number(0.01))
 
 
 class Written(NamedTuple):

@@ -1,4 +1,4 @@
-"""An evaluation's folder: one detector on one corpus. docs/record.md gives the format."""
+"""An evaluation's folder: one detector on one corpus. docs/reference.md gives the format."""
 
 import json
 from collections.abc import Iterable, Mapping

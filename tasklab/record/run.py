@@ -1,4 +1,4 @@
-"""A run's folder: reading it, writing it, and finding its data. docs/record.md gives the format."""
+"""Reading and writing a run, and finding its data. docs/reference.md gives the format."""
 
 from __future__ import annotations
 

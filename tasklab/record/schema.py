@@ -1,4 +1,4 @@
-"""result.json as types. docs/record.md says what each key means."""
+"""result.json as types. docs/reference.md says what each key means."""
 
 import copy
 from typing import Any

@@ -115,7 +115,7 @@ def evaluation_table(runs: Sequence[Run], evaluations: Sequence[Evaluated]) -> T
 def _remarks(stored: EvaluationRecord) -> Iterable[str]:
     yield f"Labels: {stored.labels_read}."
     if stored.left_out:
-        yield f"Left out (*): {stored.left_out:,} rows that were trained on, or copies."
+        yield f"Left out (*): {stored.left_out:,} rows that it was trained on, or their copies."
     if stored.outside_scope:
         yield f"Outside the scope, and scored all the same: {abstentions(stored.outside_scope)}."
     yield from stored.notes

@@ -61,12 +61,16 @@ class Evaluate:
     on: list[str] | Mapping[str, str] = option(
         _DATA, nargs="+", action="extend", required=True, metavar="DATA"
     )
-    dir: Path | None = option("with a benchmark's files; default: downloaded", None, metavar="DIR")
+    dir: Path | None = option(
+        "the folder with a benchmark's files; default: download them", None, metavar="DIR"
+    )
     by: Sequence[str] = option("also slice by this column", (), action="append", metavar="COLUMN")
     json: bool = option("print a list of run, data and metrics", False)
-    force: bool = option("score again what is recorded already", False)
-    results_dir: Path | None = option("for the records; default: the runs'", None, metavar="DIR")
-    project: str = option("in W&B; default: tasklab", "tasklab")
+    force: bool = option("score again, even if the result is stored", False)
+    results_dir: Path | None = option(
+        "where to store the evaluations; default: beside the runs", None, metavar="DIR"
+    )
+    project: str = option("the W&B project; default: tasklab", "tasklab")
     threshold: Thresholds = ()
     trust: Trust = ()
     human: Human = None

@@ -27,7 +27,7 @@ from tasklab.util.settings import check_settings, choice, setting
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-METRIC = choice(*ClassEvaluation.metrics, *BoundaryEvaluation.metrics)
+METRIC = choice(*{**ClassEvaluation.metrics, **BoundaryEvaluation.metrics})
 _KINDS = ("roc", "length", "confusion", "learning", "transfer")
 _several = partial(option, default=(), nargs="+", action="extend", metavar="NAME")
 
@@ -70,7 +70,7 @@ class Tables(TableCommand, Selection):
     by: str | None = setting(None, "A column for each model, source, length or other slice.")
     errors: bool = setting(False, "A row for each text that some detector gets wrong.")
     appendix: bool = setting(False, "Settings, data, hardware and versions, with BibTeX.")
-    intervals: bool = setting(False, "Show them in --transfer, --side-by-side and --by too.")
+    intervals: bool = setting(False, "Add intervals to --transfer, --side-by-side and --by.")
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -173,7 +173,7 @@ class _Kind:
 class Plot(Selection, _Kind):
     output: Path = option(".pdf, .svg or .png", None, required=True, metavar="FILE")
     on: str | None = setting(None, "A corpus that `evaluate` has scored, by its name.")
-    dataset: str | None = setting(None, "If the runs have several: the one to draw.")
+    dataset: str | None = setting(None, "The dataset to draw, if the runs have several.")
 
     def main(self) -> None:
         from tasklab.reports import figures

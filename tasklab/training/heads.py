@@ -36,13 +36,15 @@ from tasklab.util.files import read_json, write_json
 from tasklab.util.settings import POSITIVE, number, setting, whole
 
 # The keys that these heads share, each waiting for a head's default.
-LEARNING_RATE = partial(setting, meaning="AdamW's step size.", rule=POSITIVE)
-BATCH_SIZE = partial(setting, meaning="Texts in a step.", rule=whole())
-DROPOUT = partial(setting, meaning="The share of values dropped in training.", rule=number(0, 1))
+LEARNING_RATE = partial(setting, meaning="AdamW's learning rate.", rule=POSITIVE)
+BATCH_SIZE = partial(setting, meaning="The number of texts in a batch.", rule=whole())
+DROPOUT = partial(setting, meaning="The dropout rate.", rule=number(0, 1))
 VALIDATION_SHARE = partial(
-    setting, meaning="Of the training rows, to choose the best epoch on.", rule=number(0.001, 1)
+    setting, meaning="The share of training rows kept for early stopping.", rule=number(0.001, 1)
 )
-PATIENCE = partial(setting, meaning="Stop after this many epochs without gain.", rule=whole())
+PATIENCE = partial(
+    setting, meaning="Stop after this many epochs without improvement.", rule=whole()
+)
 _KEY, _FILE = "head.model", "trained_with.json"
 
 

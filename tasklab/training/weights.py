@@ -19,9 +19,11 @@ _WEIGHTS = Rule(
 class Weighted:
     """The keys of a head that can weigh its rows."""
 
-    class_weights: str | list[float] | None = setting(None, "How much each class counts.", _WEIGHTS)
+    class_weights: str | list[float] | None = setting(
+        None, "`balanced`, or a list with a weight for each class.", _WEIGHTS
+    )
     group_weights: str | None = setting(
-        None, "Within a class, each value of this column counts alike.", choice(*GROUP_COLUMNS)
+        None, "Weight all values of this column equally within each class.", choice(*GROUP_COLUMNS)
     )
 
     @property

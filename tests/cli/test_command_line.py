@@ -169,7 +169,7 @@ assert "torch" not in sys.modules
     output = subprocess.run(
         [sys.executable, "-c", script], capture_output=True, text=True, check=True
     )
-    for expected in ("tasklab VERB", "+experiment=sbert_glove", "Wei (2024)", "accuracy 0."):
+    for expected in ("tasklab COMMAND", "+experiment=sbert_glove", "Wei (2024)", "accuracy 0."):
         assert expected in output.stdout
 
 

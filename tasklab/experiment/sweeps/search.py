@@ -38,16 +38,16 @@ class Search:
     sweeper: Any
     sampler: Mapping[str, Any]
     params: Mapping[str, Any] | None = None
-    n_trials: int = setting(20, "Pruned and failed ones count.", whole())
-    n_jobs: int = setting(4, "Trials that are proposed, and launched, at once.", whole())
-    metric: str | None = setting(None, "Any CV metric. Unset, balanced accuracy, or the MAE.")
+    n_trials: int = setting(20, "The number of trials, pruned and failed ones included.", whole())
+    n_jobs: int = setting(4, "How many trials are launched at once.", whole())
+    metric: str | None = setting(None, "The CV metric to tune. If unset, balanced accuracy or MAE.")
     direction: str | None = setting(
-        None, "Unset, the metric's better side.", choice("maximize", "minimize")
+        None, "If unset, it follows the metric.", choice("maximize", "minimize")
     )
     prune: bool = setting(True, "Stop a trial whose first folds are worse than most.", FLAG)
-    max_failure_rate: float = setting(1.0, "Stop if more of a batch than this fails.", SHARE)
-    storage: str | None = setting(None, "An Optuna URL. Unset, a file in `results/searches/`.")
-    study_name: str | None = setting(None, "Unset, a digest of what is searched.")
+    max_failure_rate: float = setting(1.0, "Stop if a larger share of a batch fails.", SHARE)
+    storage: str | None = setting(None, "An Optuna URL, in place of a file in `results/searches/`.")
+    study_name: str | None = setting(None, "The name of Optuna's study.")
     custom_search_space: str | None = setting(None, "Your function of the config and a trial.")
 
     def run(self, arguments: list[str]) -> None:

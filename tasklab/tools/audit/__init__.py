@@ -44,25 +44,34 @@ class Audit(Attacks):
     runs: Sequence[Named] | Mapping[str, Named] = argument(
         "DETECTOR", f"{DETECTOR}; or a file of scores", (), nargs="*"
     )
-    file: str = argument("FILE", "labelled rows; human rows alone will do")
-    output: Path = option("for the report", None, metavar="DIR")
+    file: str = argument("FILE", "labelled rows, which may all be human")
+    output: Path = option("the folder for the report", None, metavar="DIR")
     write_texts: Path | None = option(
         "with no detector: write the texts to be scored elsewhere", None, metavar="FILE"
     )
     by: Sequence[str] = option(
-        "group human texts; may be repeated", (), action="append", metavar="COLUMN"
+        "count false positives by this column; may be repeated",
+        (),
+        action="append",
+        metavar="COLUMN",
     )
     attacks: list[str] = setting(
-        ["edits"], "`edits` are the first nine.", list_of(choice(*_SETS, *NAMES))
+        ["edits"],
+        "`edits` stands for the nine that need no model.",
+        list_of(choice(*_SETS, *NAMES)),
     )
-    strength: list[float] = setting([0.2, 1.0], "Shares of the places to change.", list_of(SHARE))
-    limit: int = setting(200, "Machine texts for each attack.", whole())
-    fpr: float = setting(0.05, "The rate that fixes the threshold.", number(0, below=1))
+    strength: list[float] = setting(
+        [0.2, 1.0], "The shares of possible edits to make.", list_of(SHARE)
+    )
+    limit: int = setting(200, "The most machine texts to attack.", whole())
+    fpr: float = setting(
+        0.05, "The false-positive rate at which recall is measured.", number(0, below=1)
+    )
     max_words: int | None = setting(None, "Cut every text to this many words first.", whole())
     no_lengths: bool = setting(False, "Skip scoring the texts at several lengths.")
-    seed: int = setting(0, "For the samples and the attacks.", whole(0))
+    seed: int = setting(0, "The random seed.", whole(0))
     all_human: bool = setting(False, "Take every text of a file without labels for human.")
-    sbert: str = setting(SBERT, "The model that measures the meaning kept.")
+    sbert: str = setting(SBERT, "The model that measures how much meaning an attack keeps.")
     threshold: Thresholds = ()
     trust: Trust = ()
     column: Columns = ()

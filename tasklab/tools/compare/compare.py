@@ -75,7 +75,7 @@ _RATINGS = ("accuracy", "clarity", "native_likeness")
 @dataclass(frozen=True, kw_only=True)
 class Compare(Options):
     file: str = argument("FILE", f"rows with a label or a model; or {' or '.join(DEMOS)}")
-    output: Path = option("for the report", required=True, metavar="DIR")
+    output: Path = option("the folder for the report", required=True, metavar="DIR")
 
     def main(self) -> None:
         report = _compare(self.file, self.output, self)

@@ -148,12 +148,16 @@ class Options:
     sections: list[str] = setting([*SECTIONS], "What to measure.", list_of(choice(*SECTIONS)))
     roget: Path | None = setting(None, "Another copy of Project Gutenberg's e-book 10681.")
     glove: str | None = setting(None, "A file of pretrained vectors to show too; or stanford.")
-    sbert: str = setting("sentence-transformers/all-MiniLM-L6-v2", "For whole answers.")
-    bert: str = setting("google-bert/bert-base-uncased", "For the layers.")
+    sbert: str = setting(
+        "sentence-transformers/all-MiniLM-L6-v2", "The model that embeds whole texts."
+    )
+    bert: str = setting("google-bert/bert-base-uncased", "The model whose layers are compared.")
     sbert_pairs: int = setting(2000, "The most pairs that SBERT reads.", whole(2))
     bert_pairs: int = setting(150, "The most pairs that BERT reads.", whole(2))
-    weights: list[float] = setting([0.5, 0.25, 0.25], "Of the three ratings.", _WEIGHTS)
-    seed: int = setting(0, "For samples and training.", whole(0, 2**32 - 1))
+    weights: list[float] = setting(
+        [0.5, 0.25, 0.25], "The weights of the three quality ratings.", _WEIGHTS
+    )
+    seed: int = setting(0, "The random seed.", whole(0, 2**32 - 1))
     sides: Sequence[str] = option(_SIDES, ("human", "machine"), nargs=2, metavar="WRITER")
     human: str | None = None
     column: Columns = ()

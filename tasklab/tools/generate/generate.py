@@ -73,10 +73,14 @@ class Job:
 class Design:
     """How a human row becomes a prompt, and a reply a row."""
 
-    mode: str = setting("answer", "`mixed` is subtask C's.", choice("answer", "continue", "mixed"))
+    mode: str = setting(
+        "answer",
+        "Answer a prompt, continue an opening, or write a text for subtask C.",
+        choice("answer", "continue", "mixed"),
+    )
     opening_words: int = setting(8, "The fewest words that a model continues.", whole())
-    strip_html: bool = setting(False, "From the file's prompts and texts.")
-    seed: int = setting(0, "For the replies and the cuts.")
+    strip_html: bool = setting(False, "Remove HTML from the prompts and texts.")
+    seed: int = setting(0, "The random seed.")
     template: str | None = setting(None, "What the model is asked.", _TEMPLATE)
     machine_only: bool = setting(False, "Write no human text, and no prompt.")
 
@@ -123,7 +127,7 @@ class Design:
 @dataclass(frozen=True, kw_only=True)
 class Generate(GeneratorOptions, Design):
     file: str = argument("FILE", "rows with a prompt, a human text or both; or recordings")
-    output: Path = option("", required=True, metavar="OUT.jsonl")
+    output: Path = option("the corpus to write", required=True, metavar="OUT.jsonl")
     model: list[str] = option("a name or folder; may be repeated", action="append", required=True)
     transcriber: str = setting("openai/whisper-small", "The Whisper model for recordings.")
     limit: int | None = setting(None, "Use only the first N human rows.", whole())

@@ -45,16 +45,24 @@ class Scan(DetectorCommand):
     documents: list[str] = argument(
         "DOCUMENT", ".txt, .md, .docx, .pdf, a folder or rows", nargs="+"
     )
-    output: Path | None = option(".jsonl, .csv or the like: a row a document", None)
+    output: Path | None = option("a .csv, .xlsx or .jsonl file, with a row for each document", None)
     html: Path | None = setting(None, "A page to write, with the passages marked.")
-    calibrate: str | None = setting(None, "Known-human writing: a folder, or rows.", TEXT)
-    fpr: float | None = setting(
-        None, f"The share of human documents flagged. Default: {DEFAULT_FPR}", number(1e-6, below=1)
+    calibrate: str | None = setting(
+        None, "Set the threshold on this folder or file of human writing.", TEXT
     )
-    save_calibration: Path | None = setting(None, "A .json file for what --calibrate finds.")
-    calibration: Path | None = setting(None, "A file that --save-calibration wrote.")
+    fpr: float | None = setting(
+        None,
+        f"The share of human documents that --calibrate may flag. Default: {DEFAULT_FPR}",
+        number(1e-6, below=1),
+    )
+    save_calibration: Path | None = setting(
+        None, "Save the threshold that --calibrate sets in this .json file."
+    )
+    calibration: Path | None = setting(None, "Use the threshold that --save-calibration saved.")
     labels: str = setting(
-        "auto", "What the labels of rows are.", choice("auto", "classes", "boundary", "none")
+        "auto",
+        "What kind of labels a file has, if any.",
+        choice("auto", "classes", "boundary", "none"),
     )
     rules: Rules
     judge_all: bool = False
@@ -226,8 +234,8 @@ class Scan(DetectorCommand):
             ]
         else:
             lines = [
-                "No one is accused: a score means little until it is set against human writing of "
-                f"the same kind. For verdicts{' and error rates' if labelled else ''}, add "
+                "There is no verdict, as a score means little until it is set against human texts "
+                f"of the same kind. For verdicts{' and error rates' if labelled else ''}, add "
                 f"--calibrate HUMAN_FILE, with at least {documents_needed(DEFAULT_FPR)} "
                 "documents that people are known to have written."
             ]

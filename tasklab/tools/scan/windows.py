@@ -55,13 +55,19 @@ class Document:
 class Rules:
     """All that decides a verdict besides the detector and the threshold."""
 
-    min_sentences: int = setting(5, "The fewest sentences in a window.", whole())
-    max_sentences: int = setting(10, "The most sentences in a window.")
-    window_words: int = setting(200, "Between those, a window grows to this many words.", whole())
-    share: float = setting(
-        0.2, "Flag a document in which a larger share of sentences is flagged.", number(0, below=1)
+    min_sentences: int = setting(5, "The fewest sentences in a window (not for general).", whole())
+    max_sentences: int = setting(10, "The most sentences in a window (not for general).")
+    window_words: int = setting(
+        200, "The words that a window should have (not for general).", whole()
     )
-    min_words: int = setting(300, "A shorter document gets no verdict.", whole())
+    share: float = setting(
+        0.2,
+        "Flag a document if over this share of its sentences is (not for general).",
+        number(0, below=1),
+    )
+    min_words: int = setting(
+        300, "A shorter document gets no verdict (for general, only if you set it).", whole()
+    )
 
     def check(self) -> None:
         check_settings(self, "--")
