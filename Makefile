@@ -31,7 +31,7 @@ check-wheel: $(VENV)/.installed
 	scripts/check_wheel.sh $(BIN)/python
 
 reference: $(VENV)/.installed
-	$(BIN)/python scripts/reference.py > docs/reference.md
+	$(BIN)/python scripts/reference.py
 
 # Writes the demo's machine side anew.
 demo: $(VENV)/.installed

@@ -166,7 +166,7 @@ def model_pair(folders: dict[str, str], texts: list[str]) -> Iterator[Gap]:
 
 
 def shipped_general() -> Iterator[Gap]:
-    paragraphs = (Path(__file__).parents[1] / "docs" / "general.md").read_text("utf-8")
+    paragraphs = (Path(__file__).parents[1] / "docs" / "documents.md").read_text("utf-8")
     texts = sorted(paragraphs.split("\n\n"), key=len)[-8:]
     try:
         for model in (BASE, PassageTagger.model):

@@ -26,8 +26,7 @@ expect "built-in demo" demo.log
 expect "dataset=subtask_a" demo.log
 tasklab compare demo_a -o comparison 2> compare.log || true
 expect "pip install '.[compare]'" compare.log
-head -n 7 "$checkout/README.md" > essay.txt
-tasklab predict general essay.txt --judge-all -o general.jsonl
+tasklab predict general examples/essay.txt -o general.jsonl
 expect '"percentile"' general.jsonl
 
 cd examples/own_extractor

@@ -1,4 +1,4 @@
-"""The rows that `general` learns from, and those that are kept from it. docs/general.md has more.
+"""The rows that `general` learns from, and those that are kept from it. See docs/results.md.
 
     python scripts/general_rows.py POOL SPANS FOLDER
 

@@ -1,4 +1,4 @@
-"""Audit several runs alike, and print the table of docs/results.md.
+"""Audit several runs alike, and print the table that docs/results.md quotes from.
 
     python scripts/measure_audit.py NAME=RUN... --machines FILE --attacked FILE --groups FILE -o DIR
 

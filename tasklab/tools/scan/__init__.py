@@ -228,9 +228,9 @@ class Scan(DetectorCommand):
             ]
         elif scale := self.detector.finds_passages and self.detector.target_fpr:
             lines = [
-                f"The threshold is set to flag 1 in {1 / scale:,.0f} human documents, at any "
-                "length. For some kinds of writing, such as polished personal essays, the rate can "
-                "be several times that. --calibrate sets it on your own writers' earlier work."
+                f"The threshold flags 1 in {1 / scale:,.0f} of the human texts that it was set on. "
+                "Expect a higher rate on other writing, above all on polished personal essays. "
+                "--calibrate sets it on your own writers' earlier work."
             ]
         else:
             lines = [
