@@ -197,12 +197,17 @@ def _run_experiments(arguments: Sequence[str]) -> None:
     overrides = [word for word in rest if "=" in word and not word.startswith("-")]
     others = [word for word in rest if word not in overrides]
     overrides = [configs.quote_paths(override) for override in overrides]
+    is_sweep = any(word in ("-m", "--multirun") for word in rest)
+    require(
+        not (is_sweep and {"--cfg", "-c"}.intersection(rest)),
+        "--cfg shows the settings of one run. Leave out -m, and give each key one value.",
+    )
     # Otherwise Hydra prints every exception itself, a user's mistake with its traceback.
     os.environ["HYDRA_FULL_ERROR"] = "1"
     register_plugins()
     use_grid_sweeper()
     with configs.explained():
-        if any(word in ("-m", "--multirun") or word.startswith("+search=") for word in rest):
+        if is_sweep or any(word.startswith("+search=") for word in rest):
             overrides = deferred(overrides, configs.GROUPS)
         sys.argv[1:] = [*overrides, *flags, *others]
         hydra.main(f"pkg://{configs.MODULE}", "config", version_base="1.3")(run_job)()

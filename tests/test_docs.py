@@ -83,6 +83,9 @@ def test_every_other_example_works_after_the_tutorial(follow):
     Path("my_conf/experiment").mkdir(parents=True)
     Path("my_conf/experiment/forest.yaml").write_text(blocks(DOCS / "python.md", "yaml")[0])
     examples, names = blocks(DOCS / "python.md", "python"), {"__name__": "__main__"}
+    Path("my_conf/features").mkdir()
+    Path("my_conf/features/marks.yaml").write_text(blocks(DOCS / "python.md", "yaml")[1])
+    Path("marks.py").write_text(next(c for c in examples if "class Marks" in c).split("run =")[0])
     Path("surprise.py").write_text(next(code for code in examples if "def worst" in code))
     for page in (page for page in PAGES if page.stem != "tutorial"):
         assert bool(follow(page)) == any(not uses_general(words) for words in commands(page))

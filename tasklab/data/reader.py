@@ -184,7 +184,7 @@ class Reader(ColumnOptions):
         """A document's label is the name of its sub-folder. Loose ones have none."""
         documents, others = documents_in(folder)
         for path in others:
-            self.skipped.append(f"Skipped {path}: it is no document ({', '.join(READERS)}).")
+            self.skipped.append(f"Skipped {path}: only {', '.join(READERS)} files are read.")
             say(printable(self.skipped[-1]))
         require(documents, f"The folder {name} holds no {', '.join(READERS)} file.")
         places = [path.relative_to(folder).parts for path in documents]

@@ -131,7 +131,8 @@ def _explain(error: Exception) -> str:
         group, _, name = (error.missing_cfg_file or "").rpartition("/")
         choices = list(error.options)
         hint = suggestion(name, choices)
-        return f"There is no {group} {name!r}.{hint} Choose from: {', '.join(choices)}."
+        own = "For a config of your own, add --config-dir FOLDER."
+        return f"There is no {group} {name!r}.{hint} Choose from: {', '.join(choices)}. {own}"
     if isinstance(error, OverrideParseException):
         return (
             f"Cannot read {error.override!r}. Write key=value, and quote a value with unusual "

@@ -38,7 +38,7 @@ class ByLanguage(LanguageModels):
     model: str = MODEL("FacebookAI/xlm-roberta-base")
     revision: str | None = REVISION()
     max_tokens: int = setting(
-        128, "The most tokens that the language model reads at once.", whole(4)
+        128, "For a language model: the most tokens it reads at once.", whole(4)
     )
     target_fpr: float = setting(0.08, "The share of human texts to flag.", number(0, 1))
     known: list[str] = setting(

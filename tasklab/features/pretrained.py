@@ -103,7 +103,7 @@ Value = TypeVar("Value")
 class LanguageModels(Pretrained):
     precision: str = PRECISION()
     max_tokens: int = setting(
-        256, "The most tokens that the language model reads at once.", whole(4)
+        256, "For a language model: the most tokens it reads at once.", whole(4)
     )
     stride: int | None = setting(None, STRIDE)
 

@@ -58,7 +58,7 @@ class WordExtractor(BaseExtractor):
     vocabulary_size: int = setting(20_000, "The most words that get a trained vector.", whole())
     min_count: int = setting(3, "How often a word must occur to get a trained vector.", whole())
     max_tokens: int | None = setting(
-        5_000_000, "Train vectors on a sample of this many tokens, or on all if `null`.", whole()
+        5_000_000, "For `glove` and `ngram`: the most tokens to train on. `null` is all.", whole()
     )
 
     learns_from_texts_alone = True

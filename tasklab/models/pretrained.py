@@ -28,7 +28,7 @@ from tasklab.util.settings import choice, setting, whole
 # Otherwise, on a GPU, transformers fetches native code from the hub, which no record would show.
 NO_KERNELS = {"use_kernels": False}
 MAX_LENGTH = partial(
-    setting, meaning="The most tokens that the model reads at once.", rule=whole(4)
+    setting, meaning="The most tokens that the encoder reads at once.", rule=whole(4)
 )
 
 PRECISIONS = {"float32": torch.float32, "bfloat16": torch.bfloat16}

@@ -117,6 +117,6 @@ def _tables_in(folder: Path) -> list[Path]:
     if are_parts or any(document.parent != folder for document in documents):
         return []
     for file in sorted({*documents, *others} - {*tables}):
-        say(printable(f"Skipped {file}: each corpus in {folder} is a file of rows at its top."))
+        say(printable(f"Skipped {file}: only the files of rows directly in {folder} are read."))
     of_labels = {path for file in tables for layout in LAYOUTS for path in layout.label_files(file)}
     return [file for file in tables if file not in of_labels]

@@ -17,7 +17,7 @@ from typing import Any
 
 import numpy as np
 
-from tasklab.benchmarks import assess_on, benchmark_of
+from tasklab.benchmarks import assess_on, benchmark_named, benchmark_of
 from tasklab.benchmarks.semeval.dataset import TRACKS
 from tasklab.data import reader
 from tasklab.data.formats.parsers import is_on_disk
@@ -88,7 +88,7 @@ class Evaluate:
             runs = list({run.record.hash: run for run in runs}.values())
             by_data = grouped(done, lambda one: one.record.data).values()
             print(as_terminal([evaluation_table(runs, own) for own in by_data]), end="")
-        for one in (one for one in done if one.record.leaderboard):
+        for one in filter(_can_be_submitted, done):
             say(printable(f"To submit: tasklab export {shlex.quote(os.path.relpath(one.path))}"))
         self.log()
 
@@ -173,6 +173,12 @@ class Evaluate:
         return evaluated
 
 
+def _can_be_submitted(done: Evaluated) -> bool:
+    if not (benchmark := benchmark_named(done.record.leaderboard)):
+        return False
+    return benchmark.submitted != "label" or done.predictions()[0]["label"] is not None
+
+
 def _readable(name: str) -> str:
     return re.sub(r"[^a-z0-9_.-]+", "_", name.lower()).lstrip(".")[:60]
 
@@ -239,7 +245,7 @@ def _score(
             "scores: tasklab takes higher for machine, and has flipped nothing."
         )
     if detector.outside and predicted.labels is None:
-        notes.append("It has no threshold, and so no accuracy. --threshold gives it one.")
+        notes.append("With no threshold there is no accuracy. Set one with --threshold.")
     track = TRACKS.get(data.name.partition(":")[0])
     if track and len(scored.ids) + left_out.total() not in track.official_rows and gold:
         notes.append(NOT_OFFICIAL)

@@ -50,9 +50,9 @@ def check_output(output: Path, kind: OutputKind, *inputs: str | Path) -> None:
         )
     require(
         not output.exists() or (output.is_file() and is_replaceable(output, kind)),
-        f"{output} exists, and is not {kind.title} as tasklab wrote it, or is from another machine "
-        "or from before version 0.3. Nothing was changed. Choose another name, or remove that "
-        "file.",
+        f"{output} exists, and is not {kind.title} as tasklab wrote it: it may have been edited, "
+        "or come from another machine or from before version 0.3. Nothing was changed. Choose "
+        "another name, or remove that file.",
     )
     plain = [suffix for suffix in kind.suffixes if not suffix.endswith(".gz")]
     require(

@@ -77,7 +77,8 @@ class Predict(DetectorCommand):
         if shortened and not sentences:
             lines.append(
                 f"References, quotations and the like were left out of {shortened.total():,} "
-                f"texts; of {shortened[True]:,}, over a third. --judge-all reads them whole."
+                f"texts. In {shortened[True]:,} of them, that was over a third of the text. "
+                "--judge-all leaves nothing out."
             )
         if abstained:
             lines.append(

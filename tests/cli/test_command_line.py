@@ -26,6 +26,8 @@ GLOVE = ["+experiment=glove", "glove.source=trained"]
         (["+head.layers=2"], "head: got an unexpected keyword argument 'layers'"),
         (["+sed=2"], "Did you mean seed?"),
         (["seed=1,2"], "Add -m"),
+        (["-m", "seed=1,2", "--cfg", "job"], "Leave out -m"),
+        (["features=mine"], "add --config-dir"),
         (["seed=(1"], "Cannot read 'seed=(1'"),
         (["seed=${nowhere}"], "seed: "),
         (["normalise=off"], "normalise must be true or false"),

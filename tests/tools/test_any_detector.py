@@ -195,14 +195,17 @@ def test_predict_scan_and_explain_take_a_function(cli):
     assert (effects["sentence"][0], effects["effect"][0]) == ("Ban ben ben ben ben.", 30)
 
 
-def test_an_evaluation_on_a_test_split_is_a_submission(cli):
+def test_an_evaluation_on_a_test_split_is_a_submission(cli, monkeypatch):
     write_track("subtask_a", gold=False)
+    monkeypatch.setattr("tasklab.tools.evaluate.say", (said := []).append)
     on = ["--on", "subtask_a:test", "--dir", "semeval"]
     cli("evaluate", "mine:score", *on)
     (first,) = Path("results/evaluations").iterdir()
     assert "--threshold" in cli("export", first, fails=True)
     cli("evaluate", "mine:score", *on, "--threshold", "50")
     (second,) = set(Path("results/evaluations").iterdir()) - {first}
+    hints = [line for line in said if line.startswith("To submit")]
+    assert hints == [f"To submit: tasklab export {second}"]
     cli("export", second)
     lines = zipfile.ZipFile("submission.zip").read("subtask_a_monolingual.jsonl").splitlines()
     rows = read_jsonl(next(Path("semeval").rglob("subtaskA_monolingual.jsonl")))

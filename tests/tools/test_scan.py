@@ -160,7 +160,8 @@ def test_too_few_distinct_human_documents_are_refused_with_the_number_needed(run
     padding = [human[0], {"text": "Short.", "label": 0}, {"text": essay(1, 0), "label": 1}]
     write_jsonl("known.jsonl", human + padding)
     message = cli("scan", run, "test.jsonl", *CALIBRATE, fails=True)
-    assert "at least 19 human documents, and known.jsonl has 18" in message
+    assert "at least 19 of them, and 'known.jsonl' has 18" in message
+    assert "--fpr 0.06" in message
 
 
 def test_the_detectors_training_texts_can_neither_calibrate_nor_test_it(run, files, cli):

@@ -148,6 +148,6 @@ def findings(audit: Audited) -> Iterator[str]:
             yield f"Recall is lowest under {_name(worst)}: {_shown(worst[key])}%{before}."
     if threshold := audit["threshold"] if audit["attacks"] else None:
         yield (
-            f"The fixed threshold flags {threshold['fpr']['flagged']:,} of the "
-            f"{audit['humans']:,} clean human texts."
+            f"Recall is measured at the threshold for {100 * audit['settings']['fpr']:g}% FPR, "
+            f"which flags {threshold['fpr']['flagged']:,} of the {audit['humans']:,} human texts."
         )

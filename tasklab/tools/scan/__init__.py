@@ -210,7 +210,7 @@ class Scan(DetectorCommand):
             ]
             for row in self.rows
         ]
-        return Table(["document", "words", "score", "flagged, %", "verdict"], rows)
+        return Table(["document", "words", "score", "% of text marked", "verdict"], rows)
 
     def _rates(self) -> Table:
         rows = _error_rates(self._rated) if self._rated else []
@@ -223,14 +223,13 @@ class Scan(DetectorCommand):
             rule = "it scores" if self.detector.finds_passages else rule
             lines = [
                 f"A document is flagged when {rule} above {_score(self._used.threshold)}. That "
-                f"threshold was set on {self._used.basis()}. The rate holds on average, and only "
-                "for writing like theirs. A flag is no proof, and its absence is none either."
+                f"threshold was set on {self._used.basis()}. Writing that is more polished than "
+                "those documents, or of another kind, may be flagged far more often."
             ]
         elif scale := self.detector.finds_passages and self.detector.target_fpr:
             lines = [
-                f"The threshold flags 1 in {1 / scale:,.0f} of the human texts that it was set on. "
-                "Expect a higher rate on other writing, above all on polished personal essays. "
-                "--calibrate sets it on your own writers' earlier work."
+                f"Expect at least 1 in {1 / scale:,.0f} human documents to be flagged by mistake, "
+                "and many more among polished personal essays."
             ]
         else:
             lines = [

@@ -63,8 +63,8 @@ class Calibration:
 
     def basis(self) -> str:
         return (
-            f"{len(self.texts):,} human documents in {self.source}, for a false-positive rate of "
-            f"{100 * self.fpr:g}%"
+            f"{len(self.texts):,} human documents in {self.source}, so that at most "
+            f"{100 * self.fpr:g}% of similar ones are flagged, on average"
         )
 
     def save(self, path: Path, detector: NamedDetector) -> None:
@@ -134,10 +134,13 @@ def calibrate(
     }
     left_out = ", ".join(f"{count:,} {why}" for why, count in dropped.items() if count)
     aside = f" Left out: {left_out}." if left_out else ""
+    percent = -(-100 // (len(distinct) + 1))
+    lenient = f", or accept {percent}% with --fpr {percent / 100:g}" if percent <= 10 else ""
     require(
         len(distinct) >= documents_needed(fpr),
-        f"--fpr {fpr:g} needs at least {documents_needed(fpr):,} human documents, and {source} has "
-        f"{len(distinct):,}.{aside} Add documents, or raise --fpr.",
+        f"A threshold that flags at most {100 * fpr:g}% of human documents needs at least "
+        f"{documents_needed(fpr):,} of them, and '{source}' has {len(distinct):,}.{aside} Add "
+        f"documents{lenient}.",
     )
     say(f"Calibrating on {len(distinct):,} documents.{aside}")
     scanned = score_documents(detector, distinct, [None] * len(distinct), rules)

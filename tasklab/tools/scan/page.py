@@ -48,14 +48,8 @@ def page(rows: Sequence[Judged], texts: Sequence[str], **values: Any) -> str:
 def _evidence(row: Judged) -> list[str]:
     if "passages" not in row and row["share"] is not None:
         return [f"{row['share']:.0%} of its sentences score above the threshold."]
-    lines = judging.evidence_in_words(dict(row, percentile=None))
-    if (percentile := row.get("percentile")) is not None and not row["calibrated_on"]:
-        one_in = 100 / (100 - percentile)
-        often = f"About 1 in {float(f'{one_in:.1g}'):,.0f}" if one_in >= 2 else "Most"
-        # The scale rests on a few thousand texts, and says little beyond its top 1%.
-        often = "Fewer than 1 in 100" if percentile >= 99 else often
-        lines.append(f"{often} human texts of this length score as high.")
-    return lines
+    # A percentile is read as the chance of guilt, so the page gives none.
+    return judging.evidence_in_words(dict(row, percentile=None))
 
 
 def _pieces(row: Judged, text: str) -> Iterator[Piece]:
