@@ -1,7 +1,7 @@
 # wandb sweep examples/wandb_sweep.yaml, and then: wandb agent SWEEP_ID
 method: bayes
 metric:
-  name: cv/balanced_accuracy
+  name: cv/balanced_accuracy  # a test/ metric would tune on the test labels
   goal: maximize
 run_cap: 20
 parameters:

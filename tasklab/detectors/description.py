@@ -118,8 +118,9 @@ class Scope:
         return self.languages is None or languages.issubset(self.languages)
 
     def in_words(self) -> str:
-        languages = ", ".join(self.languages) if self.languages else "any language"
-        return f"{languages}; {self.min_words:,} or more words"
+        languages = f"these languages: {', '.join(self.languages or ())}"
+        where = languages if self.languages else "any language"
+        return f"texts of {self.min_words:,} or more words, in {where}"
 
 
 MANIFEST, CHECKS, PROBES = "detector.json", "checks.json", "probes.json"

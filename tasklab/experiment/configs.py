@@ -147,9 +147,9 @@ def _explain(error: Exception) -> str:
         key = unknown.group(1)
         if key in GROUPS:
             return f"Write +{key}=NAME, with a plus sign."
-        hint = f" To pass another of Lightning's arguments, write +{key}=VALUE."
-        problem = f"There is no key {key!r} in this experiment; `--cfg job` shows its keys."
-        return problem + hint if key.startswith("trainer.") else problem
+        whose = "Lightning's other arguments" if "trainer." in key else "an ensemble's members"
+        hint = f" For {whose}, write +{key}=VALUE." if "." in key else ""
+        return f"There is no key {key!r} in this experiment; `--cfg job` shows its keys.{hint}"
     if isinstance(error, YAMLError):
         return "A config is not valid YAML: " + " ".join(message.split())
     return first_line(error) + "."

@@ -96,8 +96,8 @@ def remarks(record: Record) -> list[str]:
 
 def scope_remarks(record: Record, splits: Iterable[str]) -> list[str]:
     return [
-        f"Rows of {split} outside the detector's scope: {abstentions(counts)}. They are labelled "
-        "here, as a benchmark needs, and `predict` would not judge them."
+        f"Some {split} texts are unlike the training texts: {abstentions(counts)}. They are "
+        "scored here, but `predict` would not judge them."
         for split in splits
         if (counts := record.outside_scope.get(split))
     ]

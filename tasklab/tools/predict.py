@@ -82,7 +82,7 @@ class Predict(DetectorCommand):
             )
         if abstained:
             lines.append(
-                f"Not judged: {abstentions(abstained)}. The detector's scope is "
+                f"Not judged: {abstentions(abstained)}. The detector judges "
                 f"{detector.scope.in_words()}. --judge-all judges them all the same."
             )
         say("\n".join([*lines, *detector.finish()]))
@@ -103,7 +103,7 @@ class Predict(DetectorCommand):
 
 def _kind(row: Mapping[str, Any]) -> str:
     if "label_name" in row:
-        return str(row["label_name"] or "without a threshold")
+        return str(row["label_name"] or "scored, with no label since there is no --threshold")
     return "boundaries" if row.get("has_machine_part", True) else "without a machine part"
 
 

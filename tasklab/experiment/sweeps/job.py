@@ -50,7 +50,7 @@ def run_job(config: DictConfig) -> float:
             config, *_origin(), str(folder), PruningThresholds.read(folder).should_prune
         )
     except Pruned as pruned:
-        say("Pruned: these folds are worse than those of most earlier trials.")
+        say("Pruned: on these folds, it is not in the best third of the trials.")
         outcome.error, outcome.folds = None, pruned.folds
     except Exception as error:
         is_bug = not isinstance(error, UserError)

@@ -44,7 +44,7 @@ class Search:
     direction: str | None = setting(
         None, "If unset, it follows the metric.", choice("maximize", "minimize")
     )
-    prune: bool = setting(True, "Stop a trial whose first folds are worse than most.", FLAG)
+    prune: bool = setting(True, "Stop a trial unless it is in the best third so far.", FLAG)
     max_failure_rate: float = setting(1.0, "Stop if a larger share of a batch fails.", SHARE)
     storage: str | None = setting(None, "An Optuna URL, in place of a file in `results/searches/`.")
     study_name: str | None = setting(None, "The name of Optuna's study.")

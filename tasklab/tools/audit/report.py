@@ -29,7 +29,7 @@ def _recalls(audits: Mapping[str, Audited]) -> tuple[str, list[str], dict[str, l
     """A title, the attacks, and each detector's rate under each, by one rule for all."""
     is_fixed = all(audit["threshold"] for audit in audits.values())
     fpr = 100 * next(iter(audits.values()))["settings"]["fpr"]
-    title = f"Recall at {fpr:g}% FPR" if is_fixed else "Recall at each detector's own decision"
+    title = f"Recall at {fpr:g}% FPR" if is_fixed else "Recall at each detector's own threshold"
     key = "recall" if is_fixed else "own_recall"
     by_attack = {n: {_name(row): row[key] for row in one["attacks"]} for n, one in audits.items()}
     attacks = list(dict.fromkeys(attack for own in by_attack.values() for attack in own))
@@ -41,7 +41,7 @@ def side_by_side(audits: Mapping[str, Audited]) -> Table:
     flagged = {n: (one["false_accusations"] or {}).get("all") for n, one in audits.items()}
     columns = [(name, list(map(_shown, [*own, flagged[name]]))) for name, own in rates.items()]
     legend = (
-        f"{title}, in % with its 95% interval. The last row is at each detector's own decision."
+        f"{title}, in % with its 95% interval. The last row is at each detector's own threshold."
     )
     labels = "attack", [*attacks, "(human texts flagged)"]
     return Table.of_columns([labels, *columns], "Detectors under attack", [legend])
@@ -70,7 +70,7 @@ def _name(attack: Mapping[str, Any]) -> str:
 
 def attack_table(audit: Audited) -> Table:
     headers = ["attack", "texts", "changed", "meaning kept", "AUROC"]
-    headers += [f"recall at {100 * audit['settings']['fpr']:g}% FPR", "recall, own decision"]
+    headers += [f"recall at {100 * audit['settings']['fpr']:g}% FPR", "recall, own threshold"]
     rows = [
         [
             _name(row),

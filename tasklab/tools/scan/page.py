@@ -17,7 +17,7 @@ VERDICTS = {
     "uncalibrated": "No verdict",
     "too_short": "Not judged: too short",
     "language": "Not judged: another language",
-    "not_prose": "Not judged: no running prose",
+    "not_prose": "Not judged: too little prose of its own",
 }
 Judged = Mapping[str, Any]
 
