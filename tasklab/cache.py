@@ -222,14 +222,14 @@ class TextCache:
     def get(self, texts: Sequence[str], encode: Encoder) -> list[np.ndarray]:
         """The arrays of `texts`, as stored. `encode` gets only texts that no job has encoded."""
         keys = [text_key(text) for text in texts]
-        wanted, found = dict(zip(keys, texts, strict=True)), ArraysByKey()
-        while lacking := [key for key in wanted if key not in found]:
+        wanted, loaded = dict(zip(keys, texts, strict=True)), ArraysByKey()
+        while lacking := [key for key in wanted if key not in loaded]:
             places = self._places(lacking)
             if missing := [(key, wanted[key]) for key in lacking if key not in places]:
                 # Texts of like length share a shard, so that batches need little padding.
                 self._fill(dict(sorted(missing, key=lambda pair: -len(pair[1]))), encode)
-            found |= self._read(self._places(lacking) if missing else places)
-        return [found[key] for key in keys]
+            loaded |= self._read(self._places(lacking) if missing else places)
+        return [loaded[key] for key in keys]
 
     def get_encrypted(
         self, texts: Sequence[str], make: Callable[[list[str]], Iterable[Value]]
@@ -319,7 +319,7 @@ class TextCache:
 
     def _read(self, places: dict[bytes, Path]) -> ArraysByKey:
         """A shard that proves damaged is forgotten, so its texts then count as missing."""
-        found, wanted = ArraysByKey(), defaultdict(list)
+        loaded, wanted = ArraysByKey(), defaultdict(list)
         for key, shard in places.items():
             wanted[shard].append(key)
         for shard, keys in wanted.items():
@@ -327,10 +327,10 @@ class TextCache:
             rows = {key: row for row, key in enumerate(_keys_of(arrays))}
             if rows.keys() >= set(keys):
                 bounds, values = arrays["bounds"].tolist(), arrays["values"]
-                found |= {key: values[bounds[rows[key]] : bounds[rows[key] + 1]] for key in keys}
+                loaded |= {key: values[bounds[rows[key]] : bounds[rows[key] + 1]] for key in keys}
             else:
                 self._damaged.add(shard)
-        return found
+        return loaded
 
 
 def _shards_in(folder: Path) -> Iterator[tuple[Path, list[bytes]]]:

@@ -154,3 +154,11 @@ def test_a_users_statistic_is_part_of_the_identity_and_needs_trust(files, tiny, 
         "my_statistics.gap.__code__", (lambda tokens: tokens["mass"].mean()).__code__
     )
     assert tasklab.run(keys).path != run.path
+
+
+def test_results_where_their_folder_belongs_and_a_run_where_data_belongs_are_refused(quick_run):
+    with pytest.raises(tasklab.UserError, match="folder of the runs"):
+        tasklab.table(pd.DataFrame({"a": [1, 2]}))
+    run = quick_run()
+    with pytest.raises(tasklab.UserError, match="is a run, where data"):
+        tasklab.predict(run, run.path)

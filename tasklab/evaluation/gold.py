@@ -146,11 +146,14 @@ class Predictions:
 
 
 def count_marked(
-    text: str, label: int | None, spans: Sequence[Sequence[int]] | None, found: Mapping[str, Any]
+    text: str,
+    label: int | None,
+    spans: Sequence[Sequence[int]] | None,
+    predicted: Mapping[str, Any],
 ) -> list[int]:
     """Its words that are rightly marked, that are marked, and that a machine wrote.
 
-    `found` is its row of `predict`. A machine's text without `spans` is all the machine's.
+    `predicted` is its row of `predict`. A machine's text without `spans` is all the machine's.
     """
     starts = np.array([word.start() for word in WORD.finditer(text)])
 
@@ -158,5 +161,5 @@ def count_marked(
         return {word for span in passages for word in range(*starts.searchsorted(span))}
 
     true = within(spans or [(0, len(text) if label else 0)])
-    marked = within((passage["start"], passage["end"]) for passage in found["passages"])
+    marked = within((passage["start"], passage["end"]) for passage in predicted["passages"])
     return [len(true & marked), len(marked), len(true)]

@@ -130,8 +130,8 @@ def _loaded(plan: Plan, owner: str | None) -> Iterator[tuple[Plan, Setup, Fitter
 
 
 def _marked(detector: Detector, rows: Dataset) -> np.ndarray:
-    found = detector.predict(texts := column(rows, "text"), judge_all=True)
-    return np.array(list(map(count_marked, texts, column(rows, "label"), spans_of(rows), found)))
+    marked = detector.predict(texts := column(rows, "text"), judge_all=True)
+    return np.array(list(map(count_marked, texts, column(rows, "label"), spans_of(rows), marked)))
 
 
 def _unnamed(member: Plan) -> Plan:

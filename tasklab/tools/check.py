@@ -198,7 +198,8 @@ def _shortcuts(dataset: Dataset, task: Task) -> Iterator[str]:
     culprit = f", above all {telling[0][0]}" if telling else ""
     yield (
         f"\n  Shortcut: formatting or length gives the label away{culprit}. A score from random "
-        "folds will overstate. Use cv=by_source, and normalise=true against formatting."
+        "folds will be too high. Keep normalise=true against formatting, cut the texts to similar "
+        "lengths, and use cv=by_source if the rows have several sources."
     )
 
 

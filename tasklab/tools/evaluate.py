@@ -293,10 +293,10 @@ def _predicted(
     def predict(altered: Sequence[str]) -> np.ndarray:
         return detector.scorer().predict_proba(altered)
 
-    found = detector.scorer().predict([r.text for r in rows], judge_all=True) if marks_words else []
+    marks = detector.scorer().predict([r.text for r in rows], judge_all=True) if marks_words else []
     return {
         "word_counts": [
-            count_marked(r.text, r.label, r.spans, own) for r, own in zip(rows, found, strict=False)
+            count_marked(r.text, r.label, r.spans, own) for r, own in zip(rows, marks, strict=False)
         ],
         "rows": detector.output.prediction_rows(range(len(rows)), detector.score(rows)),
         "outside": detector.scope.count_outside([row.text for row in rows]),

@@ -41,6 +41,7 @@ class Selection:
 
     def __post_init__(self) -> None:
         check_settings(self, "--")
+        require(isinstance(self.folders, Sequence), "Pass the folder of the runs, such as results.")
         self.folders = [Path(folder).expanduser() for folder in self.folders] or [Path("results")]
         self.names, self.split, self.metric = map(_listed, (self.names, self.split, self.metric))
         for name in self.metric:

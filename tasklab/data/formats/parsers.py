@@ -345,6 +345,10 @@ def _file(path: Path, name: str, headers: Collection[str]) -> Iterator[Record]:
 
 
 def _parts(folder: Path, headers: Collection[str]) -> Iterator[Record]:
+    require(
+        not (folder / "result.json").exists(),
+        f"{folder} is a run, where data was expected. If you typed a *, it matches several runs.",
+    )
     parts = row_files_in(folder)
     suffixes = sorted({suffix_of(part.name) for part in parts})
     require(

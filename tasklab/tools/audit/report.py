@@ -127,7 +127,7 @@ def findings(audit: Audited) -> Iterator[str]:
             if len(large) > 1 and rates[worst]["flagged"]:
                 yield f"By {column}, it flags {worst} most often: {_shown(rates[worst])}%."
     elif audit["humans"]:
-        yield "It has no threshold of its own, and so no false positives. --threshold gives it one."
+        yield "To count its false positives at a threshold of your choice, add --threshold."
     else:
         yield "No human text was scored, so there is no AUROC and no threshold to fix."
     key = "recall" if audit["threshold"] else "own_recall"

@@ -52,7 +52,7 @@ _COUNTED = {
     "refused": "prompts were refused or too long, and are left out",
     "failed": "replies were broken off by the server, and are left out. A rerun asks again",
     "empty": "replies were empty, and are left out",
-    "all_cut": "replies were all reasoning, cut before any text. Raise --max-tokens",
+    "all_cut": "replies were all reasoning or blank lines when they reached --max-tokens",
     "cut": "replies were ended by --max-tokens. That can give a machine away: see `is_cut`",
 }
 _BLOCKS = ("p", "div", "li", "pre", "blockquote", "tr", "h1", "h2", "h3", "h4", "h5", "h6")

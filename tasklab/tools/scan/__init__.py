@@ -228,8 +228,8 @@ class Scan(DetectorCommand):
             ]
         elif scale := self.detector.finds_passages and self.detector.target_fpr:
             lines = [
-                f"Expect at least 1 in {1 / scale:,.0f} human documents to be flagged by mistake, "
-                "and many more among polished personal essays."
+                f"Honest writing is sometimes flagged. The detector aims at 1 such mistake in "
+                f"{1 / scale:,.0f}, but on polished personal essays it can make ten times as many."
             ]
         else:
             lines = [
@@ -356,7 +356,8 @@ def _error_rates(rated: Rated) -> list[list[str]]:
 
 
 def _in_words(verdict: str) -> str:
-    return "other language" if verdict == "language" else verdict.replace("_", " ")
+    longer = {"language": "other language", "not_prose": "too little prose"}
+    return longer.get(verdict, verdict.replace("_", " "))
 
 
 def _score(value: float) -> str:
