@@ -40,8 +40,9 @@ class Selection:
     metric: Sequence[str] = _several(f"what to show; the first is the one tested.{METRIC.hint}")
 
     def __post_init__(self) -> None:
+        # Any iterable of folders will do, such as a glob, but not a table of results.
+        require(not hasattr(self.folders, "columns"), "Pass the folder of the runs, not a frame.")
         check_settings(self, "--")
-        require(isinstance(self.folders, Sequence), "Pass the folder of the runs, such as results.")
         self.folders = [Path(folder).expanduser() for folder in self.folders] or [Path("results")]
         self.names, self.split, self.metric = map(_listed, (self.names, self.split, self.metric))
         for name in self.metric:
