@@ -116,7 +116,7 @@ def _crop(total: int, boundary: int, random: np.random.Generator) -> range:
 @dataclass(kw_only=True)
 class ChangePointHead(TorchHead):
     width: int = setting(24, "The width of the hidden layers.", whole())
-    core: int = setting(6, "A second network reads only this many of the first features.", whole())
+    core: int = setting(6, "How many features the smaller of its two networks reads.", whole())
     learning_rate: float = LEARNING_RATE(0.01)
     patience: int = PATIENCE(10)
 

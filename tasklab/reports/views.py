@@ -228,4 +228,4 @@ def unofficial_notes(systems: Sequence[System]) -> list[str]:
     corpora = (one.record for system in systems for one in system.evaluations)
     unofficial = {data.name for data in datasets if is_unofficial(data)}
     names = ", ".join(sorted(unofficial | {c.data for c in corpora if NOT_OFFICIAL in c.notes}))
-    return [f"{names}: not the official files, so not SemEval scores."] if names else []
+    return [f"These are not the official files, so not SemEval scores ({names})."] if names else []

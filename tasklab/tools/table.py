@@ -143,7 +143,7 @@ class Tables(TableCommand, Selection):
         metrics = self.metric or ["auroc"]
         intervals = [*metrics, "fpr", "accuracy", "mae"] if self.intervals else []
         sliced = by_slice(results, by, intervals)
-        note = "A slice without human rows is ranked against all human rows."
+        note = "Where a column has no human texts, its AUROC is against all human texts."
         has_ranking = "auroc" in metrics and "auroc" in sliced.defined_metrics()
         return self._matrix(sliced, f"{data} by {by}", [note] if has_ranking else [], metrics)
 

@@ -227,9 +227,10 @@ class Scan(DetectorCommand):
                 "those documents, or of another kind, may be flagged far more often."
             ]
         elif scale := self.detector.finds_passages and self.detector.target_fpr:
+            # On other collections, `general` flags two to six times the share that it was set for.
             lines = [
-                f"Honest writing is sometimes flagged. The detector aims at 1 such mistake in "
-                f"{1 / scale:,.0f}, but on polished personal essays it can make ten times as many."
+                f"Expect {200 * scale:g} to {600 * scale:g} in 100 honest documents to be flagged "
+                "by mistake, and more among polished personal essays."
             ]
         else:
             lines = [
