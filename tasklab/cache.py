@@ -69,7 +69,7 @@ KINDS = {
     "encoder": CacheKind(1, "features"),
     "lm": CacheKind(2, "models"),
     "refills": CacheKind(2, "features"),
-    "sbert": CacheKind(1, "features"),
+    "sbert": CacheKind(2, "features"),
     "states": CacheKind(1, "models"),
     "transcripts": CacheKind(2, "models"),
     "vectors": CacheKind(1, "features"),
