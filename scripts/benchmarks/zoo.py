@@ -16,9 +16,9 @@ from tasklab.util.files import read_json, write_json
 
 NEEDS = "detectzoo"
 _ONE = {"model_name": BASE}
-CLASSIC = dict.fromkeys(("log_likelihood", "log_rank", "entropy", "lrr"), _ONE)
-CLASSIC["fast_detectgpt"] = _ONE | {"reference_model_name": BASE}
-SHARED = CLASSIC | {
+SHARED = {
+    **dict.fromkeys(("log_likelihood", "log_rank", "entropy", "lrr"), _ONE),
+    "fast_detectgpt": _ONE | {"reference_model_name": BASE},
     "lastde": _ONE,
     "irm": {"base_model": BASE, "instruct_model": INSTRUCT},
     "binoculars": {"observer_model": BASE, "performer_model": INSTRUCT},

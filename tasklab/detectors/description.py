@@ -118,8 +118,8 @@ class Scope:
         return self.languages is None or languages.issubset(self.languages)
 
     def in_words(self) -> str:
-        languages = f"these languages: {', '.join(self.languages or ())}"
-        where = languages if self.languages else "any language"
+        listed = ", ".join(self.languages or ())
+        where = f"these languages: {listed}" if listed else "any language"
         return f"texts of {self.min_words:,} or more words, in {where}"
 
 

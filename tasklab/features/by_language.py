@@ -12,11 +12,11 @@ from sklearn.linear_model import LogisticRegression
 from tasklab.data.rows import Dataset, column, numbers
 from tasklab.data.task import HUMAN
 from tasklab.evaluation.metrics import threshold_at_fpr
-from tasklab.features.pretrained import LanguageModels, mean_and_spread, standardised
+from tasklab.features.pretrained import MAX_TOKENS, LanguageModels, mean_and_spread, standardised
 from tasklab.models.hub import MODEL, REVISION
 from tasklab.models.statistics import summarise
 from tasklab.text.segments import count_words, languages_in, sentence_spans
-from tasklab.util.settings import choice, list_of, number, setting, whole
+from tasklab.util.settings import choice, list_of, number, setting
 
 MEASURES = ("rhythm", "sentences", "marks", "rare_marks", "digits", "curvature", "log_rank")
 # In English, digits and rare marks flagged the writers of stories and forum posts.
@@ -37,9 +37,7 @@ class ByLanguage(LanguageModels):
 
     model: str = MODEL("FacebookAI/xlm-roberta-base")
     revision: str | None = REVISION()
-    max_tokens: int = setting(
-        128, "For a language model: the most tokens it reads at once.", whole(4)
-    )
+    max_tokens: int = MAX_TOKENS(128)
     target_fpr: float = setting(0.08, "The share of human texts to flag.", number(0, 1))
     known: list[str] = setting(
         [*_STEADY], "The measures for languages in the training split.", list_of(choice(*MEASURES))

@@ -7,7 +7,7 @@ import numpy as np
 
 from tasklab.context import Context, using
 from tasklab.contracts import Tokens
-from tasklab.features.pretrained import STRIDE, OneModel
+from tasklab.features.pretrained import OneModel
 from tasklab.models.statistics import ScoredTokens, own_terms, token_kinds
 from tasklab.util.settings import setting, whole
 
@@ -24,7 +24,7 @@ class LocalTerms(OneModel):
     Tokens that the model knows by heart get NaN, since they say nothing of who typed them.
     """
 
-    stride: int = setting(224, STRIDE, whole())
+    stride: int = setting(224, "Read a long text in windows this many tokens apart.", whole())
 
     yields = "tokens"
     node = "local_terms"

@@ -25,7 +25,13 @@ Wanted = dict[str, tuple[str, str | None]]
 """For each setting that names a model, such as `lm.model`: the name and the revision."""
 
 PREFIX = partial(setting, "", 'Text to put before every input, such as `"query: "`.', shown=True)
-STRIDE = "Read a long text in windows this many tokens apart. If unset, it is truncated."
+MAX_TOKENS = partial(
+    setting, meaning="For a language model: the most tokens it reads at once.", rule=whole(4)
+)
+STRIDE = partial(
+    setting,
+    meaning="Read a long text in windows this many tokens apart. If unset, it is truncated.",
+)
 _FILE = "fitted_with.json"
 
 
@@ -102,10 +108,8 @@ Value = TypeVar("Value")
 @dataclass(kw_only=True)
 class LanguageModels(Pretrained):
     precision: str = PRECISION()
-    max_tokens: int = setting(
-        256, "For a language model: the most tokens it reads at once.", whole(4)
-    )
-    stride: int | None = setting(None, STRIDE)
+    max_tokens: int = MAX_TOKENS(256)
+    stride: int | None = STRIDE(None)
 
     # The statistics rest on ranks and small differences, which bfloat16 would blur.
     on_tensor_cores = "tf32"

@@ -20,7 +20,7 @@ from tasklab.util.console import quiet_transformers
 # A CPU is fastest while a batch's activations fit its cache: 8 texts of 256 tokens.
 _CPU_TOKENS = 2048
 # Up to this many tokens, plain attention in bfloat16 is quicker on a CPU than torch's fused kernel.
-_SHORT = 512
+_PLAIN_ATTENTION_TOKENS = 512
 
 
 @dataclass
@@ -68,7 +68,7 @@ class Sbert(Pretrained):
                 f"sbert.model: sentence-transformers cannot load {folder} ({first_line(error)})."
             ) from error
         use_fast_linear(model.to(PRECISIONS[self._precision]))
-        is_short = (model.max_seq_length or np.inf) <= _SHORT
+        is_short = (model.max_seq_length or np.inf) <= _PLAIN_ATTENTION_TOKENS
         if is_short and self._precision == "bfloat16" and device().type == "cpu":
             for layer in model.modules():
                 if isinstance(layer, PreTrainedModel):

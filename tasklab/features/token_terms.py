@@ -8,7 +8,6 @@ import numpy as np
 from tasklab.contracts import Tokens
 from tasklab.features.pretrained import STRIDE, ModelPair
 from tasklab.models.statistics import TERMS, ScoredTokens, token_kinds, token_terms
-from tasklab.util.settings import setting
 
 _TOPIC_FREE = ("curvature", "quantile", "irm", "pair_curvature", "lapd")
 _ORDER = sorted(range(len(TERMS)), key=lambda column: TERMS[column] not in _TOPIC_FREE)
@@ -19,7 +18,7 @@ _KINDS = 6
 class TokenTerms(ModelPair):
     """The first six columns are how little context a token has, and terms that cancel the topic."""
 
-    stride: int | None = setting(192, STRIDE)
+    stride: int | None = STRIDE(192)
 
     yields = "tokens"
     node = "token_terms"

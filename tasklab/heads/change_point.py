@@ -20,6 +20,7 @@ from tasklab.training.batches import padded
 from tasklab.training.heads import (
     LEARNING_RATE,
     PATIENCE,
+    WIDTH,
     Standardising,
     Tagged,
     TorchHead,
@@ -115,7 +116,7 @@ def _crop(total: int, boundary: int, random: np.random.Generator) -> range:
 
 @dataclass(kw_only=True)
 class ChangePointHead(TorchHead):
-    width: int = setting(24, "The width of the hidden layers.", whole())
+    width: int = WIDTH(24)
     core: int = setting(6, "How many features the smaller of its two networks reads.", whole())
     learning_rate: float = LEARNING_RATE(0.01)
     patience: int = PATIENCE(10)

@@ -19,6 +19,7 @@ from tasklab.training.heads import (
     DROPOUT,
     LEARNING_RATE,
     PATIENCE,
+    WIDTH,
     Standardising,
     TorchHead,
     scored,
@@ -66,7 +67,7 @@ class Network(Standardising):
 
 @dataclass(kw_only=True)
 class LightTagger(TorchHead):
-    width: int = setting(32, "The width of the hidden layers.", whole())
+    width: int = WIDTH(32)
     layers: int = setting(6, "The number of dilated convolutions.", whole(1, 10))
     dropout: float = DROPOUT(0.1)
     learning_rate: float = LEARNING_RATE(3e-3)

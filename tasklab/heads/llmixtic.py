@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from tasklab.errors import require
 from tasklab.models.devices import send
 from tasklab.training.batches import padded, passes_over
-from tasklab.training.heads import DROPOUT, TokenClassifier
+from tasklab.training.heads import DROPOUT, WIDTH, TokenClassifier
 from tasklab.util.settings import setting, whole
 
 
@@ -47,7 +47,7 @@ class Network(nn.Module):
 
 @dataclass
 class Llmixtic(TokenClassifier):
-    width: int = setting(128, "The width of the hidden layers.", whole())
+    width: int = WIDTH(128)
     heads: int = setting(4, "The number of attention heads.", whole())
     feed_forward: int = setting(64, "The width of the feed-forward part.", whole())
     dropout: float = DROPOUT(0.1)

@@ -20,6 +20,7 @@ from tasklab.training.heads import (
     DROPOUT,
     LEARNING_RATE,
     PATIENCE,
+    WIDTH,
     Standardising,
     TorchHead,
     scored,
@@ -64,7 +65,7 @@ def _summed(values: Tensor, reach: int) -> Tensor:
 class LocalTagger(TorchHead):
     """It learns from texts of one writer. No input names a word, so a sample of them will do."""
 
-    width: int = setting(64, "The width of the hidden layers.", whole())
+    width: int = WIDTH(64)
     max_rows: int = setting(2400, "The most training rows to use.", whole(4))
     dropout: float = DROPOUT(0.1)
     learning_rate: float = LEARNING_RATE(5e-3)

@@ -16,7 +16,7 @@ from tasklab.context import current
 from tasklab.contracts import Form
 from tasklab.data.rows import Dataset, numbers
 from tasklab.models.onednn import linear
-from tasklab.training.heads import DROPOUT, PATIENCE, Standardising, TorchHead
+from tasklab.training.heads import DROPOUT, PATIENCE, WIDTH, Standardising, TorchHead
 from tasklab.util.settings import setting, whole
 
 # Lightning's bookkeeping for a step costs more than a small network's update, so a step makes many.
@@ -131,7 +131,7 @@ class _Shuffled:
 @dataclass(kw_only=True)
 class Mlp(TorchHead):
     hidden_layers: int = setting(1, "The number of hidden layers.", whole(1, 4), shown=True)
-    hidden_size: int = setting(256, "The width of the hidden layers.", whole())
+    hidden_size: int = WIDTH(256)
     dropout: float = DROPOUT(0.2)
     batch_size: int | None = setting(  # type: ignore[assignment]
         None, "If unset, from 64 to 512, by the size of the dataset.", whole()

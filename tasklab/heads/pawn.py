@@ -13,8 +13,7 @@ from torch.nn import functional
 
 from tasklab.errors import require
 from tasklab.training.batches import padded
-from tasklab.training.heads import DROPOUT, TokenClassifier
-from tasklab.util.settings import setting, whole
+from tasklab.training.heads import DROPOUT, WIDTH, TokenClassifier
 
 _STATISTICS = 5
 """The first columns of `features=token_states`. The rest are a hidden state."""
@@ -47,7 +46,7 @@ class Network(nn.Module):
 
 @dataclass
 class Pawn(TokenClassifier):
-    width: int = setting(256, "The width of the hidden layers.", whole())
+    width: int = WIDTH(256)
     dropout: float = DROPOUT(0.1)
 
     version: ClassVar[int] = 1

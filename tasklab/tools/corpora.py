@@ -50,7 +50,16 @@ class NamedCorpus:
         return self._digests[key]
 
 
-def find_corpora(on: Sequence[str] | Mapping[str, str], folder: Path | None) -> list["Place"]:
+class Place(NamedTuple):
+    """Where a corpus is, before it is read."""
+
+    name: str
+    shards: tuple[str, ...]
+    layouts: Sequence[Layout] = LAYOUTS
+    leaderboard: str | None = None
+
+
+def find_corpora(on: Sequence[str] | Mapping[str, str], folder: Path | None) -> list[Place]:
     """`folder` holds a benchmark's files."""
     places: dict[tuple[str, ...], Place] = {}
     given = on.items() if isinstance(on, Mapping) else map(name_and_rest, on)
@@ -70,7 +79,7 @@ def find_corpora(on: Sequence[str] | Mapping[str, str], folder: Path | None) -> 
 
 
 def open_corpora(
-    places: Sequence["Place"], columns: Columns, by: Sequence[str], *, with_spans: bool
+    places: Sequence[Place], columns: Columns, by: Sequence[str], *, with_spans: bool
 ) -> list[NamedCorpus]:
     """`by` are further columns to slice by."""
     by = list(map(column_name, by))
@@ -80,13 +89,6 @@ def open_corpora(
     slices = [("a slice", name) for name in by if name not in dict(common.mapped)]
     require_columns(files, [*common.mapped, *slices])
     return [NamedCorpus(p.name, file, p.leaderboard) for p, file in zip(places, files, strict=True)]
-
-
-class Place(NamedTuple):
-    name: str
-    shards: tuple[str, ...]
-    layouts: Sequence[Layout] = LAYOUTS
-    leaderboard: str | None = None
 
 
 def _places(location: str, folder: Path | None) -> Iterator[Place]:

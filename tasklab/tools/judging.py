@@ -67,16 +67,11 @@ def left_out_keys(prose: Prose) -> dict[str, Any]:
     }
 
 
-def evidence_in_words(row: Mapping[str, Any]) -> list[str]:
-    """Sentences that follow the verdict."""
-    lines = []
-    if count := len(row.get("passages") or ()):
-        where = "one passage" if count == 1 else f"{count:,} passages"
-        share = f"{row['machine_share']:.0%} of the judged words"
-        lines.append(f"{share} read like a machine's, in {where}.")
-    if (percentile := row.get("percentile")) is not None:
-        lines.append(f"It scores higher than {percentile:g}% of the human texts of this length.")
-    return lines
+def passages_in_words(row: Mapping[str, Any]) -> list[str]:
+    if not (count := len(row.get("passages") or ())):
+        return []
+    where = "one passage" if count == 1 else f"{count:,} passages"
+    return [f"{row['machine_share']:.0%} of the judged words read like a machine's, in {where}."]
 
 
 def left_out_in_words(row: Mapping[str, Any], text: str) -> list[str]:

@@ -108,7 +108,10 @@ def _kind(row: Mapping[str, Any]) -> str:
 
 
 def _in_words(row: Mapping[str, Any], text: str) -> str:
-    lines = [*judging.evidence_in_words(row), *judging.left_out_in_words(row, text)]
+    lines = judging.passages_in_words(row)
+    if (percentile := row.get("percentile")) is not None:
+        lines.append(f"It scores higher than {percentile:g}% of the human texts of this length.")
+    lines += judging.left_out_in_words(row, text)
     verdict = "flagged" if row["label"] else "not flagged"
     verdict = "scored" if row["label"] is None else "not judged" if "abstained" in row else verdict
     return printable(f"{row['id']}: {verdict}. {' '.join(lines)}") if lines else ""

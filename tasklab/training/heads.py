@@ -38,6 +38,7 @@ from tasklab.util.settings import POSITIVE, number, setting, whole
 # The keys that these heads share, each waiting for a head's default.
 LEARNING_RATE = partial(setting, meaning="AdamW's learning rate.", rule=POSITIVE)
 BATCH_SIZE = partial(setting, meaning="The number of texts in a batch.", rule=whole())
+WIDTH = partial(setting, meaning="The width of the hidden layers.", rule=whole())
 DROPOUT = partial(setting, meaning="The dropout rate.", rule=number(0, 1))
 VALIDATION_SHARE = partial(
     setting, meaning="The share of training rows kept for early stopping.", rule=number(0.001, 1)

@@ -18,6 +18,7 @@ from tasklab.data.reader import Columns
 from tasklab.data.rows import Row, units_among
 from tasklab.data.task import HUMAN
 from tasklab.errors import require
+from tasklab.models.hub import SBERT
 from tasklab.reports.table import Table
 from tasklab.text.normalise import normalise
 from tasklab.tools import option
@@ -148,9 +149,7 @@ class Options:
     sections: list[str] = setting([*SECTIONS], "What to measure.", list_of(choice(*SECTIONS)))
     roget: Path | None = setting(None, "Another copy of Project Gutenberg's e-book 10681.")
     glove: str | None = setting(None, "A file of pretrained vectors to show too; or stanford.")
-    sbert: str = setting(
-        "sentence-transformers/all-MiniLM-L6-v2", "The model that embeds whole texts."
-    )
+    sbert: str = setting(SBERT, "The model that embeds whole texts.")
     bert: str = setting("google-bert/bert-base-uncased", "The model whose layers are compared.")
     sbert_pairs: int = setting(2000, "The most pairs that SBERT reads.", whole(2))
     bert_pairs: int = setting(150, "The most pairs that BERT reads.", whole(2))

@@ -46,10 +46,10 @@ def page(rows: Sequence[Judged], texts: Sequence[str], **values: Any) -> str:
 
 
 def _evidence(row: Judged) -> list[str]:
+    """Without the percentile, which readers take for the chance that a machine wrote it."""
     if "passages" not in row and row["share"] is not None:
         return [f"{row['share']:.0%} of its sentences score above the threshold."]
-    # A percentile is read as the chance of guilt, so the page gives none.
-    return judging.evidence_in_words(dict(row, percentile=None))
+    return judging.passages_in_words(row)
 
 
 def _pieces(row: Judged, text: str) -> Iterator[Piece]:

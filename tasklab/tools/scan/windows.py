@@ -62,7 +62,7 @@ class Rules:
     )
     share: float = setting(
         0.2,
-        "Flag a document if more of its sentences score high (not for general).",
+        "Flag a document if over this share of its sentences score high (not for general).",
         number(0, below=1),
     )
     min_words: int = setting(
