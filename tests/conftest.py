@@ -12,6 +12,7 @@ from helpers import make_rows, write_jsonl
 from hypothesis import HealthCheck, settings
 
 import tasklab
+from tasklab.evaluation.metrics import RESAMPLES
 
 # Now, because the hub's client reads it once, when a test module first imports it.
 os.environ["HF_HUB_OFFLINE"] = "1"
@@ -37,9 +38,13 @@ def pytest_collection_modifyitems(items):
 
 
 def pytest_collection_finish():
-    # The libraries hold millions of objects, which every full collection would walk again.
-    gc.freeze()
     gc.set_threshold(50_000)
+
+
+def pytest_runtest_setup():
+    # The libraries hold millions of objects, which every full collection would walk again.
+    gc.collect()
+    gc.freeze()
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -81,6 +86,20 @@ def isolated(tmp_path, monkeypatch):
     }
     for name, value in variables.items():
         monkeypatch.setenv(name, str(value))
+
+
+@pytest.fixture(scope="session", autouse=True)
+def quicker():
+    """No test sees a power cut, and few look at the bounds of an interval."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(os, "fsync", lambda _: None)
+        patch.setattr("tasklab.evaluation.metrics.RESAMPLES", 100)
+        yield
+
+
+@pytest.fixture
+def all_resamples(monkeypatch):
+    monkeypatch.setattr("tasklab.evaluation.metrics.RESAMPLES", RESAMPLES)
 
 
 @pytest.fixture

@@ -61,7 +61,7 @@ def follow(cli, tiny, monkeypatch):
     return run
 
 
-def test_the_tutorial_works_and_prints_what_it_shows(follow):
+def test_the_tutorial_works_and_prints_what_it_shows(follow, all_resamples):
     printed = follow(page := DOCS / "tutorial.md")
     assert zipfile.ZipFile("submission.zip").namelist() == ["subtask_a_monolingual.jsonl"]
     assert len(Path("labelled.csv").read_text().splitlines()) == 601

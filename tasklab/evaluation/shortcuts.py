@@ -2,14 +2,18 @@
 
 import re
 from collections.abc import Callable, Sequence
+from functools import cache
 
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
 from tasklab.evaluation.folds import Fold
 from tasklab.util.texts import by_blocks
 
 # How far above the majority class an accuracy must be to count as a shortcut.
 MARGIN = 0.15
+# Finding the loaded libraries takes as long as a small fit.
+_thread_pools = cache(ThreadpoolController)
 
 _UNUSUAL_SPACE = re.compile("[\u00a0\u00ad\u2000-\u200f\u2028-\u202f\u2060\u3000\ufeff]")
 _TYPOGRAPHIC = re.compile("[\u2013\u2014\u2018\u2019\u201c\u201d\u2026]")
@@ -49,7 +53,6 @@ def _marks(texts: Sequence[str]) -> np.ndarray:
 def guess(train: np.ndarray, labels: np.ndarray, scored: np.ndarray) -> np.ndarray:
     """The labels that a small tree ensemble gives `scored`."""
     from sklearn.ensemble import HistGradientBoostingClassifier
-    from threadpoolctl import threadpool_limits
 
     trees = HistGradientBoostingClassifier(
         max_iter=30,
@@ -60,7 +63,7 @@ def guess(train: np.ndarray, labels: np.ndarray, scored: np.ndarray) -> np.ndarr
         random_state=0,
     )
     # On so few columns, threads mostly wait for each other, and for torch's.
-    with threadpool_limits(1, "openmp"):
+    with _thread_pools().limit(limits=1, user_api="openmp"):
         return np.asarray(trees.fit(train, labels).predict(scored))
 
 

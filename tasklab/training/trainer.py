@@ -115,7 +115,9 @@ class FineTuning(pl.LightningModule):
     def start_step(self, index: int) -> np.ndarray:
         """Seed the step, and return its rows."""
         step_seed = np.random.SeedSequence([self.seed, self.current_epoch, index, self.global_rank])
-        torch.manual_seed(int(step_seed.generate_state(1)[0]))
+        # Seeding every kind of GPU takes as long as a small network's step.
+        generators = torch.default_generator if self.device.type == "cpu" else torch
+        generators.manual_seed(int(step_seed.generate_state(1)[0]))
         order = _shuffled(len(self.train_examples), self.seed, self.current_epoch)
         return order[index * self.head.batch_size :][: self.head.batch_size]
 

@@ -82,7 +82,7 @@ def test_metrics_equal_scikit_learns(task, seed):
     assert {name: metrics[name] for name in expected} == pytest.approx(expected)
 
 
-def test_mcc_and_its_interval_may_be_negative():
+def test_mcc_and_its_interval_may_be_negative(all_resamples):
     gold, predicted = sample(BINARY, 0)
     right = assess(BINARY, gold, Predictions(labels=predicted.labels))
     wrong = assess(BINARY, gold, Predictions(labels=1 - predicted.labels))
@@ -103,7 +103,7 @@ def test_ten_copies_of_ten_people_count_as_ten():
 
 
 @pytest.mark.parametrize(("flagged", "humans"), [(0, 7), (3, 40), (50, 100), (12, 1000)])
-def test_for_independent_rows_a_rate_has_about_wilsons_interval(flagged, humans):
+def test_for_independent_rows_a_rate_has_about_wilsons_interval(flagged, humans, all_resamples):
     gold = GoldRows(np.zeros(humans, int), np.arange(humans))
     rate = assess(BINARY, gold, Predictions(labels=1 * (gold.units < flagged))).rate("fpr")
     wilson = binomtest(flagged, humans).proportion_ci(method="wilson")

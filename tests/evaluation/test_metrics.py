@@ -89,7 +89,7 @@ def test_a_resample_scores_as_its_repeated_rows_do(seed, classes, count):
     assert {name: weighted[name] for name in repeated} == pytest.approx(repeated)
 
 
-def test_intervals_have_the_textbook_width_and_widen_for_copies():
+def test_intervals_have_the_textbook_width_and_widen_for_copies(all_resamples):
     truth = np.arange(400) % 2
     probabilities = binary(np.where(np.arange(400) % 5 == 0, 1 - truth, truth))
     bounds = assessed(truth, probabilities).intervals["accuracy"]
