@@ -209,7 +209,7 @@ def best_threshold(human: np.ndarray, machine: np.ndarray) -> float:
 
 
 RESAMPLES = 1000
-_Z = 1.959964
+Z_95 = 1.959964
 # Resamples are drawn this many at a time, which bounds the memory.
 _BATCH = 100
 
@@ -237,7 +237,7 @@ def interval(
 
 def unseen_share(units: np.ndarray) -> float:
     """Wilson's upper bound on the rate of an error that none of these units shows."""
-    return _Z**2 / (count_units(units) + _Z**2)
+    return Z_95**2 / (count_units(units) + Z_95**2)
 
 
 def count_units(units: np.ndarray) -> int:

@@ -1,21 +1,22 @@
 """Whether two detectors differ by more than chance, on the same rows."""
 
-from collections.abc import Mapping, Sequence
+from bisect import bisect_left
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import bdtr, stdtr, stdtrit
+from scipy.special import bdtr, ndtr, stdtrit
 
 from tasklab.data.task import HUMAN
 from tasklab.evaluation.gold import Predictions
 from tasklab.evaluation.metrics import (
     TARGET_FPRS,
+    Z_95,
     Counted,
     Metric,
     Statistic,
-    count_units,
     interval,
     resamples,
     unseen_share,
@@ -24,6 +25,8 @@ from tasklab.evaluation.tasks import Evaluation
 
 SIGNIFICANT = 0.05
 _DRAWS = 100_000
+# The widths of the intervals that give a p-value, in thousandths of a standard deviation.
+_WIDTHS = range(1, 20_000)
 
 
 @dataclass(frozen=True)
@@ -86,7 +89,8 @@ def difference(
 ) -> Difference | None:
     """Of two detectors' seeds, on the rows that all scored. None if `metric` cannot be tested.
 
-    A difference must show beyond the choice of rows, and beyond that of seeds.
+    Its p-value is the level at which its interval reaches 0, so the two agree. The bootstrap alone
+    would favour a detector whose rare, gross errors these rows happen to lack.
     """
     shared = set(second[0].units).intersection(*(seed.units for seed in (*first, *second)))
     if not shared or first[0].evaluation != second[0].evaluation:
@@ -101,7 +105,7 @@ def difference(
             return None
         by_seed = [np.nanmean(side, axis=1) for side in by_row]
         resampled, unseen = gap.resampled(units)["gap"], gap.unseen(units)
-        p = paired_p_value(np.nan_to_num(by_row_mean[0]), np.nan_to_num(by_row_mean[1]), units)
+        exact = paired_p_value(np.nan_to_num(by_row_mean[0]), np.nan_to_num(by_row_mean[1]), units)
     elif not all(metric.name in seed.statistics for side in sides for seed in side):
         return None
     else:
@@ -109,14 +113,28 @@ def difference(
         by_seed, gaps = [ours[:, 0], theirs[:, 0]], ours.mean(axis=0) - theirs.mean(axis=0)
         by_side = [units[side] for side in (truth == HUMAN, truth != HUMAN) if side.any()]
         resampled, unseen = gaps[~np.isnan(gaps)][1:].round(12), max(map(unseen_share, by_side))
-        p = _bootstrap_p_value(gaps[0], resampled, list(map(count_units, by_side)))
+        exact = None
     value, widest = float(by_seed[0].mean() - by_seed[1].mean()), metric.highest - metric.lowest
     error, freedom = _error_of_seeds(*by_seed)
-    of_rows_alone = np.array(interval(value, resampled, unseen, -widest, widest))
-    below, above = np.hypot(of_rows_alone - value, stdtrit(freedom, 0.975) * error)
-    p = max(p, float(2 * stdtr(freedom, -abs(value) / error))) if error else p
-    bounds = np.clip([value - below, value + above], -widest, widest).tolist()
-    return Difference(p, bool(metric.sign * value > 0), value, bounds)
+
+    def bounds(z: float) -> list[float]:
+        """The interval of `z` standard deviations: the rows' and the seeds' errors together."""
+        scale = z / Z_95
+        widening = unseen * scale**2 / (1 + unseen * (scale**2 - 1))
+        of_rows = interval(value, value + scale * (resampled - value), widening, -widest, widest)
+        below, above = np.hypot(np.subtract(of_rows, value), stdtrit(freedom, ndtr(-z)) * error)
+        return list(np.clip([value - below, value + above], -widest, widest).tolist())
+
+    low, high = bounds(Z_95)
+    # An exact test stands unless seeds vary, of which it knows nothing, or the interval denies it.
+    is_exact = exact is not None and not error and (exact >= SIGNIFICANT or low * high > 0)
+    p = max(exact or 0, 0 if is_exact else _level_at_zero(bounds))
+    return Difference(p, bool(metric.sign * value > 0), value, [low, high])
+
+
+def _level_at_zero(bounds: Callable[[float], list[float]]) -> float:
+    excluding = bisect_left(_WIDTHS, True, key=lambda width: np.prod(bounds(width / 1000)) <= 0)
+    return float(2 * ndtr(-excluding / 1000))
 
 
 def _balanced_rows(truth: np.ndarray, predicted: np.ndarray) -> np.ndarray:
@@ -144,22 +162,6 @@ def paired_p_value(first: np.ndarray, second: np.ndarray, units: np.ndarray) -> 
         totals += size * (2 * generator.binomial(count, 0.5, _DRAWS) - count)
     as_extreme = np.abs(totals) >= abs(gaps.sum()) - 1e-6
     return float((as_extreme.sum() + 1) / (_DRAWS + 1))
-
-
-def _bootstrap_p_value(gap: float, resampled: np.ndarray, sizes: Sequence[int]) -> float:
-    """The larger of two p-values. `sizes` counts the human and the machine units.
-
-    The share of resamples in which the gap vanishes suits a skewed metric, but says nothing below
-    one in their number. A t-test with the bootstrap's standard error has no such floor.
-    """
-    fewest = min(sizes)
-    if fewest < 2:
-        return 1.0
-    vanishing = min((resampled <= 0).mean(), (resampled >= 0).mean())
-    error = max(resampled.std() * np.sqrt(fewest / (fewest - 1)), 1e-12)
-    # Even a gap that no resample changes comes by chance, if every unit happens to favour one side.
-    unanimous = 0.5 ** sum(sizes)
-    return float(min(1, 2 * max(vanishing, stdtr(fewest - 1, -abs(gap) / error), unanimous)))
 
 
 def _error_of_seeds(first: np.ndarray, second: np.ndarray) -> tuple[float, float]:

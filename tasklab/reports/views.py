@@ -171,10 +171,7 @@ def difference_values(test: Difference | None, prefix: str) -> dict[str, float]:
 
 def difference_legend(against: str, of: str = "", *, with_gap: bool) -> str:
     line = f"p is a paired test {of}against {against}, Holm-corrected, and marked below "
-    gap = (
-        " \u0394 is the difference from it. Its 95% interval is widened for small samples, "
-        "so it may include 0 even for a significant difference."
-    )
+    gap = " \u0394 is the difference from it, with an uncorrected 95% interval."
     return f"{line}{SIGNIFICANT}.{gap if with_gap else ''}"
 
 

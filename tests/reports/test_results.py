@@ -1,8 +1,10 @@
+from statistics import NormalDist
+
 import numpy as np
 import pytest
 
 from tasklab.data.task import BINARY
-from tasklab.evaluation.significance import paired_p_value
+from tasklab.evaluation.significance import difference, paired_p_value
 from tasklab.evaluation.tasks import evaluation_of
 from tasklab.reports.results import Column, Results, Score, Source, of_runs, systems_of
 
@@ -47,6 +49,43 @@ def test_equally_good_detectors_seldom_differ_on_a_few_units_however_often_copie
         return against_the_first(cells)[1].p
 
     assert sum(p_value() < 0.05 for _ in range(40)) <= 3
+
+
+def differs(gold, first, second, metric):
+    """Each side has the log-odds of one or more seeds."""
+    sides = ([cell(gold, seed)[0].source.rows() for seed in side] for side in (first, second))
+    return difference(*sides, EVALUATION.metrics[metric])
+
+
+def test_rare_gross_errors_that_the_rows_lack_make_no_detector_better():
+    """Both have an AUROC of 0.98, but the first owes all its errors to 2% of the machines."""
+    gold, generator = np.arange(150) % 2, np.random.default_rng(0)
+    gap = 2**0.5 * NormalDist().inv_cdf(0.98)
+
+    def p_value():
+        missed = gold * (generator.random(150) < 0.02)
+        steady = generator.normal(size=150) + gap * gold
+        return differs(gold, [gold - 2.0 * missed], [steady], "auroc").p
+
+    assert sum(p_value() < 0.05 for _ in range(60)) <= 3
+
+
+@pytest.mark.parametrize("seeds", [1, 3])
+@pytest.mark.parametrize("metric", ["auroc", "macro_f1", "accuracy", "balanced_accuracy"])
+def test_a_significant_difference_has_an_interval_without_zero(metric, seeds):
+    gold, generator = np.arange(120) % 2, np.random.default_rng(0)
+    good = generator.normal(size=(seeds, 120)) + 3 * (gold - 0.5)
+    tests = [differs(gold, good, good - loss * (gold - 0.5), metric) for loss in np.arange(25) / 10]
+    assert {test.p < 0.05 for test in tests} == {False, True}
+    assert all(test.interval[0] > 0 for test in tests if test.p < 0.05)
+    if metric in ("auroc", "macro_f1"):
+        assert all(test.interval[0] <= 0 for test in tests if test.p > 0.0502)
+
+
+def test_accuracy_on_independent_rows_keeps_mcnemars_p_value():
+    gold = np.arange(100) % 2
+    wrong = np.where(np.arange(100) < 20, 0.5 - gold, gold - 0.5)
+    assert differs(gold, [gold - 0.5], [wrong], "accuracy").p == pytest.approx(2 * 0.5**20)
 
 
 @pytest.mark.parametrize("metric", ["auroc", "macro_f1", "accuracy", "fpr"])

@@ -221,7 +221,7 @@ def test_a_sweep_over_training_sizes_is_one_table_of_named_rows(quick_run, cli):
 
 
 def test_any_metric_is_shown_and_tested_against_a_chosen_row_with_its_direction(quick_run, cli):
-    write_jsonl("test.jsonl", make_rows(200, seed=2))
+    write_jsonl("test.jsonl", make_rows(600, seed=2))
     for name, words in (("weak", 1), ("middling", 5), ("strong", 40)):
         quick_run(f"name={name}", features=WordShares(words))
     for metrics in ([], ["--metric", "auroc", "recall_at_1pct_fpr"]):
