@@ -4,6 +4,7 @@ from bisect import bisect_left
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
+from math import prod
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -133,7 +134,7 @@ def difference(
 
 
 def _level_at_zero(bounds: Callable[[float], list[float]]) -> float:
-    excluding = bisect_left(_WIDTHS, True, key=lambda width: np.prod(bounds(width / 1000)) <= 0)
+    excluding = bisect_left(_WIDTHS, True, key=lambda width: prod(bounds(width / 1000)) <= 0)
     return float(2 * ndtr(-excluding / 1000))
 
 

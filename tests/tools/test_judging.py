@@ -71,6 +71,17 @@ def test_a_calibration_replaces_its_own_threshold(run):
     assert calibrated["passages"][0] == []
 
 
+def test_a_calibration_never_lowers_its_own_threshold(run, capsys):
+    candidates = [sentences(30, 0, seed) for seed in range(2000, 2040)]
+    ranked = [candidates[n] for n in tasklab.scan(run, candidates)["score"].argsort()]
+    known, able = ranked[:19], ranked[19:21]
+    assert set(tasklab.scan(run, able)["verdict"]) == {"not_flagged"}
+    calibrated = tasklab.scan(run, [*able, MACHINE], calibrate=known, fpr=0.05, judge_all=True)
+    assert calibrated["verdict"].tolist() == ["not_flagged", "not_flagged", "machine"]
+    assert set(calibrated["threshold"]) == {0.5}
+    assert "detector's own, which is kept" in capsys.readouterr().err
+
+
 def test_any_detector_leaves_out_a_repeat(shared_run, files):
     run = shared_run(*files)
     once, twice = tasklab.predict(run, [MACHINE, f"{MACHINE} {MACHINE}"]).to_dict("records")

@@ -13,10 +13,7 @@ from tasklab.detectors.description import Abstention, Scope
 from tasklab.detectors.loading import Probes
 from tasklab.errors import UserError, first_line, require
 from tasklab.text.duplicates import Sketches
-from tasklab.text.segments import (
-    common_languages,
-    languages_in,
-)
+from tasklab.text.segments import common_languages, languages_in
 from tasklab.tools.detector import NamedDetector
 from tasklab.tools.scan.windows import Document, Rules, score_documents
 from tasklab.util.console import say
@@ -26,6 +23,7 @@ from tasklab.util.settings import number
 FORMAT = 2
 # The rate holds for the documents as a whole, which says little of a language that few are in.
 _LANGUAGE_SHARE = 0.1
+_OWN_THRESHOLD = 0.5
 
 
 def documents_needed(fpr: float) -> int:
@@ -145,6 +143,10 @@ def calibrate(
     say(f"Calibrating on {len(distinct):,} documents.{aside}")
     scanned = score_documents(detector, distinct, [None] * len(distinct), rules)
     threshold = conformal_threshold([one.score or 0.0 for one in scanned], fpr)
+    if detector.finds_passages and detector.target_fpr and threshold < _OWN_THRESHOLD:
+        # Known essays are often rougher than new ones, and the ablest writers would pay for that.
+        say("These documents would allow a lower threshold than the detector's own, which is kept.")
+        threshold = _OWN_THRESHOLD
     require(
         threshold < 1 or not detector.output.has_probabilities,
         f"The detector is certain that a machine wrote some of the documents in {source}, so "

@@ -16,12 +16,7 @@ from scipy.special import expit
 from tasklab.context import current, using
 from tasklab.detectors.description import Abstention
 from tasklab.text.prose import Prose
-from tasklab.text.segments import (
-    WORD,
-    Span,
-    count_words,
-    sentence_spans,
-)
+from tasklab.text.segments import WORD, Span, count_words, sentence_spans
 from tasklab.tools.detector import NamedDetector
 from tasklab.tools.judging import judged_rows
 from tasklab.util.console import progress
