@@ -43,7 +43,7 @@ from tasklab.util.index import Index
 Value = TypeVar("Value")
 Arrays = dict[str, np.ndarray]
 ArraysByKey = dict[bytes, np.ndarray]
-Encoder = Callable[[list[str]], Sequence[np.ndarray] | np.ndarray]
+ComputeArrays = Callable[[list[str]], Sequence[np.ndarray] | np.ndarray]
 
 # The most work that a kill can lose, and the unit in which concurrent jobs share it.
 SHARD_TEXTS = 512
@@ -219,7 +219,7 @@ class TextCache:
         self._cached = self.folder = current().cache_dir / self._key
         self._damaged: set[Path] = set()
 
-    def get(self, texts: Sequence[str], encode: Encoder) -> list[np.ndarray]:
+    def get(self, texts: Sequence[str], encode: ComputeArrays) -> list[np.ndarray]:
         """The arrays of `texts`, as stored. `encode` gets only texts that no job has encoded."""
         keys = [text_key(text) for text in texts]
         wanted, loaded = dict(zip(keys, texts, strict=True)), ArraysByKey()
@@ -243,7 +243,7 @@ class TextCache:
         known = dict(zip(texts, arrays, strict=True))
         self.get(texts, lambda new: [known[text] for text in new])
 
-    def _fill(self, missing: dict[bytes, str], encode: Encoder) -> None:
+    def _fill(self, missing: dict[bytes, str], encode: ComputeArrays) -> None:
         self.folder = _writable(self._key)
         (self.folder / _CLAIMS).mkdir(parents=True, exist_ok=True)
         waiting = deque(missing)

@@ -33,7 +33,7 @@ def usual(model: Any, tokenizer: Any, examples: TextExamples) -> None:
     batches = order.reshape(-1, RECIPE.batch_size)
     schedule = get_scheduler("linear", optimiser, 0, len(batches))
     for rows in batches:
-        ids = [examples.pieces[row][0].tolist() for row in rows]
+        ids = [examples.chunks[row][0].tolist() for row in rows]
         batch = tokenizer.pad({"input_ids": ids}, return_tensors="pt").to(device())
         model(**batch, labels=torch.tensor(examples.labels[rows]).to(device())).loss.backward()
         torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0)

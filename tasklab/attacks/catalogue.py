@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
-from tasklab.attacks.edits import EDITS, Scorer
+from tasklab.attacks.edits import EDITS, QueryScores
 from tasklab.errors import require
 from tasklab.models.hub import Snapshot, fetch_model
 from tasklab.util.settings import setting, whole
@@ -43,7 +43,7 @@ class Attacks:
             used["substituter"] = substitution.model.revision
         return used
 
-    def attack(self, name: str, victim: Callable[[], tuple[Scorer, str]]) -> Attack:
+    def attack(self, name: str, victim: Callable[[], tuple[QueryScores, str]]) -> Attack:
         """`victim` gives a detector's scores and its identity. Only `guided` calls it."""
         if name in EDITS:
             return EDITS[name]

@@ -69,7 +69,7 @@ _TWINS_OF = {a: [twin for twin, b in LATIN_OF.items() if a == b] for a in LATIN_
 _SLIPS = {"ie": "ei", "ei": "ie", "ant": "ent", "ent": "ant", "able": "ible", "ible": "able"}
 _SLIP = re.compile(rf"(?<=.)(?:{'|'.join(_SLIPS)}|([a-z])\1)")
 
-Scorer = Callable[[list[str]], np.ndarray]
+QueryScores = Callable[[list[str]], np.ndarray]
 """A detector, as an attack may query it."""
 
 

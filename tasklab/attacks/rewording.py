@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import torch
 from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 
-from tasklab.attacks.edits import Scorer, choose
+from tasklab.attacks.edits import QueryScores, choose
 from tasklab.errors import require
 from tasklab.models.devices import in_batches, send, token_budget
 from tasklab.models.pretrained import FrozenModel
@@ -161,7 +161,7 @@ class Guided(Substitution):
     attack of the same strength.
     """
 
-    score: Scorer
+    score: QueryScores
     scorer: str
     """What identifies `score`, for the cache."""
     queries: int

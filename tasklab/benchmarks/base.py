@@ -23,6 +23,7 @@ from tasklab.data.reader import Reader, RowFile, Sampling, require_existing
 from tasklab.data.rows import Row, to_dataset, units_among
 from tasklab.errors import UserError, first_line, require
 from tasklab.evaluation.gold import GoldRows
+from tasklab.evaluation.metrics import WeightedMetrics
 from tasklab.util.console import progress, say
 from tasklab.util.files import data_dir
 from tasklab.util.settings import choice, number, setting
@@ -115,9 +116,6 @@ def _reason(error: Exception) -> str:
         return "Google Drive refused it, because its quota is spent or the link is withdrawn"
     return first_line(error)
 
-
-WeightedScores = Callable[[np.ndarray | None], dict[str, float]]
-"""Metrics, given how many times each row counts."""
 
 _SHARD = re.compile(r"-\d+-of-\d+.*")
 # Of a file that is too large to hold, `test_share` divides this many rows, whatever the limits.
@@ -225,7 +223,7 @@ class Benchmark(FileDataset):
         return []
 
     @staticmethod
-    def scores(gold: GoldRows, scores: np.ndarray) -> WeightedScores:
+    def scores(gold: GoldRows, scores: np.ndarray) -> WeightedMetrics:
         """The official metrics that are not among the usual ones."""
         return lambda _: {}
 

@@ -6,11 +6,12 @@ from pathlib import Path
 
 import numpy as np
 
-from tasklab.benchmarks.base import Benchmark, WeightedScores, fetch_url
+from tasklab.benchmarks.base import Benchmark, fetch_url
 from tasklab.data.columns import Fields, Layout
 from tasklab.data.names import HUMAN_NAMES, label_key
 from tasklab.data.task import HUMAN
 from tasklab.evaluation.gold import GoldRows
+from tasklab.evaluation.metrics import WeightedMetrics
 from tasklab.util.settings import TEXT, setting
 
 
@@ -49,7 +50,7 @@ class DetectRl(Benchmark):
         return fetch_url(f"{_FOLDER}/{pair}_{split}.json", (folder / pair).parent)
 
     @staticmethod
-    def scores(gold: GoldRows, scores: np.ndarray) -> WeightedScores:
+    def scores(gold: GoldRows, scores: np.ndarray) -> WeightedMetrics:
         """F1 at the highest of the thresholds with the best Youden's J, as its makers have it."""
         is_machine = gold.labels != HUMAN
         levels, ranks = np.unique(-scores, return_inverse=True)

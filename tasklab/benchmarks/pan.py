@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from tasklab.benchmarks.base import Benchmark, WeightedScores
+from tasklab.benchmarks.base import Benchmark
 from tasklab.data.columns import Layout
 from tasklab.data.task import HUMAN
 from tasklab.evaluation.gold import GoldRows
-from tasklab.evaluation.metrics import Ranking
+from tasklab.evaluation.metrics import Ranking, WeightedMetrics
 from tasklab.util.files import json_lines
 
 NO_ANSWER = 0.5
@@ -49,7 +49,7 @@ class Pan(Benchmark):
         return f"{super().absence(split)} Ask its makers at https://zenodo.org/records/14962653."
 
     @staticmethod
-    def scores(gold: GoldRows, scores: np.ndarray) -> WeightedScores:
+    def scores(gold: GoldRows, scores: np.ndarray) -> WeightedMetrics:
         """The mean of AUROC, 1 - Brier, C@1, F1 and F0.5u."""
         is_machine, ranking = gold.labels != HUMAN, Ranking(gold.labels != HUMAN, scores)
         flagged, passed, unanswered = scores > NO_ANSWER, scores < NO_ANSWER, scores == NO_ANSWER

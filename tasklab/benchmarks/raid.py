@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from tasklab.benchmarks.base import Benchmark, WeightedScores, fetch_url
+from tasklab.benchmarks.base import Benchmark, fetch_url
 from tasklab.data.columns import Fields, Layout
 from tasklab.data.task import HUMAN
 from tasklab.errors import require
 from tasklab.evaluation.gold import GoldRows
-from tasklab.evaluation.metrics import Ranking, count_units, humans_needed
+from tasklab.evaluation.metrics import Ranking, WeightedMetrics, count_units, humans_needed
 from tasklab.util.settings import FLAG, choice, setting
 
 
@@ -69,7 +69,7 @@ class Raid(Benchmark):
         return fetch_url(f"https://dataset.raid-bench.xyz/{self.stems()[split][0]}.csv", folder)
 
     @staticmethod
-    def scores(gold: GoldRows, scores: np.ndarray) -> WeightedScores:
+    def scores(gold: GoldRows, scores: np.ndarray) -> WeightedMetrics:
         """Recall at 5% FPR, with each domain's threshold set on its unattacked human rows."""
         is_machine = gold.labels != HUMAN
         counted, domains = is_machine | ~gold.is_attacked(), np.array(gold.columns["source"], str)

@@ -9,7 +9,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from tasklab.attacks.catalogue import NAMES, Attacks
-from tasklab.attacks.edits import EDITS, Scorer
+from tasklab.attacks.edits import EDITS, QueryScores
 from tasklab.context import current
 from tasklab.data.rows import Dataset, column, spans_of, take, with_column
 from tasklab.data.task import BOUNDARY, HUMAN, Task
@@ -117,7 +117,7 @@ class Augmented(Wrapper, Attacks):
     def report(self) -> dict[str, Any]:
         return self.detector.report() | {"augment": {"copies": self._copies}}
 
-    def _victim(self, rows: Dataset, task: Task) -> tuple[Scorer, str]:
+    def _victim(self, rows: Dataset, task: Task) -> tuple[QueryScores, str]:
         """The same detector, trained plainly."""
         plain, context = fitted_copy(self.detector, rows, task, "plain"), current()
         training_set = [texts_digest(column(rows, "text")), column(rows, "label"), context.seed]

@@ -12,7 +12,7 @@ from msgspec import Struct
 
 from tasklab.data.task import HUMAN, Task
 from tasklab.evaluation.gold import GoldRows, Predictions
-from tasklab.evaluation.metrics import TARGET_FPRS, Rate, Weighted, WeightedMetrics, interval
+from tasklab.evaluation.metrics import TARGET_FPRS, RankingMetrics, Rate, WeightedMetrics, interval
 from tasklab.evaluation.tasks import evaluation_of
 
 _LENGTH_BOUNDS = (50, 100, 200, 400, 800)
@@ -69,17 +69,17 @@ def assess(
     evaluation, truth = evaluation_of(task), gold.labels
     undefined = evaluation.undefined(gold, predicted, fprs, np.array(left_out))
     fprs = {name: fpr for name, fpr in fprs.items() if name not in undefined}
-    statistics = evaluation.statistics(truth, predicted, fprs)
+    groups = evaluation.metric_groups(truth, predicted, fprs)
     if official and task.is_binary and "auroc" not in undefined:
-        statistics.append(_of_benchmark(official, task, gold, predicted))
+        groups.append(_of_benchmark(official, task, gold, predicted))
 
     result = Result(undefined=undefined, **evaluation.details(truth, predicted, fprs))
     result.sides = int((truth == HUMAN).sum()), int((truth != HUMAN).sum())
-    for statistic in statistics:
-        values = {name: value for name, value in statistic().items() if name not in undefined}
+    for group in groups:
+        values = {name: value for name, value in group().items() if name not in undefined}
         result.metrics |= values
         if wanted := [name for name in values if intervals is None or name in intervals]:
-            resampled, unseen = statistic.resampled(gold.units), statistic.unseen(gold.units)
+            resampled, unseen = group.resampled(gold.units), group.unseen(gold.units)
             for name in wanted:
                 metric = evaluation.metrics["recall" if name in fprs else name]
                 result.intervals[name] = interval(
@@ -101,13 +101,13 @@ def _of_benchmark(
     task: Task,
     gold: GoldRows,
     predicted: Predictions,
-) -> Weighted:
+) -> RankingMetrics:
     # A leaderboard takes the probability, and some of its metrics cut that at 0.5.
     known = predicted.probabilities
     scores = np.asarray(predicted.scores) if known is None else task.machine_scores(known)
     sources = [source or "" for source in gold.columns.get("source", ())]
     inputs = [scores, gold.is_attacked(), *([np.array(sources)] if sources else [])]
-    return Weighted(official(gold, scores), gold.labels != HUMAN, inputs)
+    return RankingMetrics(official(gold, scores), gold.labels != HUMAN, inputs)
 
 
 def slices_of(gold: GoldRows) -> Iterator[tuple[str, str, np.ndarray]]:

@@ -1,7 +1,7 @@
 """Every metric, and the one rule for 95% intervals. A new metric is a line in `CLASS_METRICS`.
 
-An interval is a bootstrap over units, widened where the units are few. A statistic is some metrics
-of some rows. It can be computed with any weight for each row, and it can resample its units.
+An interval is a bootstrap over units, widened where the units are few. A `MetricGroup` is some
+metrics of some rows. It can be computed with any weight for each row, and can resample its units.
 Neither the order of the rows nor the numbers of the units change a result.
 """
 
@@ -202,8 +202,10 @@ def humans_needed(fpr: float) -> int:
 def best_threshold(human: np.ndarray, machine: np.ndarray) -> float:
     """The highest threshold with the best balanced accuracy, midway between two scores."""
     levels = np.unique(np.concatenate([human, machine]))
-    spared, missed = (np.searchsorted(np.sort(s), levels, side="right") for s in (human, machine))
-    gains = spared * len(machine) - missed * len(human)
+    unflagged, missed = (
+        np.searchsorted(np.sort(s), levels, side="right") for s in (human, machine)
+    )
+    gains = unflagged * len(machine) - missed * len(human)
     best = np.flatnonzero(gains == gains.max())[-1]
     return float(levels[best : best + 2].mean())
 
@@ -245,7 +247,7 @@ def count_units(units: np.ndarray) -> int:
 
 
 @dataclass(frozen=True)
-class Counted:
+class CountMetrics:
     """Metrics that depend only on how many rows lie in each cell, as of a confusion matrix."""
 
     formulas: Mapping[str, Callable[[np.ndarray], Any]]
@@ -258,14 +260,14 @@ class Counted:
     """Each row's class, for a metric to which all classes matter equally."""
 
     @classmethod
-    def mean(cls, name: str, values: np.ndarray) -> "Counted":
+    def mean(cls, name: str, values: np.ndarray) -> "CountMetrics":
         """Of a value for each row. A row with NaN does not count."""
         rows = ~np.isnan(values)
         levels, cells = np.unique(values[rows], return_inverse=True)
         return cls({name: lambda n: n @ levels / n.sum(axis=-1)}, cells, len(levels), rows)
 
     @classmethod
-    def of_words(cls, counts: np.ndarray) -> "Counted":
+    def of_words(cls, counts: np.ndarray) -> "CountMetrics":
         """Each row has its words that are rightly marked, that are marked, and by a machine."""
         levels, cells = np.unique(counts, axis=0, return_inverse=True)
         right, marked, true = levels.T
@@ -309,7 +311,7 @@ def _share(parts: np.ndarray, wholes: np.ndarray, counts: np.ndarray) -> Any:
 
 
 @dataclass(frozen=True)
-class Weighted:
+class RankingMetrics:
     """Any other metrics of human against machine rows. Each resample costs a pass over the rows."""
 
     metrics: WeightedMetrics
@@ -335,7 +337,7 @@ class Weighted:
         return values
 
 
-Statistic = Counted | Weighted
+MetricGroup = CountMetrics | RankingMetrics
 
 
 def resamples(units: np.ndarray) -> Iterator[np.ndarray]:

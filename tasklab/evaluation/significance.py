@@ -15,9 +15,9 @@ from tasklab.evaluation.gold import Predictions
 from tasklab.evaluation.metrics import (
     TARGET_FPRS,
     Z_95,
-    Counted,
+    CountMetrics,
     Metric,
-    Statistic,
+    MetricGroup,
     interval,
     resamples,
     unseen_share,
@@ -57,18 +57,18 @@ class StoredRows:
         return {str(row["id"]): row["unit"] for row in self.rows}
 
     @cached_property
-    def statistics(self) -> dict[str, Statistic]:
+    def metric_groups(self) -> dict[str, MetricGroup]:
         """For each metric that is defined, what computes it."""
-        every = self.evaluation.statistics(self["gold"], self.predictions(), TARGET_FPRS)
-        return {name: statistic for statistic in every for name in statistic()}
+        every = self.evaluation.metric_groups(self["gold"], self.predictions(), TARGET_FPRS)
+        return {name: group for group in every for name in group()}
 
     def resampled(self, name: str) -> list[float]:
         """The metric of all rows, and then of each resample. Equal units are drawn alike."""
-        statistic = self.statistics[name]
-        if id(statistic) not in self._resampled:
+        group = self.metric_groups[name]
+        if id(group) not in self._resampled:
             weights = [None, *_shared_resamples(self["unit"].astype(np.int64).tobytes())]
-            self._resampled[id(statistic)] = list(map(statistic, weights))
-        return [values.get(name, np.nan) for values in self._resampled[id(statistic)]]
+            self._resampled[id(group)] = list(map(group, weights))
+        return [values.get(name, np.nan) for values in self._resampled[id(group)]]
 
 
 @lru_cache(maxsize=1)
@@ -102,12 +102,12 @@ def difference(
     if of_rows := _balanced_rows if metric.name == "balanced_accuracy" else metric.of_rows:
         by_row = [np.array([of_rows(truth, s["label"]) for s in side], float) for side in sides]
         by_row_mean = [side.mean(axis=0) for side in by_row]
-        if not (gap := Counted.mean("gap", np.subtract(*by_row_mean)))():
+        if not (gap := CountMetrics.mean("gap", np.subtract(*by_row_mean)))():
             return None
         by_seed = [np.nanmean(side, axis=1) for side in by_row]
         resampled, unseen = gap.resampled(units)["gap"], gap.unseen(units)
         exact = paired_p_value(np.nan_to_num(by_row_mean[0]), np.nan_to_num(by_row_mean[1]), units)
-    elif not all(metric.name in seed.statistics for side in sides for seed in side):
+    elif not all(metric.name in seed.metric_groups for side in sides for seed in side):
         return None
     else:
         ours, theirs = (np.array([seed.resampled(metric.name) for seed in side]) for side in sides)

@@ -18,11 +18,11 @@ from tasklab.evaluation.gold import GoldRows, Predictions
 from tasklab.evaluation.metrics import (
     BOUNDARY_METRICS,
     CLASS_METRICS,
-    Counted,
+    CountMetrics,
     Metric,
+    MetricGroup,
     Ranking,
-    Statistic,
-    Weighted,
+    RankingMetrics,
     calibration_scores,
     confusion_matrix,
     count_units,
@@ -114,17 +114,17 @@ class Evaluation(ABC):
     def check_training(self, labels: np.ndarray) -> None:  # noqa: B027
         """Refuse training labels that nothing can be learnt from."""
 
-    def statistics(
+    def metric_groups(
         self, truth: np.ndarray, predicted: Predictions, fprs: Mapping[str, float]
-    ) -> list[Statistic]:
+    ) -> list[MetricGroup]:
         """The metrics that have intervals. `fprs` names the rates at which recall is wanted."""
-        statistics: list[Statistic] = [
-            Counted.mean(metric.name, metric.of_rows(truth, predicted.labels))
+        groups: list[MetricGroup] = [
+            CountMetrics.mean(metric.name, metric.of_rows(truth, predicted.labels))
             for metric in self.own_metrics
             if metric.of_rows and predicted.labels is not None
         ]
         counts = self.word_counts(truth, predicted)
-        return statistics if counts is None else [*statistics, Counted.of_words(counts)]
+        return groups if counts is None else [*groups, CountMetrics.of_words(counts)]
 
     def word_counts(self, truth: np.ndarray, predicted: Predictions) -> np.ndarray | None:
         return predicted.word_counts
@@ -188,21 +188,23 @@ class ClassEvaluation(Evaluation):
             "not from the top.",
         )
 
-    def statistics(
+    def metric_groups(
         self, truth: np.ndarray, predicted: Predictions, fprs: Mapping[str, float]
-    ) -> list[Statistic]:
-        statistics, size = super().statistics(truth, predicted, fprs), len(self.task.classes)
+    ) -> list[MetricGroup]:
+        groups, size = super().metric_groups(truth, predicted, fprs), len(self.task.classes)
         if (labels := predicted.labels) is not None:
             formulas = {
                 m.name: partial(_of_cells, m.of_confusion, size)
                 for m in CLASS_METRICS
                 if m.of_confusion
             }
-            statistics.append(Counted(formulas, truth * size + labels, size**2, slice(None), truth))
+            groups.append(
+                CountMetrics(formulas, truth * size + labels, size**2, slice(None), truth)
+            )
         if (scores := predicted.scores) is not None and self.task.is_binary:
             ranking = Ranking(truth != HUMAN, scores)
-            statistics.append(Weighted(partial(ranking.scores, fprs), truth != HUMAN, [scores]))
-        return statistics
+            groups.append(RankingMetrics(partial(ranking.scores, fprs), truth != HUMAN, [scores]))
+        return groups
 
     def undefined(
         self,

@@ -40,7 +40,7 @@ from tasklab.experiment.workspace import Workspace, show
 from tasklab.heads.threshold import pooled
 from tasklab.models.hardware import count_parameters, describe_hardware
 from tasklab.record.run import Run, write_record
-from tasklab.record.schema import FoldDetails, Record, Setup
+from tasklab.record.schema import FoldDetails, RunRecord, Setup
 from tasklab.reports.summary import run_page, setup_text
 from tasklab.util.console import printable, say
 from tasklab.util.files import write_text
@@ -298,7 +298,7 @@ class Fitter:
 
 def measure(
     setup: Setup, fitter: Fitter, predicted: Mapping[str, Predictions], detector: Detector
-) -> Record:
+) -> RunRecord:
     corpus, final, folds, log = fitter.corpus, fitter.final, fitter.folds, fitter.log
     task, evaluation = corpus.task, evaluation_of(corpus.task)
     with log.timing("evaluate"):
@@ -319,7 +319,7 @@ def measure(
         of_data = cached_json("baselines", identity, lambda: _of_data_alone(corpus, final, folds))
     baselines, shared, scope, outside = of_data
     confusion = {s: one.confusion for s, one in results.items() if one.confusion is not None}
-    return Record(
+    return RunRecord(
         **asdict(setup),
         metrics={split: one.metrics for split, one in results.items()},
         intervals={split: one.intervals for split, one in results.items()},

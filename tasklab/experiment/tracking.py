@@ -17,7 +17,7 @@ from tasklab.errors import first_line
 from tasklab.experiment.configs import is_agents_run
 from tasklab.experiment.sweeps.outcomes import Pruned
 from tasklab.record.evaluation import EvaluationRecord
-from tasklab.record.schema import Record, Setup
+from tasklab.record.schema import RunRecord, Setup
 from tasklab.util.console import say
 from tasklab.util.settings import choice, number, setting
 
@@ -84,7 +84,7 @@ class Tracker:
                 self._run.summary.update({f"{prefix}/{k}": v for k, v in cell.metrics.items()})
             self._run.log({"evaluations": table})
 
-    def report_to_agent(self, done: Record) -> None:
+    def report_to_agent(self, done: RunRecord) -> None:
         """`wandb agent` waits for a metric even from a run that was done before."""
         if is_agents_run():
             with self.started(done, ""):
@@ -99,7 +99,7 @@ class Tracker:
                 self._run.define_metric(f"{stage}/*", step_metric=f"{stage}/epoch")
             self._run.log({f"{stage}/{name}": value for name, value in point.items()})
 
-    def log_record(self, record: Record) -> None:
+    def log_record(self, record: RunRecord) -> None:
         if self._run is None:
             return
         with self._guarded():

@@ -23,8 +23,8 @@ from tasklab.util.settings import number, setting, whole
 
 _FILLER = "detectgpt.filler"
 _SPAN_WORDS = 2
-# T5 has 100 masks and reads 512 tokens, so a longer text is refilled piece by piece.
-_PIECE_WORDS = 100
+# T5 has 100 masks and reads 512 tokens, so a longer text is refilled chunk by chunk.
+_CHUNK_WORDS = 100
 _NEW_TOKENS_A_MASK = 8
 _ATTEMPTS = 3
 # About three texts with ten copies each.
@@ -79,7 +79,7 @@ def _discrepancy(original: ScoredTokens, copies: list[ScoredTokens]) -> float:
 
 
 @dataclass(frozen=True)
-class _Piece:
+class _Chunk:
     """Part of a text, masked differently in each copy. It draws that text's own random numbers."""
 
     masks: list[list[Span]]
@@ -114,58 +114,58 @@ class Refiller(FrozenModel):
 
     def _perturbed(self, texts: list[str]) -> Iterator[list[str]]:
         """A mask that T5 leaves empty in every attempt keeps its words."""
-        by_text = [list(self._pieces(text)) for text in texts]
-        # A text's pieces draw in turn, so a batch holds at most one of each text.
-        for pieces in zip_longest(*by_text):
+        by_text = [list(self._chunks(text)) for text in texts]
+        # A text's chunks draw in turn, so a batch holds at most one of each text.
+        for chunks in zip_longest(*by_text):
             for _ in range(_ATTEMPTS):
-                self._fill([piece for piece in pieces if piece and piece.unfilled])
+                self._fill([chunk for chunk in chunks if chunk and chunk.unfilled])
         for text, own in zip(texts, by_text, strict=True):
-            edits = ([e for piece in own for e in piece.edits(copy)] for copy in range(self.copies))
+            edits = ([e for chunk in own for e in chunk.edits(copy)] for copy in range(self.copies))
             yield [replace_spans(text, of_copy) for of_copy in edits]
 
-    def _pieces(self, text: str) -> Iterator[_Piece]:
+    def _chunks(self, text: str) -> Iterator[_Chunk]:
         chooser = np.random.default_rng(list(text_key(text)))
         generator = torch.Generator(device()).manual_seed(int(chooser.integers(2**62)))
         words = [word.span() for word in re.finditer(r"\S+", text)]
-        for piece in np.array_split(np.array(words), max(1, -(-len(words) // _PIECE_WORDS))):
-            if len(piece) > _SPAN_WORDS:
-                masks = [choose_masks(piece, self.share, chooser) for _ in range(self.copies)]
+        for chunk in np.array_split(np.array(words), max(1, -(-len(words) // _CHUNK_WORDS))):
+            if len(chunk) > _SPAN_WORDS:
+                masks = [choose_masks(chunk, self.share, chooser) for _ in range(self.copies)]
                 names = [f"<extra_id_{n}>" for n in range(len(masks[0]) + 1)]
                 sentinels = self.tokenizer.convert_tokens_to_ids(names)
-                prompts = [_prompt(self.tokenizer, text, piece, own, sentinels) for own in masks]
-                yield _Piece(masks, prompts, [{} for _ in masks], sentinels, generator)
+                prompts = [_prompt(self.tokenizer, text, chunk, own, sentinels) for own in masks]
+                yield _Chunk(masks, prompts, [{} for _ in masks], sentinels, generator)
 
-    def _fill(self, pieces: list[_Piece]) -> None:
+    def _fill(self, chunks: list[_Chunk]) -> None:
         from transformers import LogitsProcessorList
 
-        tokenizer, states = self.tokenizer, [piece.generator.get_state() for piece in pieces]
+        tokenizer, states = self.tokenizer, [chunk.generator.get_state() for chunk in chunks]
 
         def fill(positions: list[int]) -> list[int]:
-            network, batch = self.network("AutoModelForSeq2SeqLM"), [pieces[p] for p in positions]
+            network, batch = self.network("AutoModelForSeq2SeqLM"), [chunks[p] for p in positions]
             for position in positions:  # A batch that ran out of memory may have drawn already.
-                pieces[position].generator.set_state(states[position])
-            rows = [(piece, copy) for piece in batch for copy in piece.unfilled]
-            prompts = {"input_ids": [piece.prompts[copy] for piece, copy in rows]}
+                chunks[position].generator.set_state(states[position])
+            rows = [(chunk, copy) for chunk in batch for copy in chunk.unfilled]
+            prompts = {"input_ids": [chunk.prompts[copy] for chunk, copy in rows]}
             outputs = network.generate(
                 **tokenizer.pad(prompts, return_tensors="pt").to(network.device),
                 do_sample=False,
-                max_new_tokens=max(piece.max_tokens for piece in batch),
+                max_new_tokens=max(chunk.max_tokens for chunk in batch),
                 eos_token_id=tokenizer.eos_token_id,
                 logits_processor=LogitsProcessorList(_samplers(batch, tokenizer.eos_token_id)),
             )
-            for (piece, copy), output in zip(rows, outputs.tolist(), strict=True):
-                piece.fills[copy] = _fills(tokenizer, output, piece.sentinels) | piece.fills[copy]
+            for (chunk, copy), output in zip(rows, outputs.tolist(), strict=True):
+                chunk.fills[copy] = _fills(tokenizer, output, chunk.sentinels) | chunk.fills[copy]
             return positions
 
-        lengths = [len(piece.unfilled) * max(map(len, piece.prompts)) for piece in pieces]
+        lengths = [len(chunk.unfilled) * max(map(len, chunk.prompts)) for chunk in chunks]
         in_batches(lengths, token_budget(_CPU_TOKENS), fill)
 
 
-def _samplers(batch: list[_Piece], end: int) -> list[Any]:
-    """A piece draws just what it would in a batch of its own."""
+def _samplers(batch: list[_Chunk], end: int) -> list[Any]:
+    """A chunk draws just what it would in a batch of its own."""
     from transformers import TopKLogitsWarper, TopPLogitsWarper
 
-    sizes = [len(piece.unfilled) for piece in batch]
+    sizes = [len(chunk.unfilled) for chunk in batch]
     stops = np.repeat([(one.sentinels[-1], one.max_tokens) for one in batch], sizes, axis=0)
     closers, limits = send(stops, device()).unbind(dim=1)
 
@@ -174,9 +174,9 @@ def _samplers(batch: list[_Piece], end: int) -> list[Any]:
         is_done = has_ended | (limits < written.shape[1])
         noise = torch.ones_like(scores)
         parts = zip(batch, noise.split(sizes), is_done.cpu().split(sizes), strict=True)
-        for piece, rows, done in parts:
+        for chunk, rows, done in parts:
             if not done.all():
-                rows.exponential_(generator=piece.generator)
+                rows.exponential_(generator=chunk.generator)
         chosen = (scores.softmax(dim=1) / noise).argmax(dim=1).masked_fill(is_done, end)
         return torch.full_like(scores, -torch.inf).scatter_(1, chosen[:, None], 0)
 
@@ -197,7 +197,7 @@ def _prompt(
     bounds = [words[0, 0], *(bound for mask in masks for bound in mask), words[-1, 1]]
     unmasked = [text[start:end] for start, end in zip(bounds[::2], bounds[1::2], strict=True)]
     # The limit matters only for enormous "words".
-    parts = tokenizer(unmasked, add_special_tokens=False, truncation=True, max_length=_PIECE_WORDS)
+    parts = tokenizer(unmasked, add_special_tokens=False, truncation=True, max_length=_CHUNK_WORDS)
     closers = [*sentinels[: len(masks)], tokenizer.eos_token_id]
     pairs = zip(parts["input_ids"], closers, strict=True)
     return [token for part, closer in pairs for token in (*part, closer)]

@@ -13,7 +13,7 @@ from tasklab.data.rows import Dataset, column, numbers
 from tasklab.data.task import HUMAN
 from tasklab.features import BaseExtractor
 from tasklab.models import devices
-from tasklab.models.engine import Scorer
+from tasklab.models.engine import TokenScorer
 from tasklab.models.hub import MODEL, REVISION, Snapshot, fetch_model
 from tasklab.models.pretrained import PRECISION, load_snapshot, save_snapshot
 from tasklab.models.statistics import statistic
@@ -118,10 +118,10 @@ class LanguageModels(Pretrained):
         self._scorer().check()
         return super().prepare()
 
-    def _scorer(self) -> Scorer:
+    def _scorer(self) -> TokenScorer:
         partner = self._snapshots().get(f"{self.node}.partner")
         reading = self._precision, self.max_tokens, self.stride
-        return Scorer(self._snapshot, self.node, partner, *reading)
+        return TokenScorer(self._snapshot, self.node, partner, *reading)
 
     def _once(
         self, measure: Callable[[list[str]], Iterable[Value]], texts: Sequence[str]

@@ -8,7 +8,7 @@ import numpy as np
 
 from tasklab.contracts import Tokens
 from tasklab.features.pretrained import BASE, INSTRUCT, LanguageModels, Wanted
-from tasklab.models.engine import Scorer
+from tasklab.models.engine import TokenScorer
 from tasklab.models.statistics import ScoredTokens
 from tasklab.text.segments import Span
 from tasklab.util.settings import TEXT, list_of, setting
@@ -45,7 +45,7 @@ class TokenStatistics(LanguageModels):
     def _wanted(self) -> Wanted:
         return {f"token_statistics.models.{n}": (name, None) for n, name in enumerate(self.models)}
 
-    def _scorers(self) -> list[Scorer]:
+    def _scorers(self) -> list[TokenScorer]:
         return [replace(self._scorer(), model=model) for model in self._snapshots().values()]
 
 

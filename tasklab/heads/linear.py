@@ -16,7 +16,7 @@ from sklearn.preprocessing import StandardScaler
 from tasklab.context import current
 from tasklab.contracts import Features, Form
 from tasklab.data.rows import Dataset, numbers
-from tasklab.training.weights import Weighted
+from tasklab.training.weights import RowWeighting
 from tasklab.util.settings import POSITIVE, setting
 
 MAX_ITERATIONS = 2000
@@ -66,7 +66,7 @@ def fit_layer(estimator: Any, features: Features, labels: np.ndarray, shares: np
 
 
 @dataclass
-class Linear(SoftmaxLayer, Weighted):
+class Linear(SoftmaxLayer, RowWeighting):
     c: float = setting(1.0, "The inverse of the regularisation's strength.", POSITIVE)
 
     version: ClassVar[int] = 1

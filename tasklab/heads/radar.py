@@ -12,7 +12,7 @@ from torch.nn.utils import clip_grad_norm_
 from tasklab.contracts import Features, Form
 from tasklab.data.task import HUMAN
 from tasklab.errors import require
-from tasklab.heads.transformer import Pieces, TextExamples, Transformer
+from tasklab.heads.transformer import Chunks, TextExamples, Transformer
 from tasklab.models.devices import send
 from tasklab.models.hub import MODEL, REVISION, fetch_model
 from tasklab.models.onednn import use_fast_linear
@@ -41,14 +41,14 @@ class Rollout:
     texts: list[str]
 
 
-class Paraphraser(nn.Module):
+class ParaphrasePolicy(nn.Module):
     """A sequence-to-sequence model that learns by policy gradient."""
 
     def __init__(self, network: Any, tokenizer: Any, prompt: str) -> None:
         super().__init__()
         self.network, self.tokenizer, self.prompt = network, tokenizer, prompt
 
-    def train(self, mode: bool = True) -> "Paraphraser":
+    def train(self, mode: bool = True) -> "ParaphrasePolicy":
         """Never with dropout: the policy that is updated must be the one that was sampled."""
         return super().train(False)
 
@@ -157,7 +157,7 @@ class Radar(Transformer):
         snapshot = fetch_model(self.paraphraser, self.paraphraser_revision, _KEY)
         network = open_pretrained(AutoModelForSeq2SeqLM, snapshot.folder, _KEY, dtype=torch.float32)
         use_fast_linear(network)
-        paraphraser = Paraphraser(network, tokenizer_of(snapshot, _KEY), self.prompt)
+        paraphraser = ParaphrasePolicy(network, tokenizer_of(snapshot, _KEY), self.prompt)
         self._fit_module(AdversarialTraining(self, paraphraser, features, train, validation))
 
 
@@ -168,7 +168,7 @@ class AdversarialTraining(FineTuning):
     recent_evasion: Tensor
 
     def __init__(
-        self, head: Radar, paraphraser: Paraphraser, texts: list[str], *examples: TextExamples
+        self, head: Radar, paraphraser: ParaphrasePolicy, texts: list[str], *examples: TextExamples
     ) -> None:
         super().__init__(head, head._network, *examples)
         self.automatic_optimization = False
@@ -186,11 +186,11 @@ class AdversarialTraining(FineTuning):
         is_human = self.examples.labels[rows] == HUMAN
         total = self.examples.totals(self.model, rows[is_human])[0]
         if len(machines := rows[~is_human]):
-            pieces = list(self.examples.pieces)
+            chunks = list(self.examples.chunks)
             rewrites = self._evade(machines, optimisers[1], index)
             for row, rewrite in zip(machines, rewrites, strict=True):
-                pieces[row] = rewrite
-            for examples in (self.examples, replace(self.examples, pieces=pieces)):
+                chunks[row] = rewrite
+            for examples in (self.examples, replace(self.examples, chunks=chunks)):
                 total = total + _HALF * examples.totals(self.model, machines)[0]
         loss = total / len(rows)
         self._descend(optimisers[0], loss)
@@ -199,20 +199,20 @@ class AdversarialTraining(FineTuning):
         self.log_recent("train_loss", self.recent_loss, loss, index)
         return loss.detach()
 
-    def _evade(self, rows: np.ndarray, optimiser: Any, index: int) -> list[Pieces]:
+    def _evade(self, rows: np.ndarray, optimiser: Any, index: int) -> list[Chunks]:
         """Paraphrase these rows, and teach the paraphraser by how human they then seem."""
         sentences = [self._sentences(self.texts[row]) for row in rows]
         owners = np.repeat(np.arange(len(rows)), [len(text) for text in sentences])
         rollout = self.paraphraser.sample([sentence for text in sentences for sentence in text])
         written = np.array(rollout.texts, dtype=object)
-        pieces, _ = self.head._inputs([" ".join(written[owners == n]) for n in range(len(rows))])
+        chunks, _ = self.head._inputs([" ".join(written[owners == n]) for n in range(len(rows))])
         with torch.no_grad():
-            rewards = self.model.eval()(pieces, None)[0].softmax(dim=1)[:, HUMAN]
+            rewards = self.model.eval()(chunks, None)[0].softmax(dim=1)[:, HUMAN]
         self.model.train()
         self.log_recent("evasion", self.recent_evasion, rewards.mean(), index)
         advantages = (rewards - rewards.mean()) / (rewards.std(correction=0) + 1e-8)
         self._improve_policy(rollout, advantages[send(owners, self.device)], optimiser)
-        return pieces
+        return chunks
 
     def _improve_policy(self, rollout: Rollout, advantages: Tensor, optimiser: Any) -> None:
         of_tokens, sampled = advantages.repeat_interleave(rollout.written.sum(dim=1)), None

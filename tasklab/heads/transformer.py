@@ -40,7 +40,7 @@ from tasklab.training.heads import (
     FineTuned,
     Standardising,
 )
-from tasklab.training.weights import GROUP_COLUMNS, Weighted, groups_of
+from tasklab.training.weights import GROUP_COLUMNS, RowWeighting, groups_of
 from tasklab.util.console import progress
 from tasklab.util.settings import choice, number, setting, whole
 from tasklab.util.texts import per_text
@@ -48,7 +48,7 @@ from tasklab.util.texts import per_text
 WAYS = ("head", "head_tail", "chunks")
 _TOKENISED_AT_ONCE = 256
 
-Pieces = list[np.ndarray]
+Chunks = list[np.ndarray]
 """The model's inputs for one text, each with its special tokens."""
 _ADVERSARY_WIDTH = 128
 NO_DOMAIN = -1
@@ -63,12 +63,12 @@ class Truncation:
     way: str
     max_chunks: int
 
-    def pieces(self, texts: Sequence[str]) -> list[Pieces]:
+    def chunks(self, texts: Sequence[str]) -> list[Chunks]:
         """Each text is tokenised once, however many folds read it."""
         identity = (self.tokenizer.name_or_path, self.max_length, self.way, self.max_chunks)
-        return per_text(("pieces", *identity), texts, self._cut)
+        return per_text(("chunks", *identity), texts, self._cut)
 
-    def _cut(self, texts: list[str]) -> Iterator[Pieces]:
+    def _cut(self, texts: list[str]) -> Iterator[Chunks]:
         opening, closing = special_tokens(self.tokenizer)
         too_long = f"head: texts too long to be read whole (head.reading={self.way})"
         remaining = iter(progress(texts, desc="Tokenising"))
@@ -81,7 +81,7 @@ class Truncation:
                 inputs = (
                     opening + part + closing or [self.tokenizer.eos_token_id] for part in chosen
                 )
-                yield [np.array(piece, np.int32) for piece in inputs]
+                yield [np.array(chunk, np.int32) for chunk in inputs]
 
     def _choose(self, tokens: list[int], room: int) -> list[list[int]]:
         if len(tokens) <= room or self.way == "head":
@@ -118,12 +118,12 @@ class TextNetwork(nn.Module):
                 nn.Linear(width, _ADVERSARY_WIDTH), nn.ReLU(), nn.Linear(_ADVERSARY_WIDTH, domains)
             )
 
-    def forward(self, texts: Sequence[Pieces], extras: np.ndarray | None) -> tuple[Tensor, Tensor]:
-        """Each text's logits and pooled vector: the means over its pieces."""
+    def forward(self, texts: Sequence[Chunks], extras: np.ndarray | None) -> tuple[Tensor, Tensor]:
+        """Each text's logits and pooled vector: the means over its chunks."""
         device = self.classifier.device
-        pieces = [piece for text in texts for piece in text]
-        passes = passes_over(pieces, device)
-        outputs = [self._pass([pieces[position] for position in batch]) for batch in passes]
+        chunks = [chunk for text in texts for chunk in text]
+        passes = passes_over(chunks, device)
+        outputs = [self._pass([chunks[position] for position in batch]) for batch in passes]
         sizes = np.array([len(text) for text in texts])
         owners = np.repeat(np.arange(len(texts)), sizes)[np.concatenate(passes)]
         owner_of, counts = send(owners, device), send(sizes, device)
@@ -135,20 +135,20 @@ class TextNetwork(nn.Module):
             logits = logits + self.added["beside"](send(extras, device))
         return logits.float(), pooled
 
-    def _pass(self, pieces: list[np.ndarray]) -> tuple[Tensor, Tensor]:
+    def _pass(self, chunks: list[np.ndarray]) -> tuple[Tensor, Tensor]:
         classifier, inputs = self.classifier, []
-        tokens, mask = padded(pieces, classifier.device, classifier.config.pad_token_id)
+        tokens, mask = padded(chunks, classifier.device, classifier.config.pad_token_id)
         with (
             class_layer(classifier).register_forward_pre_hook(lambda _, x: inputs.append(x[0])),
             frozen_precision(classifier),
         ):
             logits = classifier(
                 input_ids=tokens.long(),
-                attention_mask=attention_mask(classifier, mask, map(len, pieces)),
+                attention_mask=attention_mask(classifier, mask, map(len, chunks)),
             ).logits
         (pooled,) = inputs
         if pooled.ndim == 3:  # A decoder classifies every token, and keeps the last.
-            pooled = pooled[torch.arange(len(pieces), device=mask.device), mask.sum(dim=1) - 1]
+            pooled = pooled[torch.arange(len(chunks), device=mask.device), mask.sum(dim=1) - 1]
         return logits.float(), pooled.float()
 
 
@@ -160,7 +160,7 @@ def frozen_precision(classifier: Any) -> Any:
 
 @dataclass(frozen=True)
 class TextExamples:
-    pieces: list[Pieces]
+    chunks: list[Chunks]
     labels: np.ndarray
     weights: np.ndarray
     extras: np.ndarray | None = None
@@ -175,7 +175,7 @@ class TextExamples:
         if not len(rows):
             return torch.zeros((), device=device), torch.zeros((), device=device)
         extras = None if self.extras is None else self.extras[rows]
-        logits, pooled = model([self.pieces[row] for row in rows], extras)
+        logits, pooled = model([self.chunks[row] for row in rows], extras)
         labels = send(self.labels[rows], device)
         losses = functional.cross_entropy(logits, labels, reduction="none")
         if self.domains is not None:
@@ -224,7 +224,7 @@ _KEY = "head.model"
 
 
 @dataclass
-class Transformer(Weighted, FineTuned):
+class Transformer(RowWeighting, FineTuned):
     model: str = MODEL("FacebookAI/roberta-base")
     revision: str | None = REVISION()
     max_length: int = MAX_LENGTH(512)
@@ -269,7 +269,7 @@ class Transformer(Weighted, FineTuned):
             domains[labels == HUMAN] = NO_DOMAIN
         self._base = fetch_model(self.model, self.revision, _KEY)
         classifier = self._open(self._base.folder, int(labels.max()) + 1)
-        pieces, extras = self._inputs(features)
+        chunks, extras = self._inputs(features)
         self._network = TextNetwork(
             classifier,
             extras=0 if extras is None else extras.shape[1],
@@ -280,7 +280,7 @@ class Transformer(Weighted, FineTuned):
 
         def examples(part: np.ndarray, opposed: np.ndarray | None) -> TextExamples:
             return TextExamples(
-                [pieces[row] for row in part],
+                [chunks[row] for row in part],
                 labels[part],
                 weights[part],
                 None if extras is None else extras[part],
@@ -297,16 +297,16 @@ class Transformer(Weighted, FineTuned):
 
     @torch.no_grad()
     def predict_proba(self, features: Features) -> np.ndarray:
-        pieces, extras = self._inputs(features)
+        chunks, extras = self._inputs(features)
         network = self._network
         if self.lora_base_precision == "float32":
             network.float()
 
         def predict(rows: list[int]) -> Any:
             beside = None if extras is None else extras[rows]
-            return network([pieces[row] for row in rows], beside)[0].cpu()
+            return network([chunks[row] for row in rows], beside)[0].cpu()
 
-        lengths = [sum(map(len, text)) for text in pieces]
+        lengths = [sum(map(len, text)) for text in chunks]
         logits = torch.stack(self._predicted(lengths, predict))
         return logits.double().softmax(dim=1).numpy()
 
@@ -350,9 +350,9 @@ class Transformer(Weighted, FineTuned):
             add_lora(classifier, self.lora_rank, missing)
         return classifier
 
-    def _inputs(self, features: Features) -> tuple[list[Pieces], np.ndarray | None]:
+    def _inputs(self, features: Features) -> tuple[list[Chunks], np.ndarray | None]:
         reading = Truncation(self._tokenizer, self.max_length, self.reading, self.max_chunks)
         if isinstance(features[0], str):
-            return reading.pieces(features), None
+            return reading.chunks(features), None
         texts, extras = zip(*features, strict=True)
-        return reading.pieces(texts), np.stack(extras)
+        return reading.chunks(texts), np.stack(extras)

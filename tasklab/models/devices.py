@@ -16,7 +16,7 @@ from tasklab.errors import UserError, require
 from tasklab.util.console import say
 from tasklab.util.settings import choice
 
-Result = TypeVar("Result")
+Value = TypeVar("Value")
 
 _TOKENS_A_GIGABYTE = 1024
 # More keeps no GPU busier.
@@ -179,10 +179,10 @@ def token_batches(lengths: Sequence[int], budget: int) -> list[list[int]]:
 
 
 def in_batches(
-    lengths: Sequence[int], budget: int, work: Callable[[list[int]], Iterable[Result]]
-) -> list[Result]:
+    lengths: Sequence[int], budget: int, work: Callable[[list[int]], Iterable[Value]]
+) -> list[Value]:
     """What `work` gives for each position. Out of memory, the rest go in batches half as large."""
-    results: dict[int, Result] = {}
+    results: dict[int, Value] = {}
     while left := [position for position in range(len(lengths)) if position not in results]:
         for places in token_batches([lengths[position] for position in left], budget):
             batch = [left[place] for place in places]

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
-from tasklab.cache import Encoder, TextCache
+from tasklab.cache import ComputeArrays, TextCache
 from tasklab.context import current
 from tasklab.errors import require
 from tasklab.models import devices
@@ -182,7 +182,7 @@ def _score_masked(model: FrozenModel, precision: str, window: np.ndarray) -> np.
     )
 
 
-class _Layout(NamedTuple):
+class _TextWindows(NamedTuple):
     windows: list[str]
     """Token numbers, spelt out. They are the cache's keys, so any two readings share windows."""
     new_tokens: list[int]
@@ -192,7 +192,7 @@ class _Layout(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Scorer(FrozenModel):
+class TokenScorer(FrozenModel):
     partner: Snapshot | None = None
     """A second model with the same vocabulary."""
     precision: str = "float32"
@@ -239,14 +239,14 @@ class Scorer(FrozenModel):
         )
 
     def read(self, texts: Sequence[str]) -> list[ScoredTokens]:
-        layouts = list(self._lay_out(texts))
+        windowed = list(self._windowed(texts))
         treatment = "cut" if self.stride is None else "read in overlapping windows"
         current().tally(
             f"{self.key}: texts longer than {self.max_tokens} tokens, and so {treatment}",
-            [text for text, layout in zip(texts, layouts, strict=True) if layout.is_long],
+            [text for text, one in zip(texts, windowed, strict=True) if one.is_long],
         )
-        values = _per_text(layouts, self._cache("lm", *self._models()), self._score, self._width())
-        return list(map(ScoredTokens, texts, [layout.offsets for layout in layouts], values))
+        values = _per_text(windowed, self._cache("lm", *self._models()), self._score, self._width())
+        return list(map(ScoredTokens, texts, [one.offsets for one in windowed], values))
 
     def read_spans(
         self, texts: Sequence[str], spans: Sequence[Sequence[Span]]
@@ -266,7 +266,7 @@ class Scorer(FrozenModel):
             return [rows[:, width:].astype(np.float16) for rows in scored]
 
         size = self.config.get_text_config().hidden_size
-        return _per_text(list(self._lay_out(texts)), self._cache("states", self), compute, size)
+        return _per_text(list(self._windowed(texts)), self._cache("states", self), compute, size)
 
     def _models(self) -> list[FrozenModel]:
         return [FrozenModel(model, self.key) for model in (self.model, self.partner) if model]
@@ -274,12 +274,14 @@ class Scorer(FrozenModel):
     def _width(self) -> int:
         return 2 * len(COLUMNS) + len(CROSS_COLUMNS) if self.partner else len(COLUMNS)
 
-    def _lay_out(self, texts: Sequence[str]) -> Iterator[_Layout]:
+    def _windowed(self, texts: Sequence[str]) -> Iterator[_TextWindows]:
         start_tokens, _ = special_tokens(self.tokenizer)
         for offsets, tokens in tokenised(self.tokenizer, texts):
             yield self._windows(start_tokens, tokens.tolist(), offsets)
 
-    def _windows(self, start_tokens: list[int], tokens: list[int], offsets: np.ndarray) -> _Layout:
+    def _windows(
+        self, start_tokens: list[int], tokens: list[int], offsets: np.ndarray
+    ) -> _TextWindows:
         room = self.max_tokens - len(start_tokens)
         first = done = 0 if start_tokens else 1
         windows, counts = [], []
@@ -289,7 +291,7 @@ class Scorer(FrozenModel):
                 windows.append(" ".join(map(str, start_tokens + tokens[start:end])))
                 counts.append(end - done)
                 done = end
-        return _Layout(windows, counts, offsets[first:done].copy(), len(tokens) > room)
+        return _TextWindows(windows, counts, offsets[first:done].copy(), len(tokens) > room)
 
     def _cache(self, kind: str, *models: FrozenModel) -> TextCache:
         identity = [[one.model.revision for one in models], devices.arithmetic_of(self.precision)]
@@ -324,13 +326,13 @@ class Scorer(FrozenModel):
 
 
 def _per_text(
-    layouts: Sequence[_Layout], cache: TextCache, compute: Encoder, width: int
+    windowed: Sequence[_TextWindows], cache: TextCache, compute: ComputeArrays, width: int
 ) -> list[np.ndarray]:
     """Each text's rows, from those of its windows."""
-    scored = iter(cache.get([window for layout in layouts for window in layout.windows], compute))
+    scored = iter(cache.get([window for one in windowed for window in one.windows], compute))
     by_text = []
-    for layout in layouts:
-        parts = [next(scored)[-count:] for count in layout.new_tokens]
+    for one in windowed:
+        parts = [next(scored)[-count:] for count in one.new_tokens]
         parts = parts or [np.empty((0, width), np.float32)]
         by_text.append(parts[0] if len(parts) == 1 else np.concatenate(parts))
     return by_text

@@ -20,22 +20,22 @@ SUFFIXES = (
 _FRAME = RATE // 5
 # Whisper hears 30 seconds at once.
 _SHORTEST, _LONGEST = 20 * RATE, 30 * RATE
-# About -54 dB. Whisper invents words for a piece without any.
+# About -54 dB. Whisper invents words for a clip without any.
 _SILENCE = 0.002
 
-_PIECES_AT_ONCE = 8
+_CLIPS_AT_ONCE = 8
 
 
 class Unreadable(UserError):
     pass
 
 
-def audible_pieces(path: Path) -> Iterator[np.ndarray]:
-    """Mono samples at `RATE`. A recording of any length needs only a piece's memory."""
-    return (piece for piece in _pieces(path) if _loudness(piece).max(initial=0) > _SILENCE)
+def audible_clips(path: Path) -> Iterator[np.ndarray]:
+    """Mono samples at `RATE`. A recording of any length needs only a clip's memory."""
+    return (clip for clip in _clips(path) if _loudness(clip).max(initial=0) > _SILENCE)
 
 
-def _pieces(path: Path) -> Iterator[np.ndarray]:
+def _clips(path: Path) -> Iterator[np.ndarray]:
     held, count = [np.empty(0, np.float32)], 0
     for samples in _decoded(path):
         held.append(samples)
@@ -78,21 +78,21 @@ class Transcriber(FrozenModel):
         kind = self.config.model_type
         require(kind == "whisper", f"{self.key}: name a Whisper model, not a {kind} model.")
 
-    def transcript(self, content: str, pieces: Iterable[np.ndarray]) -> str:
-        """`content` is the recording's digest. `pieces` are not read if it is known."""
+    def transcript(self, content: str, clips: Iterable[np.ndarray]) -> str:
+        """`content` is the recording's digest. `clips` are not read if it is known."""
         decoder = library_version("av")
-        return self.cached("transcripts", decoder, [content], lambda _: [self._heard(pieces)])[0]
+        return self.cached("transcripts", decoder, [content], lambda _: [self._heard(clips)])[0]
 
     @torch.inference_mode()
-    def _heard(self, pieces: Iterable[np.ndarray]) -> str:
+    def _heard(self, clips: Iterable[np.ndarray]) -> str:
         from transformers import AutoProcessor
 
         network = self.network("AutoModelForSpeechSeq2Seq")
         processor = open_pretrained(AutoProcessor, self.model.folder, self.key)
         # A model for many languages might otherwise translate.
         task = {"task": "transcribe"} if network.generation_config.is_multilingual else {}
-        remaining, said = iter(pieces), []
-        while batch := list(islice(remaining, _PIECES_AT_ONCE)):
+        remaining, said = iter(clips), []
+        while batch := list(islice(remaining, _CLIPS_AT_ONCE)):
             features = processor(batch, sampling_rate=RATE, return_tensors="pt").input_features
             written = network.generate(send(features, device(), network.dtype), **task)
             said += processor.batch_decode(written.cpu(), skip_special_tokens=True)

@@ -28,7 +28,7 @@ from tasklab.detectors.description import detector_digest, has_digest
 from tasklab.errors import Damaged, UserError, disk_errors, require
 from tasklab.evaluation.folds import Fold
 from tasklab.evaluation.gold import GoldRows, Predictions
-from tasklab.record.schema import FORMAT, Record, from_format_1
+from tasklab.record.schema import FORMAT, RunRecord, from_format_1
 from tasklab.text.duplicates import Sketches
 from tasklab.util.files import file_digest, json_lines, read_json, write_json, write_text
 from tasklab.util.seeds import generators_restored
@@ -74,7 +74,7 @@ class Run:
                 version <= FORMAT, f"{path} was written by a newer tasklab. Upgrade to open it."
             )
             self.record = convert(
-                from_format_1(self.result) if version == 1 else self.result, Record
+                from_format_1(self.result) if version == 1 else self.result, RunRecord
             )
         except (ValueError, KeyError, TypeError, ValidationError) as error:
             raise Damaged(self.path / RESULT, error) from error
@@ -248,7 +248,7 @@ def source_of(folder: Path) -> Source:
         raise Damaged(folder / "config.yaml", error) from error
 
 
-def find_data(folder: Path, record: Record) -> Corpus | None:
+def find_data(folder: Path, record: RunRecord) -> Corpus | None:
     """Nothing is downloaded."""
     with suppress(UserError, OSError, KeyError, TypeError, yaml.YAMLError):
         keys = _dataset_keys(folder)
@@ -268,7 +268,7 @@ def _dataset_keys(folder: Path) -> Any:
 
 def write_record(
     folder: Path,
-    record: Record,
+    record: RunRecord,
     config: Mapping[str, Any],
     corpus: Corpus,
     folds: Sequence[Fold],

@@ -127,7 +127,7 @@ class Setup(Struct):
         return flat
 
 
-class Record(Setup):
+class RunRecord(Setup):
     """Maps that are not named for something else are by split."""
 
     metrics: dict[str, Metrics]

@@ -103,10 +103,10 @@ def confusion(title: str, results: Results) -> Figure:
     for label, part in _by_label(results).items():
         seeds = list(map(str, part.distinct("seed")))
         detectors[f"{label}, mean of seeds {', '.join(seeds)}" if seeds[1:] else label] = part
-    classes = max(len(source.evaluation.task.classes) for source in results.distinct("source"))
+    classes = max(len(scoring.evaluation.task.classes) for scoring in results.distinct("scoring"))
     figure, panels = _panels(title, list(detectors), min(2.9, 1.3 + 0.27 * classes))
     for axes, part in zip(panels, detectors.values(), strict=True):
-        names = [_text(name, 14) for name in part[0].source.evaluation.task.classes]
+        names = [_text(name, 14) for name in part[0].scoring.evaluation.task.classes]
         by_seed = [confusion_matrix(s["gold"], s["label"], len(names)) for s in _seeds(part)]
         counts = np.mean(by_seed, axis=0)
         texts = [[f"{count:,.1f}".removesuffix(".0") for count in row] for row in counts]
@@ -117,7 +117,7 @@ def confusion(title: str, results: Results) -> Figure:
 
 
 def learning(title: str, results: Results, name: str | None) -> Figure:
-    evaluation = results[0].source.evaluation
+    evaluation = results[0].scoring.evaluation
     metric = evaluation.metric(name, "--metric") if name else evaluation.headline
     results = Results(s for s in results.where("metric", metric.name) if not s.detector.evaluations)
     curves = _by_label(results, without="train rows")
@@ -195,7 +195,7 @@ def _by_label(results: Results, without: str = "") -> dict[str, Results]:
 
 
 def _seeds(results: Results) -> list[StoredRows]:
-    return [source.rows() for source in results.distinct("source")]
+    return [scoring.rows() for scoring in results.distinct("scoring")]
 
 
 def _shades(column: Column) -> np.ndarray:

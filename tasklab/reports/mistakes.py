@@ -13,7 +13,7 @@ from tasklab.evaluation.assessment import assess, slices_of
 from tasklab.evaluation.gold import GoldRows
 from tasklab.evaluation.metrics import TARGET_FPRS
 from tasklab.evaluation.significance import StoredRows
-from tasklab.reports.results import Results, Source, scores_of
+from tasklab.reports.results import Results, Scoring, scores_of
 from tasklab.reports.systems import short_labels
 from tasklab.reports.table import Table
 
@@ -26,14 +26,14 @@ _EXCERPT_CHARACTERS = 60
 def by_slice(results: Results, asked: str, intervals: list[str]) -> Results:
     """With a slice as `data`. One without human rows is ranked against all human rows."""
     sliced = Results()
-    for source, (first, *_) in results.by("source").items():
-        stored, task = source.rows(), source.evaluation.task
+    for scoring, (first, *_) in results.by("scoring").items():
+        stored, task = scoring.rows(), scoring.evaluation.task
         is_human = (stored["gold"] == HUMAN) & task.is_binary
         for name, rows in _slices(stored, asked, is_human).items():
-            own = _part(source, stored, rows)
+            own = _part(scoring, stored, rows)
             is_one_sided = is_human.any() and not is_human[rows].any()
             with_humans = np.union1d(rows, np.flatnonzero(is_human))
-            ranked = _part(source, stored, with_humans) if is_one_sided else own
+            ranked = _part(scoring, stored, with_humans) if is_one_sided else own
             for part in dict.fromkeys([own, ranked]):
                 one = part.rows()
                 gold = GoldRows(one["gold"], one["unit"])
@@ -44,8 +44,10 @@ def by_slice(results: Results, asked: str, intervals: list[str]) -> Results:
     return sliced
 
 
-def _part(source: Source, stored: StoredRows, rows: np.ndarray) -> Source:
-    return Source(source.evaluation, lambda: [dict(stored.rows[n]) for n in rows], source.left_out)
+def _part(scoring: Scoring, stored: StoredRows, rows: np.ndarray) -> Scoring:
+    return Scoring(
+        scoring.evaluation, lambda: [dict(stored.rows[n]) for n in rows], scoring.left_out
+    )
 
 
 def _slices(stored: StoredRows, asked: str, is_human: np.ndarray) -> dict[str, np.ndarray]:
@@ -73,10 +75,10 @@ def mistakes(data: str, results: Results, texts: Mapping[str, str]) -> Table:
     records: dict[str, dict[str, Any]] = {}
     cells: dict[tuple[str, str], str] = {}
     misranked: dict[str, float] = {}
-    for source, (first, *_) in results.by("source").items():
+    for scoring, (first, *_) in results.by("scoring").items():
         seed = f", seed {first.seed}" if first.detector.runs[1:] else ""
         names.append(name := labels[first.detector] + seed)
-        stored, task, metric = source.rows(), source.evaluation.task, source.evaluation.headline
+        stored, task, metric = scoring.rows(), scoring.evaluation.task, scoring.evaluation.headline
         predicted, gold = stored.predictions(), stored["gold"]
         errors = np.zeros(len(gold), int)
         if predicted.labels is not None and metric.of_rows:

@@ -36,8 +36,8 @@ SPLIT_TITLES = {"cv": "CV", "dev": "dev", "test": "test"}
 
 
 @dataclass(frozen=True, eq=False)
-class Source:
-    """One seed's record of some data: a split of a run, or an evaluation."""
+class Scoring:
+    """What one seed made of some data: a split of a run, or an evaluation."""
 
     evaluation: Evaluation
     read: Callable[[], list[dict[str, Any]]]
@@ -47,12 +47,12 @@ class Source:
         return StoredRows(self.evaluation, self.read())
 
 
-class Score(NamedTuple):
+class MetricValue(NamedTuple):
     detector: System
     seed: int
     data: str
     """A corpus, or a split of the detector's own dataset."""
-    source: Source
+    scoring: Scoring
     metric: str
     value: float | None
     """None where it is undefined."""
@@ -60,7 +60,7 @@ class Score(NamedTuple):
     high: float | None = None
 
 
-class Results(list[Score]):
+class Results(list[MetricValue]):
     """A cell is the results of one detector, data and metric: a score for each seed."""
 
     def where(self, column: str, value: Any) -> "Results":
@@ -74,7 +74,7 @@ class Results(list[Score]):
 
     def defined_metrics(self) -> dict[str, Metric]:
         defined = (score for score in self if score.value is not None)
-        return {score.metric: score.source.evaluation.metrics[score.metric] for score in defined}
+        return {score.metric: score.scoring.evaluation.metrics[score.metric] for score in defined}
 
     def pivot(
         self, rows: Sequence[Sequence[System]], metrics: Mapping[str, Iterable[Metric]]
@@ -105,13 +105,13 @@ class Results(list[Score]):
         if not lows:
             return None
         low, high = over_seeds(values, lows, highs)
-        metric = self[0].source.evaluation.metrics[self[0].metric]
+        metric = self[0].scoring.evaluation.metrics[self[0].metric]
         return [max(low, metric.lowest), min(high, metric.highest)]
 
     @property
     def left_out(self) -> int:
         """The most rows of the data that a seed was trained on, and so did not score."""
-        return max((score.source.left_out for score in self), default=0)
+        return max((score.scoring.left_out for score in self), default=0)
 
     def _of_every_seed(self, column: str) -> list[float]:
         values = [getattr(score, column) for score in self]
@@ -132,7 +132,7 @@ class Column(NamedTuple):
         """
 
         def seeds(row: int) -> list[StoredRows]:
-            return [score.source.rows() for score in self.cells[row]]
+            return [score.scoring.rows() for score in self.cells[row]]
 
         of_reference = cache(seeds)
         tests = {
@@ -151,8 +151,8 @@ def of_runs(systems: Sequence[System]) -> Results:
     for system in systems:
         for run in system.runs:
             for split, values in run.metrics.items():
-                source = Source(run.record.dataset.evaluation(), partial(_rows_of, run, split))
-                keys = system, run.record.protocol.seed, SPLIT_TITLES[split], source
+                scoring = Scoring(run.record.dataset.evaluation(), partial(_rows_of, run, split))
+                keys = system, run.record.protocol.seed, SPLIT_TITLES[split], scoring
                 results += scores_of(keys, values, run.record.intervals[split])
     return results
 
@@ -167,20 +167,22 @@ def of_evaluations(systems: Sequence[System]) -> Results:
     )
 
 
-def _of_evaluation(system: System, evaluated: Evaluated, data: str) -> Iterator[Score]:
+def _of_evaluation(system: System, evaluated: Evaluated, data: str) -> Iterator[MetricValue]:
     one = evaluated.record
     seeds = {run.record.hash: run.record.protocol.seed for run in system.runs}
-    source = Source(one.evaluation(), evaluated.rows, one.left_out)
-    return scores_of((system, seeds.get(one.run_hash, 0), data, source), one.metrics, one.intervals)
+    scoring = Scoring(one.evaluation(), evaluated.rows, one.left_out)
+    return scores_of(
+        (system, seeds.get(one.run_hash, 0), data, scoring), one.metrics, one.intervals
+    )
 
 
 def scores_of(
-    keys: tuple[System, int, str, Source],
+    keys: tuple[System, int, str, Scoring],
     values: Mapping[str, float],
     intervals: Mapping[str, Sequence[float]],
-) -> Iterator[Score]:
+) -> Iterator[MetricValue]:
     for name in keys[-1].evaluation.metrics:
-        yield Score(*keys, name, values.get(name), *intervals.get(name, ()))
+        yield MetricValue(*keys, name, values.get(name), *intervals.get(name, ()))
 
 
 def _rows_of(run: Run, split: str) -> list[dict[str, Any]]:

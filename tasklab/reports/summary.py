@@ -7,7 +7,7 @@ from tasklab.benchmarks.semeval.dataset import BASELINES, paper_method, publishe
 from tasklab.data.corpus import Corpus
 from tasklab.detectors.description import Part
 from tasklab.evaluation.gold import Predictions
-from tasklab.record.schema import Record, Setup
+from tasklab.record.schema import RunRecord, Setup
 from tasklab.reports.table import Table, percent, render_page, with_interval
 from tasklab.util.console import printable
 from tasklab.util.texts import tally_lines
@@ -50,7 +50,7 @@ def _in_words(part: Part) -> str:
     return f"{part.name} ({part.summary})" if part.summary else part.name
 
 
-def score_table(record: Record) -> Table:
+def score_table(record: RunRecord) -> Table:
     evaluation = record.dataset.evaluation()
     main, others, baselines = (
         evaluation.headline,
@@ -74,7 +74,7 @@ def score_table(record: Record) -> Table:
     return Table([main.unit, f"{main.title} [95%]", *others.values(), *baselines.values()], rows)
 
 
-def remarks(record: Record) -> list[str]:
+def remarks(record: RunRecord) -> list[str]:
     data = record.dataset
     lines = [*record.notes, *tally_lines(record.counts), *scope_remarks(record, data.splits)]
     lines += [
@@ -94,7 +94,7 @@ def remarks(record: Record) -> list[str]:
     return lines
 
 
-def scope_remarks(record: Record, splits: Iterable[str]) -> list[str]:
+def scope_remarks(record: RunRecord, splits: Iterable[str]) -> list[str]:
     return [
         f"Some {split} texts are unlike the training texts: {abstentions(counts)}. They are "
         "scored here, but `predict` would not judge them."
@@ -109,7 +109,7 @@ def abstentions(counts: Mapping[Any, int]) -> str:
     return ", ".join(f"{counts[key]:,} {words}" for key, words in reasons.items() if key in counts)
 
 
-def _references(record: Record, track: str) -> str:
+def _references(record: RunRecord, track: str) -> str:
     parts = [f"the organisers' baseline scored {BASELINES[track]} on test"]
     if figures := published(track, paper_method(record.settings())):
         parts.append(f"Wei (2024) reports {figures[0]} in random CV and {figures[1]} on test")
@@ -122,13 +122,13 @@ def setup_text(setup: Setup) -> str:
     return "\n".join(f"{key:<9} {printable(line)}" for key, line in setup_lines(setup).items())
 
 
-def scores_text(record: Record) -> str:
+def scores_text(record: RunRecord) -> str:
     table = str(score_table(record)) if record.metrics else "No split was scored."
     return "\n".join(["", table, "", *map(printable, remarks(record))])
 
 
 def run_page(
-    record: Record,
+    record: RunRecord,
     corpus: Corpus,
     predicted: Mapping[str, Predictions],
     quote_texts: bool,

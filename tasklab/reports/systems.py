@@ -14,7 +14,7 @@ from msgspec.structs import replace
 from tasklab.errors import UserError, require
 from tasklab.record.evaluation import EVALUATIONS, Evaluated
 from tasklab.record.run import RESULT, SHIPPED, Run
-from tasklab.record.schema import DatasetRecord, Record, run_hash
+from tasklab.record.schema import DatasetRecord, RunRecord, run_hash
 from tasklab.reports.table import numbered
 from tasklab.util.console import printable, say
 from tasklab.util.files import short_name
@@ -38,7 +38,7 @@ class System:
     """The title of its dataset, which no other dataset in the table has."""
 
     @property
-    def record(self) -> Record:
+    def record(self) -> RunRecord:
         return self.runs[0].record
 
     @cached_property

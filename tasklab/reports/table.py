@@ -27,7 +27,7 @@ _LATEX_INTERVAL = re.compile(r"\{\[\}(-?[\d.]+, -?[\d.]+)\]")
 # How many characters fit a column of ACL's template, and how many a line of running text has.
 _COLUMN_CHARACTERS, _LINE_CHARACTERS = 55, 80
 
-Cells = tuple[str, Sequence[str]]
+TextColumn = tuple[str, Sequence[str]]
 """A column, with its header."""
 
 
@@ -57,7 +57,7 @@ class Table:
     @classmethod
     def of_columns(
         cls,
-        columns: Iterable[Cells],
+        columns: Iterable[TextColumn],
         title: str,
         legend: Sequence[str],
         labels: int = 1,

@@ -11,7 +11,7 @@ from tasklab.record.schema import DatasetRecord
 from tasklab.reports.results import Column, Results, of_evaluations
 from tasklab.reports.summary import NOT_OFFICIAL, abstentions
 from tasklab.reports.systems import System, called, grouped, short_labels, systems_of
-from tasklab.reports.table import Best, Cells, Table, with_interval
+from tasklab.reports.table import Best, Table, TextColumn, with_interval
 
 _EVALUATE_METRICS = (
     *("accuracy", "auroc", "recall", "fpr", "recall_at_1pct_fpr", "mae"),
@@ -42,7 +42,7 @@ class Matrix:
     def table(
         self, title: str, notes: Iterable[str], against: str | None, *, with_intervals: bool
     ) -> Table:
-        columns: list[Cells] = [*self.labels.items()]
+        columns: list[TextColumn] = [*self.labels.items()]
         records = [dict(zip(self.labels, row)) for row in zip(*self.labels.values())]  # noqa: B905
         references = self._references(against) if against else {}
         for column in self.columns:

@@ -19,20 +19,20 @@ from markdown_it import MarkdownIt
 from tasklab.text.normalise import normalise
 from tasklab.text.segments import WORD, Span, count_words, has_words, replace_spans
 
-Kind = Literal["references", "quotation", "repeat", "shared", "code", "table"]
+PartKind = Literal["references", "quotation", "repeat", "shared", "code", "table"]
 Shingle = tuple[str, ...]
 
 
-class Part(NamedTuple):
+class TextPart(NamedTuple):
     start: int
     end: int
-    kind: Kind
+    kind: PartKind
 
 
 class Markup(NamedTuple):
     """What a file's format says of its text."""
 
-    parts: tuple[Part, ...] = ()
+    parts: tuple[TextPart, ...] = ()
     hidden_words: int = 0
     """How many words a reader does not see. They are not in the text."""
 
@@ -55,7 +55,11 @@ _PHRASE_SHARE, _TELLING_WORDS, _ENOUGH_PHRASE_CHARACTERS = 0.25, 20, 500
 # Unicode counts these as letters or symbols, and they print as spaces.
 _BLANKS = re.compile("[\u115f\u1160\u2800\u3164\uffa0]")
 _MARKDOWN = MarkdownIt("zero").enable(["blockquote", "fence", "table"]).disable("inline")
-_BLOCKS: dict[str, Kind] = {"blockquote_open": "quotation", "fence": "code", "table_open": "table"}
+_BLOCKS: dict[str, PartKind] = {
+    "blockquote_open": "quotation",
+    "fence": "code",
+    "table_open": "table",
+}
 _TABBED_LINES = re.compile(r"(?:^[^\t\n]+\t.*\n?){3,}", re.MULTILINE)
 _REFERENCES = re.compile(
     r"^[\W\d]{0,9}(?i:references?(?: list)?|bibliography|works cited|sources)[^\w\n]{0,9}$"
@@ -74,7 +78,7 @@ _PHRASE = regex.compile(
 @dataclass(frozen=True)
 class Prose:
     whole: str
-    left_out: Sequence[Part] = ()
+    left_out: Sequence[TextPart] = ()
     """In order, and apart."""
     hidden_words: int = 0
 
@@ -153,7 +157,7 @@ def shared_shingles(texts: Sequence[str]) -> frozenset[Shingle]:
     return frozenset(shingle for shingle, count in holders.items() if count >= needed)
 
 
-def _typed_parts(text: str) -> Iterator[Part]:
+def _typed_parts(text: str) -> Iterator[TextPart]:
     """What Markdown marks, and the conventions of plain text."""
     if any(mark in text for mark in ("```", "~~~", "|", ">")):
         starts = line_starts(text)
@@ -162,20 +166,20 @@ def _typed_parts(text: str) -> Iterator[Part]:
                 start, end = (starts[line] for line in token.map)
                 if kind == "quotation":  # In Markdown it would go on over the reply below it.
                     lines = _LINE.finditer(text, start, end)
-                    yield from (Part(*line.span(), kind) for line in lines if line[0][0] == ">")
+                    yield from (TextPart(*line.span(), kind) for line in lines if line[0][0] == ">")
                 else:
-                    yield Part(start, end, kind)
+                    yield TextPart(start, end, kind)
     if "\t" in text:
-        yield from (Part(*lines.span(), "table") for lines in _TABBED_LINES.finditer(text))
+        yield from (TextPart(*lines.span(), "table") for lines in _TABBED_LINES.finditer(text))
     if "\n" in text and (heading := _REFERENCES.search(text)):
-        yield Part(heading.start(), len(text), "references")
+        yield TextPart(heading.start(), len(text), "references")
     opened = []
     for at in (mark.start() for mark in _QUOTE.finditer(text)):
         before, after = text[at - 1 : at], text[at + 1 : at + 2]
         if after.strip() and before.strip() in "([:*\u2014" and after not in ",;)":
             opened.append(at)
         elif opened and before.strip():
-            yield Part(opened.pop(), at + 1, "quotation")
+            yield TextPart(opened.pop(), at + 1, "quotation")
 
 
 def line_starts(text: str) -> list[int]:
@@ -183,7 +187,7 @@ def line_starts(text: str) -> list[int]:
     return [0, *(end.end() for end in re.finditer(r"\r\n?|\n", text)), len(text)]
 
 
-def _without_sentences(text: str, block: Part) -> Iterator[Part]:
+def _without_sentences(text: str, block: TextPart) -> Iterator[TextPart]:
     """Its lines, but for those in which sentences run."""
     lines = list(_LINE.finditer(text, block.start, block.end))
     words = [WORD.findall(normalise(line[0].replace("|", " "))) for line in lines]
@@ -195,7 +199,7 @@ def _without_sentences(text: str, block: Part) -> Iterator[Part]:
         by_line = np.split(in_sentence & is_lower, np.cumsum(list(map(len, words)))[:-1])
         for line, running in zip(lines, by_line, strict=True):
             if running.sum() < enough and running.sum() <= len(running) / 2:
-                yield Part(*line.span(), block.kind)
+                yield TextPart(*line.span(), block.kind)
 
 
 def _shingles(text: str, step: int = 1) -> list[Shingle]:
@@ -203,7 +207,7 @@ def _shingles(text: str, step: int = 1) -> list[Shingle]:
     return list(zip(*(words[n:] for n in range(0, SHINGLE_WORDS, step)), strict=False))
 
 
-def _copies(text: str, shared: Set[Shingle]) -> Iterator[Part]:
+def _copies(text: str, shared: Set[Shingle]) -> Iterator[TextPart]:
     """The words that other submissions have too, or that this text has had before."""
     # A few words of each shingle are much quicker to hash, and rule out a repeat in most texts.
     sampled = _shingles(text, step=6)
@@ -216,7 +220,7 @@ def _copies(text: str, shared: Set[Shingle]) -> Iterator[Part]:
     is_shared = _covered([shingle in shared for shingle in shingles], SHINGLE_WORDS)
     is_later = [first.setdefault(shingle, n) < n for n, shingle in enumerate(shingles)]
     for n in np.flatnonzero(is_shared | _covered(is_later, SHINGLE_WORDS)):
-        yield Part(*words[n].span(), "shared" if is_shared[n] else "repeat")
+        yield TextPart(*words[n].span(), "shared" if is_shared[n] else "repeat")
 
 
 def _covered(windows: Sequence[bool] | np.ndarray, size: int) -> np.ndarray:
@@ -224,9 +228,9 @@ def _covered(windows: Sequence[bool] | np.ndarray, size: int) -> np.ndarray:
     return np.convolve(windows, np.ones(size)) > 0
 
 
-def _merged(text: str, parts: Iterable[Part]) -> list[Part]:
+def _merged(text: str, parts: Iterable[TextPart]) -> list[TextPart]:
     """Neighbours of one kind become one. Of parts that overlap, the earlier keeps its text."""
-    merged: list[Part] = []
+    merged: list[TextPart] = []
     for start, end, kind in sorted(parts, key=lambda part: (part.start, -part.end)):
         done = merged[-1].end if merged else 0
         if end <= done:
@@ -234,9 +238,9 @@ def _merged(text: str, parts: Iterable[Part]) -> list[Part]:
         if merged and merged[-1].kind == kind and not text[done:start].strip():
             merged[-1] = merged[-1]._replace(end=end)
         else:
-            merged.append(Part(max(start, done), end, kind))
+            merged.append(TextPart(max(start, done), end, kind))
     return merged
 
 
-def _words_in(text: str, parts: Iterable[Part]) -> int:
+def _words_in(text: str, parts: Iterable[TextPart]) -> int:
     return sum(count_words(_BLANKS.sub(" ", text[part.start : part.end])) for part in parts)

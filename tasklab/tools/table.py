@@ -167,12 +167,12 @@ def _texts(datasets: Sequence[OnDataset], data: str) -> dict[str, str]:
 
 
 @dataclass(kw_only=True)
-class _Kind:
+class _PlotKind:
     kind: str = argument("KIND", ", ".join(_KINDS), choices=_KINDS)
 
 
 @dataclass(kw_only=True)
-class Plot(Selection, _Kind):
+class Plot(Selection, _PlotKind):
     output: Path = option(".pdf, .svg or .png", None, required=True, metavar="FILE")
     on: str | None = setting(None, "A corpus that `evaluate` has scored, by its name.")
     dataset: str | None = setting(None, "The dataset to draw, if the runs have several.")
@@ -198,15 +198,15 @@ class Plot(Selection, _Kind):
             title, results = self._on_corpus(self.on) if self.on else self._on_split()
             if self.kind == "learning":
                 return figures.learning(title, results, next(iter(self.metric), None))
-            for source in results.distinct("source"):
-                source.evaluation.task.require_classes(f"`plot {self.kind}` needs classes.")
+            for scoring in results.distinct("scoring"):
+                scoring.evaluation.task.require_classes(f"`plot {self.kind}` needs classes.")
             draw = {"roc": figures.roc, "length": figures.length, "confusion": figures.confusion}
             return draw[self.kind](title, results)
 
     def _on_corpus(self, name: str) -> tuple[str, Results]:
         corpora = on_corpora(self.folders, self.names).by("data")
         choice(*sorted(corpora)).check("--on", name)
-        scored = [part for part in corpora[name].by("source").values() if part.defined_metrics()]
+        scored = [part for part in corpora[name].by("scoring").values() if part.defined_metrics()]
         require(scored, f"Each detector was trained on all rows of {name}.")
         return name, Results(score for part in scored for score in part)
 

@@ -122,7 +122,7 @@ class TorchHead:
 
 
 @dataclass(frozen=True)
-class _Examples:
+class _LabelledTokens:
     texts: list[np.ndarray]
     labels: np.ndarray
 
@@ -151,7 +151,9 @@ class TokenClassifier(TorchHead):
         torch.manual_seed(current().seed)
         self._network = self._untrained(texts[0].shape[1], int(labels.max()) + 1)
         parts = self.hold_out(rows)
-        self._fit_examples(*(_Examples([texts[n] for n in part], labels[part]) for part in parts))
+        self._fit_examples(
+            *(_LabelledTokens([texts[n] for n in part], labels[part]) for part in parts)
+        )
 
     @torch.no_grad()
     def predict_proba(self, features: Sequence[Tokens]) -> np.ndarray:

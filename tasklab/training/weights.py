@@ -16,7 +16,7 @@ _WEIGHTS = Rule(
 
 
 @dataclass(kw_only=True)
-class Weighted:
+class RowWeighting:
     """The keys of a head that can weigh its rows."""
 
     class_weights: str | list[float] | None = setting(

@@ -12,7 +12,7 @@ from tasklab.attacks.rewording import Paraphraser, Substitution
 from tasklab.context import using
 from tasklab.heads.mlp import MlpModule
 from tasklab.models import devices, pretrained
-from tasklab.models.engine import Scorer
+from tasklab.models.engine import TokenScorer
 from tasklab.models.hub import fetch_model
 from tasklab.models.writer import Decoding, Writer
 from tasklab.training.trainer import FineTuning
@@ -92,7 +92,7 @@ def test_an_experiment_predicts_on_the_card_as_on_the_cpu(recipe, tiny, waits_in
 
 
 def test_a_pair_takes_a_card_each_if_it_is_given_two_or_needs_them(tiny, monkeypatch, tmp_path):
-    pair = Scorer(fetch_model(tiny.lm, None, "m"), "lm", fetch_model(tiny.partner, None, "m"))
+    pair = TokenScorer(fetch_model(tiny.lm, None, "m"), "lm", fetch_model(tiny.partner, None, "m"))
 
     def read(name, **trainer):
         pretrained._loaded.clear()

@@ -84,7 +84,7 @@ def test_a_resample_scores_as_its_repeated_rows_do(seed, classes, count):
     repeated = assessed(*rows, task=task, intervals=()).metrics
     del repeated["ece"], repeated["brier"]
     predicted = Predictions.of(task, probabilities)
-    statistics = evaluation_of(task).statistics(truth, predicted, TARGET_FPRS)
+    statistics = evaluation_of(task).metric_groups(truth, predicted, TARGET_FPRS)
     weighted = {name: value for one in statistics for name, value in one(weights).items()}
     assert {name: weighted[name] for name in repeated} == pytest.approx(repeated)
 

@@ -7,12 +7,14 @@ from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
 
 from tasklab.context import using
 from tasklab.heads import radar
-from tasklab.heads.radar import Paraphraser, clipped_policy_loss
+from tasklab.heads.radar import ParaphrasePolicy, clipped_policy_loss
 
 
 def test_the_policy_is_scored_as_it_was_sampled(tiny):
     network = AutoModelForSeq2SeqLM.from_pretrained(tiny.filler)
-    paraphraser = Paraphraser(network, AutoTokenizer.from_pretrained(tiny.filler), "{text}").train()
+    paraphraser = ParaphrasePolicy(
+        network, AutoTokenizer.from_pretrained(tiny.filler), "{text}"
+    ).train()
     torch.manual_seed(0)
     rollout = paraphraser.sample([" ".join(["ban"] * (1 + 7 * n % 20)) for n in range(200)])
     logs, _ = paraphraser(rollout)
@@ -51,7 +53,9 @@ def test_the_paraphraser_stays_out_of_float16(tiny):
     network = AutoModelForSeq2SeqLM.from_pretrained(tiny.filler)
     # As in T5, whose feed-forward layers give more than float16 holds.
     network.encoder.block[0].layer[1].DenseReluDense.wo.weight.data *= 1e7
-    paraphraser = Paraphraser(network, AutoTokenizer.from_pretrained(tiny.filler), "{text}").train()
+    paraphraser = ParaphrasePolicy(
+        network, AutoTokenizer.from_pretrained(tiny.filler), "{text}"
+    ).train()
     with torch.autocast("cpu", torch.float16):
         rollout = paraphraser.sample(["ban den fin", "gon kun"])
         logs, _ = paraphraser(rollout)

@@ -22,7 +22,7 @@ from tasklab.features.encoder import Encoder
 from tasklab.features.sbert import Sbert
 from tasklab.models import devices, pretrained
 from tasklab.models.devices import in_batches
-from tasklab.models.engine import Scorer
+from tasklab.models.engine import TokenScorer
 from tasklab.models.hub import fetch_model
 from tasklab.models.pretrained import open_pretrained
 
@@ -97,7 +97,7 @@ def test_a_detector_gives_the_same_scores_with_little_memory(experiment, files, 
 def test_a_second_pair_of_language_models_replaces_the_first(tiny):
     def read(*names):
         first, *partner = (fetch_model(name, None, "lm") for name in names)
-        Scorer(first, "lm", *partner).read(TEXTS[:1])
+        TokenScorer(first, "lm", *partner).read(TEXTS[:1])
         return [
             weakref.ref(model._network) for model in pretrained._loaded["language model"].values()
         ]

@@ -20,7 +20,7 @@ from tasklab.errors import UserError
 from tasklab.features.lm import Lm
 from tasklab.features.pretrained import BASE, INSTRUCT
 from tasklab.models import devices, engine
-from tasklab.models.engine import Scorer
+from tasklab.models.engine import TokenScorer
 from tasklab.models.hub import fetch_model
 from tasklab.models.statistics import STATISTICS, ScoredTokens, summarise
 from tasklab.text.segments import sentence_spans
@@ -30,7 +30,7 @@ TEXTS = [row["text"] for row in make_rows(12, seed=5)]
 
 def reader(*models, **settings):
     first, *partner = (fetch_model(model, None, "lm.model") for model in models)
-    made = Scorer(first, "lm", *partner, **settings)
+    made = TokenScorer(first, "lm", *partner, **settings)
     made.check()
     return made
 

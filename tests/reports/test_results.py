@@ -6,7 +6,7 @@ import pytest
 from tasklab.data.task import BINARY
 from tasklab.evaluation.significance import difference, paired_p_value
 from tasklab.evaluation.tasks import evaluation_of
-from tasklab.reports.results import Column, Results, Score, Source, of_runs, systems_of
+from tasklab.reports.results import Column, MetricValue, Results, Scoring, of_runs, systems_of
 
 EVALUATION = evaluation_of(BINARY)
 
@@ -15,9 +15,9 @@ def cell(gold, log_odds, metric="auroc", copies=1):
     gold, scores = gold.repeat(copies), 1 / (1 + np.exp(-log_odds.repeat(copies)))
     predicted = BINARY.prediction_rows(range(len(gold)), np.c_[1 - scores, scores])
     rows = [row | {"gold": gold[n], "unit": n // copies} for n, row in enumerate(predicted)]
-    source = Source(EVALUATION, lambda: rows)
-    value = source.rows().statistics[metric]()[metric]
-    return Results([Score(None, 0, "test", source, metric, value)])
+    scoring = Scoring(EVALUATION, lambda: rows)
+    value = scoring.rows().metric_groups[metric]()[metric]
+    return Results([MetricValue(None, 0, "test", scoring, metric, value)])
 
 
 def against_the_first(cells, **options):
@@ -53,7 +53,7 @@ def test_equally_good_detectors_seldom_differ_on_a_few_units_however_often_copie
 
 def differs(gold, first, second, metric):
     """Each side has the log-odds of one or more seeds."""
-    sides = ([cell(gold, seed)[0].source.rows() for seed in side] for side in (first, second))
+    sides = ([cell(gold, seed)[0].scoring.rows() for seed in side] for side in (first, second))
     return difference(*sides, EVALUATION.metrics[metric])
 
 
@@ -107,8 +107,8 @@ def test_only_the_rows_that_both_scored_are_compared():
 
 
 def seeds(metric, *scores):
-    source = Source(EVALUATION, list)
-    return Results(Score(None, n, "test", source, metric, *s) for n, s in enumerate(scores))
+    scoring = Scoring(EVALUATION, list)
+    return Results(MetricValue(None, n, "test", scoring, metric, *s) for n, s in enumerate(scores))
 
 
 def test_a_score_that_one_seed_lacks_is_undefined_and_not_tested():

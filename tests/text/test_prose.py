@@ -7,7 +7,7 @@ from prose import prose
 
 from tasklab.attacks.edits import EDITS
 from tasklab.text import prose as module
-from tasklab.text.prose import Markup, Part, Prose, own_prose, shared_shingles
+from tasklab.text.prose import Markup, Prose, TextPart, own_prose, shared_shingles
 
 ESSAY, OTHER, SHEET = prose(1, sentences=20), prose(2), prose(3)
 ENTRIES = "\n".join(
@@ -65,7 +65,7 @@ def test_wrapped_prose_is_judged_or_the_text_is_known_to_be_partly_judged(wrappi
 
 def test_prose_under_a_formats_own_marks_is_judged():
     for kind in ("table", "code", "references", "quotation"):
-        assert own_prose(OTHER, Markup((Part(0, len(OTHER), kind),))).text == OTHER
+        assert own_prose(OTHER, Markup((TextPart(0, len(OTHER), kind),))).text == OTHER
 
 
 def test_a_passage_that_is_quoted_and_then_used_is_still_read():
@@ -108,7 +108,7 @@ def test_lists_are_no_prose_and_padding_or_a_typing_attack_does_not_make_an_essa
 def test_offsets_lead_back_to_the_same_characters(pieces, data):
     whole, parts = "", []
     for piece, is_left_out in pieces:
-        parts += [Part(len(whole), len(whole) + len(piece), "code")] * is_left_out
+        parts += [TextPart(len(whole), len(whole) + len(piece), "code")] * is_left_out
         whole += piece
     one = Prose(whole, parts)
     start, end = sorted(data.draw(st.tuples(*[st.integers(0, len(one.text))] * 2)))

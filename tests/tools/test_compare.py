@@ -16,7 +16,7 @@ from scipy.stats import chi2_contingency
 from tasklab.benchmarks.demo import read_articles
 from tasklab.data.rows import Row
 from tasklab.tools.compare.compare import bleu_scores
-from tasklab.tools.compare.frequencies import Head, Thesaurus, compare_rates, significant
+from tasklab.tools.compare.frequencies import RogetHead, Thesaurus, compare_rates, significant
 from tasklab.tools.compare.sides import Sides
 
 MARKUP = "</script><script>document.title='x'</script>"
@@ -133,7 +133,7 @@ def check_thesaurus(roget):
     assert (len({h.section for h in heads}), len({h.roget_class for h in heads})) == (39, 6)
     assert {"100 Plurality", "288 Attraction", "829 Pleasurableness"} < set(roget.heads)
     assert roget.heads["928 Respect"].section == "Moral affections"
-    existence = Head("Abstract relations", "Existence", "1 Existence")
+    existence = RogetHead("Abstract relations", "Existence", "1 Existence")
     for word in ("ontology", "entities", "vegetated"):
         assert existence in roget.heads_of(word)
 

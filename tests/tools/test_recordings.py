@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 from helpers import read_jsonl
 
-from tasklab.models.speech import RATE, Transcriber, Unreadable, audible_pieces
+from tasklab.models.speech import RATE, Transcriber, Unreadable, audible_clips
 
 OPENING = "Good morning. Today we are going to talk about the history of music."
 CLOSING = "Thank you very much for your attention, and see you next week."
@@ -28,14 +28,14 @@ def spoken(text):
     if not shutil.which("espeak-ng"):
         (pytest.fail if os.environ.get("TASKLAB_TEST_SPEECH") else pytest.skip)("no espeak-ng")
     subprocess.run(["espeak-ng", "-v", "en-us", "-s", "140", "-w", "said.wav", text], check=True)
-    return np.concatenate(list(audible_pieces(Path("said.wav"))))
+    return np.concatenate(list(audible_clips(Path("said.wav"))))
 
 
 def test_a_long_recording_is_cut_in_its_pauses_and_loses_nothing():
     sound = np.sin(np.arange(70 * RATE) / 5) / 2
     for second in (24, 51):
         sound[second * RATE : (second + 1) * RATE] = 0
-    pieces = list(audible_pieces(write_wave("long.wav", sound)))
+    pieces = list(audible_clips(write_wave("long.wav", sound)))
     assert (np.cumsum(list(map(len, pieces))) // RATE).tolist() == [24, 51, 70]
     np.testing.assert_allclose(np.concatenate(pieces), sound, atol=1e-4)
 
@@ -44,7 +44,7 @@ def test_a_playlist_opens_no_other_file():
     write_wave("other.wav", np.sin(np.arange(RATE)))
     Path("list.mp3").write_text("ffconcat version 1.0\nfile other.wav\n")
     with pytest.raises(Unreadable):
-        list(audible_pieces(Path("list.mp3")))
+        list(audible_clips(Path("list.mp3")))
 
 
 def test_recordings_are_the_human_side(hub_model, tiny, cli, monkeypatch):

@@ -19,7 +19,7 @@ from tasklab.data.formats import documents as formats
 from tasklab.models import engine
 from tasklab.text.segments import sentence_spans
 from tasklab.tools.scan.calibration import conformal_threshold, documents_needed
-from tasklab.tools.scan.windows import Rules, count_words, sentence_scores
+from tasklab.tools.scan.windows import VerdictRules, count_words, sentence_scores
 
 
 def sentences(label, seed, count=14):
@@ -42,7 +42,7 @@ CALIBRATE = ["--calibrate", "known.jsonl", "--fpr", "0.05"]
 
 @given(st.lists(st.integers(0, 80), max_size=40))
 def test_windows_slide_by_one_sentence_and_cover_them_all(lengths):
-    windows = Rules().windows(lengths)
+    windows = VerdictRules().windows(lengths)
     assert [window.start for window in windows] == list(range(len(windows)))
     assert {sentence for window in windows for sentence in window} == set(range(len(lengths)))
     assert all(min(5, len(lengths)) <= len(window) <= 10 for window in windows)
@@ -57,7 +57,7 @@ def test_a_sentence_gets_the_weighted_mean_of_its_windows():
 @given(st.lists(st.integers(0, 5), min_size=1, max_size=30), st.sampled_from([0, 0.2, 0.3]))
 def test_a_documents_score_is_the_lowest_threshold_that_leaves_it_unflagged(scores, share):
     scores = np.array(scores)
-    value = Rules(share=share).document_score(scores)
+    value = VerdictRules(share=share).document_score(scores)
     assert (scores > value).mean() <= share < (scores > value - 0.5).mean()
 
 

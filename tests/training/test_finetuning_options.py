@@ -7,7 +7,7 @@ from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
 import tasklab
 from tasklab.heads.transformer import TextExamples, TextNetwork, Truncation
-from tasklab.training.weights import Weighted
+from tasklab.training.weights import RowWeighting
 
 
 @pytest.fixture
@@ -30,7 +30,7 @@ def predicts_the_same_again(run):
 )
 def test_ways_of_reading_a_long_text(way, expected, tiny):
     tokenizer = AutoTokenizer.from_pretrained(tiny.encoder)
-    long, short = Truncation(tokenizer, 6, way, 3).pieces([" ".join(WORDS[:20]), WORDS[0]])
+    long, short = Truncation(tokenizer, 6, way, 3).chunks([" ".join(WORDS[:20]), WORDS[0]])
     assert [own.tolist() for own in long] == [[0, *(4 + w for w in own), 2] for own in expected]
     assert [own.tolist() for own in short] == [[0, 4, 2]]
 
@@ -59,7 +59,7 @@ def test_classes_and_groups_count_as_asked():
     )
 
     def totals(of_classes, of_groups):
-        head = Weighted(class_weights=of_classes, group_weights=of_groups)
+        head = RowWeighting(class_weights=of_classes, group_weights=of_groups)
         return np.add.reduceat(head.row_weights(rows), [0, 6, 8])
 
     np.testing.assert_allclose(totals(None, None), [6, 2, 2])

@@ -19,7 +19,7 @@ from markdown_it import MarkdownIt
 
 from tasklab.data.formats.records import suffix_of
 from tasklab.errors import UserError, first_line, require
-from tasklab.text.prose import Kind, Markup, Part, line_starts
+from tasklab.text.prose import Markup, PartKind, TextPart, line_starts
 from tasklab.text.segments import count_words, replace_spans
 from tasklab.util.console import printable, say
 
@@ -107,7 +107,7 @@ _WORD_PARTS = f".//w:p[{_SHOWN}] | .//w:r[{_SHOWN}]/*"
 _WORD_MARKS = {"p": "\n\n", "br": "\n", "cr": "\n", "tab": "\t", "noBreakHyphen": "-"}
 _W = "{http://schemas.openxmlformats.org/wordprocessingml/2006/main}"
 # Words in the names of styles, such as `Intense Quote` or `HTML Preformatted`.
-_WORD_STYLES: dict[str, Kind] = {
+_WORD_STYLES: dict[str, PartKind] = {
     "quot": "quotation",
     "block text": "quotation",
     "bibliography": "references",
@@ -123,7 +123,7 @@ _PDF_WHITE = {b"g": [1], b"rg": [1, 1, 1], b"k": [0, 0, 0, 0], b"sc": [1, 1, 1],
 _FRONT_MATTER = re.compile(r"---\r?\n[\w-]+:.*?\n---\r?\n", re.DOTALL)
 _HIDDEN_HTML = re.compile(r"\s*(<!--.*?(-->|$)|<\w[^>]*(\shidden|display:\s*none).*)", re.DOTALL)
 
-Document = tuple[str, Markup]
+TextWithMarkup = tuple[str, Markup]
 
 # Hidden files, a zip's leftovers, and the lock that Word keeps beside an open file.
 LITTER = (".", "__MACOSX", "~$")
@@ -149,7 +149,7 @@ def documents_in(folder: Path) -> tuple[list[Path], list[Path]]:
     return documents, others
 
 
-def read_document(path: Path) -> Document:
+def read_document(path: Path) -> TextWithMarkup:
     name = str(path)
     with opened(path) as file:
         content = file.read(MAX_DOCUMENT_BYTES + 1)
@@ -165,7 +165,7 @@ def _too_large(name: str) -> str:
     return f"{name} holds more than the limit of {MAX_DOCUMENT_BYTES >> 20} MiB. Split it."
 
 
-def _markdown(content: bytes, name: str) -> Document:
+def _markdown(content: bytes, name: str) -> TextWithMarkup:
     """As it is typed, without front matter, comments and the definitions of links."""
     text = decode(content, name)
     check_text(text, name)
@@ -186,7 +186,7 @@ def _markdown(content: bytes, name: str) -> Document:
     return shown, Markup(hidden_words=count_words(text) - count_words(shown))
 
 
-def _word(content: bytes, name: str) -> Document:
+def _word(content: bytes, name: str) -> TextWithMarkup:
     import docx
 
     try:
@@ -205,7 +205,7 @@ def _word(content: bytes, name: str) -> Document:
         ) from error
 
 
-def _word_text(elements: list[Any], styles: dict[str, Any]) -> Document:
+def _word_text(elements: list[Any], styles: dict[str, Any]) -> TextWithMarkup:
     paragraphs = {e: _word_properties(e.pPr, styles) for e in elements if e.tag == f"{_W}p"}
     text, parts, hidden = io.StringIO(), [], []
     for element in elements:
@@ -218,7 +218,7 @@ def _word_text(elements: list[Any], styles: dict[str, Any]) -> Document:
         text.write(piece if start else piece.lstrip())
         is_cell = next(element.iterancestors(f"{_W}tc"), None) is not None
         if tag == "t" and piece.strip() and (kind := "table" if is_cell else _word_kind(paragraph)):
-            parts.append(Part(start, text.tell() - len(piece) + len(piece.rstrip()), kind))
+            parts.append(TextPart(start, text.tell() - len(piece) + len(piece.rstrip()), kind))
     return text.getvalue().rstrip(), Markup(tuple(parts), count_words(" ".join(hidden)))
 
 
@@ -239,7 +239,7 @@ def _word_properties(own: Any, styles: dict[str, Any]) -> dict[str, Any]:
     return properties
 
 
-def _word_kind(paragraph: dict[str, Any]) -> Kind | None:
+def _word_kind(paragraph: dict[str, Any]) -> PartKind | None:
     name = paragraph.get("name", {}).get(f"{_W}val", "").casefold()
     indent = paragraph.get("ind", {})
     is_set_off = indent.get(f"{_W}left", "").isdigit() and int(indent[f"{_W}left"]) >= _BLOCK_INDENT
@@ -262,7 +262,7 @@ def _is_hidden(run: Any, paragraph: dict[str, Any], styles: dict[str, Any]) -> b
     )
 
 
-def _pdf(content: bytes, name: str) -> Document:
+def _pdf(content: bytes, name: str) -> TextWithMarkup:
     from pypdf import PdfReader
 
     logging.getLogger("pypdf").setLevel(logging.CRITICAL)
@@ -321,7 +321,7 @@ def _pdf_page(page: Any) -> tuple[str, bool]:
     return page.extract_text(visitor_operand_before=drop_hidden).strip(), has_hidden
 
 
-READERS: dict[str, Callable[[bytes, str], Document]] = {
+READERS: dict[str, Callable[[bytes, str], TextWithMarkup]] = {
     ".txt": lambda content, name: (decode(content, name), Markup()),
     ".md": _markdown,
     ".docx": _word,

@@ -38,7 +38,7 @@ from tasklab.data.formats.records import (
 from tasklab.data.formats.writing import unguarded
 from tasklab.errors import UserError, first_line, require
 
-Cells = tuple[int, Sequence[Any]]
+NumberedCells = tuple[int, Sequence[Any]]
 
 _HEADER_SEARCH_ROWS = 50
 _TOTAL = re.compile(r"((grand_|sub)?totals?|sum|average|count):?")
@@ -61,7 +61,9 @@ def _lines(text: IO[str], name: str) -> Iterator[str]:
         yield line
 
 
-def _delimited_cells(lines: Iterator[str], name: str, headers: Collection[str]) -> Iterator[Cells]:
+def _delimited_cells(
+    lines: Iterator[str], name: str, headers: Collection[str]
+) -> Iterator[NumberedCells]:
     csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_CHARACTERS))
     opening = list(islice(lines, _HEADER_SEARCH_ROWS))
     # The header decides the delimiter. Statistics on the body would be misled by prose.
@@ -116,7 +118,7 @@ def _known(cells: Sequence[Any], headers: Collection[str]) -> int:
 
 
 def _table(
-    rows: Iterator[Cells], place: str, name: str, headers: Collection[str]
+    rows: Iterator[NumberedCells], place: str, name: str, headers: Collection[str]
 ) -> Iterator[Record]:
     filled = ((number, cells) for number, cells in rows if not all(map(_is_blank, cells)))
     opening = list(islice(filled, _HEADER_SEARCH_ROWS))
@@ -132,7 +134,7 @@ def _table(
     names = ["" if _is_blank(cell) else column_name(cell) for cell in header]
     width = max(position for position, column in enumerate(names) if column) + 1
     columns = tuple(names[:width])
-    last: Cells | None = None
+    last: NumberedCells | None = None
     for last in chain(opening[top + 1 :], filled):
         number, cells = last
         where = f"{place} {number}"
@@ -177,7 +179,7 @@ def read_workbook(file: IO[bytes], name: str, headers: Collection[str]) -> Itera
     yield from _table(sheets[titles[0]], f"{name}, row", name, headers)
 
 
-def _sheet_cells(values: Any, typed: Any, name: str) -> Iterator[Cells]:
+def _sheet_cells(values: Any, typed: Any, name: str) -> Iterator[NumberedCells]:
     """The rows that hold anything. A merged cell gives its value to each of them that it covers."""
     merged = {(area.min_row, area.min_col): area.max_row for area in typed.merged_cells.ranges}
     covering: dict[int, tuple[int, Any]] = {}

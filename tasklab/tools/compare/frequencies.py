@@ -73,11 +73,11 @@ _TAGS = {
     "WRB": "wh-adverb",
 }
 
-Counted = tuple[Mapping[str, int], int]
+TextCounts = tuple[Mapping[str, int], int]
 """How often a text has each thing, and out of how many."""
 
 
-def compare_rates(sides: Sides, counted: Sequence[Iterable[Counted]]) -> list[dict[str, Any]]:
+def compare_rates(sides: Sides, counted: Sequence[Iterable[TextCounts]]) -> list[dict[str, Any]]:
     """One test for each thing, the surest difference first.
 
     Pearson's chi-square takes every word for an independent draw, but a text that uses a word once
@@ -158,7 +158,7 @@ def _rates_table(sides: Sides, what: str, tests: Sequence[Mapping[str, Any]], ti
     return Table(headers, rows, title)
 
 
-def _tags_of(text: str) -> Counted:
+def _tags_of(text: str) -> TextCounts:
     from textblob.en import parser
 
     sentences = (_TOKEN.findall(text, *span) for span in sentence_spans(text))
@@ -166,7 +166,7 @@ def _tags_of(text: str) -> Counted:
     return Counter(f"{_TAGS[tag]} ({tag})" if tag in _TAGS else tag for tag in tags), len(tags)
 
 
-def _stop_words_of(text: str) -> Counted:
+def _stop_words_of(text: str) -> TextCounts:
     words = _TOKEN.findall(text.lower())
     return Counter(word for word in words if word in ENGLISH_STOP_WORDS), len(words)
 
@@ -182,7 +182,7 @@ def grammar(sides: Sides, options: Options) -> Section:
     return Section(findings, figures, tables)
 
 
-class Head(NamedTuple):
+class RogetHead(NamedTuple):
     """An idea in the thesaurus, from the widest level to the narrowest."""
 
     roget_class: str
@@ -199,22 +199,24 @@ class Thesaurus:
         problem = f"--roget: {path} is not the text of Project Gutenberg's e-book 10681"
         require(path.is_file() and path.stat().st_size < _LARGEST_FILE, f"{problem}.")
         book = unescape(path.read_text("latin-1")).partition("END OF THE PROJ")[0]
-        self.heads: dict[str, Head] = {}
-        self._heads_of: dict[str, list[Head]] = defaultdict(list)
+        self.heads: dict[str, RogetHead] = {}
+        self._heads_of: dict[str, list[RogetHead]] = defaultdict(list)
         place = {"CLASS": "", "SECTION": ""}
         for paragraph in re.split(r"\n\s*\n", book):
             for level, title in _DIVIDER.findall(paragraph):
                 place[level] = _CLASS_PREFIX.sub("", title.strip()).capitalize()
             if match := _HEAD.match(paragraph):
                 title = " ".join(_ASIDE.sub("", match[2]).replace("&c", "").split()).strip(".,; ")
-                head = Head(place["CLASS"], place["SECTION"], f"{match[1]} {title.capitalize()}")
+                head = RogetHead(
+                    place["CLASS"], place["SECTION"], f"{match[1]} {title.capitalize()}"
+                )
                 self.heads[head.name] = head
                 entries = _BETWEEN_ENTRIES.split(_ASIDE.sub("", match[3]))
                 for word in filter(str.isalpha, {entry.strip().lower() for entry in entries}):
                     self._heads_of[word].append(head)
         require(len(self.heads) > _FEWEST_HEADS, f"{problem}: it has {len(self.heads)} heads.")
 
-    def heads_of(self, word: str) -> list[Head]:
+    def heads_of(self, word: str) -> list[RogetHead]:
         """Of a lower-case word or, where it has no entry, of its singular or infinitive."""
         from textblob.en.inflect import singularize
 
@@ -233,14 +235,14 @@ def roget(sides: Sides, options: Options) -> Section:
         heads = [] if word in ENGLISH_STOP_WORDS else thesaurus.heads_of(word)
         return {head[level] for head in heads}
 
-    def count(text: str, level: int) -> Counted:
+    def count(text: str, level: int) -> TextCounts:
         """A word counts once for each idea that it may express, out of the words that have any."""
         known = [ideas for word in _WORD.findall(text.lower()) if (ideas := ideas_of(word, level))]
         return Counter(idea for ideas in known for idea in ideas), len(known)
 
     classes, sections, heads = (
         compare_rates(sides, [[count(text, level) for text in texts] for texts in sides.texts])
-        for level in range(len(Head._fields))
+        for level in range(len(RogetHead._fields))
     )
     counts = {key: len(significant(heads, key)) for key in ("p", "p_holm", "p_corrected")}
     findings = [
@@ -258,7 +260,7 @@ def roget(sides: Sides, options: Options) -> Section:
     return Section(findings, figures, tables, list(_sunburst(top)))
 
 
-def _sunburst(rates: Mapping[Head, list[float]]) -> Iterator[dict[str, Any]]:
+def _sunburst(rates: Mapping[RogetHead, list[float]]) -> Iterator[dict[str, Any]]:
     """Classes inside and heads outside. Each head has the same angle, so that its name fits."""
     for level, (inner, outer) in enumerate(pairwise(_RADII)):
         start = 0.0

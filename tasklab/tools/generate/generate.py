@@ -18,7 +18,7 @@ from tasklab.data.rows import Row
 from tasklab.data.task import HUMAN
 from tasklab.errors import UserError, require, require_extra
 from tasklab.models.hub import fetch_model
-from tasklab.models.speech import SUFFIXES, Transcriber, Unreadable, audible_pieces
+from tasklab.models.speech import SUFFIXES, Transcriber, Unreadable, audible_clips
 from tasklab.text.segments import count_words, opening_of
 from tasklab.tools import argument, option
 from tasklab.tools.generate.generators import (
@@ -209,7 +209,7 @@ class Generate(GeneratorOptions, Design):
         rows = []
         for name, path in progress(recordings.items(), desc="Transcribing", unit=" recordings"):
             try:
-                text = transcriber.transcript(file_digest(path), audible_pieces(path))
+                text = transcriber.transcript(file_digest(path), audible_clips(path))
                 problem = None if any(map(str.isalnum, text)) else "it is silent"
             except (Unreadable, PermissionError) as error:
                 problem = str(error)

@@ -32,7 +32,7 @@ from tasklab.tools.outputs import CALIBRATION, SCAN_PAGE, VERDICTS, check_output
 from tasklab.tools.scan import windows
 from tasklab.tools.scan.calibration import Calibration, calibrate, documents_needed
 from tasklab.tools.scan.page import page
-from tasklab.tools.scan.windows import Document, Rules, Scanned
+from tasklab.tools.scan.windows import Document, Scanned, VerdictRules
 from tasklab.util.console import printable
 from tasklab.util.files import write_text
 from tasklab.util.settings import TEXT, check_settings, choice, number, setting
@@ -64,7 +64,7 @@ class Scan(DetectorCommand):
         "What kind of labels a file has, if any.",
         choice("auto", "classes", "boundary", "none"),
     )
-    rules: Rules
+    rules: VerdictRules
     judge_all: bool = False
     human: str | None = None
     given: Collection[str] = ()
@@ -223,8 +223,8 @@ class Scan(DetectorCommand):
             rule = "it scores" if self.detector.finds_passages else rule
             lines = [
                 f"A document is flagged when {rule} above {_score(self._used.threshold)}. That "
-                f"threshold was chosen with {self._used.basis()}. Writing that is more polished than "
-                "those documents, or of another kind, may be flagged far more often."
+                f"threshold was chosen with {self._used.basis()}. Writing that is more polished "
+                "than those documents, or of another kind, may be flagged far more often."
             ]
         elif scale := self.detector.finds_passages and self.detector.target_fpr:
             # On other collections, `general` flags two to six times the share that it was set for.

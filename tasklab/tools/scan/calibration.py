@@ -15,7 +15,7 @@ from tasklab.errors import UserError, first_line, require
 from tasklab.text.duplicates import Sketches
 from tasklab.text.segments import common_languages, languages_in
 from tasklab.tools.detector import NamedDetector
-from tasklab.tools.scan.windows import Document, Rules, score_documents
+from tasklab.tools.scan.windows import Document, VerdictRules, score_documents
 from tasklab.util.console import say
 from tasklab.util.files import read_json, write_json
 from tasklab.util.settings import number
@@ -45,7 +45,7 @@ class Calibration:
     """The known-human text, as the user named it."""
     texts: list[str]
     """A digest of each document, by which one that is scanned again is known. No text is kept."""
-    rules: Rules
+    rules: VerdictRules
     run: str
     detector: str
     """A digest of the saved detector. A forced rerun has the same name, and maybe other weights."""
@@ -75,7 +75,7 @@ class Calibration:
             saved = read_json(path)
             is_known = saved.pop("format") <= FORMAT
             require(is_known, f"{path} was written by a newer tasklab. Upgrade to open it.")
-            calibration = cls(**saved | {"rules": Rules(**saved["rules"])})
+            calibration = cls(**saved | {"rules": VerdictRules(**saved["rules"])})
         except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
             raise UserError(
                 f"--calibration: {path} is not a saved calibration ({first_line(error)}). To make "
@@ -101,7 +101,7 @@ class Calibration:
 def calibrate(
     detector: NamedDetector,
     documents: Sequence[Document],
-    rules: Rules,
+    rules: VerdictRules,
     scope: Scope,
     reasons: Sequence[Abstention | None],
     fpr: float,

@@ -22,7 +22,7 @@ VERDICTS = {
 Judged = Mapping[str, Any]
 
 
-class Piece(NamedTuple):
+class MarkedText(NamedTuple):
     text: str
     left_out: str | None
     """Why it was not judged."""
@@ -38,7 +38,7 @@ def page(rows: Sequence[Judged], texts: Sequence[str], **values: Any) -> str:
             "verdict": VERDICTS[row["verdict"]],
             "evidence": _evidence(row),
             "left_out": judging.left_out_in_words(row, text),
-            "pieces": list(_pieces(row, text)),
+            "marked": list(_marked(row, text)),
         }
         for row, text in zip(rows, texts, strict=True)
     ]
@@ -52,7 +52,7 @@ def _evidence(row: Judged) -> list[str]:
     return judging.passages_in_words(row)
 
 
-def _pieces(row: Judged, text: str) -> Iterator[Piece]:
+def _marked(row: Judged, text: str) -> Iterator[MarkedText]:
     """The whole text, cut wherever its marking changes."""
     sentences = [] if "passages" in row else row["sentences"]
     marked = row.get("passages") or [one for one in sentences if one["flagged"]]
@@ -72,4 +72,4 @@ def _pieces(row: Judged, text: str) -> Iterator[Piece]:
     for start, end in pairwise(sorted({0, len(text), *bounds})):
         part, passage, sentence = (around(start, *layer) for layer in layers)
         kind, score = judging.LEFT_OUT.get(part.get("kind", "")), sentence.get("score")
-        yield Piece(text[start:end], kind, bool(passage), score, shade_of.get(score, 0))
+        yield MarkedText(text[start:end], kind, bool(passage), score, shade_of.get(score, 0))

@@ -47,7 +47,7 @@ class Document:
 
 
 @dataclass(frozen=True)
-class Rules:
+class VerdictRules:
     """All that decides a verdict besides the detector and the threshold."""
 
     min_sentences: int = setting(5, "The fewest sentences in a window (not for general).", whole())
@@ -104,7 +104,7 @@ def score_documents(
     detector: NamedDetector,
     documents: Sequence[Document],
     reasons: Sequence[Abstention | None],
-    rules: Rules,
+    rules: VerdictRules,
     threshold: float | None = None,
 ) -> list[Scanned]:
     """`reasons` say why each is not judged. `threshold` replaces the detector's own."""
@@ -142,7 +142,7 @@ def _by_windows(
     detector: NamedDetector,
     documents: Sequence[Document],
     reasons: Sequence[Abstention | None],
-    rules: Rules,
+    rules: VerdictRules,
 ) -> Iterator[Scanned]:
     """The sentences of a document that is only too short are still scored."""
     texts = [document.prose.text for document in documents]
