@@ -6,6 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from fnmatch import fnmatch
+from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import Any, ClassVar
@@ -117,6 +118,7 @@ def _reason(error: Exception) -> str:
     return first_line(error)
 
 
+TEST_SHARE = partial(setting, 0.0, "Split this share off `train` as the test split.", number(0, 1))
 _SHARD = re.compile(r"-\d+-of-\d+.*")
 # Of a file that is too large to hold, `test_share` divides this many rows, whatever the limits.
 _DIVIDED_ROWS = 200_000
@@ -202,9 +204,7 @@ class Benchmark(FileDataset):
         None, "The folder with its files. If unset, they are downloaded."
     )
     test: str = setting("test", "Which of its splits to test on.")
-    test_share: float = setting(
-        0.0, "Split this share off `train` as the test split.", number(0, 1)
-    )
+    test_share: float = TEST_SHARE()
 
     sampled_from_bytes = 0
     name: ClassVar[str]

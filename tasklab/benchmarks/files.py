@@ -8,12 +8,12 @@ from pathlib import Path
 from typing import Any
 
 from tasklab.benchmarks import LAYOUTS
-from tasklab.benchmarks.base import FileDataset, paths_read
+from tasklab.benchmarks.base import TEST_SHARE, FileDataset, paths_read
 from tasklab.data.labels import Human, Labelled, read_labels
 from tasklab.data.reader import Reader, RowFile, Sampling, require_columns
 from tasklab.data.task import BOUNDARY
 from tasklab.errors import require
-from tasklab.util.settings import FLAG, number, setting
+from tasklab.util.settings import FLAG, setting
 
 
 @dataclass
@@ -27,9 +27,7 @@ class Files(FileDataset):
     human: Human = setting(None, "The label of human rows, or a list of them, if not 0 or `human`.")
     binary: bool = setting(False, "Count every other label as `machine`.", FLAG)
     boundary: bool = setting(False, "The labels are positions of words, as in subtask C.", FLAG)
-    test_share: float = setting(
-        0.0, "Split this share off `train` as the test split.", number(0, 1)
-    )
+    test_share: float = TEST_SHARE()
     name: str = setting("files", "Its name in folders and tables.")
 
     def read(self, samplings: Mapping[str, Sampling]) -> dict[str, list[RowFile]]:

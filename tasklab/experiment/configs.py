@@ -20,6 +20,7 @@ from yaml import YAMLError
 
 from tasklab.errors import UserError, first_line, require, suggestion
 from tasklab.experiment.hydra_internals import is_one_string, own_hydra, quoted
+from tasklab.util.files import RESULT
 
 MODULE = "tasklab.conf"
 GROUPS = ("experiment", "dataset", "features", "head", "cv", "lm", "search", "hydra/launcher")
@@ -53,7 +54,7 @@ def options(group: str, folder: Path) -> dict[str, str]:
 def check_config_dir(folder: Path) -> None:
     require(folder.is_dir(), f"--config-dir: {folder} is not a folder.")
     require(
-        not (folder / "result.json").exists(),
+        not (folder / RESULT).exists(),
         f"{folder} is a run's record, whose config.yaml Hydra would ignore. To run it again, use "
         "the `command` in its result.json.",
     )

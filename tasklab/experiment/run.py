@@ -20,7 +20,7 @@ from msgspec.structs import asdict
 
 from tasklab.benchmarks import assess_on
 from tasklab.cache import cached_json
-from tasklab.context import current, using
+from tasklab.context import using
 from tasklab.data.corpus import Corpus, data_notes, overlap
 from tasklab.data.rows import Dataset, column, is_labelled, numbers, spans_of, take
 from tasklab.detectors.base import Detector
@@ -126,7 +126,8 @@ def _loaded(plan: Plan, owner: str | None) -> Iterator[tuple[Plan, Setup, Fitter
         say(setup_text(setup))
         workspace = Workspace(plan.results_dir, setup.name, owner)
         tracker = Tracker(plan.tracking, plan.results_dir)
-        yield plan, setup, Fitter(plan.detector, corpus, final, folds, workspace, tracker, log)
+        fitter = Fitter(plan.detector, plan.seed, corpus, final, folds, workspace, tracker, log)
+        yield plan, setup, fitter
 
 
 def _marked(detector: Detector, rows: Dataset) -> np.ndarray:
@@ -174,6 +175,7 @@ class Fitter:
     """Each stage stores its outcome in the workspace, so that none is done twice."""
 
     template: Detector
+    seed: int
     corpus: Corpus
     final: Corpus
     """The corpus as the refit sees it: with `refit_on=[train,dev]`, dev is part of train."""
@@ -285,7 +287,7 @@ class Fitter:
         return {split: self.corpus.task.probabilities_in(rows) for split, rows in stored}
 
     def _fit(self, stage: str, rows: Dataset) -> Detector:
-        seed_libraries(current().seed)
+        seed_libraries(self.seed)
         detector, checkpoints = self.template.clone(), self.workspace.checkpoints(stage)
         with using(stage=stage, checkpoint_dir=checkpoints, log=partial(self._add_point, stage)):
             detector.fit(rows, self.corpus.task)

@@ -19,10 +19,10 @@ from tasklab.data.corpus import content_of
 from tasklab.errors import UserError, disk_errors
 from tasklab.experiment.configs import compose_config, is_agents_run, member_configs
 from tasklab.experiment.workspace import show
-from tasklab.record.run import RESULT, Run, built_in_source
+from tasklab.record.run import Run, built_in_source
 from tasklab.reports.summary import setup_text
 from tasklab.util.console import say
-from tasklab.util.files import checksums, data_dir, file_digest
+from tasklab.util.files import RESULT, checksums, data_dir, file_digest
 
 # These say where a run goes and what it is called, and name no file that it reads.
 _NO_INPUTS = ("wandb", "results_dir", "cache_dir", "name")

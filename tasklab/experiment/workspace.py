@@ -12,10 +12,10 @@ from filelock import FileLock, Timeout
 
 from tasklab.detectors.description import check_files
 from tasklab.errors import UserError
-from tasklab.record.run import RESULT, Run
+from tasklab.record.run import Run
 from tasklab.reports.summary import scores_text
 from tasklab.util.console import printable, say
-from tasklab.util.files import json_lines, read_json, write_json, write_text
+from tasklab.util.files import RESULT, json_lines, read_json, write_json, write_text
 from tasklab.util.hashing import digest
 
 

@@ -12,21 +12,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from tasklab.context import current
 from tasklab.contracts import Tokens
-from tasklab.data.rows import Dataset
 from tasklab.models.devices import send
 from tasklab.training.batches import padded
-from tasklab.training.heads import (
-    LEARNING_RATE,
-    PATIENCE,
-    WIDTH,
-    Standardising,
-    Tagged,
-    TorchHead,
-    scored,
-    split_tagged,
-)
+from tasklab.training.heads import LEARNING_RATE, WIDTH, Standardising
+from tasklab.training.tagging import SmallTagger, Tagged
 from tasklab.util.settings import setting, whole
 
 # Generators depart from people in several ways, and each has a score of its own.
@@ -72,6 +62,10 @@ class Network(Standardising):
         sizes = inputs, min(settings.core, inputs)
         self.tests = nn.ModuleList(ChangeTest(columns, inputs, settings.width) for columns in sizes)
 
+    def fit_scale(self, values: np.ndarray) -> None:
+        rows = torch.from_numpy(values).float()
+        self.mean, self.scale = rows.mean(dim=0), rows.std(dim=0) + 1e-3
+
     def forward(self, texts: Sequence[np.ndarray]) -> tuple[Tensor, Tensor, Tensor]:
         """What each test gives, stacked, and which tokens are no padding."""
         values, real = padded(texts, self.mean.device)
@@ -115,29 +109,18 @@ def _crop(total: int, boundary: int, random: np.random.Generator) -> range:
 
 
 @dataclass(kw_only=True)
-class ChangePointHead(TorchHead):
+class ChangePointHead(SmallTagger):
     width: int = WIDTH(24)
     core: int = setting(6, "How many features the smaller of its two networks reads.", whole())
     learning_rate: float = LEARNING_RATE(0.01)
-    patience: int = PATIENCE(10)
 
+    examples_class = _Crops
+    network_class = Network
     trainer_defaults: ClassVar[Mapping[str, Any]] = {"max_epochs": 20}
     version: ClassVar[int] = 1
 
-    def fit(self, features: Sequence[Tokens], rows: Dataset) -> None:
-        parts = split_tagged(features, rows, self.validation_share)
-        train, validation = (_Crops(part.inputs, part.human_tokens) for part in parts)
-        values = torch.from_numpy(np.concatenate(train.inputs)).float()
-        torch.manual_seed(current().seed)
-        self._network = Network(values.shape[1], self)
-        self._network.mean, self._network.scale = values.mean(dim=0), values.std(dim=0) + 1e-3
-        self._fit_examples(train, validation)
-
     def score_changes(self, features: Sequence[Tokens]) -> list[Tokens]:
-        return scored(self._network, features, lambda outputs: outputs[0].mean(dim=0)[0])
+        return self._scored(features, lambda outputs: outputs[0].mean(dim=0)[0])
 
     def score_tokens(self, features: Sequence[Tokens]) -> list[Tokens]:
-        return scored(self._network, features, lambda outputs: outputs[1].mean(dim=0)[0])
-
-    def _network_for(self, weights: dict[str, Tensor]) -> Network:
-        return Network(len(weights["mean"]), self)
+        return self._scored(features, lambda outputs: outputs[1].mean(dim=0)[0])

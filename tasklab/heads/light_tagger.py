@@ -11,20 +11,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from tasklab.context import current
-from tasklab.contracts import Tokens
-from tasklab.data.rows import Dataset
 from tasklab.training.batches import padded
-from tasklab.training.heads import (
-    DROPOUT,
-    LEARNING_RATE,
-    PATIENCE,
-    WIDTH,
-    Standardising,
-    TorchHead,
-    scored,
-    split_tagged,
-)
+from tasklab.training.heads import DROPOUT, LEARNING_RATE, WIDTH, Standardising
+from tasklab.training.tagging import SmallTagger
 from tasklab.util.settings import setting, whole
 
 # Steadies a mean over few tokens.
@@ -66,25 +55,12 @@ class Network(Standardising):
 
 
 @dataclass(kw_only=True)
-class LightTagger(TorchHead):
+class LightTagger(SmallTagger):
     width: int = WIDTH(32)
     layers: int = setting(6, "The number of dilated convolutions.", whole(1, 10))
     dropout: float = DROPOUT(0.1)
     learning_rate: float = LEARNING_RATE(3e-3)
-    patience: int = PATIENCE(10)
 
+    network_class = Network
     trainer_defaults: ClassVar[Mapping[str, Any]] = {"max_epochs": 30, "gradient_clip_val": 1.0}
     version: ClassVar[int] = 1
-
-    def fit(self, features: Sequence[Tokens], rows: Dataset) -> None:
-        train, validation = split_tagged(features, rows, self.validation_share)
-        torch.manual_seed(current().seed)
-        self._network = Network(train.inputs[0].shape[1], self)
-        self._network.fit_scale(np.concatenate(train.inputs))
-        self._fit_examples(train, validation)
-
-    def score_tokens(self, features: Sequence[Tokens]) -> list[Tokens]:
-        return scored(self._network, features, lambda logits: logits[0])
-
-    def _network_for(self, weights: dict[str, Tensor]) -> Network:
-        return Network(len(weights["mean"]), self)

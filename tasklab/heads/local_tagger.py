@@ -15,17 +15,8 @@ from tasklab.data.rows import Dataset, column, numbers, spans_of, take, with_col
 from tasklab.data.task import HUMAN
 from tasklab.text.segments import first_words
 from tasklab.training.batches import padded
-from tasklab.training.heads import (
-    BATCH_SIZE,
-    DROPOUT,
-    LEARNING_RATE,
-    PATIENCE,
-    WIDTH,
-    Standardising,
-    TorchHead,
-    scored,
-    split_tagged,
-)
+from tasklab.training.heads import BATCH_SIZE, DROPOUT, LEARNING_RATE, WIDTH, Standardising
+from tasklab.training.tagging import SmallTagger
 from tasklab.util.settings import setting, whole
 
 # The means are over so many tokens on each side.
@@ -62,7 +53,7 @@ def _summed(values: Tensor, reach: int) -> Tensor:
 
 
 @dataclass(kw_only=True)
-class LocalTagger(TorchHead):
+class LocalTagger(SmallTagger):
     """It learns from texts of one writer. No input names a word, so a sample of them will do."""
 
     width: int = WIDTH(64)
@@ -70,10 +61,10 @@ class LocalTagger(TorchHead):
     dropout: float = DROPOUT(0.1)
     learning_rate: float = LEARNING_RATE(5e-3)
     batch_size: int = BATCH_SIZE(32)
-    patience: int = PATIENCE(10)
 
     is_binary: ClassVar[bool] = True
     finds_passages: ClassVar[bool] = True
+    network_class = Network
     trainer_defaults: ClassVar[Mapping[str, Any]] = {"max_epochs": 40, "gradient_clip_val": 1.0}
     version: ClassVar[int] = 1
 
@@ -91,23 +82,16 @@ class LocalTagger(TorchHead):
         # As boundaries: the machine starts after all of a human's characters, or before any.
         lengths = np.array([len(text) for text in column(rows, "text")])
         rows = with_column(rows, "label", lengths * (numbers(rows, "label") == HUMAN))
-        train, validation = split_tagged(list(map(_defined, features)), rows, self.validation_share)
-        torch.manual_seed(current().seed)
-        self._network = Network(train.inputs[0].shape[1], self)
-        self._network.fit_scale(np.concatenate(train.inputs))
-        self._fit_examples(train, validation)
+        super().fit(list(map(_defined, features)), rows)
 
     def score_tokens(self, features: Sequence[Tokens]) -> list[Tokens]:
-        texts = scored(self._network, list(map(_defined, features)), lambda logits: logits[0])
+        texts = super().score_tokens(list(map(_defined, features)))
         whole_texts = [
             Tokens(one.offsets, np.full(len(one.values), _NO_EVIDENCE)) for one in features
         ]
         for whole_text, text, own in zip(whole_texts, texts, features, strict=True):
             whole_text.values[_is_defined(own)] = text.values
         return whole_texts
-
-    def _network_for(self, weights: dict[str, Tensor]) -> Network:
-        return Network(len(weights["mean"]), self)
 
 
 def _is_defined(tokens: Tokens) -> np.ndarray:

@@ -20,13 +20,8 @@ from tasklab.heads.transformer import add_lora
 from tasklab.models.hub import fetch_model
 from tasklab.models.pretrained import MAX_LENGTH, load_snapshot, save_snapshot
 from tasklab.text.segments import sentence_spans
-from tasklab.training.heads import (
-    BATCH_SIZE,
-    LEARNING_RATE,
-    VALIDATION_SHARE,
-    FineTuned,
-    tagging_totals,
-)
+from tasklab.training.heads import BATCH_SIZE, LEARNING_RATE, VALIDATION_SHARE, FineTuned
+from tasklab.training.tagging import tagging_totals
 from tasklab.util.settings import number, setting, whole
 
 _KEY, _FILE = "head.model", "adapters.safetensors"
@@ -60,9 +55,6 @@ class Spliced:
         return len(self.texts)
 
     def totals(self, model: Any, rows: np.ndarray) -> tuple[Tensor, Tensor]:
-        on = next(model.parameters()).device
-        if not len(rows):
-            return torch.zeros((), device=on), torch.zeros((), device=on)
         # The trainer seeds torch for each step. Validation must see the same windows each time.
         random = np.random.default_rng(int(torch.randint(2**31, ())) if model.training else 0)
         inputs, is_machine = zip(*(self.example(row, random) for row in rows), strict=True)

@@ -184,7 +184,7 @@ class AdversarialTraining(FineTuning):
         rows = self.start_step(index)
         optimisers: Any = self.optimizers()
         is_human = self.examples.labels[rows] == HUMAN
-        total = self.examples.totals(self.model, rows[is_human])[0]
+        total = self.totals(self.examples, rows[is_human])[0]
         if len(machines := rows[~is_human]):
             chunks = list(self.examples.chunks)
             rewrites = self._evade(machines, optimisers[1], index)

@@ -17,7 +17,8 @@ from tasklab.models.devices import send
 from tasklab.models.hub import MODEL, REVISION, Snapshot, fetch_model
 from tasklab.models.pretrained import MAX_LENGTH, config_of, special_tokens, tokenised, tokenizer_of
 from tasklab.training.batches import attention_mask, padded, passes_over
-from tasklab.training.heads import BATCH_SIZE, LEARNING_RATE, FineTuned, split_tagged
+from tasklab.training.heads import BATCH_SIZE, LEARNING_RATE, FineTuned
+from tasklab.training.tagging import split_tagged
 
 _KEY = "head.model"
 

@@ -172,8 +172,6 @@ class TextExamples:
 
     def totals(self, model: TextNetwork, rows: np.ndarray) -> tuple[Tensor, Tensor]:
         device = model.classifier.device
-        if not len(rows):
-            return torch.zeros((), device=device), torch.zeros((), device=device)
         extras = None if self.extras is None else self.extras[rows]
         logits, pooled = model([self.chunks[row] for row in rows], extras)
         labels = send(self.labels[rows], device)

@@ -30,7 +30,7 @@ from tasklab.evaluation.folds import Fold
 from tasklab.evaluation.gold import GoldRows, Predictions
 from tasklab.record.schema import FORMAT, RunRecord, from_format_1
 from tasklab.text.duplicates import Sketches
-from tasklab.util.files import file_digest, json_lines, read_json, write_json, write_text
+from tasklab.util.files import RESULT, file_digest, json_lines, read_json, write_json, write_text
 from tasklab.util.seeds import generators_restored
 
 if TYPE_CHECKING:
@@ -38,7 +38,6 @@ if TYPE_CHECKING:
 
     from tasklab.detectors.base import Detector
 
-RESULT = "result.json"
 TRAINED_ON = "trained_on.json"
 SIGNATURES = "trained_on.safetensors"
 SHIPPED = {

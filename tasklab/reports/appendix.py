@@ -9,7 +9,7 @@ from typing import Any
 from tasklab.detectors.description import Description
 from tasklab.models.hardware import Hardware
 from tasklab.reports.ranked import duration
-from tasklab.reports.systems import System, grouped, setting_text, short_labels
+from tasklab.reports.systems import System, full_labels, grouped, setting_text
 from tasklab.reports.table import Cited, Table
 from tasklab.reports.views import dataset_text
 
@@ -30,9 +30,7 @@ def appendix(systems: Sequence[System]) -> tuple[list[Table], str]:
         used.update(keys := [key for key, own in cited_for.items() if own & wanted])
         return Cited(", ".join(keys))
 
-    labels = short_labels(systems)
-    if len({system.trained_on for system in systems} - {""}) > 1:
-        labels |= {s: f"{name} on {s.trained_on}" for s, name in labels.items() if s.trained_on}
+    labels = full_labels(systems)
     headers = ["name", "seeds", "parameters", "time", "sources", "settings"]
     rows = [
         [labels[s], _seeds(s), _parameters(s), _time(s), cited(_methods(s)), _settings(s)]

@@ -15,7 +15,7 @@ from tasklab.errors import require
 from tasklab.evaluation.metrics import confusion_matrix
 from tasklab.evaluation.significance import StoredRows
 from tasklab.reports.results import Column, Results
-from tasklab.reports.systems import TRAIN_ROWS, System, short_labels
+from tasklab.reports.systems import TRAIN_ROWS, full_labels
 from tasklab.reports.views import Matrix, header, metrics_text, score_texts
 from tasklab.util.console import printable
 
@@ -146,7 +146,7 @@ def transfer(matrix: Matrix) -> Figure:
     columns, datasets = matrix.columns, {system.trained_on for system in matrix.systems}
     require(columns, "No evaluation has a score: each detector was trained on all its rows.")
     across = [_text(header(column, columns)) for column in columns]
-    down = list(map(_text, _labels(matrix.systems).values()))
+    down = list(map(_text, full_labels(matrix.systems).values()))
     needed = 0.34 * len(across) + 0.062 * max(map(len, down)) + 0.35
     width = _COLUMN if needed <= _COLUMN else max(_PAGE, needed)
     height = 0.24 * len(down) + 0.05 * max(map(len, across)) + 0.55
@@ -179,15 +179,8 @@ def attacks(title: str, names: Sequence[str], rates: Mapping[str, Any]) -> Figur
     return figure
 
 
-def _labels(systems: Sequence[System], without: str = "") -> dict[System, str]:
-    labels = short_labels(systems, without)
-    if len({system.trained_on for system in systems} - {""}) > 1:
-        labels |= {s: f"{label} | {s.trained_on}" for s, label in labels.items() if s.trained_on}
-    return labels
-
-
 def _by_label(results: Results, without: str = "") -> dict[str, Results]:
-    labels = _labels(results.distinct("detector"), without)
+    labels = full_labels(results.distinct("detector"), without)
     return {
         label: Results(score for score in results if labels[score.detector] == label)
         for label in dict.fromkeys(labels.values())

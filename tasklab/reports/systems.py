@@ -13,11 +13,11 @@ from msgspec.structs import replace
 
 from tasklab.errors import UserError, require
 from tasklab.record.evaluation import EVALUATIONS, Evaluated
-from tasklab.record.run import RESULT, SHIPPED, Run
+from tasklab.record.run import SHIPPED, Run
 from tasklab.record.schema import DatasetRecord, RunRecord, run_hash
 from tasklab.reports.table import numbered
 from tasklab.util.console import printable, say
-from tasklab.util.files import short_name
+from tasklab.util.files import RESULT, short_name
 from tasklab.util.hashing import digest
 from tasklab.util.settings import choice
 
@@ -250,6 +250,14 @@ def short_labels(systems: Sequence[System], without: str = "") -> dict[System, s
     # Settings are shortened, so two that differ may look alike.
     for group in grouped(systems, lambda s: (s.trained_on, s.settings.get(TRAIN_ROWS))).values():
         labels.update(zip(group, numbered(map(labels.__getitem__, group)), strict=True))
+    return labels
+
+
+def full_labels(systems: Sequence[System], without: str = "") -> dict[System, str]:
+    """`short_labels`, with the dataset where there are several."""
+    labels = short_labels(systems, without)
+    if len({system.trained_on for system in systems} - {""}) > 1:
+        labels |= {s: f"{name} ({s.trained_on})" for s, name in labels.items() if s.trained_on}
     return labels
 
 

@@ -10,7 +10,7 @@ from tasklab.record.run import Run
 from tasklab.record.schema import DatasetRecord
 from tasklab.reports.results import Column, Results, of_evaluations
 from tasklab.reports.summary import NOT_OFFICIAL, abstentions
-from tasklab.reports.systems import System, called, grouped, short_labels, systems_of
+from tasklab.reports.systems import System, called, full_labels, grouped, short_labels, systems_of
 from tasklab.reports.table import Best, Table, TextColumn, with_interval
 
 _EVALUATE_METRICS = (
@@ -100,8 +100,7 @@ def evaluation_table(runs: Sequence[Run], evaluations: Sequence[Evaluated]) -> T
         "seeds": list(map(seeds_text, systems)),
         "rows": [f"{system.evaluations[0].record.rows:,}" for system in systems],
     } | {column.metric.title: score_texts(column) for column in scores}
-    if len(set(columns["trained on"]) - {""}) > 1:
-        names |= {s: f"{name} ({s.trained_on})" for s, name in names.items() if s.trained_on}
+    names = full_labels(systems)
     legend = [scores_legend(scores)] if scores else []
     remarks = [
         (line, names[s]) for s in systems for one in s.evaluations for line in _remarks(one.record)

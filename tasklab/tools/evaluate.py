@@ -17,7 +17,7 @@ from typing import Any
 
 import numpy as np
 
-from tasklab.benchmarks import assess_on, benchmark_named, benchmark_of
+from tasklab.benchmarks import assess_on, benchmark_of
 from tasklab.benchmarks.semeval.dataset import TRACKS
 from tasklab.data import reader
 from tasklab.data.formats.parsers import is_on_disk
@@ -33,7 +33,7 @@ from tasklab.data.reader import Columns, RowFile
 from tasklab.data.rows import Row
 from tasklab.data.task import BINARY, BOUNDARY, Task
 from tasklab.detectors.base import current_code
-from tasklab.errors import Damaged, require
+from tasklab.errors import Damaged, UserError, require
 from tasklab.evaluation.assessment import Result
 from tasklab.evaluation.gold import GoldPieces, GoldRows, Predictions, count_marked
 from tasklab.evaluation.tasks import evaluation_of
@@ -46,6 +46,7 @@ from tasklab.reports.views import evaluation_table
 from tasklab.tools import argument, option
 from tasklab.tools.corpora import NamedCorpus, find_corpora, open_corpora
 from tasklab.tools.detector import NamedDetector
+from tasklab.tools.export import entry_of_evaluation
 from tasklab.tools.naming import DETECTOR, Named, Thresholds, Trust, open_detectors
 from tasklab.tools.score_file import ScoreFile
 from tasklab.util.console import printable, say
@@ -88,8 +89,11 @@ class Evaluate:
             runs = list({run.record.hash: run for run in runs}.values())
             by_data = grouped(done, lambda one: one.record.data).values()
             print(as_terminal([evaluation_table(runs, own) for own in by_data]), end="")
-        for one in filter(_can_be_submitted, done):
-            say(printable(f"To submit: tasklab export {shlex.quote(os.path.relpath(one.path))}"))
+        for one in done:
+            with suppress(UserError):
+                entry_of_evaluation(one)
+                folder = shlex.quote(os.path.relpath(one.path))
+                say(printable(f"To submit: tasklab export {folder}"))
         self.log()
 
     def __call__(self) -> list[tuple[NamedDetector, Evaluated]]:
@@ -171,12 +175,6 @@ class Evaluate:
         stored.title = title
         self._new.append((detector, evaluated := Evaluated.write(path, stored, rows)))
         return evaluated
-
-
-def _can_be_submitted(done: Evaluated) -> bool:
-    if not (benchmark := benchmark_named(done.record.leaderboard)):
-        return False
-    return benchmark.submitted != "label" or done.predictions()[0]["label"] is not None
 
 
 def _readable(name: str) -> str:

@@ -56,7 +56,7 @@ class _Entry(NamedTuple):
 
 def _entry(folder: str) -> _Entry:
     if (path := Path(folder).expanduser()).joinpath(RECORD).is_file():
-        return _of_evaluation(Evaluated.open(path))
+        return entry_of_evaluation(Evaluated.open(path))
     record, benchmark = (run := Run(folder)).record, _benchmark_of(run)
     about = {"date_released": record.finished[:10], "detector_name": record.title}
     data, remarks = record.dataset, scope_remarks(record, ["test"])
@@ -64,10 +64,11 @@ def _entry(folder: str) -> _Entry:
     return _Entry(run.path.name, data.name, benchmark, file, _test_rows(run), about, remarks)
 
 
-def _of_evaluation(evaluated: Evaluated) -> _Entry:
-    one, name, rows = evaluated.record, evaluated.path.name, evaluated.predictions()
+def entry_of_evaluation(evaluated: Evaluated) -> _Entry:
+    one, name = evaluated.record, evaluated.path.name
     if not (one.leaderboard and (benchmark := benchmark_named(one.leaderboard))):
         raise UserError(f"{name} is not of a leaderboard's test split, such as --on raid:test.")
+    rows = evaluated.predictions()
     task = TRACKS[one.leaderboard].task if one.leaderboard in TRACKS else BINARY
     require(
         one.evaluation().task == task,

@@ -19,11 +19,12 @@ from tasklab.detectors.base import current_code
 from tasklab.detectors.function import Function, FunctionDetector
 from tasklab.errors import UserError, first_line, require, suggestion
 from tasklab.record.evaluation import Outside
-from tasklab.record.run import RESULT, SHIPPED, Run
+from tasklab.record.run import SHIPPED, Run
 from tasklab.reports.systems import find_runs, run_folders
 from tasklab.tools import argument
 from tasklab.tools.detector import NamedDetector
 from tasklab.tools.score_file import NO_TEXTS, ScoreFile
+from tasklab.util.files import RESULT
 from tasklab.util.hashing import digest
 
 Trust = Collection[str | type] | str

@@ -15,11 +15,10 @@ from typing import Any
 
 from tasklab.data.formats.writing import ROW_SUFFIXES, as_csv, write_rows
 from tasklab.errors import require
-from tasklab.record.run import RESULT
 from tasklab.reports.table import Table, as_html, as_latex, as_markdown, as_terminal
 from tasklab.tools import option
 from tasklab.util.console import printable, say
-from tasklab.util.files import data_dir, file_digest, when_written, write_text
+from tasklab.util.files import RESULT, data_dir, file_digest, when_written, write_text
 from tasklab.util.hashing import digest
 
 

@@ -10,8 +10,8 @@ import numpy as np
 
 from tasklab.benchmarks import BENCHMARKS, LAYOUTS, assess_on, benchmark_of
 from tasklab.benchmarks.semeval.dataset import TRACKS, Track
-from tasklab.data.formats import parse_records
 from tasklab.data.formats.documents import MAX_FILE_BYTES, documents_in
+from tasklab.data.formats.parsers import parse_records
 from tasklab.data.labels import (
     MAX_CLASSES,
     Human,
@@ -28,7 +28,7 @@ from tasklab.errors import UserError, require
 from tasklab.evaluation.assessment import Result
 from tasklab.evaluation.gold import GoldPieces, Predictions
 from tasklab.evaluation.tasks import evaluation_of
-from tasklab.record.run import RESULT, Run
+from tasklab.record.run import Run
 from tasklab.reports.table import Table
 from tasklab.text.duplicates import Sketches
 from tasklab.tools import argument, option
@@ -41,6 +41,7 @@ from tasklab.tools.score_file import (
     scores_in,
 )
 from tasklab.util.console import printable, say
+from tasklab.util.files import RESULT
 
 _TASKS = {track.subtask.lower(): track.task for track in TRACKS.values()}
 _TRACK_OF_SUBMISSION = {track.submission_file: track for track in TRACKS.values()}

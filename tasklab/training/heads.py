@@ -30,7 +30,7 @@ from tasklab.models.devices import (
 from tasklab.models.hub import Snapshot, fetch_model
 from tasklab.models.onednn import use_fast_linear
 from tasklab.models.pretrained import check_length, class_layer, open_pretrained, placed
-from tasklab.training.batches import Examples, padded
+from tasklab.training.batches import Examples
 from tasklab.util.console import progress
 from tasklab.util.files import read_json, write_json
 from tasklab.util.settings import POSITIVE, number, setting, whole
@@ -249,84 +249,3 @@ class FineTuned(TorchHead):
         output = class_layer(self._network.classifier)
         with bar, predicting(self._trained_with, output, on_cpu=self.predicts_in_bfloat16):
             return in_batches(lengths, token_budget(), counted)
-
-
-# The share of random crops that are made to hold the boundary. The rest teach that a window may
-# be all human or all machine, as most windows of a long text are.
-_AROUND_BOUNDARY = 0.8
-_SHORTEST_CROP = 32
-
-
-def tagging_totals(logits: Tensor, is_machine: Sequence[np.ndarray]) -> tuple[Tensor, Tensor]:
-    """Each text's mean loss and share of right tokens, summed over the texts."""
-    targets, mask = padded(is_machine, logits.device)
-    shares = mask / mask.sum(dim=1, keepdim=True).clamp(min=1)
-    losses = functional.binary_cross_entropy_with_logits(logits, targets.float(), reduction="none")
-    return (losses * shares).sum(), (((logits > 0) == targets) * shares).sum()
-
-
-@dataclass(frozen=True)
-class Tagged:
-    """Each text counts alike. `model(inputs)` must give each input a padded row of log-odds."""
-
-    inputs: list[np.ndarray]
-    human_tokens: list[int]
-    window: int | None = None
-    """The most tokens that the model reads. With it, training cuts each text anew every time."""
-
-    def __len__(self) -> int:
-        return len(self.inputs)
-
-    def totals(self, model: Any, rows: np.ndarray) -> tuple[Tensor, Tensor]:
-        on = next(model.parameters()).device
-        if not len(rows):
-            return torch.zeros((), device=on), torch.zeros((), device=on)
-        crops = [(row, self._crop(row, model.training)) for row in rows]
-        logits = model([self.inputs[row][crop.start : crop.stop] for row, crop in crops])
-        is_machine = [np.array(crop) >= self.human_tokens[row] for row, crop in crops]
-        return tagging_totals(logits, is_machine)
-
-    def _crop(self, row: int, is_training: bool) -> range:
-        total, boundary = len(self.inputs[row]), self.human_tokens[row]
-        size = min(total, self.window or total)
-        if not (is_training and self.window):
-            start = min(max(boundary - size // 2, 0), total - size)
-            return range(start, start + size)
-        size = _draw(min(_SHORTEST_CROP, size), size)
-        low, high = 0, total - size
-        if torch.rand(()) < _AROUND_BOUNDARY:
-            low, high = max(low, boundary - size), min(high, boundary)
-        start = _draw(low, high)
-        return range(start, start + size)
-
-
-def _draw(low: int, high: int) -> int:
-    return int(torch.randint(low, high + 1, ()))
-
-
-@torch.no_grad()
-def scored(network: Any, texts: Sequence[Tokens], pick: Callable[[Any], Tensor]) -> list[Tokens]:
-    """`pick` takes a text's log-odds from what a small network gives for that text alone."""
-    network.to(device(), torch.float32).eval()
-    return [
-        Tokens(offsets, pick(network([values])).cpu().numpy() if len(values) else np.empty(0))
-        for offsets, values in texts
-    ]
-
-
-def split_tagged(
-    texts: Sequence[Tokens], rows: Any, share: float, window: int | None = None
-) -> list[Tagged]:
-    """The examples to train on, and those to validate on."""
-    human_ends, units = numbers(rows, "label"), numbers(rows, "unit")
-    usable = np.flatnonzero([len(text.values) for text in texts])
-    require(len(usable), "No training text has a token to tag.")
-    strata, seed = np.zeros(len(usable)), current().seed
-    return [
-        Tagged(
-            [texts[row].values for row in usable[part]],
-            [int((texts[row].offsets[:, 1] <= human_ends[row]).sum()) for row in usable[part]],
-            window,
-        )
-        for part in hold_out(strata, units[usable], share, seed, "head.validation_share")
-    ]

@@ -112,6 +112,11 @@ class FineTuning(pl.LightningModule):
         self.log_recent("train_loss", self.recent_loss, loss, index)
         return loss
 
+    def totals(self, examples: Examples, rows: np.ndarray) -> tuple[Tensor, Tensor]:
+        """A device's share of the rows may be empty, and so may a class in a batch."""
+        nothing = torch.zeros((), device=self.device)
+        return examples.totals(self.model, rows) if len(rows) else (nothing, nothing)
+
     def start_step(self, index: int) -> np.ndarray:
         """Seed the step, and return its rows."""
         step_seed = np.random.SeedSequence([self.seed, self.current_epoch, index, self.global_rank])
@@ -129,7 +134,7 @@ class FineTuning(pl.LightningModule):
     def validation_step(self, *_: Any) -> None:
         count = len(self.validation_examples)
         share = np.arange(count)[self.global_rank :: self.trainer.world_size]
-        totals = torch.stack(self.validation_examples.totals(self.model, share))
+        totals = torch.stack(self.totals(self.validation_examples, share))
         loss, correct = self.trainer.strategy.reduce(totals, reduce_op="sum") / count
         self.log_dict({"val_loss": loss, "val_accuracy": correct}, batch_size=count)
 

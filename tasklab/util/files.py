@@ -15,6 +15,8 @@ from platformdirs import user_data_path
 
 from tasklab.util.hashing import text_key
 
+RESULT = "result.json"
+"""A folder that has it is a finished run."""
 _LARGE_BYTES = 64 << 20
 
 when_written: dict[str, Callable[[Path], None]] = {}

@@ -38,7 +38,7 @@ from tasklab.features.text import Text
 from tasklab.features.token_statistics import TokenStatistics
 from tasklab.heads.change_point import ChangePointHead
 from tasklab.heads.tagger import TokenTagger
-from tasklab.training.heads import Tagged, split_tagged
+from tasklab.training.tagging import Tagged, split_tagged
 
 TRACK = TRACKS["subtask_c"]
 WORD = st.text(st.sampled_from("ban\r\n\t\u00e9\u2026\u200b\U0001f600"), max_size=5)

@@ -203,3 +203,9 @@ def test_a_detector_that_names_generators_flags_the_same_texts_everywhere(cli, t
     stored = evaluated(run, binary=True)
     assert [row["label"] for row in stored.rows()] == flags
     assert audited["value"] == stored.record.metrics["fpr"] == pytest.approx(np.mean(flags[::2]))
+
+
+def test_a_wrong_encoder_is_named_by_its_option(audit):
+    Path("empty").mkdir()
+    options = ["--attacks", "case", "--sbert", "empty"]
+    assert audit(make_rows(20, seed=7), *options, fails=True).startswith("Error: --sbert: ")

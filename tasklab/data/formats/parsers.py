@@ -37,6 +37,7 @@ from tasklab.data.formats.records import (
 )
 from tasklab.data.formats.writing import unguarded
 from tasklab.errors import UserError, first_line, require
+from tasklab.util.files import RESULT
 
 NumberedCells = tuple[int, Sequence[Any]]
 
@@ -348,7 +349,7 @@ def _file(path: Path, name: str, headers: Collection[str]) -> Iterator[Record]:
 
 def _parts(folder: Path, headers: Collection[str]) -> Iterator[Record]:
     require(
-        not (folder / "result.json").exists(),
+        not (folder / RESULT).exists(),
         f"{folder} is a run, where data was expected. If you typed a *, it matches several runs.",
     )
     parts = row_files_in(folder)

@@ -18,6 +18,7 @@ from tasklab.evaluation.assessment import Result, assess
 from tasklab.evaluation.gold import GoldRows, Predictions, is_attack
 from tasklab.evaluation.metrics import Rate, count_units, humans_needed, threshold_at_fpr
 from tasklab.evaluation.tasks import is_remnant
+from tasklab.models.hub import fetch_model
 from tasklab.text.normalise import normalise
 from tasklab.text.segments import count_words, first_words
 from tasklab.tools.detector import NamedDetector
@@ -195,6 +196,7 @@ def _similarity(pairs: list[tuple[str, str]], encoder: str) -> float:
     differing = [forms for pair in pairs if len(forms := set(map(normalise, pair))) > 1]
     if not differing:
         return 1.0
+    fetch_model(encoder, None, "--sbert")
     vectors = Sbert(encoder).transform([text for forms in differing for text in sorted(forms)])
     vectors = vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
     return float(1 - (1 - (vectors[::2] * vectors[1::2]).sum(axis=1)).sum() / len(pairs))

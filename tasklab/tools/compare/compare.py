@@ -239,6 +239,7 @@ def meaning(sides: Sides, options: Options) -> Section:
     """How alike paired answers are to SBERT, and to each layer of BERT."""
     first, second = zip(*sides.shuffled_pairs(options.seed), strict=True)
     texts = [*first[: options.sbert_pairs], *second[: options.sbert_pairs]]
+    fetch_model(options.sbert, None, "--sbert")
     cosines = _cosines(Sbert(options.sbert).transform(texts))
     sbert: dict[str, Any] = {name: float(values.mean()) for name, values in cosines.items()}
     sbert |= {"pairs": len(texts) // 2, "bins": _COSINE_BINS.round(2).tolist()}
@@ -247,8 +248,8 @@ def meaning(sides: Sides, options: Options) -> Section:
         for name, values in cosines.items()
     }
 
-    Encoder(options.bert).prepare()
     model = fetch_model(options.bert, None, "--bert")
+    Encoder(options.bert).prepare()
     texts = [*first[: options.bert_pairs], *second[: options.bert_pairs]]
     values = encode(model, texts, "layers", Encoder.max_length, "float32", "encoder")
     # By layer, of which the first is the embeddings.

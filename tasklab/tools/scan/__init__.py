@@ -223,7 +223,7 @@ class Scan(DetectorCommand):
             rule = "it scores" if self.detector.finds_passages else rule
             lines = [
                 f"A document is flagged when {rule} above {_score(self._used.threshold)}. That "
-                f"threshold was chosen with {self._used.basis()}. Writing that is more polished "
+                f"threshold was set on {self._used.basis()}. Writing that is more polished "
                 "than those documents, or of another kind, may be flagged far more often."
             ]
         elif scale := self.detector.finds_passages and self.detector.target_fpr:
