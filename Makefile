@@ -2,7 +2,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
-PYTEST := OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses 2 --dist loadfile
+PYTEST := OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses 2
 ARGS ?= +experiment=sbert_glove
 # Nothing is compiled on installing, so without this each process would compile torch anew.
 unexport PYTHONDONTWRITEBYTECODE
@@ -16,10 +16,10 @@ run: $(VENV)/.installed
 	$(BIN)/python -m tasklab $(ARGS)
 
 test: $(VENV)/.installed
-	$(PYTEST) -m 'not slow'
+	$(PYTEST) --dist worksteal -m 'not slow'
 
 test-slow: $(VENV)/.installed
-	$(PYTEST) -m slow
+	$(PYTEST) --dist loadfile -m slow
 
 lint: $(VENV)/.installed
 	$(BIN)/ruff check .

@@ -48,19 +48,28 @@ def pytest_runtest_setup():
 
 
 @pytest.fixture(scope="session", autouse=True)
-def shipped_configs_composed_once():
-    """Composing takes a third of a small experiment's time."""
+def quicker():
+    """Most of a small experiment's time goes to work that is the same in every test."""
+    from tasklab.evaluation import metrics, shortcuts
     from tasklab.experiment import configs
 
-    compose = configs.compose
+    compose, guess, guesses = configs.compose, shortcuts.guess, {}
     once = cache(lambda name, words: compose(name, list(words)))
 
     def composed(name, words):
         has_own_configs = any(word.startswith("hydra.searchpath") for word in words)
         return compose(name, words) if has_own_configs else deepcopy(once(name, tuple(words)))
 
+    def guessed(*arrays):
+        if (key := tuple((one.shape, one.tobytes()) for one in arrays)) not in guesses:
+            guesses[key] = guess(*arrays)
+        return guesses[key]
+
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(configs, "compose", composed)
+        patch.setattr(shortcuts, "guess", guessed)
+        patch.setattr(metrics, "RESAMPLES", 100)  # A test of the bounds asks for `all_resamples`.
+        patch.setattr(os, "fsync", lambda _: None)
         yield
 
 
@@ -86,15 +95,6 @@ def isolated(tmp_path, monkeypatch):
     }
     for name, value in variables.items():
         monkeypatch.setenv(name, str(value))
-
-
-@pytest.fixture(scope="session", autouse=True)
-def quicker():
-    """No test sees a power cut, and few look at the bounds of an interval."""
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(os, "fsync", lambda _: None)
-        patch.setattr("tasklab.evaluation.metrics.RESAMPLES", 100)
-        yield
 
 
 @pytest.fixture

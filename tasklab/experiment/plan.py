@@ -5,6 +5,7 @@ import json
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from importlib.metadata import distribution
 from pathlib import Path
 from typing import Any, cast
@@ -361,6 +362,7 @@ def describe_data(corpus: Corpus) -> DatasetRecord:
     )
 
 
+@cache
 def _commit() -> str | None:
     """tasklab's own commit, for a checkout or an install from git."""
     if IS_CHECKOUT:

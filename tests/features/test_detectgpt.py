@@ -44,8 +44,8 @@ def test_the_score_is_the_fall_in_likelihood_over_its_spread(hub_model, tiny, tm
 
 
 def test_long_texts_and_a_filler_that_fills_nothing_come_to_an_end(tiny):
-    long = "ban den " * 400
+    long = "ban den " * 110
     assert all(len(copy) > 0.8 * len(long) for copy in refiller(tiny.filler).perturb([long])[0])
-    extractor = DetectGpt(model=tiny.lm, filler=tiny.filler, perturbations=2)
+    extractor = DetectGpt(model=tiny.lm, filler=tiny.filler, perturbations=2, max_tokens=128)
     extractor.fit(as_dataset(make_rows(4)))
-    assert np.isfinite(extractor.transform(["", "ban", "ban den", long * 50])).all()
+    assert np.isfinite(extractor.transform(["", "ban", "ban den", long * 200])).all()
