@@ -260,11 +260,20 @@ class CountMetrics:
     """Each row's class, for a metric to which all classes matter equally."""
 
     @classmethod
-    def mean(cls, name: str, values: np.ndarray) -> "CountMetrics":
-        """Of a value for each row. A row with NaN does not count."""
+    def mean(
+        cls, name: str, values: np.ndarray, strata: np.ndarray | None = None
+    ) -> "CountMetrics":
+        """Of a value for each row, or with `strata` of each class's mean. NaN does not count."""
         rows = ~np.isnan(values)
         levels, cells = np.unique(values[rows], return_inverse=True)
-        return cls({name: lambda n: n @ levels / n.sum(axis=-1)}, cells, len(levels), rows)
+        classes = 1 if strata is None else strata.max() + 1
+        cells += 0 if strata is None else len(levels) * strata[rows]
+
+        def formula(counts: np.ndarray) -> Any:
+            by_class = counts.reshape(*counts.shape[:-1], classes, -1)
+            return _mean_ratio(by_class @ levels, by_class.sum(axis=-1))
+
+        return cls({name: formula}, cells, classes * len(levels), rows, strata)
 
     @classmethod
     def of_words(cls, counts: np.ndarray) -> "CountMetrics":

@@ -3,14 +3,13 @@
 from bisect import bisect_left
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from math import prod
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import bdtr, ndtr, stdtrit
 
-from tasklab.data.task import HUMAN
 from tasklab.evaluation.gold import Predictions
 from tasklab.evaluation.metrics import (
     TARGET_FPRS,
@@ -20,7 +19,6 @@ from tasklab.evaluation.metrics import (
     MetricGroup,
     interval,
     resamples,
-    unseen_share,
 )
 from tasklab.evaluation.tasks import Evaluation
 
@@ -90,7 +88,7 @@ def difference(
 ) -> Difference | None:
     """Of two detectors' seeds, on the rows that all scored. None if `metric` cannot be tested.
 
-    Its p-value is the level at which its interval reaches 0, so the two agree. The bootstrap alone
+    It is significant only if its interval excludes 0. The bootstrap alone, without the widening,
     would favour a detector whose rare, gross errors these rows happen to lack.
     """
     shared = set(second[0].units).intersection(*(seed.units for seed in (*first, *second)))
@@ -99,22 +97,25 @@ def difference(
     unit_of = {key: unit for key, unit in second[0].units.items() if key in shared}
     sides = [[seed.among(unit_of) for seed in seeds] for seeds in (first, second)]
     truth, units = sides[0][0]["gold"], sides[0][0]["unit"]
-    if of_rows := _balanced_rows if metric.name == "balanced_accuracy" else metric.of_rows:
+    # Balanced accuracy could go the general way, but it is the default, and counting is quicker.
+    strata, exact = truth if metric.name == "balanced_accuracy" else None, None
+    if of_rows := metric.of_rows if strata is None else np.equal:
+        mean = partial(CountMetrics.mean, "mean", strata=strata)
         by_row = [np.array([of_rows(truth, s["label"]) for s in side], float) for side in sides]
-        by_row_mean = [side.mean(axis=0) for side in by_row]
-        if not (gap := CountMetrics.mean("gap", np.subtract(*by_row_mean)))():
+        ours, theirs = (side.mean(axis=0) for side in by_row)
+        if not (gap := mean(ours - theirs))():
             return None
-        by_seed = [np.nanmean(side, axis=1) for side in by_row]
-        resampled, unseen = gap.resampled(units)["gap"], gap.unseen(units)
-        exact = paired_p_value(np.nan_to_num(by_row_mean[0]), np.nan_to_num(by_row_mean[1]), units)
+        by_seed = [np.array([mean(seed)()["mean"] for seed in side]) for side in by_row]
+        resampled, unseen = gap.resampled(units)["mean"], gap.unseen(units)
+        if strata is None:
+            exact = paired_p_value(np.nan_to_num(ours), np.nan_to_num(theirs), units)
     elif not all(metric.name in seed.metric_groups for side in sides for seed in side):
         return None
     else:
         ours, theirs = (np.array([seed.resampled(metric.name) for seed in side]) for side in sides)
         by_seed, gaps = [ours[:, 0], theirs[:, 0]], ours.mean(axis=0) - theirs.mean(axis=0)
-        by_side = [units[side] for side in (truth == HUMAN, truth != HUMAN) if side.any()]
-        resampled, unseen = gaps[~np.isnan(gaps)][1:].round(12), max(map(unseen_share, by_side))
-        exact = None
+        resampled = gaps[~np.isnan(gaps)][1:].round(12)
+        unseen = sides[0][0].metric_groups[metric.name].unseen(units)
     value, widest = float(by_seed[0].mean() - by_seed[1].mean()), metric.highest - metric.lowest
     error, freedom = _error_of_seeds(*by_seed)
 
@@ -136,12 +137,6 @@ def difference(
 def _level_at_zero(bounds: Callable[[float], list[float]]) -> float:
     excluding = bisect_left(_WIDTHS, True, key=lambda width: prod(bounds(width / 1000)) <= 0)
     return float(2 * ndtr(-excluding / 1000))
-
-
-def _balanced_rows(truth: np.ndarray, predicted: np.ndarray) -> np.ndarray:
-    """Values whose mean is the balanced accuracy."""
-    counts = np.bincount(truth)
-    return np.asarray((truth == predicted) * len(truth) / counts[truth] / np.count_nonzero(counts))
 
 
 def paired_p_value(first: np.ndarray, second: np.ndarray, units: np.ndarray) -> float:

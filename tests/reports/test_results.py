@@ -3,8 +3,8 @@ from statistics import NormalDist
 import numpy as np
 import pytest
 
-from tasklab.data.task import BINARY
-from tasklab.evaluation.significance import difference, paired_p_value
+from tasklab.data.task import BINARY, BOUNDARY
+from tasklab.evaluation.significance import StoredRows, difference, paired_p_value
 from tasklab.evaluation.tasks import evaluation_of
 from tasklab.reports.results import Column, MetricValue, Results, Scoring, of_runs, systems_of
 
@@ -78,8 +78,29 @@ def test_a_significant_difference_has_an_interval_without_zero(metric, seeds):
     tests = [differs(gold, good, good - loss * (gold - 0.5), metric) for loss in np.arange(25) / 10]
     assert {test.p < 0.05 for test in tests} == {False, True}
     assert all(test.interval[0] > 0 for test in tests if test.p < 0.05)
-    if metric in ("auroc", "macro_f1"):
+    if metric != "accuracy":
         assert all(test.interval[0] <= 0 for test in tests if test.p > 0.0502)
+
+
+@pytest.mark.parametrize("metric", ["balanced_accuracy", "auroc"])
+def test_no_error_in_a_rare_class_shows_little(metric):
+    gold = 1 * (np.arange(1020) >= 20)
+    missing = np.where(np.arange(1020) >= 990, -0.5, gold - 0.5)
+    test = differs(gold, [gold - 0.5], [missing], metric)
+    assert test.value == pytest.approx(0.015)
+    assert test.p > 0.3
+    assert test.interval[0] < -0.05
+
+
+def test_a_boundary_at_the_first_word_is_no_class_of_its_own():
+    def side(gold, error):
+        chances = BOUNDARY.of_words([1.0 * (np.arange(60) >= label + error) for label in gold])
+        rows = BOUNDARY.prediction_rows(range(len(gold)), chances)
+        rows = [row | {"gold": gold[n], "unit": n} for n, row in enumerate(rows)]
+        return [StoredRows(evaluation_of(BOUNDARY), rows)]
+
+    gold, metric = np.r_[0, 10 + np.arange(199) % 20], evaluation_of(BOUNDARY).metrics["word_f1"]
+    assert difference(side(gold, 1), side(gold, 20), metric).p < 1e-6
 
 
 def test_accuracy_on_independent_rows_keeps_mcnemars_p_value():
