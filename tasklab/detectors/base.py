@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 FORMAT = 2
 # Of all that decides a result besides the components: folds, pipelines, ensembles, metrics and
 # baselines. Raise it when any of them changes its behaviour.
-PROTOCOL_VERSION = 2
+PROTOCOL_VERSION = 3
 
 Texts = Any
 """A list of strings, a Series of them, or a DataFrame with a `text` column."""
@@ -68,6 +68,10 @@ class Predictor(ABC):
     def passages(self, texts: list[str]) -> list[list[Span]] | None:
         """What it would mark in each text, were that flagged. None if it only judges the whole."""
         return None
+
+    def gives_probabilities(self) -> bool:
+        """A rank among human texts, or the strength of a stretch, is no probability."""
+        return self.percentiles(self.task.blank(0)) is None and self.passages([]) is None
 
     def machine_part_log_odds(self, texts: list[str]) -> np.ndarray | None:
         """If it finds boundaries: the log-odds that each text has one at all."""
@@ -122,10 +126,9 @@ class Predictor(ABC):
             or self.task.abstention_row(ids[position], text, str(reason)) | dict.fromkeys(further)
             for position, (text, reason) in enumerate(zip(texts, reasons, strict=True))
         ]
-        # A rank among human texts, or the strength of a stretch, is no probability.
-        return (
-            [{k: row[k] for k in row if k != "probabilities"} for row in rows] if further else rows
-        )
+        if self.gives_probabilities():
+            return rows
+        return [{key: row[key] for key in row if key != "probabilities"} for row in rows]
 
     def _rows(
         self, texts: list[str], ids: Sequence[int | str], threshold: float | None, judge_all: bool
@@ -218,7 +221,8 @@ class Detector(Predictor):
         return np.sum(known, axis=0) if known else None
 
     def finds_passages(self) -> bool:
-        return any(components.tag(part, "finds_passages") for part in self.parts())
+        """Known before it is fitted. A vote or a stack of such detectors judges whole texts."""
+        return False
 
     def follows_class_shares(self) -> bool:
         """Whether it flags more texts if more of its training rows are a machine's."""

@@ -172,6 +172,9 @@ class Wrapper(Detector):
     def score_words(self, texts: list[str]) -> list[ScoredWords] | None:
         return self.detector.score_words(texts)
 
+    def finds_passages(self) -> bool:
+        return self.detector.finds_passages()
+
     def passages(self, texts: list[str]) -> list[list[Span]] | None:
         return self.detector.passages(texts)
 

@@ -82,6 +82,9 @@ class FromWords(Predictor):
         strengths = [strongest(words.within(*span))[0] for words, own in wanted for span in own]
         return probabilities_of(np.array(strengths))
 
+    def finds_passages(self) -> bool:
+        return True
+
     def passages(self, texts: list[str]) -> list[list[Span]]:
         return [words.passages() or [words.stretch()] for words in self.score_words(texts)]
 

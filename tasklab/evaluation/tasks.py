@@ -61,10 +61,11 @@ def reliability(
     return [(scores[m].mean(), (truth[m] != HUMAN).mean(), int(m.sum())) for m in members]
 
 
-def mistakes(task: Task, rows: Dataset, probabilities: np.ndarray) -> list[dict[str, Any]]:
+def mistakes(task: Task, rows: Dataset, predictions: Predictions) -> list[dict[str, Any]]:
     """The most confident mistakes: on human texts first, since those are false positives."""
-    truth, predicted = numbers(rows, "label"), task.decode(probabilities)
-    confidence = probabilities.max(axis=1)
+    truth, predicted = numbers(rows, "label"), np.asarray(predictions.labels)
+    known, scores = predictions.probabilities, np.asarray(predictions.scores)
+    confidence = np.abs(scores - 0.5) if known is None else known.max(axis=1)
     wrong = np.flatnonzero(truth != predicted)
     wrong = wrong[np.argsort(-confidence[wrong], kind="stable")]
     is_human = truth[wrong] == HUMAN
@@ -75,7 +76,7 @@ def mistakes(task: Task, rows: Dataset, probabilities: np.ndarray) -> list[dict[
             "id": ids[row],
             "true": task.classes[truth[row]],
             "predicted": task.classes[predicted[row]],
-            "confidence": confidence[row],
+            "confidence": None if known is None else confidence[row],
             "text": texts[row][:EXCERPT_CHARACTERS].strip()
             + ("\u2026" if len(texts[row]) > EXCERPT_CHARACTERS else ""),
         }
@@ -286,11 +287,13 @@ class ClassEvaluation(Evaluation):
         ]
 
     def page_values(self, rows: Dataset, predicted: Predictions) -> dict[str, Any]:
-        truth, probabilities = numbers(rows, "label"), np.asarray(predicted.probabilities)
+        truth, probabilities = numbers(rows, "label"), predicted.probabilities
         return {
             "roc": roc(truth, np.asarray(predicted.scores)),
-            "reliability": reliability(self.task, truth, probabilities),
-            "mistakes": mistakes(self.task, rows, probabilities),
+            "reliability": []
+            if probabilities is None
+            else reliability(self.task, truth, probabilities),
+            "mistakes": mistakes(self.task, rows, predicted),
         }
 
 

@@ -79,6 +79,8 @@ def run_experiment(
                 predicted[split] = Predictions.of(corpus.task, probabilities)
                 if saved.finds_passages() and any(spans_of(rows := corpus.rows_of(split))):
                     predicted[split] = replace(predicted[split], word_counts=_marked(saved, rows))
+            if not saved.gives_probabilities():
+                predicted = {s: replace(one, probabilities=None) for s, one in predicted.items()}
 
             record = measure(setup, fitter, predicted, saved)
             page = run_page(record, corpus, predicted, plan.config["quote_texts"], saved)

@@ -81,8 +81,10 @@ class NamedDetector:
     @property
     def finds_passages(self) -> bool:
         # From its files, since opening it would load its models.
-        manifests = (self.run.path / "detector").rglob(MANIFEST) if self.run else ()
-        return self.task != BOUNDARY and any(read_json(m)["kind"] == "passages" for m in manifests)
+        folder = self.run.path / "detector" if self.run and self.task != BOUNDARY else None
+        while folder and (kind := read_json(folder / MANIFEST)["kind"]) == "calibrated":
+            folder = folder / "members" / "0"
+        return bool(folder) and kind in ("passages", "words")
 
     def for_boundaries(self) -> "NamedDetector":
         """One that scores words can say where a machine starts. Any other stays as it is."""

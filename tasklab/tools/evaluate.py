@@ -124,7 +124,11 @@ class Evaluate:
             suited = [one for one in able if self._suits(data.file, one.task)] or detectors
             if len(suited) < len(detectors):
                 say(printable(f"{data.name} is left out for runs of the other kind of task."))
-            for detector in (one for one in suited if scored_by.get(id(one), data) is data):
+            scoring = [one for one in suited if scored_by.get(id(one), data) is data]
+            # Tables know a detector that no run made only by its name.
+            for title, times in Counter(one.title for one in scoring if one.outside).items():
+                require(times == 1, f"Two detectors are called {title}. Name each: NAME=DETECTOR.")
+            for detector in scoring:
                 data.digest(labelled := self._labelled(data, detector, corpora))
                 yield detector, data, labelled
 
@@ -223,8 +227,7 @@ def _score(
 
     result, notes, name = Result(), detector.finish(), data.file.name
     predicted = Predictions.of(detector.output, np.concatenate(outputs or [detector.task.blank(0)]))
-    if detector.target_fpr or detector.finds_passages:
-        # A rank among human texts, or the strength of a stretch, is no probability.
+    if detector.run and not detector.scorer().gives_probabilities():
         counted_words = np.array(word_counts) if word_counts else None
         predicted = replace(predicted, probabilities=None, word_counts=counted_words)
     gold = scored.joined() if scored.ids else None

@@ -20,11 +20,12 @@ LEFT_OUT = {
 }
 
 
-def prose_of(rows: Sequence[Row], *, is_whole: bool) -> list[Prose]:
-    """What is judged of each of the documents that are handed in together."""
+def prose_of(rows: Sequence[Row], *, is_whole: bool, earlier: int = 0) -> list[Prose]:
+    """What is judged of documents that are handed in together, after so many `earlier` ones."""
     if is_whole:
         return [Prose(row.text, hidden_words=row.markup.hidden_words) for row in rows]
-    shared = shared_shingles([row.text for row in rows])
+    # Only a corpus comes in several pieces, and its last piece is no class.
+    shared = shared_shingles([] if earlier else [row.text for row in rows])
     return [own_prose(row.text, row.markup, shared) for row in rows]
 
 

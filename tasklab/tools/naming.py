@@ -66,13 +66,13 @@ def open_detectors(
         own = list(_opened(one, trust))
         require(not (title and own[1:]), f"{title}= names one row, and {one} holds several runs.")
         opened += [(title, detector) for detector in own]
-    open_ones = {title or one.title: one for title, one in opened if not isinstance(one, Run)}
-    lacking = [name for name, one in open_ones.items() if not one.has_labels]
+    open_ones = [(title or one.title, one) for title, one in opened if not isinstance(one, Run)]
+    lacking = list({name: None for name, one in open_ones if not one.has_labels})
     for name, value in _thresholds(thresholds, lacking):
-        require(
-            name in open_ones, f"--threshold: {name} is a run, which has its own, or is absent."
-        )
-        open_ones[name].threshold = value
+        namesakes = [one for title, one in open_ones if title == name]
+        require(namesakes, f"--threshold: {name} is a run, which has its own, or is absent.")
+        for one in namesakes:
+            one.threshold = value
     detectors = {}
     for title, one in opened:
         detector = NamedDetector.of_run(one) if isinstance(one, Run) else one.named()

@@ -257,3 +257,16 @@ def test_texts_scored_elsewhere_get_the_audit_of_the_function_itself(cli, tiny):
     assert Path("audit/attacks.pdf").read_bytes().startswith(b"%PDF")
     other_seed = ["audit", "sent.csv", "essays.jsonl", "-o", "again", *options, "--seed", "1"]
     assert "same options" in cli(*other_seed, fails=True)
+
+
+def test_two_detectors_of_one_name_are_not_pooled_into_a_row(cli):
+    write_jsonl("first.jsonl", first := make_rows(20))
+    write_jsonl("second.jsonl", second := [row | {"id": f"s{row['id']}"} for row in first])
+    for folder, rows, sign in (("a", first, 1), ("b", first, -1), ("c", second, 1)):
+        scores = [{"id": row["id"], "score": sign * row["label"]} for row in rows]
+        write_jsonl(f"{folder}/scores.jsonl", scores)
+    message = cli("evaluate", "a/scores.jsonl", "b/scores.jsonl", "--on", "first.jsonl", fails=True)
+    assert "Two detectors are called scores" in message
+    # On different corpora they are one detector, with one threshold.
+    files, corpora = ["a/scores.jsonl", "c/scores.jsonl"], ["first.jsonl", "second.jsonl"]
+    assert tasklab.evaluate(files, corpora, threshold=0.5)["accuracy"].tolist() == [1, 1]

@@ -6,7 +6,7 @@ from pathlib import Path
 import docx
 import pytest
 from bs4 import BeautifulSoup
-from helpers import write_jsonl
+from helpers import make_rows, write_jsonl
 from passage_models import passage_run, sentences
 
 import tasklab
@@ -87,3 +87,35 @@ def test_any_detector_leaves_out_a_repeat(shared_run, files):
     once, twice = tasklab.predict(run, [MACHINE, f"{MACHINE} {MACHINE}"]).to_dict("records")
     assert twice["score"] == once["score"]
     assert [part["kind"] for part in twice["left_out"]] == ["repeat"]
+
+
+def test_the_last_piece_of_a_corpus_is_not_taken_for_a_class(run, monkeypatch):
+    monkeypatch.setattr("tasklab.data.reader.PIECE_ROWS", 6)
+    monkeypatch.setattr("tasklab.text.prose.MOST_SUBMISSIONS", 5)
+    texts = [f"{MACHINE} {sentences(40, 0, seed)}" for seed in range(1001, 1007)]
+    frame = tasklab.predict(run, texts + texts[:3])
+    assert not any(frame["left_out"])
+    assert frame["score"][6:].tolist() == pytest.approx(frame["score"][:3].tolist())
+
+
+def test_a_vote_with_a_member_that_finds_passages_judges_whole_texts(files, tiny):
+    tagger = f"passage_tagger head.model={tiny.encoder} head.max_length=32 head.lora_rank=2"
+    keys = ["+experiment=vote", f'ensemble.members=["{tagger}",tfidf_nb]', "trainer.max_epochs=1"]
+    write_jsonl("test.jsonl", [row | {"spans": [[0, 7]] * row["label"]} for row in make_rows(9, 2)])
+    vote = tasklab.run([*files, *keys, "cv=none"])
+    assert "word_f1" not in vote.metrics["test"]
+    assert "word_f1" not in tasklab.evaluate(vote, "test.jsonl")
+    (row,) = tasklab.scan(vote, [HUMAN], judge_all=True).to_dict("records")
+    assert (row["verdict"], len(row["sentences"])) == ("uncalibrated", 60)
+
+
+def test_a_rank_among_humans_is_nowhere_given_as_a_probability(quick_run):
+    run = quick_run("calibration.method=percentile", "calibration.target_fpr=0.1", "cv.folds=2")
+    evaluated = tasklab.evaluate(run, "test.jsonl").iloc[0].to_dict()
+    for metrics in (*run.metrics.values(), *run.result["folds"], evaluated):
+        assert "auroc" in metrics
+        assert not {"ece", "brier"} & metrics.keys()
+    for rows in (run.predictions("cv"), run.predictions("test"), run.detector.predict([HUMAN])):
+        assert not any("probabilities" in row for row in rows)
+    assert "Predicted chance" not in (run.path / "report.html").read_text()
+    assert run.frame("test")["score"].notna().all()
