@@ -7,7 +7,7 @@ ARGS ?= +experiment=sbert_glove
 # Nothing is compiled on installing, so without this each process would compile torch anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: install run test test-slow lint check-wheel reference demo
+.PHONY: install run test test-slow lint check-wheel reference pins demo
 
 # `make install TORCH=cu126` takes that build of torch: also cpu, or auto to suit the driver.
 install: $(VENV)/.installed$(TORCH)
@@ -32,6 +32,9 @@ check-wheel: $(VENV)/.installed
 
 reference: $(VENV)/.installed
 	$(BIN)/python scripts/reference.py
+
+pins: $(VENV)/.installed
+	cd tests && OMP_NUM_THREADS=1 $(abspath $(BIN))/python -m golden.pins
 
 # Writes the demo's machine side anew.
 demo: $(VENV)/.installed

@@ -9,7 +9,7 @@ from scipy.stats import permutation_test
 from tasklab.data.task import BINARY, Task
 from tasklab.evaluation.assessment import assess
 from tasklab.evaluation.gold import GoldRows, Predictions
-from tasklab.evaluation.metrics import TARGET_FPRS
+from tasklab.evaluation.metrics import CLASS_METRICS, TARGET_FPRS
 from tasklab.evaluation.significance import holm, paired_p_value
 from tasklab.evaluation.tasks import evaluation_of
 
@@ -26,19 +26,11 @@ def assessed(truth, probabilities, units=None, task=BINARY, **options):
 def test_binary_scores_equal_a_hand_computation():
     truth = np.array([0, 0, 0, 1, 1])
     values = assessed(truth, binary([0.1, 0.4, 0.7, 0.7, 0.9])).metrics
-    del values["ece"], values["brier"]  # See test_ensembles.py.
-    assert values == pytest.approx(
-        {
-            "accuracy": 4 / 5,
-            "macro_f1": 4 / 5,
-            "micro_f1": 4 / 5,
-            "balanced_accuracy": 5 / 6,
-            "recall": 1,
-            "fpr": 1 / 3,
-            "auroc": 5.5 / 6,
-            "mcc": 2 / 3,
-        }
-    )
+    expected = dict.fromkeys(("accuracy", "macro_f1", "micro_f1"), 4 / 5)
+    expected |= {"balanced_accuracy": 5 / 6, "recall": 1, "fpr": 1 / 3}
+    expected |= {"auroc": 5.5 / 6, "mcc": 2 / 3}
+    assert {name: values[name] for name in expected} == pytest.approx(expected)
+    assert not TARGET_FPRS.keys() & values.keys()
 
 
 def test_recall_at_a_target_allows_exactly_that_many_accusations():
@@ -68,6 +60,7 @@ def test_what_one_class_cannot_give_is_named():
     assert set(scores.undefined) == {
         *("recall", "auroc", "recall_at_1pct_fpr", "recall_at_5pct_fpr"),
         *("balanced_accuracy", "macro_f1", "mcc"),
+        *(metric.name for metric in CLASS_METRICS if metric.of_confusion),
     }
     assert not scores.undefined.keys() & scores.metrics.keys()
 
@@ -107,9 +100,11 @@ def test_no_false_positive_seen_is_not_certainty():
 def test_no_metric_is_certain_of_a_perfect_score():
     truth = np.arange(200) % 2
     bounds = assessed(truth, binary(truth)).intervals
-    assert bounds.pop("mcc") == pytest.approx([0.926, 1], abs=1e-3)
+    assert bounds["mcc"] == pytest.approx([0.926, 1], abs=1e-3)
     assert {"auroc", "macro_f1", "balanced_accuracy", "recall_at_1pct_fpr"} <= bounds.keys()
-    assert all(0.015 < high - low < 0.04 for low, high in bounds.values())
+    for metric in (metric for metric in CLASS_METRICS if metric.name in bounds):
+        width = np.ptp(bounds[metric.name]) / (metric.highest - metric.lowest)
+        assert 0.015 < width < 0.04, metric.name
 
 
 def test_the_interval_of_a_high_auroc_covers_it_on_few_rows():

@@ -1,6 +1,6 @@
 """What each golden recipe gives when it is trained today, beside the versions that stand for it.
 
-After raising a version: python -m golden.pins, from tests/.
+After raising a version, run `make pins`.
 """
 
 import json
@@ -82,6 +82,7 @@ def main():
         sys.exit("\n".join(changes))
     lines = (f"{json.dumps(name)}: {json.dumps(entry)}" for name, entry in measured.items())
     PINS.write_text("{\n" + ",\n".join(lines) + "\n}\n")
+    print(f"\nWrote {len(measured)} pins. No value has moved without a new version.")
 
 
 if __name__ == "__main__":

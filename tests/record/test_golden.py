@@ -76,7 +76,7 @@ def test_every_kind_has_pinned_behaviour():
     pinned = json.loads(pins.PINS.read_text()).values()
     covered = {name for entry in pinned for name in entry["versions"]}
     shipped = {name for group in ("features", "head") for name in options(group, shipped_dir())}
-    assert covered >= shipped, "Add it to golden/recipes.py; run golden/pins.py."
+    assert covered >= shipped, "Add it to golden/recipes.py; run `make pins`."
 
 
 @pytest.mark.parametrize(("format", "recipe"), [(f, r) for f in pins.ARCHIVES for r in released(f)])
@@ -153,7 +153,7 @@ def test_behaviour_changes_only_with_a_version(recipe, stored, tmp_path):
     measured, pinned = pins.measure(recipe, tmp_path), json.loads(pins.PINS.read_text())
     assert not pins.unannounced_changes(measured, pinned)
     for name, entry in measured.items():
-        assert entry["versions"] == pinned[name]["versions"], "Run golden/pins.py."
+        assert entry["versions"] == pinned[name]["versions"], "Run `make pins`."
         assert entry.get("hash") == pinned[name].get("hash"), "Every finished run would be redone."
 
 
