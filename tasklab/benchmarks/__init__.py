@@ -80,5 +80,7 @@ def assess_on(
         return assess(task, gold, predicted, left_out=left_out)
     result = assess(task, gold, predicted, left_out=left_out, official=BENCHMARKS[benchmark].scores)
     for name in set(BENCHMARKS[benchmark].official) - result.metrics.keys():
-        result.undefined.setdefault(name, "too few human or machine rows")
+        result.undefined.setdefault(
+            name, "too few human or machine rows, or scores on another scale"
+        )
     return result

@@ -53,12 +53,13 @@ class Pan(Benchmark):
         """The mean of AUROC, 1 - Brier, C@1, F1 and F0.5u."""
         is_machine, ranking = gold.labels != HUMAN, Ranking(gold.labels != HUMAN, scores)
         flagged, passed, unanswered = scores > NO_ANSWER, scores < NO_ANSWER, scores == NO_ANSWER
+        are_shares = scores.min() >= 0 and scores.max() <= 1
 
         def weighted(weights: np.ndarray | None) -> dict[str, float]:
             def share(rows: np.ndarray) -> float:
                 return float(np.average(rows, weights=weights))
 
-            if share(is_machine) in (0, 1):
+            if share(is_machine) in (0, 1) or not are_shares:
                 return {}
             true, false = share(flagged & is_machine), share(flagged & ~is_machine)
             missed = share(passed & is_machine | unanswered)

@@ -98,6 +98,7 @@ class TableColumns:
             names["id"] = ""
         extras = (*(layout.slices if layout else ()), *options.extras)
         self._extras = {n: names.get(n, n) for n in extras if names.get(n, n) in columns}
+        self._absent = {names.get(name, name) for name in extras} - columns
         self._spans = self._extras.pop("spans", "")
         self._names, self._needs_text = names, options.needs_text
         self._has_typed_ids = has_typed_values(name)
@@ -134,6 +135,12 @@ class TableColumns:
             else:
                 rows.append(self._row(row_id, fields, where, position))
         return rows
+
+    def require_known_columns(self, numbered: Iterable[Numbered]) -> None:
+        """In JSON a key may first come late, and the rows before it have been used by then."""
+        for _, (where, fields) in numbered:
+            for name in self._absent.intersection(fields):
+                raise UserError(f"{where}: earlier rows lack {name!r}. Add it to the first row.")
 
     def group_and_size(self, record: Record) -> tuple[str | None, int]:
         """A record's group, and how many rows it holds. This is much quicker than making them."""

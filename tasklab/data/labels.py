@@ -158,11 +158,13 @@ def are_word_positions(keys: Collection[Key]) -> bool | None:
     return True if are_scattered and len(numbers) > USUAL_CLASSES else None
 
 
-def names_classes(file: RowFile, task: Task) -> bool:
+def names_classes(file: RowFile, task: Task, trained_as: Mapping[str, int]) -> bool:
     """Whether a file's labels are the generators that a detector tells apart."""
     if file.keys <= {0, 1, *HUMAN_NAMES, *MACHINE_NAMES}:
         return False
-    classes = {*map(label_key, task.classes), *HUMAN_NAMES}
+    if file.keys == (learnt := set(map(label_key, trained_as))):
+        return True
+    classes = {*map(label_key, task.classes), *HUMAN_NAMES, *learnt}
     if all(isinstance(key, str) for key in file.keys):
         return file.keys <= classes
     if all(row.model for row in file.examples):

@@ -218,6 +218,7 @@ def _file_of(table: TableColumns, rows: list[Row]) -> RowFile:
 def _stream(table: TableColumns, records: Iterator[Record]) -> Iterator[list[Row]]:
     numbered, seen = enumerate(records), np.empty(0, np.int64)
     while piece := list(islice(numbered, PIECE_ROWS)):
+        table.require_known_columns(piece)
         rows = table.rows(piece)
         # Hashes, because millions of ids would not fit in memory.
         ids = np.array([hash(str(row.id)) for row in rows], np.int64)

@@ -71,7 +71,7 @@ class Predictor(ABC):
 
     def gives_probabilities(self) -> bool:
         """A rank among human texts, or the strength of a stretch, is no probability."""
-        return self.percentiles(self.task.blank(0)) is None and self.passages([]) is None
+        return True
 
     def machine_part_log_odds(self, texts: list[str]) -> np.ndarray | None:
         """If it finds boundaries: the log-odds that each text has one at all."""
@@ -219,6 +219,9 @@ class Detector(Predictor):
         members = [member.machine_part_log_odds(texts) for member in self.inner()]
         known = [log_odds for log_odds in members if log_odds is not None]
         return np.sum(known, axis=0) if known else None
+
+    def gives_probabilities(self) -> bool:
+        return not self.task.is_binary or all(one.gives_probabilities() for one in self.inner())
 
     def finds_passages(self) -> bool:
         """Known before it is fitted. A vote or a stack of such detectors judges whole texts."""

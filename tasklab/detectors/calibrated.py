@@ -41,6 +41,8 @@ _FEWEST_FOR_PREFIXES = 300
 # For a detector that scores words: the lengths of its scale.
 _SCALE_WORDS = 2 ** np.arange(4, 14)
 _FEWEST_SOURCES = 3
+# Trees may give the top tenth of the humans one score. A text is unusual these log-odds above it.
+_ABOVE_TIES = 1.0
 _HELD_OUT = Rule(
     "a share between 0 and 1, or a list of sources",
     lambda value: number(0.01, 1).allows(value) or list_of(TEXT).allows(value),
@@ -218,11 +220,16 @@ class Calibrated(Wrapper, InnerFolds):
     def follows_class_shares(self) -> bool:
         return self.method == "sigmoid"
 
+    def gives_probabilities(self) -> bool:
+        return self.method != "percentile"
+
     def fit(self, rows: Dataset, task: Task) -> None:
         self.task = task
         self.learnt = {"method": self.method}
         if self.method == "percentile":
             scale = HumanScale.of(*self._fit_and_score_humans(rows))
+            for quantiles in scale.quantiles:
+                quantiles[-1] += _ABOVE_TIES if np.ptp(quantiles[-2:]) <= 1e-9 else 0
             self.learnt |= {"target_fpr": self.target_fpr, "scale": asdict(scale)}
             return
         folds, labels = self.split(rows, task, "calibration"), numbers(rows, "label")

@@ -309,10 +309,11 @@ class _Outline:
             return self.of((value.fget, value.fset))
         if isinstance(value, cached_property):
             return self.of(value.func)
-        if wrapped := getattr(value, "__wrapped__", None):
-            return self.of(wrapped)
+        # First, since a decorated method has a `__wrapped__` too, which lacks its object.
         if inspect.ismethod(value):
             return self.of((value.__func__, value.__self__))
+        if wrapped := getattr(value, "__wrapped__", None):
+            return self.of(wrapped)
         if inspect.isroutine(value) or inspect.isdatadescriptor(value):
             owner = getattr(value, "__self__", None)
             return [getattr(value, "__name__", ""), self.of(owner)]

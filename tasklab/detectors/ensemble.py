@@ -167,7 +167,7 @@ class Fallback(Ensemble):
         self.task = task
         familiar = take(rows, np.flatnonzero(self._familiarity(column(rows, "text"))))
         if len(set(numbers(familiar, "label"))) < 2:
-            self.members = self.members[1:]
+            self.members = self.members[-1:]
         self._fit_members([(familiar, task), (rows, task)][-len(self.members) :])
 
     def probabilities(self, texts: list[str], spans: Spans | None = None) -> np.ndarray:
@@ -229,6 +229,9 @@ class Stack(Ensemble, InnerFolds):
         return fit_logistic(unseen, labels, self.c)
 
     def follows_class_shares(self) -> bool:
+        return True
+
+    def gives_probabilities(self) -> bool:
         return True
 
     def combine(self, members: Sequence[np.ndarray]) -> np.ndarray:

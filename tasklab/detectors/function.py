@@ -10,7 +10,7 @@ from tasklab.cache import load_json, remove_folder, store_json
 from tasklab.data.task import OWN_SCALE
 from tasklab.detectors.base import Predictor, Spans, span_texts
 from tasklab.errors import UserError, first_line
-from tasklab.util.console import progress
+from tasklab.util.console import progress, say
 from tasklab.util.hashing import text_key
 
 Function = Callable[[list[str]], Any]
@@ -43,7 +43,9 @@ class FunctionDetector(Predictor):
             texts = span_texts(texts, spans)
         keys = [text_key(text).hex() for text in texts]
         # Scores are stored only after a failure: a function may read files that no digest covers.
-        self._scores = self._scores or load_json(UNFINISHED, self.code) or {}
+        if not self._scores and (earlier := load_json(UNFINISHED, self.code)):
+            say(f"Reusing {len(earlier):,} scores from an earlier attempt, which failed.")
+            self._scores = earlier
         pairs = zip(keys, texts, strict=True)
         new = list({text: None for key, text in pairs if key not in self._scores})
         try:

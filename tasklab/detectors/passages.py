@@ -82,6 +82,9 @@ class FromWords(Predictor):
         strengths = [strongest(words.within(*span))[0] for words, own in wanted for span in own]
         return probabilities_of(np.array(strengths))
 
+    def gives_probabilities(self) -> bool:
+        return False
+
     def finds_passages(self) -> bool:
         return True
 

@@ -346,6 +346,9 @@ class Pipeline(BasePipeline[Head]):
         probabilities[:, seen] = of_seen
         return probabilities
 
+    def gives_probabilities(self) -> bool:
+        return not tag(self.head, "percentiles")
+
     def percentiles(self, probabilities: np.ndarray) -> np.ndarray | None:
         of_scores = tag(self.head, "percentiles")
         return of_scores(self.task.machine_scores(probabilities)) if of_scores else None

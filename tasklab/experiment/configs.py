@@ -16,7 +16,7 @@ from hydra import compose, initialize_config_module
 from hydra.errors import HydraException, MissingConfigException, OverrideParseException
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
-from yaml import YAMLError
+from yaml import YAMLError, safe_load
 
 from tasklab.errors import UserError, first_line, require, suggestion
 from tasklab.experiment.hydra_internals import is_one_string, own_hydra, quoted
@@ -241,6 +241,15 @@ def _compose(member: str, config: Mapping[str, Any], config_dir: Path | None) ->
             OmegaConf.update(composed, f"trainer.{key}", literal(value), force_add=True)
     if config["augment"]["attacks"] or config["augment"]["continuers"]:
         composed.augment = literal(config["augment"])
+    # Where the ensemble has no use for these keys, whoever changed one meant the members'.
+    defaults = safe_load((shipped_dir() / "config.yaml").read_bytes())
+    for node in (
+        "augment",
+        *(["calibration"] if config["calibration"]["method"] == "none" else []),
+    ):
+        for key, value in config[node].items():
+            if value != defaults[node].get(key):
+                OmegaConf.update(composed, f"{node}.{key}", literal(value), force_add=True)
     if config["normalise"] is not None:
         composed.normalise = config["normalise"]
     return composed

@@ -246,7 +246,7 @@ def _ensemble(config: Mapping[str, Any], plans: Sequence[Plan]) -> Ensemble:
         if cls is Stack and isinstance(detector, Balanced):
             detector = detector.detector  # The stack's own intercept would undo the shift.
         trainer = {key: value for key, value in plan.trainer.items() if value != shared.get(key)}
-        seed = None if plan.seed == config["seed"] else plan.seed
+        seed = plan.seed if re.search(r"(?<![\w.])seed=", name) else None
         members.append(Member(name, detector, trainer, seed))
     node = {"_target_": f"{cls.__module__}.{cls.__name__}"} | settings
     return cast(Ensemble, _build("ensemble", node, members=members))

@@ -23,6 +23,7 @@ _HARMLESS = (
     "collections.OrderedDict",
     "collections.defaultdict",
     "numpy.dtype",
+    "scipy.sparse._csr.csr_array",
 )
 
 

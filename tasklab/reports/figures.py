@@ -119,7 +119,9 @@ def confusion(title: str, results: Results) -> Figure:
 def learning(title: str, results: Results, name: str | None) -> Figure:
     evaluation = results[0].scoring.evaluation
     metric = evaluation.metric(name, "--metric") if name else evaluation.headline
-    results = Results(s for s in results.where("metric", metric.name) if not s.detector.evaluations)
+    scored = (one for one in results.where("metric", metric.name) if one.value is not None)
+    results = Results(one for one in scored if not one.detector.is_ready_made)
+    require(results, f"No run has a value for {metric.title} there.")
     curves = _by_label(results, without="train rows")
     require(
         any(len(curve.by("detector")) > 1 for curve in curves.values()),

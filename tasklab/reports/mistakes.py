@@ -14,7 +14,7 @@ from tasklab.evaluation.gold import GoldRows
 from tasklab.evaluation.metrics import TARGET_FPRS
 from tasklab.evaluation.significance import StoredRows
 from tasklab.reports.results import Results, Scoring, scores_of
-from tasklab.reports.systems import short_labels
+from tasklab.reports.systems import full_labels
 from tasklab.reports.table import Table
 
 _SLICE_NAMES = {"model": "generator", "domain": "source", "words": "length"}
@@ -71,7 +71,7 @@ def _slices(stored: StoredRows, asked: str, is_human: np.ndarray) -> dict[str, n
 
 def mistakes(data: str, results: Results, texts: Mapping[str, str]) -> Table:
     """The most errors first; among equals, the text that ranks furthest on the wrong side."""
-    labels, names = short_labels(results.distinct("detector")), []
+    labels, names = full_labels(results.distinct("detector")), []
     records: dict[str, dict[str, Any]] = {}
     cells: dict[tuple[str, str], str] = {}
     misranked: dict[str, float] = {}

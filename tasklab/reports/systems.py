@@ -41,6 +41,10 @@ class System:
     def record(self) -> RunRecord:
         return self.runs[0].record
 
+    @property
+    def is_ready_made(self) -> bool:
+        return not self.runs or self.runs[0].is_shipped
+
     @cached_property
     def settings(self) -> dict[str, Any]:
         """With `version`, which stands for the code, model revisions and vector files."""
@@ -96,6 +100,13 @@ def find_evaluations(*folders: Path) -> list[Evaluated]:
             evaluations.append(Evaluated.open(path))
         except UserError as problem:
             say(printable(f"Left out: {problem}"))
+
+    # `data_hash` also covers the columns that a command happened to read, as for --by.
+    same_rows = {
+        one.record.data_hash: one.record.rows_hash for one in evaluations if one.record.rows_hash
+    }
+    for record in (one.record for one in evaluations):
+        record.data_hash = same_rows.get(record.data_hash, record.data_hash)
 
     def detector(evaluated: Evaluated) -> str:
         return evaluated.record.run_hash or evaluated.record.title or evaluated.record.run
@@ -237,7 +248,7 @@ def label_columns(systems: Sequence[System], keys: Iterable[str] = ()) -> dict[s
 
 def short_labels(systems: Sequence[System], without: str = "") -> dict[System, str]:
     """Each one's name, with what tells it from the others of that name and dataset."""
-    labels = {}
+    labels, trained = {}, {system.name for system in systems if not system.is_ready_made}
     for (_, name), namesakes in grouped(systems, lambda s: (s.trained_on, s.name)).items():
         columns = label_columns(namesakes)
         for row, system in enumerate(namesakes):
@@ -247,6 +258,8 @@ def short_labels(systems: Sequence[System], without: str = "") -> dict[System, s
                 if cells[row] and len(set(cells)) > 1 and key != without
             )
             labels[system] = f"{name} ({details})" if details else name
+            if system.is_ready_made and name in trained:
+                labels[system] += " (not trained here)"
     # Settings are shortened, so two that differ may look alike.
     for group in grouped(systems, lambda s: (s.trained_on, s.settings.get(TRAIN_ROWS))).values():
         labels.update(zip(group, numbered(map(labels.__getitem__, group)), strict=True))

@@ -78,12 +78,10 @@ def find_corpora(on: Sequence[str] | Mapping[str, str], folder: Path | None) -> 
     return [place._replace(name=name) for name, place in zip(names, places.values(), strict=True)]
 
 
-def open_corpora(
-    places: Sequence[Place], columns: Columns, by: Sequence[str], *, with_spans: bool
-) -> list[NamedCorpus]:
+def open_corpora(places: Sequence[Place], columns: Columns, by: Sequence[str]) -> list[NamedCorpus]:
     """`by` are further columns to slice by."""
     by = list(map(column_name, by))
-    extras = ["attack", *by, *(["spans"] if with_spans else [])]
+    extras = ["attack", "spans", *by]
     common = Reader(LAYOUTS, columns, extras, streams_above=reader.LARGE_BYTES)
     files = [replace(common, layouts=p.layouts).read_shards(p.shards) for p in places]
     slices = [("a slice", name) for name in by if name not in dict(common.mapped)]

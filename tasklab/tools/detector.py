@@ -4,7 +4,7 @@ import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, redirect_stdout
 from dataclasses import dataclass, field, replace
-from itertools import compress
+from itertools import compress, takewhile
 from typing import Any
 
 import numpy as np
@@ -53,6 +53,7 @@ class NamedDetector:
     caveats: Sequence[str] = ()
     _tallies: Tallies = field(default_factory=Tallies)
     _pieces: list[Any] = field(default_factory=list)
+    _resumes: bool = True
 
     @classmethod
     def of_run(cls, run: Run) -> "NamedDetector":
@@ -139,12 +140,17 @@ class NamedDetector:
             if not is_full:
                 return score()
             self._pieces.append(piece := [*self.version, purpose, done, texts_digest(texts)])
-            if (result := load_json("piece", piece)) is not None:
+            if self._resumes and (result := load_json("piece", piece)) is not None:
                 say(f"{done:,} rows (done earlier)")
             else:
                 store_json("piece", piece, result := score())
                 say(f"{done:,} rows")
         return result
+
+    def start_afresh(self) -> None:
+        """Without what an attempt that failed has left, which may come from other files."""
+        remove_folder(UNFINISHED, self.version[0])
+        self._resumes = False
 
     def finish(self) -> list[str]:
         """Drop the stored pieces, and return notes on how the texts were treated."""
@@ -155,14 +161,19 @@ class NamedDetector:
         return [*tally_lines(tallies.counts()), *self.caveats]
 
     def unseen(
-        self, pieces: Iterable[list[Row]]
+        self, pieces: Callable[[], Iterable[list[Row]]]
     ) -> Iterator[tuple[list[Row], list[Row], Sketches]]:
         """Each piece, and its rows that are no training text, near-duplicate or attacked copy."""
         trained_on, origins = self.trained_on(), set()
-        for rows in pieces:
+        # A pass of its own, since an attacked copy may come in an earlier piece than its original.
+        for rows in takewhile(
+            lambda rows: trained_on.keys and "attack" in rows[0].extras, pieces()
+        ):
+            is_seen = Sketches.of([row.text for row in rows]).occur_in(trained_on)
+            origins |= {(row.group, row.model) for row in compress(rows, is_seen) if row.group}
+        for rows in pieces():
             sketches = Sketches.of([row.text for row in rows])
             is_seen = sketches.occur_in(trained_on)
-            origins |= {(row.group, row.model) for row in compress(rows, is_seen) if row.group}
             is_seen |= [
                 is_attack(row.extras.get("attack")) and (row.group, row.model) in origins
                 for row in rows

@@ -115,8 +115,7 @@ class Evaluate:
         places = find_corpora(self.on, self.dir)
         self._detectors = detectors = open_detectors(self.runs, self.trust, self.threshold)
         require(detectors and self.on, "Name at least one detector and one corpus.")
-        with_spans = any(one.finds_passages for one in detectors)
-        corpora = open_corpora(places, self.column, self.by, with_spans=with_spans)
+        corpora = open_corpora(places, self.column, self.by)
         scored_by = {id(d): _scored_by(d, corpora) for d in detectors if isinstance(d, ScoreFile)}
         for data in corpora:
             is_boundary = not self._suits(data.file, BINARY)
@@ -151,7 +150,7 @@ class Evaluate:
         else:
             require(not self.boundary, f"{detector.title} labels whole texts, and no boundary.")
         binary = task != BOUNDARY and (
-            self.binary or task.is_binary or not names_classes(file, task)
+            self.binary or task.is_binary or not names_classes(file, task, detector.label_map)
         )
         beside = [other.file for other in corpora if other is not data]
         return read_labels(
@@ -175,6 +174,8 @@ class Evaluate:
                 return Evaluated.open(path).renewed(title)
         trained_on = f" ({detector.training_data})" if detector.run else ""
         say(printable(f"Scoring {data.name} with {detector.title}{trained_on}"))
+        if self.force:
+            detector.start_afresh()
         stored, rows = _score(detector, data, labelled)
         stored.title = title
         self._new.append((detector, evaluated := Evaluated.write(path, stored, rows)))
@@ -186,8 +187,7 @@ def _readable(name: str) -> str:
 
 
 def _scored_by(file: ScoreFile, corpora: Sequence[NamedCorpus]) -> NamedCorpus:
-    ids = [[row.id for piece in data.file.pieces() for row in piece] for data in corpora]
-    faults = [file.mismatch(own, own) for own in ids]
+    faults = [file.mismatch(data.file, needs_all=True) for data in corpora]
     matching = [data for data, fault in zip(corpora, faults, strict=True) if not fault]
     told = "; ".join(f"{data.name}: {fault}" for data, fault in zip(corpora, faults, strict=True))
     require(matching, f"The ids of {file.file.name} are not those of {told}. Score each row once.")
@@ -207,7 +207,7 @@ def _score(
     scored, ids, is_scored, outputs = GoldPieces(), list[int | str](), list[bool](), []
     left_out, outside, stress_totals = Counter[int](), Counter[str](), Counter[str]()
     marks_words, word_counts = detector.finds_passages and data.has_spans(), []
-    for piece, new, sketches in detector.unseen(labelled.pieces()):
+    for piece, new, sketches in detector.unseen(labelled.pieces):
         left_out += Counter(row.label for row in piece) - Counter(row.label for row in new)
         counted = {row.id for row in new if labelled.positions}
         if counted:
@@ -227,9 +227,9 @@ def _score(
 
     result, notes, name = Result(), detector.finish(), data.file.name
     predicted = Predictions.of(detector.output, np.concatenate(outputs or [detector.task.blank(0)]))
+    predicted = replace(predicted, word_counts=np.array(word_counts) if word_counts else None)
     if detector.run and not detector.scorer().gives_probabilities():
-        counted_words = np.array(word_counts) if word_counts else None
-        predicted = replace(predicted, probabilities=None, word_counts=counted_words)
+        predicted = replace(predicted, probabilities=None)
     gold = scored.joined() if scored.ids else None
     if task != detector.task:
         notes.append("Scored as binary: a text is flagged if its likeliest class is a generator.")

@@ -68,7 +68,7 @@ def open_detectors(
         opened += [(title, detector) for detector in own]
     open_ones = [(title or one.title, one) for title, one in opened if not isinstance(one, Run)]
     lacking = list({name: None for name, one in open_ones if not one.has_labels})
-    for name, value in _thresholds(thresholds, lacking):
+    for name, value in _thresholds(thresholds, lacking or list(dict(open_ones))):
         namesakes = [one for title, one in open_ones if title == name]
         require(namesakes, f"--threshold: {name} is a run, which has its own, or is absent.")
         for one in namesakes:
@@ -85,7 +85,15 @@ def _titled(named: Named) -> tuple[str, Named]:
     if not isinstance(named, str):
         return "", named
     # In `binoculars lm.model=NAME`, the first `=` belongs to a setting.
-    return ("", named) if re.match(r"\w+ +[+~]*\w+\.[\w.]+=", named) else name_and_rest(named)
+    first, *others = named.partition("=")[0].split() or [""]
+    has_settings = first.startswith("hf:") or (others and first in _experiments())
+    return ("", named) if has_settings else name_and_rest(named)
+
+
+def _experiments() -> list[str]:
+    from tasklab.experiment.configs import options, shipped_dir
+
+    return list(options("experiment", shipped_dir()))
 
 
 def _thresholds(given: Thresholds, lacking: list[str]) -> Iterator[tuple[str, float]]:
@@ -167,9 +175,7 @@ def _opened(named: Named, trust: Trust) -> Iterable[Any]:
 
 
 def _by_name(word: str, trust: Trust) -> Any:
-    from tasklab.experiment.configs import options, shipped_dir
-
-    name, experiments = word.partition(" ")[0], list(options("experiment", shipped_dir()))
+    name, experiments = word.partition(" ")[0], _experiments()
     if name in experiments:
         return _of_experiment(word, word, shlex.split(f"+experiment={word}"))
     try:

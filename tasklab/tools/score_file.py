@@ -29,6 +29,10 @@ def altered_id(text: str) -> str:
     return _ALTERED + text_key(text).hex()[:16]
 
 
+def is_altered(row: Row) -> bool:
+    return str(row.id).startswith(_ALTERED)
+
+
 def _refuse() -> NoReturn:
     raise UserError(NO_TEXTS)
 
@@ -77,28 +81,42 @@ class ScoreFile(NamedDetector):
 
     @property
     def has_altered_texts(self) -> bool:
-        return any(key.startswith(_ALTERED) for key in self._values)
+        return any(map(is_altered, self.file.rows))
 
-    def mismatch(self, ids: Collection[int | str], needed: Collection[int | str]) -> str:
-        """What is wrong with its ids, for a corpus of which it must have `needed`."""
-        return id_faults([r.id for r in self.file.rows if _ALTERED not in str(r.id)], ids, needed)
+    def mismatch(self, corpus: RowFile, *, needs_all: bool) -> str:
+        """What is wrong with its ids, for that corpus."""
+        ids = [row.id for piece in corpus.pieces() for row in piece]
+        own = [row.id for row in self.file.rows if not is_altered(row)]
+        faults = id_faults(own, ids, ids if needs_all else ())
+        # Rows without ids are numbered in order. Ids in another order came from somewhere else.
+        in_order = [key for key in map(str, ids) if key in self._values] == list(map(str, own))
+        unordered = "it has no ids, and these are out of order (sort them, or add --column id=NAME)"
+        return faults or ("" if corpus.has_ids or in_order else unordered)
 
-    def score(self, rows: Sequence[Row]) -> np.ndarray:
-        for row in (row for row in rows if str(row.id) not in self._values):
-            what = "an altered copy of this row" if _ALTERED in str(row.id) else f"id {row.id!r}"
-            raise UserError(
-                f"{row.where}: {self.file.name} has no score for {what}. Score all that "
-                "`audit --write-texts` writes, and audit with the same options."
-            )
-        values = np.array([self._values[str(row.id)] for row in rows]).reshape(-1, 2)
-        scores, labels, truth = *values.T, np.array([row.label != HUMAN for row in rows])
+    def require_own_labels(self, rows: Sequence[Row]) -> None:
+        """A file of scores often has the true labels too, which would make it look perfect."""
+        rows = [row for row in rows if str(row.id) in self._values]
+        scores, labels = self._values_of(rows).T
+        truth = np.array([row.label != HUMAN for row in rows])
         if (labels == truth).all() and 0 < truth.sum() < len(rows):
             require(
                 scores[truth].min() >= scores[~truth].max(),
                 f"{self.file.name}: `label` holds the true labels, and no threshold on `score` "
                 "gives them. Remove that column, or add --threshold.",
             )
-        return values
+
+    def score(self, rows: Sequence[Row]) -> np.ndarray:
+        for row in (row for row in rows if str(row.id) not in self._values):
+            what = "an altered copy of this row" if is_altered(row) else f"id {row.id!r}"
+            raise UserError(
+                f"{row.where}: {self.file.name} has no score for {what}. Score all that "
+                "`audit --write-texts` writes, and audit with the same options."
+            )
+        self.require_own_labels(rows)
+        return self._values_of(rows)
+
+    def _values_of(self, rows: Sequence[Row]) -> np.ndarray:
+        return np.array([self._values[str(row.id)] for row in rows]).reshape(-1, 2)
 
 
 def is_abstention(row: Row) -> bool:

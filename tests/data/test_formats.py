@@ -7,6 +7,7 @@ from pathlib import Path
 import openpyxl
 import pandas as pd
 import pytest
+from helpers import read_rows
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -216,3 +217,9 @@ def test_a_text_in_the_place_of_a_path_is_refused(text):
         InMemory.or_path(text, "data")
     with pytest.raises(UserError, match="put them in a list"):
         read_records(text, HEADERS)
+
+
+def test_a_workbook_keeps_the_line_breaks_and_invisible_characters_of_a_text():
+    texts = ["one\n\ntwo\tthree", "zero\u200bwidth", "bell\x07"]
+    write_rows(Path("rows.xlsx"), [{"text": text} for text in texts])
+    assert [row.text for row in read_rows("rows.xlsx")] == [*texts[:2], r"bell\x07"]

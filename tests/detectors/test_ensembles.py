@@ -7,11 +7,14 @@ import pytest
 from helpers import OWN_PARTS, make_rows, read_jsonl, records, write_jsonl
 from parts import Logistic, WordShares
 from prose import prose
+from sklearn.tree import DecisionTreeClassifier
 
 import tasklab
 from tasklab.context import current
 from tasklab.detectors.pipeline import Pipeline
 from tasklab.evaluation.metrics import calibration_scores
+from tasklab.experiment.configs import compose_config
+from tasklab.experiment.plan import make_plan
 
 MEMBERS = "ensemble.members=[tfidf_nb,'stylometry head.c=0.1']"
 SPLITS = ("cv", "dev", "test")
@@ -175,3 +178,63 @@ def test_a_fallback_by_language_keeps_its_first_member_to_that_language(trained_
         (terms,) = (part.terms for part in detector.members[0].detector.features.parts)
         assert "the" in terms
         assert "der" not in terms
+
+
+def test_a_fallback_without_rows_in_its_first_language_can_be_calibrated(files):
+    keys = ["+experiment=best_multi", MEMBERS, "ensemble.languages=[ja]", "cv=none"]
+    run = tasklab.run([*files, *keys, "calibration.method=temperature"])
+    second = tasklab.run([*files, "+experiment=stylometry", "head.c=0.1", "cv=none"])
+    assert run.result["confusion"] == second.result["confusion"]
+
+
+def planned(*overrides):
+    return make_plan(compose_config(["+experiment=vote", *overrides])).detector
+
+
+def test_keys_that_an_ensemble_has_no_use_for_reach_its_members():
+    members = "'tfidf_nb augment.attacks=[case]','tfidf_nb calibration.method=percentile'"
+    keys = [f"ensemble.members=[{members}]", "augment.share=0.1", "calibration.target_fpr=0.2"]
+    augmented, calibrated = planned(*keys).inner()
+    assert (augmented.attacks, augmented.share, calibrated.target_fpr) == (["case"], 0.1, 0.2)
+
+
+def test_a_members_own_seed_is_noted_even_where_the_ensemble_has_the_same():
+    members = "ensemble.members=[tfidf_nb,'tfidf_nb seed=1']"
+    for seed in (0, 1):
+        assert [member.seed for member in planned(members, f"seed={seed}").members] == [None, 1]
+
+
+@pytest.mark.parametrize(
+    ("experiment", "are_given"), [("gate", False), ("vote", False), ("stack", True)]
+)
+def test_ranks_become_probabilities_only_by_being_fitted(experiment, are_given, files):
+    members = "ensemble.members=['tfidf_nb calibration.method=percentile',tfidf_nb]"
+    run = tasklab.run([*files, f"+experiment={experiment}", members, "cv=none"])
+    assert ("ece" in run.metrics["test"]) == are_given
+    assert ("probabilities" in run.detector.predict(["ban den"], judge_all=True)[0]) == are_given
+
+
+def test_a_score_far_above_tied_human_scores_is_flagged(quick_run):
+    for seed, (split, count) in enumerate({"train": 300, "test": 40}.items()):
+        write_jsonl(f"{split}.jsonl", make_rows(count, seed, tilt=1000))
+    run = quick_run(
+        "calibration.method=percentile",
+        "cv=none",
+        head=DecisionTreeClassifier(max_depth=1),
+        features=Odd(),
+    )
+    assert (run.metrics["test"]["recall"], run.metrics["test"]["fpr"]) == (1, 0)
+
+
+class Odd(WordShares):
+    def transform(self, texts):
+        return super().transform(texts)[:, 1::2].sum(axis=1, keepdims=True)
+
+
+def test_a_classifier_that_keeps_its_sparse_rows_is_opened_again(files):
+    keys = [
+        "features=tfidf",
+        "head=sklearn",
+        "head.estimator=sklearn.neighbors.KNeighborsClassifier",
+    ]
+    assert tasklab.run([*files, *keys, "cv=none"]).detector.predict_proba(["ban"]).shape == (1, 2)

@@ -65,3 +65,10 @@ def test_the_figures_show_the_recorded_numbers(runs):
     shown = [text.get_text() for text in tasklab.plot("transfer").axes[0].texts[-2:]]
     assert shown == [f"{100 * row[key]:.1f}" for key in ("news: auroc", "people: fpr")]
     assert len(tasklab.plot("roc", on="news").legends[0].texts) == 3
+
+
+def test_a_learning_curve_may_be_of_an_evaluated_corpus(runs):
+    (curve, _) = tasklab.plot("learning", on="news").axes[0].lines
+    assert curve.get_xdata().tolist() == [20, 80]
+    with pytest.raises(tasklab.UserError, match="No run has a value for AUROC"):
+        tasklab.plot("learning", on="people", metric="auroc")

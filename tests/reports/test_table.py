@@ -299,3 +299,34 @@ def test_latex_compiles_within_the_page_and_holds_no_hash(hostile_run, quick_run
     assert not any(run.record.hash in tables for run in runs)
     assert "Overfull \\hbox" not in compile_latex(tables)
     compile_latex(tables, packages="booktabs")
+
+
+def test_a_run_and_an_outside_detector_of_one_name_keep_a_row_each(quick_run):
+    run = quick_run("name=mine", "cv=none")
+    tasklab.evaluate({"mine": lambda texts: [1] * len(texts)}, "test.jsonl", threshold=0.5)
+    frame = tasklab.table(side_by_side=True, metric="fpr").set_index("name")
+    assert frame.iloc[:, 0].to_dict() == {
+        "mine": run.metrics["test"]["fpr"],
+        "mine (not trained here)": 1,
+    }
+    assert len(tasklab.plot("roc").legends[0].get_texts()) == 2
+
+
+def test_errors_keep_the_scores_of_one_method_on_two_datasets_apart(quick_run):
+    runs = [quick_run(*write_track(t), "name=mine", "cv=none") for t in ("subtask_a", "subtask_b")]
+    tasklab.evaluate(runs, {"other": make_rows(40, 9, tilt=1.1)})
+    errors = tasklab.table(transfer=True, errors=True)
+    assert (errors["mine (subtask_a): score"] != errors["mine (subtask_b): score"]).all()
+
+
+def test_a_corpus_is_the_same_whichever_columns_a_command_read(quick_run):
+    write_jsonl("other.jsonl", [row | {"level": row["id"] % 3} for row in make_rows(40, 9)])
+    tasklab.evaluate(quick_run("name=one", "cv=none"), "other.jsonl")
+    tasklab.evaluate(
+        quick_run("name=two", "cv=none", "seed=1", features=WordShares(3)),
+        "other.jsonl",
+        by="level",
+    )
+    frame = tasklab.table(transfer=True, against="one").set_index("name")
+    assert frame["other: auroc"].notna().all()
+    assert frame.loc["two", "other: auroc p"] >= 0

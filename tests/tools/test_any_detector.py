@@ -270,3 +270,82 @@ def test_two_detectors_of_one_name_are_not_pooled_into_a_row(cli):
     # On different corpora they are one detector, with one threshold.
     files, corpora = ["a/scores.jsonl", "c/scores.jsonl"], ["first.jsonl", "second.jsonl"]
     assert tasklab.evaluate(files, corpora, threshold=0.5)["accuracy"].tolist() == [1, 1]
+
+
+class Counting:
+    def __init__(self, word):
+        self.word = word
+
+    @np.errstate(all="ignore")
+    def score(self, texts):
+        return [text.count(self.word) for text in texts]
+
+
+def test_a_decorated_method_is_known_by_its_object_too():
+    for word in WORDS[:2]:
+        expected = roc_auc_score(TRUTH, Counting(word).score([row["text"] for row in ROWS]))
+        frame = tasklab.evaluate(Counting(word).score, "essays.jsonl")
+        assert frame["auroc"][0] == pytest.approx(expected)
+
+
+def test_force_uses_no_score_from_an_attempt_that_failed():
+    def signed(texts):
+        sign = int(Path("sign").read_text())
+        assert sign > 0 or ROWS[50]["text"] not in texts
+        return sign * np.array(odd_share(texts))
+
+    Path("sign").write_text("-1")
+    with pytest.raises(UserError, match="id 50"):
+        tasklab.evaluate(signed, "essays.jsonl")
+    Path("sign").write_text("1")
+    frame = tasklab.evaluate(signed, "essays.jsonl", force=True)
+    assert frame["auroc"][0] == pytest.approx(roc_auc_score(TRUTH, SCORES))
+
+
+def test_an_audit_refuses_true_labels_in_a_file_of_scores_and_the_advice_works():
+    write_scores(label=TRUTH)
+    with pytest.raises(UserError, match="holds the true labels"):
+        tasklab.audit("api.csv", "essays.jsonl")
+    audit = tasklab.audit("api.csv", "essays.jsonl", threshold=40).attrs
+    assert audit["false_accusations"]["all"]["flagged"] == (SCORES[TRUTH == 0] > 40).sum()
+
+
+@pytest.mark.parametrize("command", [tasklab.evaluate, tasklab.audit])
+def test_ids_from_another_column_are_not_taken_for_positions(command):
+    write_scores()
+    shuffled = pd.DataFrame(ROWS).sample(frac=1, random_state=0)
+    shuffled.rename(columns={"id": "doc"}).to_csv("essays.csv", index=False)
+    with pytest.raises(UserError, match="--column id=NAME"):
+        command("api.csv", "essays.csv")
+    frame = command("api.csv", "essays.csv", column={"id": "doc"})
+    assert frame.filter(regex="^auroc(.value)?$").iloc[0, 0] == roc_auc_score(TRUTH, SCORES)
+
+
+def test_the_texts_written_for_a_file_without_ids_can_be_audited(cli):
+    pd.DataFrame(ROWS).drop(columns="id").to_csv("essays.csv", index=False)
+    options = ["essays.csv", "--attacks", "none"]
+    assert ".jsonl" in cli("audit", "--write-texts", "asked.xlsx", *options, fails=True)
+    cli("audit", "--write-texts", "asked.jsonl", *options)
+    asked = pd.DataFrame(read_jsonl("asked.jsonl"))
+    asked.assign(score=odd_share(asked["text"])).to_csv("api.csv", index=False)
+    frame = tasklab.audit("api.csv", "essays.csv", attacks="none")
+    assert frame["auroc.value"][0] == pytest.approx(roc_auc_score(TRUTH, SCORES))
+
+
+def test_settings_may_follow_a_classifier_or_an_experiment(tiny):
+    named = [f"hf:{tiny.classifier} classifier.machine_class={number}" for number in (0, 1)]
+    first, second = (tasklab.predict(one, "essays.jsonl")["score"] for one in named)
+    np.testing.assert_allclose(first + second, 1, atol=1e-6)
+    plain = f"likelihood normalise=false lm.model={tiny.lm}"
+    assert tasklab.evaluate(plain, "essays.jsonl")["name"][0] == plain
+    assert tasklab.evaluate("my model=mine:score", "essays.jsonl")["name"][0] == "my model"
+
+
+def test_pans_metrics_need_scores_from_0_to_1():
+    write_jsonl(
+        "pan.jsonl",
+        [{k: row[k] for k in ("id", "text", "label", "model")} | {"genre": "news"} for row in ROWS],
+    )
+    shares = tasklab.evaluate(lambda texts: np.array(odd_share(texts)) / 100, "pan.jsonl")
+    assert 0.5 < shares["pan_mean"][0] < 1
+    assert not {"pan_mean", "c_at_1"} & set(tasklab.evaluate(odd_share, "pan.jsonl"))

@@ -213,3 +213,43 @@ def test_an_id_that_two_pieces_share_is_refused(run, monkeypatch):
     write_jsonl("twice.jsonl", make_rows(10, 9) + make_rows(1, 8))
     with pytest.raises(UserError, match="line 11: the id 0 is already used"):
         tasklab.predict(run, "twice.jsonl")
+
+
+@pytest.mark.parametrize(("names", "human"), [(("real", "gpt", "llama"), "real"), ((5, 0, 1), "5")])
+def test_generators_are_told_apart_whatever_the_human_label_is(names, human, quick_run):
+    for seed, split in enumerate(("train", "test")):
+        rows = make_rows(90, seed, classes=3, tilt=1.5)
+        write_jsonl(
+            f"{split}.jsonl", [{"text": r["text"], "label": names[r["label"]]} for r in rows]
+        )
+    run = quick_run("dataset.dev=null", f"dataset.human={human}", "cv=none")
+    frame = tasklab.evaluate(run, "test.jsonl", human=human)
+    assert frame["accuracy"][0] == run.metrics["test"]["accuracy"]
+
+
+def test_an_attacked_copy_is_left_out_even_before_its_original(run, monkeypatch):
+    monkeypatch.setattr(reader, "PIECE_ROWS", 10)
+    clean = [row | {"group": row["id"], "attack": "none"} for row in read_jsonl("train.jsonl")[:10]]
+    pairs = zip(clean, make_rows(10, 8), strict=True)
+    copies = [
+        row | {"id": 99 + row["id"], "text": new["text"], "attack": "reword"} for row, new in pairs
+    ]
+    others = [row | {"id": 200 + row["id"]} for row in make_rows(10, 9)]
+    for rows in (clean + copies + others, copies + others + clean):
+        assert tasklab.evaluate(run, rows)["left_out"][0] == 20
+
+
+def test_a_column_that_comes_late_in_a_streamed_file_is_not_lost_in_silence(run, monkeypatch):
+    monkeypatch.setattr(reader, "PIECE_ROWS", 10)
+    monkeypatch.setattr(reader, "LARGE_BYTES", 1)
+    rows = make_rows(20, 9)
+    write_jsonl("late.jsonl", [*rows[:-1], rows[-1] | {"attack": "case"}])
+    with pytest.raises(UserError, match="line 20: earlier rows lack 'attack'"):
+        tasklab.evaluate(run, "late.jsonl")
+
+
+def test_spans_are_labels_for_any_detector(run):
+    rows = [
+        {"text": row["text"], "spans": [[0, 7]] * row["label"]} for row in read_jsonl("test.jsonl")
+    ]
+    assert tasklab.evaluate(run, rows)["accuracy"][0] == run.metrics["test"]["accuracy"]

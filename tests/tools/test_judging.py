@@ -119,3 +119,21 @@ def test_a_rank_among_humans_is_nowhere_given_as_a_probability(quick_run):
         assert not any("probabilities" in row for row in rows)
     assert "Predicted chance" not in (run.path / "report.html").read_text()
     assert run.frame("test")["score"].notna().all()
+
+
+def test_a_scan_takes_the_truth_of_its_sentences_from_spans(run, cli):
+    text = f"{HUMAN} {MACHINE}"
+    write_jsonl("mixed.jsonl", [{"text": text, "spans": [[len(HUMAN) + 1, len(text)]]}])
+    printed = " ".join(cli("scan", run.path, "mixed.jsonl").split())
+    assert "sentences: recall 16 of 16" in printed
+    assert "sentences: false-positive rate 0 of 60" in printed
+
+
+@pytest.mark.parametrize(
+    ("options", "verdict"), [({}, "machine"), ({"min_words": 200}, "too_short")]
+)
+def test_a_saved_calibration_keeps_its_shortest_length(run, options, verdict):
+    known = [sentences(30, 0, seed) for seed in range(1000, 1025)]
+    saving = {"calibrate": known, "fpr": 0.05, "save_calibration": "own.json"}
+    for how in (saving | options, {"calibration": "own.json"}):
+        assert tasklab.scan(run, [MACHINE], judge_all=True, **how)["verdict"][0] == verdict

@@ -21,6 +21,7 @@ Flatten = Callable[[Any], Mapping[str, Any]]
 # A spreadsheet would run this as a formula, so in CSV an apostrophe goes before it. A value that
 # looks guarded already gets one too, or reading could not tell the two apart.
 _FORMULA = re.compile(r"'* *[=+\-@\t\r\n]")
+_NOT_IN_XML = re.compile(r"[\0-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 _EXCEL_ROWS = 1_048_576
 
 
@@ -84,7 +85,7 @@ def _workbook(rows: Rows) -> bytes:
         # Excel keeps 15 digits of a number, which would change a long id.
         if not isinstance(value, str) and not (type(value) is int and abs(value) >= 10**15):
             return value
-        text = WriteOnlyCell(sheet, printable(value))
+        text = WriteOnlyCell(sheet, _NOT_IN_XML.sub(lambda sign: printable(sign[0]), str(value)))
         text.data_type = "s"  # Never a formula.
         return text
 

@@ -27,7 +27,7 @@ from tasklab.tools.audit import report as views
 from tasklab.tools.audit.measures import Measures, attack_rows
 from tasklab.tools.detector import NamedDetector
 from tasklab.tools.naming import DETECTOR, Named, Thresholds, Trust, open_detectors
-from tasklab.tools.score_file import ScoreFile
+from tasklab.tools.score_file import ScoreFile, is_altered
 from tasklab.util.console import printable, say
 from tasklab.util.files import atomic, json_lines, read_json, write_json, write_text
 from tasklab.util.settings import SHARE, check_settings, choice, list_of, number, setting, whole
@@ -130,10 +130,11 @@ class Audit(Attacks):
         require("guided" not in self.attacks, "`guided` needs a detector that answers at once.")
         self.output, recorder = None, _Recorder()  # type: ignore[assignment]
         self._audit(recorder)
-        write_rows(file, [{"id": row_id, "text": text} for row_id, text in recorder.texts.items()])
+        asked = sorted(recorder.rows.values(), key=lambda row: (is_altered(row), row.position or 0))
+        write_rows(file, [{"id": row.id, "text": row.text} for row in asked])
         say(
             printable(
-                f"Wrote {len(recorder.texts):,} texts to {file}. Score them, save `id` and `score` "
+                f"Wrote {len(asked):,} texts to {file}. Score them, save `id` and `score` "
                 f"in a file, and audit that file on {self.file} with the same options."
             )
         )
@@ -143,12 +144,14 @@ class Audit(Attacks):
             "This run finds boundaries, and an audit needs one that labels whole texts."
         )
         reading: dict[str, Any] = {"all_human": self.all_human, "trained_as": detector.label_map}
-        rows = load(self.file, self.human, self.column, extras=["attack", *self.by], **reading).rows
+        labelled = load(self.file, self.human, self.column, extras=["attack", *self.by], **reading)
+        rows = labelled.rows
         require(any(row.text.strip() for row in rows), f"Every text of {self.file} is empty.")
         measures = Measures(detector, rows, self.file, self.max_words)
         if isinstance(detector, ScoreFile):
-            unknown = detector.mismatch([row.id for row in rows], ())
+            unknown = detector.mismatch(labelled.file, needs_all=False)
             require(not unknown, f"The ids of {detector.name} are not of {self.file}: {unknown}.")
+            detector.require_own_labels(rows)
             if not detector.has_altered_texts:
                 self.attacks, self.no_lengths = [], True
                 measures.notes.append("It has no scores of attacked texts: see --write-texts.")
@@ -264,10 +267,10 @@ class _Recorder(NamedDetector):
     def __init__(self) -> None:
         nothing: Any = None
         super().__init__(name="", title="", version=[""], digest=nothing, scorer=nothing)
-        self.texts: dict[int | str, str] = {}
+        self.rows: dict[int | str, Row] = {}
 
     def score(self, rows: Sequence[Row]) -> np.ndarray:
-        self.texts |= {row.id: row.text for row in rows}
+        self.rows |= {row.id: row for row in rows}
         return np.full((len(rows), 2), 0.5)
 
 

@@ -38,7 +38,7 @@ class Measures:
     def __init__(
         self, detector: NamedDetector, rows: list[Row], file: str, max_words: int | None
     ) -> None:
-        ((_, unseen, sketches),) = detector.unseen([rows])
+        ((_, unseen, sketches),) = detector.unseen(lambda: [rows])
         require(unseen, f"The detector was trained on every text of {file}. Audit it on others.")
         units = sketches.units([row.group for row in unseen]).tolist()
         # By id, so that a text keeps its unit when it is cut or attacked.

@@ -86,15 +86,16 @@ class Scan(DetectorCommand):
         self._check()
         self.problems: list[str] = []
         used = self._saved_calibration()
-        reader = Reader(LAYOUTS, self.column, problems=self.problems)
+        extras = [] if self.labels == "none" else ["spans"]
+        reader = Reader(LAYOUTS, self.column, extras, problems=self.problems)
         documents, known = self._read(reader)
         require(documents and (known or not self.calibrate), "\n".join(self.problems))
         detector = self.detector
 
-        self._scope = Scope(1) if self.judge_all else detector.scope
-        if not detector.finds_passages or "min_words" in self.given:
-            fewest = max(self.rules.min_words, self._scope.min_words)
-            self._scope = replace(self._scope, min_words=fewest)
+        if detector.finds_passages and not (used or "min_words" in self.given):
+            self.rules = replace(self.rules, min_words=1)
+        scope = Scope(1) if self.judge_all else detector.scope
+        self._scope = replace(scope, min_words=max(self.rules.min_words, scope.min_words))
         with detector.applying():
             if source := self.calibrate:
                 settings = self.rules, self._scope, self._reasons(known), self.fpr or DEFAULT_FPR
@@ -217,7 +218,7 @@ class Scan(DetectorCommand):
         return Table(["against the labels", "flagged", "% [95%]"], rows)
 
     def _remarks(self) -> list[str]:
-        labelled = sum(one.document.machine_from is not None for one in self.scanned)
+        labelled = sum(one.document.machine_spans is not None for one in self.scanned)
         if self._used:
             rule = f"over {100 * self.rules.share:g}% of its sentences score"
             rule = "it scores" if self.detector.finds_passages else rule
@@ -264,12 +265,13 @@ def _place(row: Row, labelled: Labelled) -> tuple[int | str, str]:
 
 
 def _document(row: Row, labelled: Labelled, prose: Prose) -> Document:
-    start = None
+    spans, end = None, len(row.text)
     if row.label is not None and labelled.task == BOUNDARY:
         start = [-1, *word_ends(row.text)][: row.label + 1][-1] + 1
+        spans = [[start, end]] if start <= end else []
     elif row.label is not None:
-        start = len(row.text) + 1 if row.label == HUMAN else 0
-    return Document(*_place(row, labelled), prose, start, row.group, row.position)
+        spans = [] if row.label == HUMAN else row.spans or [[0, end]]
+    return Document(*_place(row, labelled), prose, spans, row.group, row.position)
 
 
 def _verdict_row(scanned: Scanned, calibration: Calibration | None) -> dict[str, Any]:
@@ -321,7 +323,7 @@ def _rated(scanned: Rated, detector: NamedDetector, calibration: Calibration | N
     labelled = [
         (one, row)
         for one, row in scanned
-        if one.document.machine_from is not None and row["share"] is not None
+        if one.document.machine_spans is not None and row["share"] is not None
     ]
     if not labelled:
         return []
@@ -337,11 +339,11 @@ def _error_rates(rated: Rated) -> list[list[str]]:
     units = Sketches.of([d.text for d in documents]).units([d.group for d in documents])
     levels = {
         "documents": [
-            (one.document.is_machine, row["verdict"] == "machine", unit)
+            (bool(one.document.machine_spans), row["verdict"] == "machine", unit)
             for (one, row), unit in zip(rated, units, strict=True)
         ],
         "sentences": [
-            ((s["start"] + s["end"]) / 2 > (one.document.machine_from or 0), s["flagged"], unit)
+            (_is_by_machine(s, one.document), s["flagged"], unit)
             for (one, row), unit in zip(rated, units, strict=True)
             for s in row["sentences"]
         ],
@@ -354,6 +356,11 @@ def _error_rates(rated: Rated) -> list[list[str]]:
             counts = "{flagged:,} of {of:,}".format_map(rate := result.rate(name))
             rows.append([f"{level}: {title}", counts, show_rate(rate)])
     return rows
+
+
+def _is_by_machine(sentence: Mapping[str, Any], document: Document) -> bool:
+    middle = (sentence["start"] + sentence["end"]) / 2
+    return any(start < middle <= end for start, end in document.machine_spans or ())
 
 
 def _in_words(verdict: str) -> str:

@@ -108,7 +108,7 @@ def calibrate(
     source: str,
 ) -> Calibration:
     """On those of the documents that can serve. `reasons` say why each would not be judged."""
-    pairs = [pair for pair in zip(documents, reasons, strict=True) if not pair[0].is_machine]
+    pairs = [pair for pair in zip(documents, reasons, strict=True) if not pair[0].machine_spans]
     human = [document for document, _ in pairs]
     prose = [document for document, reason in pairs if reason != "not_prose"]
     long = [document for document, reason in pairs if reason not in ("not_prose", "too_short")]

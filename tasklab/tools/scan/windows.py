@@ -32,18 +32,14 @@ class Document:
     id: int | str
     file: str
     prose: Prose
-    machine_from: int | None = None
-    """Where labelled: the character at which a machine takes over, or past the end for none."""
+    machine_spans: Sequence[Sequence[int]] | None = None
+    """Where it is labelled: the start and the end of each passage that a machine wrote."""
     group: str | None = None
     position: int | None = None
 
     @property
     def text(self) -> str:
         return self.prose.whole
-
-    @property
-    def is_machine(self) -> bool:
-        return self.machine_from is not None and self.machine_from <= len(self.text)
 
 
 @dataclass(frozen=True)
