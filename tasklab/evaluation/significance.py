@@ -98,16 +98,16 @@ def difference(
     sides = [[seed.among(unit_of) for seed in seeds] for seeds in (first, second)]
     truth, units = sides[0][0]["gold"], sides[0][0]["unit"]
     # Balanced accuracy could go the general way, but it is the default, and counting is quicker.
-    strata, exact = truth if metric.name == "balanced_accuracy" else None, None
-    if of_rows := metric.of_rows if strata is None else np.equal:
-        mean = partial(CountMetrics.mean, "mean", strata=strata)
+    is_balanced, exact = metric.name == "balanced_accuracy", None
+    if of_rows := np.equal if is_balanced else metric.of_rows:
+        mean = partial(CountMetrics.mean, "mean", strata=truth if is_balanced else None)
         by_row = [np.array([of_rows(truth, s["label"]) for s in side], float) for side in sides]
         ours, theirs = (side.mean(axis=0) for side in by_row)
         if not (gap := mean(ours - theirs))():
             return None
         by_seed = [np.array([mean(seed)()["mean"] for seed in side]) for side in by_row]
         resampled, unseen = gap.resampled(units)["mean"], gap.unseen(units)
-        if strata is None:
+        if not is_balanced:
             exact = paired_p_value(np.nan_to_num(ours), np.nan_to_num(theirs), units)
     elif not all(metric.name in seed.metric_groups for side in sides for seed in side):
         return None

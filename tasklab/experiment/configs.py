@@ -243,10 +243,8 @@ def _compose(member: str, config: Mapping[str, Any], config_dir: Path | None) ->
         composed.augment = literal(config["augment"])
     # Where the ensemble has no use for these keys, whoever changed one meant the members'.
     defaults = safe_load((shipped_dir() / "config.yaml").read_bytes())
-    for node in (
-        "augment",
-        *(["calibration"] if config["calibration"]["method"] == "none" else []),
-    ):
+    is_calibrated = config["calibration"]["method"] != "none"
+    for node in ["augment"] if is_calibrated else ["augment", "calibration"]:
         for key, value in config[node].items():
             if value != defaults[node].get(key):
                 OmegaConf.update(composed, f"{node}.{key}", literal(value), force_add=True)

@@ -4,7 +4,7 @@ import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, redirect_stdout
 from dataclasses import dataclass, field, replace
-from itertools import compress, takewhile
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -166,9 +166,9 @@ class NamedDetector:
         """Each piece, and its rows that are no training text, near-duplicate or attacked copy."""
         trained_on, origins = self.trained_on(), set()
         # A pass of its own, since an attacked copy may come in an earlier piece than its original.
-        for rows in takewhile(
-            lambda rows: trained_on.keys and "attack" in rows[0].extras, pieces()
-        ):
+        for rows in pieces() if trained_on.keys else ():
+            if "attack" not in rows[0].extras:
+                break
             is_seen = Sketches.of([row.text for row in rows]).occur_in(trained_on)
             origins |= {(row.group, row.model) for row in compress(rows, is_seen) if row.group}
         for rows in pieces():
