@@ -70,7 +70,7 @@ class Predictor(ABC):
         return None
 
     def gives_probabilities(self) -> bool:
-        """A rank among human texts, or the strength of a stretch, is no probability."""
+        """False if it scores by percentile among human texts, or by a text's top passage."""
         return True
 
     def machine_part_log_odds(self, texts: list[str]) -> np.ndarray | None:
@@ -224,7 +224,7 @@ class Detector(Predictor):
         return not self.task.is_binary or all(one.gives_probabilities() for one in self.inner())
 
     def finds_passages(self) -> bool:
-        """Known before it is fitted. A vote or a stack of such detectors judges whole texts."""
+        """Whether it marks passages. An ensemble never does, even if its members do."""
         return False
 
     def follows_class_shares(self) -> bool:

@@ -41,7 +41,8 @@ _FEWEST_FOR_PREFIXES = 300
 # For a detector that scores words: the lengths of its scale.
 _SCALE_WORDS = 2 ** np.arange(4, 14)
 _FEWEST_SOURCES = 3
-# Trees may give the top tenth of the humans one score. A text is unusual these log-odds above it.
+# Trees may tie the highest human scores, which leaves the scale no slope above them. The top
+# quantile is then raised by this much, in log-odds.
 _ABOVE_TIES = 1.0
 _HELD_OUT = Rule(
     "a share between 0 and 1, or a list of sources",

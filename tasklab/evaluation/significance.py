@@ -24,8 +24,6 @@ from tasklab.evaluation.tasks import Evaluation
 
 SIGNIFICANT = 0.05
 _DRAWS = 100_000
-# The widths of the intervals that give a p-value, in thousandths of a standard deviation.
-_WIDTHS = range(1, 20_000)
 
 
 @dataclass(frozen=True)
@@ -128,15 +126,18 @@ def difference(
         return list(np.clip([value - below, value + above], -widest, widest).tolist())
 
     low, high = bounds(Z_95)
-    # An exact test stands unless seeds vary, of which it knows nothing, or the interval denies it.
-    is_exact = exact is not None and not error and (exact >= SIGNIFICANT or low * high > 0)
-    p = max(exact or 0, 0 if is_exact else _level_at_zero(bounds))
+    # The exact test ignores the spread over seeds, and may be significant though the interval
+    # includes 0. In both cases the larger p-value counts.
+    p = exact or 0
+    if exact is None or error or (exact < SIGNIFICANT and low * high <= 0):
+        p = max(p, _p_value_of_intervals(bounds))
     return Difference(p, bool(metric.sign * value > 0), value, [low, high])
 
 
-def _level_at_zero(bounds: Callable[[float], list[float]]) -> float:
-    excluding = bisect_left(_WIDTHS, True, key=lambda width: prod(bounds(width / 1000)) <= 0)
-    return float(2 * ndtr(-excluding / 1000))
+def _p_value_of_intervals(bounds: Callable[[float], list[float]]) -> float:
+    """One minus the confidence level of the widest interval that excludes 0."""
+    thousandths = bisect_left(range(1, 20_000), True, key=lambda z: prod(bounds(z / 1000)) <= 0)
+    return float(2 * ndtr(-thousandths / 1000))
 
 
 def paired_p_value(first: np.ndarray, second: np.ndarray, units: np.ndarray) -> float:

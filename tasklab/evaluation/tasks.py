@@ -288,11 +288,10 @@ class ClassEvaluation(Evaluation):
 
     def page_values(self, rows: Dataset, predicted: Predictions) -> dict[str, Any]:
         truth, probabilities = numbers(rows, "label"), predicted.probabilities
+        bins = [] if probabilities is None else reliability(self.task, truth, probabilities)
         return {
             "roc": roc(truth, np.asarray(predicted.scores)),
-            "reliability": []
-            if probabilities is None
-            else reliability(self.task, truth, probabilities),
+            "reliability": bins,
             "mistakes": mistakes(self.task, rows, predicted),
         }
 

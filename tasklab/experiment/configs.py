@@ -8,6 +8,7 @@ import re
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import cache
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
@@ -219,10 +220,23 @@ def _nodes_for(key: str, member: DictConfig) -> list[str]:
     return [key] if key in member or "ensemble" in member else []
 
 
+def keys_set_by(member: str) -> list[str]:
+    """The keys that an entry of `ensemble.members` overrides."""
+    return [word.lstrip("+~").partition("=")[0] for word in _overrides(member)]
+
+
+def _overrides(member: str) -> list[str]:
+    return [word if "=" in word else f"+experiment={word}" for word in shlex.split(member)]
+
+
+@cache
+def _shipped_defaults() -> Any:
+    return safe_load((shipped_dir() / "config.yaml").read_bytes())
+
+
 def _compose(member: str, config: Mapping[str, Any], config_dir: Path | None) -> DictConfig:
     try:
-        words = [w if "=" in w else f"+experiment={w}" for w in shlex.split(member)]
-        keys = [word.lstrip("+~").partition("=")[0] for word in words]
+        words, keys = _overrides(member), keys_set_by(member)
         for key in keys:
             require(
                 key.partition(".")[0] not in SHARED_KEYS,
@@ -241,12 +255,12 @@ def _compose(member: str, config: Mapping[str, Any], config_dir: Path | None) ->
             OmegaConf.update(composed, f"trainer.{key}", literal(value), force_add=True)
     if config["augment"]["attacks"] or config["augment"]["continuers"]:
         composed.augment = literal(config["augment"])
-    # Where the ensemble has no use for these keys, whoever changed one meant the members'.
-    defaults = safe_load((shipped_dir() / "config.yaml").read_bytes())
+    # Only members are augmented, so changed `augment` keys are theirs. So are changed
+    # `calibration` keys, unless the ensemble itself is calibrated.
     is_calibrated = config["calibration"]["method"] != "none"
     for node in ["augment"] if is_calibrated else ["augment", "calibration"]:
         for key, value in config[node].items():
-            if value != defaults[node].get(key):
+            if value != _shipped_defaults()[node].get(key):
                 OmegaConf.update(composed, f"{node}.{key}", literal(value), force_add=True)
     if config["normalise"] is not None:
         composed.normalise = config["normalise"]

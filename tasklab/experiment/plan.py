@@ -37,7 +37,13 @@ from tasklab.detectors.passages import PassagePipeline
 from tasklab.detectors.pipeline import Pipeline
 from tasklab.errors import UserError, first_line, require, suggestion
 from tasklab.evaluation.folds import Fold, Scheme
-from tasklab.experiment.configs import literal, member_configs, model_pairs, name_of_run
+from tasklab.experiment.configs import (
+    keys_set_by,
+    literal,
+    member_configs,
+    model_pairs,
+    name_of_run,
+)
 from tasklab.experiment.tracking import Tracking
 from tasklab.models.hardware import versions
 from tasklab.record.schema import FORMAT, DatasetRecord, Folding, Protocol, Setup, Split, run_hash
@@ -246,7 +252,7 @@ def _ensemble(config: Mapping[str, Any], plans: Sequence[Plan]) -> Ensemble:
         if cls is Stack and isinstance(detector, Balanced):
             detector = detector.detector  # The stack's own intercept would undo the shift.
         trainer = {key: value for key, value in plan.trainer.items() if value != shared.get(key)}
-        seed = plan.seed if re.search(r"(?<![\w.])seed=", name) else None
+        seed = plan.seed if "seed" in keys_set_by(name) else None
         members.append(Member(name, detector, trainer, seed))
     node = {"_target_": f"{cls.__module__}.{cls.__name__}"} | settings
     return cast(Ensemble, _build("ensemble", node, members=members))

@@ -81,11 +81,13 @@ class NamedDetector:
 
     @property
     def finds_passages(self) -> bool:
+        if not self.run or self.task == BOUNDARY:
+            return False
         # From its files, since opening it would load its models.
-        folder = self.run.path / "detector" if self.run and self.task != BOUNDARY else None
-        while folder and (kind := read_json(folder / MANIFEST)["kind"]) == "calibrated":
+        folder = self.run.path / "detector"
+        while (kind := read_json(folder / MANIFEST)["kind"]) == "calibrated":
             folder = folder / "members" / "0"
-        return bool(folder) and kind in ("passages", "words")
+        return kind in ("passages", "words")
 
     def for_boundaries(self) -> "NamedDetector":
         """One that scores words can say where a machine starts. Any other stays as it is."""
@@ -148,7 +150,7 @@ class NamedDetector:
         return result
 
     def start_afresh(self) -> None:
-        """Without what an attempt that failed has left, which may come from other files."""
+        """Ignore a failed attempt's scores: the detector's files may have changed since."""
         remove_folder(UNFINISHED, self.version[0])
         self._resumes = False
 

@@ -91,7 +91,7 @@ class Evaluate:
             print(as_terminal([evaluation_table(runs, own) for own in by_data]), end="")
         for one in done:
             with suppress(UserError):
-                entry_of_evaluation(one)
+                entry_of_evaluation(one)  # It refuses whatever `export` would.
                 folder = shlex.quote(os.path.relpath(one.path))
                 say(printable(f"To submit: tasklab export {folder}"))
         self.log()

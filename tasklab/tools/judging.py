@@ -20,12 +20,13 @@ LEFT_OUT = {
 }
 
 
-def prose_of(rows: Sequence[Row], *, is_whole: bool, earlier: int = 0) -> list[Prose]:
-    """What is judged of documents that are handed in together, after so many `earlier` ones."""
+def prose_of(rows: Sequence[Row], *, is_whole: bool, is_first_piece: bool = True) -> list[Prose]:
+    """What is judged of documents that are handed in together."""
     if is_whole:
         return [Prose(row.text, hidden_words=row.markup.hidden_words) for row in rows]
-    # Only a corpus comes in several pieces, and its last piece is no class.
-    shared = shared_shingles([] if earlier else [row.text for row in rows])
+    # Wording that documents share is left out only in a small batch, such as one class's essays.
+    # The short last piece of a large corpus is not such a batch.
+    shared = shared_shingles([row.text for row in rows] if is_first_piece else [])
     return [own_prose(row.text, row.markup, shared) for row in rows]
 
 

@@ -67,8 +67,9 @@ def open_detectors(
         require(not (title and own[1:]), f"{title}= names one row, and {one} holds several runs.")
         opened += [(title, detector) for detector in own]
     open_ones = [(title or one.title, one) for title, one in opened if not isinstance(one, Run)]
-    lacking = list({name: None for name, one in open_ones if not one.has_labels})
-    for name, value in _thresholds(thresholds, lacking or list(dict(open_ones))):
+    lacking = [name for name, one in open_ones if not one.has_labels]
+    candidates = lacking or [name for name, _ in open_ones]
+    for name, value in _thresholds(thresholds, list(dict.fromkeys(candidates))):
         namesakes = [one for title, one in open_ones if title == name]
         require(namesakes, f"--threshold: {name} is a run, which has its own, or is absent.")
         for one in namesakes:

@@ -60,9 +60,9 @@ class Predict(DetectorCommand):
         every = ((self._id(f.name, row), row) for f in files for p in f.pieces() for row in p)
         while named := list(islice(every, reader.PIECE_ROWS)):
             ids, piece = zip(*named, strict=True)
-            earlier = len(self.positions)
+            is_first = not self.positions
             self.positions += [row.position for row in piece]
-            proses = judging.prose_of(piece, is_whole=self._reads_whole, earlier=earlier)
+            proses = judging.prose_of(piece, is_whole=self._reads_whole, is_first_piece=is_first)
             done, is_full = len(self.positions), len(piece) >= reader.PIECE_ROWS
             predict, texts = partial(self._predict, piece, proses), [row.text for row in piece]
             predicted = detector.score_piece(predict, texts, purpose, done, is_full=is_full)

@@ -88,10 +88,12 @@ class ScoreFile(NamedDetector):
         ids = [row.id for piece in corpus.pieces() for row in piece]
         own = [row.id for row in self.file.rows if not is_altered(row)]
         faults = id_faults(own, ids, ids if needs_all else ())
+        if faults or corpus.has_ids:
+            return faults
         # Rows without ids are numbered in order. Ids in another order came from somewhere else.
-        in_order = [key for key in map(str, ids) if key in self._values] == list(map(str, own))
-        unordered = "it has no ids, and these are out of order (sort them, or add --column id=NAME)"
-        return faults or ("" if corpus.has_ids or in_order else unordered)
+        if [key for key in map(str, ids) if key in self._values] == list(map(str, own)):
+            return ""
+        return "it has no ids, and these are out of order (sort them, or add --column id=NAME)"
 
     def require_own_labels(self, rows: Sequence[Row]) -> None:
         """A file of scores often has the true labels too, which would make it look perfect."""

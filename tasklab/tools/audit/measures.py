@@ -196,7 +196,7 @@ def _similarity(pairs: list[tuple[str, str]], encoder: str) -> float:
     differing = [forms for pair in pairs if len(forms := set(map(normalise, pair))) > 1]
     if not differing:
         return 1.0
-    fetch_model(encoder, None, "--sbert")
+    fetch_model(encoder, None, "--sbert")  # So that an error names the option.
     vectors = Sbert(encoder).transform([text for forms in differing for text in sorted(forms)])
     vectors = vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
     return float(1 - (1 - (vectors[::2] * vectors[1::2]).sum(axis=1)).sum() / len(pairs))

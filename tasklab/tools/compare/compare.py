@@ -239,7 +239,7 @@ def meaning(sides: Sides, options: Options) -> Section:
     """How alike paired answers are to SBERT, and to each layer of BERT."""
     first, second = zip(*sides.shuffled_pairs(options.seed), strict=True)
     texts = [*first[: options.sbert_pairs], *second[: options.sbert_pairs]]
-    fetch_model(options.sbert, None, "--sbert")
+    fetch_model(options.sbert, None, "--sbert")  # So that an error names the option.
     cosines = _cosines(Sbert(options.sbert).transform(texts))
     sbert: dict[str, Any] = {name: float(values.mean()) for name, values in cosines.items()}
     sbert |= {"pairs": len(texts) // 2, "bins": _COSINE_BINS.round(2).tolist()}

@@ -23,6 +23,7 @@ from tasklab.util.settings import number
 FORMAT = 2
 # The rate holds for the documents as a whole, which says little of a language that few are in.
 _LANGUAGE_SHARE = 0.1
+# A detector with a target FPR scales its scores so that this threshold gives that rate.
 _OWN_THRESHOLD = 0.5
 
 
